@@ -1,0 +1,15 @@
+# The settings of `fairsieve demo`, which writes the partners' files beside a copy of this file.
+sources: partners/*.csv
+target: repaid
+protected: sex
+groups: [region, age]
+
+# flea drops this many sources, so say how many can be bad.
+max_bad: 2
+
+expectations:
+  - type: expect_column_values_to_be_between
+    column: age
+    min_value: 18
+    max_value: 110
+    severity: hard

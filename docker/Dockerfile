@@ -1,0 +1,14 @@
+# Build from the repository's root: docker build -f docker/Dockerfile -t fairsieve .
+FROM python:3.11-slim AS build
+COPY . /source
+RUN python -m venv /opt/fairsieve \
+    && /opt/fairsieve/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+
+FROM python:3.11-slim
+RUN useradd --create-home --uid 1000 fairsieve && install -d -o fairsieve /state /data
+COPY --from=build /opt/fairsieve /opt/fairsieve
+ENV PATH=/opt/fairsieve/bin:$PATH FAIRSIEVE_HOME=/state
+USER fairsieve
+WORKDIR /data
+VOLUME /state
+ENTRYPOINT ["fairsieve"]

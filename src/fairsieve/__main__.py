@@ -1,0 +1,3 @@
+from fairsieve.cli import main
+
+main()

@@ -1,0 +1,140 @@
+"""The commands."""
+
+import os
+import socket
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from filelock import FileLock
+
+from fairsieve import __version__
+from fairsieve.cli import flags
+from fairsieve.cli.console import finish, stdout, working
+from fairsieve.environment import home, paused_collection
+from fairsieve.errors import InputError, counted, without_credentials
+from fairsieve.progress import report_progress
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        stdout.print(f"fairsieve {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Screen untrusted data sources, and train a model that works for every subgroup."""
+
+
+@app.command()
+@flags.with_settings("seed", "out")
+def demo(json: flags.Json = False, verbose: flags.Verbose = False, **settings: Any) -> None:
+    """Write a synthetic lending scenario with planted faults, and run the pipeline on it."""
+    with working(verbose):
+        from fairsieve.data.demo import write_partners
+
+        seed = abs(settings["seed"] or 0)
+        config = home() / "demo" / f"seed-{seed}" / "demo.yaml"
+        with FileLock(home() / "demo.lock"):
+            if not config.exists():
+                write_partners(config.parent / "partners", seed)
+            config.write_bytes((resources.files("fairsieve") / "conf" / "demo.yaml").read_bytes())
+        report_progress(f"The demo's files are in {config.parent}")
+    run(config=config, json=json, verbose=verbose, **settings)
+
+
+@app.command()
+@flags.with_settings(*flags.TRAINING)
+def run(
+    files: flags.Files = None,
+    config: flags.ConfigFile = None,
+    json: flags.Json = False,
+    verbose: flags.Verbose = False,
+    **settings: Any,
+) -> None:
+    """Validate and screen the sources, train the learners, and log it all to MLflow."""
+    with working(verbose):
+        report_progress("Checking the files and settings")
+        with paused_collection():
+            from fairsieve.config import load_config
+            from fairsieve.flows.server import prefect_server
+            from fairsieve.steps.agree import preflight
+            from fairsieve.steps.output import choose_folder
+
+        checked = load_config(config, flags.overrides(files, settings))
+        choose_folder(checked.out)
+        preflight(checked)
+        report_progress("Starting Prefect and MLflow")
+        with prefect_server() as await_server:
+            with paused_collection():
+                from fairsieve.flows.training import run_flow
+                from fairsieve.validation import warm_up
+
+                warm_up()
+            await_server()
+            result = run_flow(checked.model_dump(mode="json", exclude_defaults=True))
+    finish(result, json)
+
+
+@app.command()
+@flags.with_settings(*flags.SCREENING)
+def screen(
+    files: flags.Files = None,
+    config: flags.ConfigFile = None,
+    json: flags.Json = False,
+    verbose: flags.Verbose = False,
+    **settings: Any,
+) -> None:
+    """Give the verdicts that `run` would give, without training and without any server."""
+    with working(verbose):
+        report_progress("Screening sources")
+        with paused_collection():
+            from fairsieve.config import load_config
+            from fairsieve.steps.output import choose_folder, save_result
+            from fairsieve.steps.screen import screen_files
+
+        checked = load_config(config, flags.overrides(files, settings))
+        folder = choose_folder(checked.out)
+        result = save_result(screen_files(checked).result, folder)
+    finish(result, json)
+
+
+@app.command()
+def predict(
+    model: Annotated[str, typer.Argument(help="A model folder, or a models:/ URI.")],
+    file: Annotated[Path, typer.Argument(help="The rows to score.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write them: CSV or Parquet.")],
+    verbose: flags.Verbose = False,
+) -> None:
+    """Score a file. Its rows and columns are kept, and the predictions are added."""
+    with working(verbose):
+        from fairsieve.steps.predict import predict_file
+
+        rows = predict_file(model, file, out)
+    stdout.print(f"Scored {counted(rows, 'row')}: {out}", soft_wrap=True)
+
+
+@app.command()
+def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port.")] = 5000) -> None:
+    """Serve the MLflow UI on the runs, on this machine only."""
+    from fairsieve.tracking.store import is_server, tracking_uri, ui_command
+
+    if is_server(tracking_uri()):
+        stdout.print(f"The runs are at {without_credentials(tracking_uri())}", soft_wrap=True)
+        return
+    with working():
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError as error:
+            raise InputError(f"cannot use port {port} ({error.strerror}). Set --port.") from None
+        command, page = ui_command(port)
+    stdout.print(f"MLflow is starting at {page} (Ctrl-C stops it)", soft_wrap=True)
+    os.execv(command[0], command)

@@ -1,0 +1,97 @@
+"""What a command shows while it works, and how it ends."""
+
+import logging
+import signal
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from fairsieve import progress
+from fairsieve.environment import set_defaults
+from fairsieve.errors import InputError, ServiceError
+
+if TYPE_CHECKING:
+    from fairsieve.results import Result
+
+OUR_FAULT, BAD_INPUT, NOT_ACCEPTED = 1, 2, 3
+
+stdout = Console(markup=False, highlight=False, emoji=False)
+stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+class _ProgressHandler(logging.Handler):
+    """A live bar on a terminal, and a line for each stage anywhere else."""
+
+    def __init__(self, bar: Progress) -> None:
+        super().__init__()
+        self.bar = bar
+        self.line = bar.add_task("Starting", total=None)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        done, total = record.__dict__["done"], record.__dict__["total"]
+        if not self.bar.disable:
+            count = f" {done}/{total}" if total else ""
+            self.bar.update(self.line, description=record.getMessage() + count)
+        elif not done:
+            stderr.print(record.getMessage() + f" ({total})" * bool(total))
+
+
+@contextmanager
+def working(verbose: bool = False) -> Iterator[None]:
+    """Show progress, and turn errors into a message and an exit status."""
+    if not verbose:
+        _silence_libraries()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    bar = Progress(
+        *columns, console=stderr, transient=True, disable=verbose or not stderr.is_terminal
+    )
+    progress.logger.handlers = [_ProgressHandler(bar)]
+    progress.logger.setLevel(logging.DEBUG)
+    progress.logger.propagate = False
+    try:
+        with bar:
+            yield
+    except (InputError, ServiceError) as error:
+        stderr.print(f"Error: {error}", style="red", soft_wrap=True)
+        raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else OUR_FAULT) from None
+    except Exception as error:
+        if verbose:
+            raise
+        stderr.print(
+            f"fairsieve failed: {error!r}. Run again with --verbose to see where.", soft_wrap=True
+        )
+        raise typer.Exit(OUR_FAULT) from None
+
+
+def _silence_libraries() -> None:
+    warnings.simplefilter("ignore")
+    logging.lastResort = logging.NullHandler()
+    set_defaults(
+        {
+            "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+            "MLFLOW_LOGGING_LEVEL": "CRITICAL",
+            "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+            "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+            "PYTHONWARNINGS": "ignore",
+        }
+    )
+
+
+def finish(result: "Result", as_json: bool) -> None:
+    from fairsieve.report.summary import for_terminal, sections
+
+    if as_json:
+        print(result.model_dump_json(indent=2))
+    else:
+        stdout.print(for_terminal(sections(result)))
+        if result.out:
+            stdout.print(f"\nResults: {result.out}", soft_wrap=True)
+        if result.mlflow_run_id:
+            stdout.print(f"MLflow run {result.mlflow_run_id}: see it with `fairsieve ui`")
+    raise typer.Exit(0 if result.status == "completed" else NOT_ACCEPTED)

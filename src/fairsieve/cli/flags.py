@@ -1,0 +1,77 @@
+"""Flags that mirror the configuration's keys, declared once for every command."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+_COLUMNS, _SCREENING, _LEARNING, _OUTPUT = "Columns", "Screening", "Learning", "Output"
+
+
+def _flag(kind: Any, panel: str, metavar: str, text: str) -> Any:
+    return Annotated[kind | None, typer.Option(help=text, metavar=metavar, rich_help_panel=panel)]
+
+
+_FLAGS = {
+    "target": _flag(str, _COLUMNS, "COL", "The column to predict."),
+    "positive": _flag(str, _COLUMNS, "VALUE", "The class that rates count."),
+    "task": _flag(str, _COLUMNS, "TASK", "classification or regression; inferred by default."),
+    "protected": _flag(str, _COLUMNS, "COL", "The protected column."),
+    "groups": _flag(list[str], _COLUMNS, "A,B", "Columns or rules that define groups."),
+    "source_column": _flag(str, _COLUMNS, "COL", "For one table, the column naming the source."),
+    "id_column": _flag(str, _COLUMNS, "COL", "Rows with one ID stay in one part of the split."),
+    "drop": _flag(list[str], _COLUMNS, "A,B", "Columns to leave out."),
+    "categorical": _flag(list[str], _COLUMNS, "A,B", "Number columns that are categories."),
+    "filter": _flag(str, _SCREENING, "NAME", "flea (default), discrepancy or none."),
+    "max_bad": _flag(int, _SCREENING, "N", "How many sources flea drops."),
+    "test": _flag(str, _LEARNING, "FILE", "Evaluate on this file."),
+    "learners": _flag(list[str], _LEARNING, "A,B", "Of global, prepend; all by default."),
+    "base": _flag(str, _LEARNING, "NAME", "The pool: mixed (default), linear or trees."),
+    "seed": _flag(int, _OUTPUT, "N", "The same inputs and seed give the same result."),
+    "out": _flag(str, _OUTPUT, "DIR", "The output folder; a new one in the home by default."),
+}
+COLUMNS = ("target", "positive", "task", "protected", "groups", "source_column", "id_column")
+SCREENING = (*COLUMNS, "drop", "categorical", "filter", "max_bad", "seed", "out")
+TRAINING = (*SCREENING, "test", "learners", "base")
+
+Files = Annotated[
+    list[str] | None,
+    typer.Argument(
+        help="Files, folders or patterns: one file for each source.", show_default=False
+    ),
+]
+ConfigFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A YAML file of settings; flags override it.")
+]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print the result record alone.", rich_help_panel=_OUTPUT)
+]
+Verbose = Annotated[
+    bool,
+    typer.Option("--verbose", "-v", help="Show the libraries' logs.", rich_help_panel=_OUTPUT),
+]
+
+
+def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these flags, which it receives through its `**settings`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        signature = inspect.signature(command)
+        *own, rest = signature.parameters.values()
+        added = [
+            inspect.Parameter(name, rest.KEYWORD_ONLY, default=None, annotation=_FLAGS[name])
+            for name in names
+        ]
+        command.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]
+        command.__annotations__ |= {name: _FLAGS[name] for name in names}
+        return command
+
+    return decorate
+
+
+def overrides(files: list[str] | None, settings: dict[str, Any]) -> dict[str, Any]:
+    """A list may be given as `--groups a,b` or as `--groups a --groups b`."""
+    joined = {k: ",".join(v) if isinstance(v, list) else v for k, v in settings.items() if v != []}
+    return joined | {"sources": files}

@@ -1,0 +1,204 @@
+"""A run's settings. Flags mirror these keys and override them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from fairsieve.data.options import ReadOptions, Settings
+from fairsieve.data.spelling import name_key
+from fairsieve.data.target import Task
+from fairsieve.errors import InputError, suggestion
+from fairsieve.learners.catalogue import LearnerName
+from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
+from fairsieve.learners.risks import Slack
+from fairsieve.sources.verdicts import Filter, Method
+
+
+def _comma_separated(value: object) -> object:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
+
+
+class SourceFile(ReadOptions):
+    path: str
+    """A file, a folder or a pattern."""
+    name: str | None = None
+    """The source's name. The default is its file name without extensions."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, given: object) -> object:
+        return {"path": str(given)} if isinstance(given, str | Path) else given
+
+
+class Expectation(BaseModel):
+    """A Great Expectations check. Every other key is passed to it as an argument."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", use_attribute_docstrings=True)
+
+    type: str
+    """The expectation's name, such as expect_column_values_to_be_between."""
+    severity: Literal["hard", "soft"] = "hard"
+    """A source that fails a hard expectation is quarantined; a soft one only warns."""
+
+
+class Config(Settings):
+    sources: Annotated[tuple[SourceFile, ...], BeforeValidator(_listed)] = Field(min_length=1)
+    """The partners' files. Each is a path, or a `path` with its own reading settings."""
+    read: ReadOptions = ReadOptions()
+    """Reading settings for every file."""
+    source_column: str | None = None
+    """For a single table, the column that names each row's source."""
+    test: SourceFile | None = None
+    """A file to evaluate on, in place of the trusted sources' test rows."""
+
+    target: str
+    """The column to predict."""
+    positive: str | bool | None = None
+    """The class that rates count. For two classes, the default is yes, true or the later one."""
+    task: Task | None = None
+    """Inferred from the target by default."""
+    protected: str | None = None
+    """The protected column. Its values are groups too."""
+    groups: Names = ()
+    """Columns whose values are groups, or rules such as `age >= 60 and sex = F`."""
+    depth: int = Field(2, ge=1)
+    """How many columns an intersection of groups may span."""
+    id_column: str | None = None
+    """Rows with one ID stay in one part of the split. It is not a feature."""
+    drop: Names = ()
+    """Columns to leave out."""
+    categorical: Names = ()
+    """Columns of numbers that stand for categories."""
+    expectations: tuple[Expectation, ...] = ()
+    """Checks for every source, besides those derived from the majority."""
+
+    filter: Method = "flea"
+    """How sources are screened."""
+    max_bad: int | None = Field(None, ge=0)
+    """How many sources `flea` drops. The default is just under half."""
+    threshold: Annotated[float, Field(gt=0, le=1)] | Literal["calibrated", "theory"] = "calibrated"
+    """The largest discrepancy at which two sources agree, for the `discrepancy` filter."""
+
+    learners: Annotated[tuple[LearnerName, ...], BeforeValidator(_comma_separated)] = Field(
+        get_args(LearnerName), min_length=1
+    )
+    """The learners to train and choose from."""
+    base: Base = "mixed"
+    """The pool. `mixed` has global boosted trees and linear specialists."""
+    slack: Slack = "auto"
+    """A model takes over a group if it is better there by `slack / sqrt(rows)`."""
+    min_group_rows: int = Field(MIN_GROUP_ROWS, ge=1)
+    """Smaller groups are reported, but get no model and cannot be named the worst."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds the split and everything else that is random."""
+
+    out: str | None = None
+    """The output folder. The default is a new one under the home."""
+    experiment: str = Field("fairsieve", min_length=1, max_length=250)
+    """The MLflow experiment."""
+
+    @model_validator(mode="after")
+    def _columns_have_one_role(self) -> Self:
+        exclusive: dict[str, Sequence[str | None]] = {
+            "target": [self.target],
+            "id_column": [self.id_column],
+            "drop": self.drop,
+        }
+        exclusive["source_column"] = [self.source_column]
+        exclusive["protected or groups"] = [self.protected, *self.groups]
+        roles: dict[str, str] = {}
+        for role, columns in exclusive.items():
+            for column in filter(None, columns):
+                if (other := roles.setdefault(name_key(column), role)) != role:
+                    raise ValueError(f"{column!r} is given as both {other} and {role}; keep one")
+        return self
+
+    @property
+    def filter_options(self) -> Filter:
+        return Filter(self.filter, self.max_bad, self.threshold, self.seed)
+
+    def read_options(self, file: SourceFile) -> ReadOptions:
+        own = file.model_dump(exclude_defaults=True, exclude={"path", "name"})
+        return self.read.model_copy(update=own)
+
+
+def load_config(path: Path | None, overrides: Mapping[str, Any]) -> Config:
+    """The file's settings under the flags', with every path made absolute."""
+    settings = _anchored(_read_yaml(path), path.absolute().parent) if path else {}
+    given = _anchored({k: v for k, v in overrides.items() if v not in (None, [])}, Path.cwd())
+    if "sources" in given:
+        # Files named on the command line keep the reading settings that the file gives them.
+        known = {each["path"]: each for each in settings.get("sources") or [] if _has_path(each)}
+        given["sources"] = [known.get(each["path"], each) for each in given["sources"]]
+    try:
+        return Config.model_validate(settings | given)
+    except ValidationError as error:
+        faults = dict(_explain(dict(fault)) for fault in reversed(error.errors()))
+        raise InputError(
+            "\n".join(f"{path}: " * bool(path) + f for f in reversed(faults.values()))
+        ) from None
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        settings = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the configuration ({error.strerror}).") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} must hold settings, one to a line, such as `target: repaid`.")
+    return {
+        str(key).replace("-", "_"): value for key, value in settings.items() if value is not None
+    }
+
+
+def _has_path(entry: object) -> bool:
+    return isinstance(entry, dict) and isinstance(entry.get("path"), str)
+
+
+def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    def absolute(path: str | Path) -> str:
+        return str((folder / Path(path).expanduser()).absolute())
+
+    def file(entry: Any) -> Any:
+        entry = {"path": str(entry)} if isinstance(entry, str | Path) else entry
+        return entry | {"path": absolute(entry["path"])} if _has_path(entry) else entry
+
+    anchored = dict(settings)
+    if isinstance(sources := _listed(settings.get("sources")), list):
+        anchored["sources"] = [file(entry) for entry in sources]
+    if "test" in settings:
+        anchored["test"] = file(settings["test"])
+    if isinstance(settings.get("out"), str | Path):
+        anchored["out"] = absolute(settings["out"])
+    return anchored
+
+
+def _explain(fault: dict[str, Any]) -> tuple[str, str]:
+    """A setting's name, and what is wrong with it. Of a union's faults, the first one stands."""
+    place = [str(part) for part in fault["loc"] if str(part).isidentifier()]
+    key = ".".join(part for part in place if part not in ("float", "str", "bool"))
+    if fault["type"] == "extra_forbidden":
+        known = Config.model_fields if len(place) == 1 else SourceFile.model_fields
+        return key, f"unknown key {key!r}. {suggestion(place[-1], known)}"
+    if key == "sources" and fault["type"] == "missing":
+        return key, "no sources. Name the files, or list them under `sources` in a configuration."
+    if fault["type"] == "missing":
+        flag = f"Pass --{key}, or set" if key == "target" else "Set"
+        return key, f"{key} is required. {flag} `{place[-1]}` in the configuration."
+    if fault["type"] == "value_error":
+        return key, f"{key}: " * bool(key) + f"{fault['ctx']['error']}."
+    return key, f"{key} cannot be {fault['input']!r}. {fault['msg']}."

@@ -1,0 +1,1 @@
+"""Tables: reading them, agreeing on their schema, splitting and encoding them."""

@@ -1,0 +1,126 @@
+"""The vote on the schema. Each source has one vote, so no single file can retype a column."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import TypeVar
+
+import pandas as pd
+
+from fairsieve.data.dates import looks_like_date
+from fairsieve.data.numbers import to_numbers
+from fairsieve.data.schema import Column, Kind, Schema
+from fairsieve.data.spelling import (
+    as_text,
+    is_date_column,
+    is_number_column,
+    name_key,
+    value_key,
+)
+from fairsieve.data.target import Target, Task, infer_task, sorted_labels
+from fairsieve.errors import InputError, listing
+
+_Vote = TypeVar("_Vote", bound=str)
+_MAX_VOCABULARY = 50
+
+
+def _winner(votes: Iterable[_Vote]) -> _Vote:
+    """Ties go by spelling, so that the order of the sources never matters."""
+    tally = Counter(votes)
+    return min(tally, key=lambda vote: (-tally[vote], vote))
+
+
+def agree_on_schema(frames: Sequence[pd.DataFrame], categorical: Collection[str] = ()) -> Schema:
+    """The columns that more than half of the tables have, in the order of their names."""
+    holders: dict[str, list[pd.Series]] = defaultdict(list)
+    for frame in frames:
+        for name in frame.columns:
+            holders[name_key(name)].append(frame[name])
+    forced = set(map(name_key, categorical))
+    return Schema(
+        tuple(
+            _agree_on_column(versions, is_text=key in forced)
+            for key, versions in sorted(holders.items())
+            if 2 * len(versions) > len(frames)
+        )
+    )
+
+
+def _agree_on_column(versions: list[pd.Series], is_text: bool) -> Column:
+    name = _winner(str(values.name) for values in versions)
+    filled = [values for values in versions if values.notna().any()]
+    kind: Kind = "text" if is_text or not filled else _winner(map(_kind, filled))
+    return Column(name, kind, _agree_on_spellings(filled) if kind == "text" else {})
+
+
+def _kind(values: pd.Series) -> Kind:
+    """A few stray values do not make a column text; they are reported as faults instead."""
+    if is_number_column(values):
+        return "number"
+    if is_date_column(values):
+        return "date"
+    rows = values.value_counts().loc[lambda counts: counts > 0]
+    distinct = rows.index.to_series()
+    numbers, _ = to_numbers(distinct)
+    if _nearly_all(rows, pd.notna(numbers).tolist()):
+        return "number"
+    return "date" if _nearly_all(rows, list(map(looks_like_date, distinct))) else "text"
+
+
+def _nearly_all(rows: pd.Series, matches: list[bool]) -> bool:
+    return sum(matches) >= 0.9 * len(rows) or bool(rows[matches].sum() >= 0.99 * rows.sum())
+
+
+def _agree_on_spellings(versions: list[pd.Series]) -> dict[str, str | None]:
+    votes: dict[str, list[str]] = defaultdict(list)
+    for values in versions:
+        for value in values.dropna().unique().tolist():
+            votes[value_key(value)].append(as_text(value))
+    spellings: dict[str, str | None] = {
+        key: texts[0] if len(texts) == 1 else _winner(texts) for key, texts in votes.items()
+    }
+    # NA is Namibia or North America among other codes; anywhere else it is a missing value.
+    codes = [text for key, text in spellings.items() if text and key != "na"]
+    among_codes = sum(2 <= len(text) <= 5 and text.isupper() for text in codes) > len(codes) / 2
+    if "na" in spellings and not (among_codes and "true" not in spellings):
+        spellings["na"] = None
+    return spellings
+
+
+def agree_on_target(
+    versions: Sequence[pd.Series], task: Task | None = None, positive: object = None
+) -> Target:
+    """The task that most sources show, and the classes that at least half of them have."""
+    name = versions[0].name if versions else None
+    filled = [values.dropna() for values in versions if values.notna().any()]
+    if not filled:
+        raise InputError(f"target: the column {name!r} has no values. Choose another column.")
+    pooled = pd.concat(filled)
+    if pooled.nunique() == 1:
+        raise InputError(
+            f"target: every row of {name!r} is {as_text(pooled.iloc[0])!r}, so there is nothing "
+            "to learn. Choose another column, or add rows with another outcome."
+        )
+    # A tiny source of quantities can look like a few classes, so rows vote along with sources.
+    votes = [infer_task(values) for values in filled if len(values) >= 30] or [infer_task(pooled)]
+    if (task or _winner(votes)) == "regression":
+        return Target.of(pooled, "regression")
+    held = [set(values.unique().tolist()) for values in filled]
+    holders = Counter(label for labels in held for label in labels)
+    if len(held) == 2 and min(map(len, held)) > 1 and not held[0] & held[1]:
+        raise InputError(
+            f"target: one source spells {name!r} as {listing(sorted(held[0]))} and the other as "
+            f"{listing(sorted(held[1]))}. Map one to the other with `values` for that source."
+        )
+    shared = [label for label, count in holders.items() if 2 * count >= len(filled)]
+    return Target.of_classes(sorted_labels(shared if len(shared) > 1 else [*holders]), positive)
+
+
+def shared_vocabulary(versions: Sequence[pd.Series]) -> list[str]:
+    """The few values that most sources fill a text column with; none if they have no such set."""
+    filled = [values.dropna() for values in versions if values.notna().any()]
+    holders = Counter(value for values in filled for value in values.unique().tolist())
+    shared = sorted(value for value, count in holders.items() if 2 * count > len(filled))
+    if not 2 <= len(shared) <= _MAX_VOCABULARY:
+        return []
+    covered = sum(values.isin(shared).mean() >= 0.95 for values in filled)
+    return shared if 2 * covered > len(filled) else []

@@ -1,0 +1,52 @@
+"""Where state lives, and the process settings that the stack needs before it is imported."""
+
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_NO_TELEMETRY = {
+    "DO_NOT_TRACK": "true",
+    "GX_ANALYTICS_ENABLED": "false",
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+}
+
+
+def set_defaults(settings: dict[str, str]) -> None:
+    """Set variables for this process and its children, unless the user already has."""
+    for name, value in settings.items():
+        os.environ.setdefault(name, value)
+
+
+def disable_telemetry() -> None:
+    set_defaults(_NO_TELEMETRY)
+
+
+@contextmanager
+def paused_collection() -> Iterator[None]:
+    """For large imports, which make millions of objects that are never garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def home() -> Path:
+    path = Path(os.environ.get("FAIRSIEVE_HOME") or "~/.fairsieve").expanduser().absolute()
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,43 @@
+"""The errors that users are meant to see, and the wording they share."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Data or settings are at fault. The message names the cause and the fix."""
+
+
+class ServiceError(RuntimeError):
+    """A server or the disk let the run down. The message names which."""
+
+
+def listing(items: Iterable[object], limit: int = 8) -> str:
+    """Quote the first few items, and count the rest."""
+    quoted = [repr(item) for item in items]
+    rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + rest
+
+
+def suggestion(given: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    names = {str(name).casefold(): name for name in known}
+    if nearest := get_close_matches(str(given).casefold(), names, n=1):
+        return f"Did you mean {names[nearest[0]]!r}?"
+    return f"Choose from {listing(names.values(), limit=20)}."
+
+
+def require_choice(setting: str, given: object, allowed: Iterable[object]) -> None:
+    choices = list(allowed)
+    if given not in choices:
+        raise InputError(f"{setting} cannot be {given!r}. {suggestion(given, choices)}")
+
+
+def without_credentials(text: str) -> str:
+    """The text, with the user and password taken out of every address in it."""
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,60 @@
+"""Rows with the same memberships form a cell, so sums over groups are small matrix products."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.groups.rules import Condition, Rule
+
+
+@dataclass(frozen=True)
+class Cells:
+    of_row: Indices
+    membership: Mask
+    """Whether each cell (down) lies in each group (across)."""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, groups: Sequence[Rule]) -> "Cells":
+        by_column: dict[str, dict[Condition, None]] = defaultdict(dict)
+        for group in groups:
+            for condition in group.conditions:
+                by_column[condition.column][condition] = None
+
+        of_row = np.zeros(len(frame), np.intp)
+        answers: dict[Condition, tuple[Mask, Indices]] = {}
+        for column, conditions in by_column.items():
+            codes, distinct = pd.factorize(frame[column], use_na_sentinel=False)
+            values = pd.Series(distinct, name=column)
+            met = np.column_stack([condition.holds(values) for condition in conditions])
+            patterns, pattern_of_value = np.unique(met, axis=0, return_inverse=True)
+            of_row = pd.factorize(of_row * len(patterns) + pattern_of_value[codes])[0]
+            answers |= {each: (met[:, place], codes) for place, each in enumerate(conditions)}
+
+        example = np.empty(of_row.max(initial=-1) + 1, np.intp)
+        example[of_row] = np.arange(len(frame))
+        membership = np.ones((len(example), len(groups)), bool)
+        for place, group in enumerate(groups):
+            for condition in group.conditions:
+                met, codes = answers[condition]
+                membership[:, place] &= met[codes[example]]
+        return cls(of_row, membership)
+
+    def __len__(self) -> int:
+        return len(self.membership)
+
+    def rows_in(self, group: int) -> Indices:
+        return np.flatnonzero(self.membership[:, group][self.of_row])
+
+    def cell_sums(self, values: Array | None = None, rows: Array | slice = slice(None)) -> Floats:
+        """Sum `values`, which belong to `rows`, in each cell; count rows if there are none."""
+        return np.bincount(self.of_row[rows], values, minlength=len(self)).astype(float)
+
+    def group_sums(self, values: Array | None = None) -> Floats:
+        return self.cell_sums(values) @ self.membership
+
+    def select(self, groups: Sequence[int] | Indices) -> "Cells":
+        return Cells(self.of_row, self.membership[:, groups])

@@ -1,0 +1,86 @@
+"""Rules that pick out rows. They print as text that `parse_rule` reads back."""
+
+import json
+import operator
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Mask
+from fairsieve.data.frames import numbers_of
+from fairsieve.data.spelling import as_text
+
+Operator = Literal["=", "!=", "<", "<=", ">", ">=", "is missing"]
+
+EVERYONE_NAME = "all"
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_NEEDS_QUOTES = re.compile(r'^$|^[\s\x27]|\s$|["=<>!&\x00-\x1f]|(^|\s)(and|is missing)(\s|$)', re.I)
+
+
+def _quoted(text: str) -> str:
+    """Quote whatever could be taken for part of a rule, so that no two rules share a name."""
+    return json.dumps(text, ensure_ascii=False) if _NEEDS_QUOTES.search(text) else text
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A missing value meets no condition but "is missing"."""
+
+    column: str
+    operator: Operator
+    value: str | float = ""
+
+    def holds(self, values: pd.Series) -> Mask:
+        if self.operator == "is missing":
+            return values.isna().to_numpy()
+        if compare := _COMPARISONS.get(self.operator):
+            return np.asarray(compare(numbers_of(values), self.value))
+        codes, distinct = pd.factorize(values)
+        wanted = self.operator == "="
+        matches = [(as_text(value) == self.value) == wanted for value in distinct.tolist()]
+        return np.array([*matches, False])[codes]
+
+    def __str__(self) -> str:
+        value = "" if self.operator == "is missing" else f" {_quoted(as_text(self.value))}"
+        return f"{_quoted(self.column)} {self.operator}{value}"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The rows that meet every condition."""
+
+    conditions: tuple[Condition, ...] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(condition.column for condition in self.conditions))
+
+    def holds(self, frame: pd.DataFrame) -> Mask:
+        mask = np.ones(len(frame), bool)
+        for condition in self.conditions:
+            mask &= condition.holds(frame[condition.column])
+        return mask
+
+    def implies(self, other: "Rule") -> bool:
+        """Whether this rule has every condition of the other, and so lies inside it."""
+        return set(other.conditions) <= set(self.conditions)
+
+    def __and__(self, other: "Rule") -> "Rule":
+        return Rule(self.conditions + other.conditions)
+
+    def __str__(self) -> str:
+        parts, rest = [], list(self.conditions)
+        while rest:
+            first = rest.pop(0)
+            is_band = rest and first.operator == ">=" and rest[0].operator == "<"
+            if is_band and rest[0].column == first.column:
+                parts.append(f"{as_text(first.value)} <= {rest.pop(0)}")
+            else:
+                parts.append(str(first))
+        return " and ".join(parts) or EVERYONE_NAME
+
+
+EVERYONE = Rule()

@@ -1,0 +1,1 @@
+"""The pool of predictors, and the learners that combine them."""

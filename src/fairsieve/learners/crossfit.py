@@ -1,0 +1,106 @@
+"""Fitting the pool. Members are judged out of sample, where a specialist can lose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Array, Floats, Indices
+from fairsieve.data.encoding import Encoder
+from fairsieve.data.target import Target
+from fairsieve.errors import require_choice
+from fairsieve.groups.cells import Cells
+from fairsieve.groups.rules import Rule
+from fairsieve.learners.pool import Labelled, Member, Opinions, Pool
+from fairsieve.learners.predictors import Recipe, Rows
+
+Base = Literal["mixed", "linear", "trees"]
+
+FOLDS = 3
+MIN_GROUP_ROWS = 30
+_MIN_ROWS_FOR_TREES = 200
+
+Fitted = tuple[Member, Floats]
+"""A member, and its out-of-fold scores on the rows of its group."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """Everything that the fit of a member needs. Members can be fitted in any order."""
+
+    table: Rows
+    outcomes: Array
+    weights: Floats
+    target: Target
+    groups: tuple[Rule, ...]
+    cells: Cells
+    folds: Indices
+    seed: int
+
+    @classmethod
+    def prepare(
+        cls,
+        frame: pd.DataFrame,
+        outcomes: Array,
+        weights: Floats,
+        target: Target,
+        groups: Sequence[Rule],
+        seed: int,
+        min_group_rows: int = MIN_GROUP_ROWS,
+    ) -> "Training":
+        cells = Cells.of(frame, groups)
+        kept = _worth_learning(cells, min_group_rows)
+        # Dealing the rows out cell by cell and class by class spreads both over the folds.
+        shuffle = np.random.default_rng(seed).permutation(len(frame))
+        order = np.lexsort((shuffle, *[outcomes] * bool(target.classes), cells.of_row))
+        folds = np.argsort(order) % FOLDS
+        table = Rows(frame, Encoder.fit(frame, weights))
+        useful = tuple(groups[place] for place in kept)
+        return cls(table, outcomes, weights, target, useful, cells.select(kept), folds, seed)
+
+    def plan(self, base: Any) -> list[tuple[Recipe, int]]:
+        """Each member's recipe and group. `base` is a `Base` or an unfitted estimator."""
+        overall, specialist = [base], base
+        if isinstance(base, str):
+            require_choice("base", base, get_args(Base))
+        if base == "mixed":
+            has_trees = len(self.table) >= _MIN_ROWS_FOR_TREES
+            overall, specialist = ["trees"] * has_trees + ["linear"], "linear"
+        return [(Recipe(each, self.seed), 0) for each in overall] + [
+            (Recipe(specialist, self.seed), group) for group in range(1, len(self.groups))
+        ]
+
+    def fit_member(self, recipe: Recipe, group: int) -> Fitted:
+        rows = self.cells.rows_in(group)
+
+        def fit(among: Indices) -> Any:
+            return recipe.fit(
+                self.table, among, self.outcomes[among], self.weights[among], self.target
+            )
+
+        held_out = np.zeros((len(rows), len(self.target.classes) or 1))
+        for fold in range(FOLDS):
+            is_held = self.folds[rows] == fold
+            if is_held.any() and not is_held.all():
+                predictor = fit(rows[~is_held])
+                held_out[is_held] = predictor.scores(self.table, rows[is_held], self.target)
+        name = f"{recipe.name} for {self.groups[group]}" if group else f"global {recipe.name}"
+        return Member(name, group, fit(rows)), held_out
+
+    def assemble(self, fitted: Sequence[Fitted]) -> Labelled:
+        members, scores = zip(*fitted, strict=True)
+        pool = Pool(self.target, self.table.encoder, self.groups, members)
+        opinions = Opinions(pool, self.table, self.cells, dict(enumerate(scores)))
+        return Labelled(opinions, self.outcomes, self.weights)
+
+
+def _worth_learning(cells: Cells, min_rows: int) -> list[int]:
+    """Everyone, and each group that is neither tiny nor the same rows as an earlier one."""
+    rows = cells.group_sums()
+    first_with: dict[bytes, int] = {}
+    for group, members in enumerate(cells.membership.T):
+        if group == 0 or rows[group] >= min_rows:
+            first_with.setdefault(members.tobytes(), group)
+    return list(first_with.values())

@@ -1,0 +1,65 @@
+"""A start model, and steps that each hand some or all of a group to another member."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairsieve.arrays import Floats, Mask
+from fairsieve.learners.pool import Pool
+
+
+@dataclass(frozen=True)
+class Step:
+    group: int
+    member: int
+    share: float = 1.0
+
+    def describe(self, pool: Pool) -> str:
+        name = pool.members[self.member].name
+        action = (
+            f"use the {name}" if self.share == 1 else f"move {self.share:.0%} toward the {name}"
+        )
+        return (
+            f"if {pool.groups[self.group]}: {action}" if self.group else f"for everyone: {action}"
+        )
+
+
+@dataclass(frozen=True)
+class DecisionList:
+    """Steps apply in order, so a later one has the last word."""
+
+    start: int = 0
+    steps: tuple[Step, ...] = ()
+    by_vote: bool = False
+
+    @property
+    def members(self) -> set[int]:
+        return {self.start, *(step.member for step in self.steps)}
+
+    def shares(self, membership: Mask, pool: Pool) -> Floats:
+        shares = np.zeros((len(membership), len(pool.members)))
+        shares[:, self.start] = 1
+        for step in self.steps:
+            inside = membership[:, step.group]
+            shares[inside] *= 1 - step.share
+            shares[inside, step.member] += step.share
+        return shares
+
+    def rules(self, pool: Pool) -> list[str]:
+        described = [step.describe(pool) for step in self.steps]
+        if any(step.share < 1 for step in self.steps):
+            return [self._opening(pool), *described]
+        return [*reversed(described), self._opening(pool)]
+
+    def reason(self, groups: Mask, pool: Pool) -> str:
+        applied = [self._opening(pool)]
+        for step in self.steps:
+            if groups[step.group]:
+                applied = [*(applied if step.share < 1 else []), step.describe(pool)]
+        return "; ".join(applied)
+
+    def _opening(self, pool: Pool) -> str:
+        name = pool.members[self.start].name
+        if any(step.share < 1 for step in self.steps):
+            return f"start from the {name}"
+        return f"{'otherwise' if self.steps else 'for everyone'}: use the {name}"

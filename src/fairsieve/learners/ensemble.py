@@ -1,0 +1,60 @@
+"""What every learner produces: a pool, and a way to share each cell among its members."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Floats, Mask
+from fairsieve.learners.pool import Opinions, Pool
+from fairsieve.learners.predictors import Predictor
+
+
+class Combiner(Protocol):
+    @property
+    def by_vote(self) -> bool:
+        """Whether the members' labels are blended, and not their probabilities."""
+
+    @property
+    def members(self) -> set[int]:
+        """The members that can ever have a share."""
+
+    def shares(self, membership: Mask, pool: Pool) -> Floats:
+        """Each member's share (across) in each cell (down). Any set of groups has an answer."""
+
+    def rules(self, pool: Pool) -> list[str]:
+        """The whole model, as sentences."""
+
+    def reason(self, groups: Mask, pool: Pool) -> str:
+        """What decides a row that lies in these groups."""
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    pool: Pool
+    combiner: Combiner
+
+    def blend(self, opinions: Opinions) -> Floats:
+        shares = self.combiner.shares(opinions.cells.membership, self.pool)
+        return opinions.mixed(shares, self.combiner.by_vote)
+
+    def scores(self, frame: pd.DataFrame) -> Floats:
+        return self.blend(self.pool.consult(frame))
+
+    def rules(self) -> list[str]:
+        return self.combiner.rules(self.pool)
+
+    def reasons(self, frame: pd.DataFrame) -> list[str]:
+        cells = self.pool.consult(frame).cells
+        by_cell = [self.combiner.reason(groups, self.pool) for groups in cells.membership]
+        return list(np.array(by_cell, dtype=object)[cells.of_row])
+
+    def pruned(self) -> "Ensemble":
+        """The same predictions, without the fitted models that have no say."""
+        used = self.combiner.members | {0}
+        members = tuple(
+            member if place in used else replace(member, predictor=Predictor(None))
+            for place, member in enumerate(self.pool.members)
+        )
+        return replace(self, pool=replace(self.pool, members=members))

@@ -1,0 +1,75 @@
+"""What scikit-learn estimators are given, turned into frames."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from fairsieve.arrays import Array, Floats
+from fairsieve.data.header import require_distinct
+from fairsieve.data.spelling import find_column
+from fairsieve.errors import InputError
+
+
+def as_frame(estimator: Any, X: Any, reset: bool) -> pd.DataFrame:
+    """Named columns are matched by name, in any order; an array's are x0, x1, …"""
+    named = isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
+    if named and reset:
+        require_distinct(list(X.columns))
+        if X.empty:
+            raise InputError(f"X must have rows and columns; its shape is {X.shape}.")
+        validate_data(estimator, X, skip_check_array=True)
+        return pd.DataFrame(X).infer_objects()
+    if named and hasattr(estimator, "feature_names_in_"):
+        names = list(estimator.feature_names_in_)
+        found = [find_column(name, X.columns, "X") for name in names]
+        return pd.DataFrame(X[found]).set_axis(names, axis=1)
+
+    array = validate_data(estimator, X, reset=reset, dtype=None, ensure_all_finite=False)
+    names = getattr(estimator, "feature_names_in_", [f"x{i}" for i in range(array.shape[1])])
+    return pd.DataFrame(array, columns=list(names)).infer_objects()
+
+
+def as_outcomes(estimator: Any, y: Any, rows: pd.DataFrame, are_classes: bool) -> Array:
+    if y is None:
+        name = type(estimator).__name__
+        raise InputError(f"{name} requires y to be passed, but the target y is None.")
+    outcomes = column_or_1d(y, warn=True)
+    if missing := int(pd.isna(outcomes).sum()):
+        raise InputError(f"y is missing (NaN) in {missing:,} rows. Leave those rows out.")
+    outcomes = check_array(outcomes, ensure_2d=False, dtype=None if are_classes else float)
+    check_consistent_length(rows, outcomes)
+    if are_classes:
+        check_classification_targets(outcomes)
+    return np.asarray(outcomes)
+
+
+def as_weights(sample_weight: Any, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape != (rows,) or not np.isfinite(weights).all() or weights.min() < 0:
+        raise InputError(f"sample_weight must be {rows:,} finite numbers, none of them negative.")
+    if not weights.any():
+        raise InputError("sample_weight is zero for every row. At least one must be non-zero.")
+    return weights
+
+
+def as_names(columns: Any, frame: pd.DataFrame, setting: str = "groups") -> list[str]:
+    """Names or rules, from names, rules or positions."""
+    given = [] if columns is None else [columns] if isinstance(columns, str | int) else columns
+    for column in given:
+        if not isinstance(column, str) and column not in range(frame.shape[1]):
+            raise InputError(
+                f"{setting}: {column!r} is neither a name nor a position below {frame.shape[1]}."
+            )
+    return [each if isinstance(each, str) else str(frame.columns[each]) for each in given]
+
+
+def as_seed(random_state: Any) -> int:
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -1,0 +1,97 @@
+"""Prepend, of Tosh and Hsu (ICML 2022)."""
+
+from typing import Any
+
+import numpy as np
+
+from fairsieve.learners.crossfit import MIN_GROUP_ROWS
+from fairsieve.learners.decision_list import DecisionList, Step
+from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
+from fairsieve.learners.pool import Labelled
+from fairsieve.learners.risks import Risks, Slack, choose_slack
+from fairsieve.metrics.losses import Loss
+
+
+def prepend_rounds(risks: Risks, slack: float) -> DecisionList:
+    """One step for each round, until no group is more than its margin from its best member."""
+    start = int(risks.of_members[:, 0].argmin())
+    best_member, attainable = risks.of_members.argmin(axis=0), risks.of_members.min(axis=0)
+    allowed = attainable + risks.margins(slack)
+    losses, steps = risks.losses[:, start].copy(), []
+    while (violation := risks.by_group(losses) - allowed).max() > 0:
+        group = int(violation.argmax())
+        steps.append(Step(group, int(best_member[group])))
+        inside = risks.membership[:, group]
+        losses[inside] = risks.losses[inside, best_member[group]]
+    return DecisionList(start, tuple(steps))
+
+
+def prepend(risks: Risks, slack: float) -> DecisionList:
+    """The list without the rules that later ones shadow."""
+    rounds = prepend_rounds(risks, slack)
+    decided, kept = np.zeros(len(risks.membership), bool), []
+    for step in reversed(rounds.steps):
+        if (risks.membership[:, step.group] & ~decided).any():
+            kept.append(step)
+            decided |= risks.membership[:, step.group]
+    return DecisionList(rounds.start, tuple(reversed(kept)))
+
+
+class _Prepend(GroupEstimator):
+    def __init__(
+        self,
+        estimator: Any = None,
+        groups: Any = None,
+        *,
+        slack: Slack = "auto",
+        loss: Loss = "error",
+        depth: int = 2,
+        min_group_rows: int = MIN_GROUP_ROWS,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.groups = groups
+        self.slack = slack
+        self.loss = loss
+        self.depth = depth
+        self.min_group_rows = min_group_rows
+        self.random_state = random_state
+
+    def _combine(self, judged: Labelled, seed: int) -> DecisionList:
+        self.slack_ = choose_slack(self.slack, judged, self.loss, prepend, seed)
+        return prepend(Risks.of(judged, self.loss), self.slack_)
+
+
+class PrependClassifier(GroupClassifier, _Prepend):
+    """A decision list that hands each group to the model that serves it best.
+
+    On the training rows, judged out of sample, every group's risk ends within
+    `slack / sqrt(rows)` of the best model in the pool (Tosh and Hsu, 2022).
+
+    Parameters
+    ----------
+    estimator : estimator, {"linear", "trees", "mixed"} or list of fitted models, optional
+        What the pool is made of; linear by default. A bare estimator receives numbers, and a
+        `Pipeline` receives the frame as it is.
+    groups : list, optional
+        Columns of X, by name or position, or rules such as "age >= 60 and sex = F".
+    slack : float, "auto" or "theory", default "auto"
+        How much better a model must be to take over a group. "auto" cross-validates it.
+    loss : {"error", "brier"}, default "error"
+    depth : int, default 2
+        How many columns an intersection may span.
+    min_group_rows : int, default 30
+        Smaller groups get no model and no rule of their own.
+    random_state : int, RandomState or None, default 0
+
+    Attributes
+    ----------
+    rules_ : list of str
+        The model as sentences. The first that applies decides a row.
+    slack_ : float
+        The slack that was used.
+    """
+
+
+class PrependRegressor(GroupRegressor, _Prepend):
+    """`PrependClassifier` for quantities, under the bounded squared loss."""

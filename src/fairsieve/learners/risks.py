@@ -1,0 +1,86 @@
+"""Every member's risk on every group, and choosing how much better a switch must be."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from fairsieve.arrays import Floats, Mask
+from fairsieve.errors import InputError
+from fairsieve.learners.crossfit import FOLDS
+from fairsieve.learners.decision_list import DecisionList
+from fairsieve.learners.pool import Labelled
+from fairsieve.metrics.losses import Loss
+
+Slack = float | Literal["auto", "theory"]
+
+_DELTA = 0.05
+# In units of the loss's standard deviation, from the most cautious down.
+_CANDIDATES = (4.0, 2.0, 1.0, 0.5, 0.25)
+
+
+@dataclass(frozen=True)
+class Risks:
+    membership: Mask
+    losses: Floats
+    """The sum of each member's losses (across) in each cell (down)."""
+    weights: Floats
+    """Each group's total weight."""
+    rows: Floats
+    candidates: Mask
+
+    @classmethod
+    def of(cls, judged: Labelled, loss: Loss, among: Mask | bool = True) -> "Risks":
+        weights = judged.weights * among
+        return cls(
+            judged.cells.membership,
+            judged.cell_losses(loss, weights),
+            judged.cells.group_sums(weights),
+            judged.group_sizes(weights),
+            judged.pool.candidates,
+        )
+
+    def by_group(self, cell_losses: Floats) -> Floats:
+        """Mean losses on each group (last axis), from sums by cell (last axis)."""
+        return cell_losses @ self.membership / np.maximum(self.weights, np.finfo(float).tiny)
+
+    @cached_property
+    def of_members(self) -> Floats:
+        """L(h | g), with members down and groups across. Infinite where h has no say."""
+        return np.where(self.candidates, self.by_group(self.losses.T), np.inf)
+
+    def margins(self, slack: float) -> Floats:
+        """ε(g) = c / √n(g). The floor stops rounding errors from counting as gains."""
+        return np.asarray(slack / np.sqrt(np.maximum(self.rows, 1e-12)) + 1e-12)
+
+
+def choose_slack(
+    slack: Slack,
+    judged: Labelled,
+    loss: Loss,
+    learn: Callable[[Risks, float], DecisionList],
+    seed: int,
+) -> float:
+    """The c of ε(g) = c / √n(g): as given, of the theory's order, or cross-validated."""
+    pool = judged.pool
+    if slack == "theory":
+        return float(np.sqrt(np.log(len(pool.members) * len(pool.groups) / _DELTA)))
+    if slack != "auto":
+        if isinstance(slack, str) or not slack >= 0:
+            raise InputError(f"slack must be 'auto', 'theory' or a number from 0, not {slack!r}.")
+        return float(slack)
+
+    risk = Risks.of(judged, loss).of_members[0, 0]
+    candidates = np.sqrt(risk * (1 - risk)) * np.array(_CANDIDATES)
+    folds = np.random.default_rng(seed).permutation(len(judged.outcomes)) % FOLDS
+    lost = np.zeros(len(candidates))
+    for fold in range(FOLDS):
+        fitting, held_out = (
+            Risks.of(judged, loss, rows) for rows in (folds != fold, folds == fold)
+        )
+        for place, candidate in enumerate(candidates):
+            shares = learn(fitting, candidate).shares(held_out.membership, pool)
+            lost[place] += np.sum(shares * held_out.losses)
+    return float(candidates[lost.round(9).argmin()])

@@ -1,0 +1,1 @@
+"""Losses, risks and their intervals."""

@@ -1,0 +1,55 @@
+"""Intervals that keep their stated coverage at any number of rows. With none, they are NaN."""
+
+import numpy as np
+from scipy import special
+
+from fairsieve.arrays import Floats
+
+
+def ratio(numerator: Floats, denominator: Floats) -> Floats:
+    """NaN where there is no denominator."""
+    undefined = np.full(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)), np.nan)
+    return np.asarray(np.divide(numerator, denominator, out=undefined, where=denominator > 0))
+
+
+def rate_interval(events: Floats, rows: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """Clopper and Pearson's interval for a rate."""
+    others = rows - events
+    low = np.where(events > 0, special.betaincinv(events, others + 1, alpha / 2), 0.0)
+    high = np.where(others > 0, special.betaincinv(events + 1, others, 1 - alpha / 2), 1.0)
+    return np.where(rows > 0, low, np.nan), np.where(rows > 0, high, np.nan)
+
+
+def bounded_interval(total: Floats, rows: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """For the mean of any values between 0 and 1: Hoeffding's bound in its entropy form."""
+    mean = np.clip(ratio(total, rows), 0, 1)
+    allowed = ratio(np.full_like(mean, np.log(2 / alpha)), rows)
+
+    def bisect(limit: float) -> Floats:
+        inside, outside = mean, np.full_like(mean, limit)
+        for _ in range(40):
+            middle = (inside + outside) / 2
+            entropy = special.rel_entr(mean, middle) + special.rel_entr(1 - mean, 1 - middle)
+            fits = entropy <= allowed
+            inside, outside = np.where(fits, middle, inside), np.where(fits, outside, middle)
+        return outside
+
+    return bisect(0.0), bisect(1.0)
+
+
+def mean_interval(
+    total: Floats, rows: Floats, alpha: float, is_rate: bool
+) -> tuple[Floats, Floats]:
+    return (rate_interval if is_rate else bounded_interval)(total, rows, alpha)
+
+
+def paired_interval(
+    worse: Floats, better: Floats, rows: Floats, alpha: float, is_rate: bool
+) -> tuple[Floats, Floats]:
+    """For a mean difference in loss on the same rows, from the sums of its two signs.
+
+    Rows on which both models agree add no width, which is the point of pairing.
+    """
+    worse_low, worse_high = mean_interval(worse, rows, alpha / 2, is_rate)
+    better_low, better_high = mean_interval(better, rows, alpha / 2, is_rate)
+    return worse_low - better_high, worse_high - better_low

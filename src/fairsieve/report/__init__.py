@@ -1,0 +1,1 @@
+"""Results for people: summaries, tables and charts."""

@@ -1,0 +1,141 @@
+"""The short summary of a run, for the terminal and as Markdown."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from fairsieve.errors import counted
+from fairsieve.results import GroupRecord, LearnerRecord, Result
+
+_MAX_SOURCE_LINES = 12
+_WORST_GROUPS = 5
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    rows: list[list[str]] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+
+
+def percent(share: float | None) -> str:
+    return "undefined" if share is None or share != share else f"{share:.1%}"
+
+
+def points(difference: float) -> str:
+    return f"{100 * difference:+.1f}".replace("-0.0", "+0.0") + " pts"
+
+
+def risk_name(result: Result) -> str:
+    return "error" if result.task == "classification" else "bounded loss"
+
+
+def worst_groups(result: Result, learner: str | None) -> list[GroupRecord]:
+    """By risk, among those that are large enough to mean something."""
+    groups = result.groups_of(learner)
+    least = min(int(str(result.settings.get("min_group_rows", 30))), groups[0].rows)
+    return sorted((g for g in groups if g.rows >= least), key=lambda group: -group.risk)
+
+
+def _sources(result: Result) -> Section:
+    tally = Counter(source.verdict for source in result.sources)
+    kinds = [f"{tally[v]} {v}" for v in ("trusted", "rejected", "quarantined") if tally[v]]
+    rows = [[s.verdict, s.name, s.reason] for s in result.sources if s.verdict != "trusted"]
+    rows += [
+        ["warning", source.name, warning]
+        for source in result.sources
+        if source.verdict == "trusted"
+        for warning in source.warnings
+    ]
+    if (more := len(rows) - _MAX_SOURCE_LINES) > 1:
+        rows = [*rows[:_MAX_SOURCE_LINES], ["", "", f"and {more} more, in result.json"]]
+    heading = f"{counted(len(result.sources), 'source')}: {', '.join(kinds)}"
+    return Section(heading, rows, ["verdict", "source", "reason"])
+
+
+def _learners(result: Result) -> Section:
+    rows = [
+        [
+            learner.name + " (selected)" * (learner.name == result.selected),
+            percent(learner.risk),
+            percent(learner.worst_group_risk),
+            points(learner.max_excess_risk),
+        ]
+        for learner in result.learners
+    ]
+    heading = f"Learners ({result.task}), on {counted(result.groups[0].rows, 'test row')}"
+    return Section(heading, rows, ["learner", risk_name(result), "worst group", "max excess"])
+
+
+def _groups(result: Result, learner: str | None) -> Section:
+    rows = [
+        [
+            group.group,
+            f"{group.rows:,}",
+            percent(group.risk),
+            f"{percent(group.low)} to {percent(group.high)}",
+            points(group.excess_risk),
+        ]
+        for group in worst_groups(result, learner)[:_WORST_GROUPS]
+    ]
+    columns = ["group", "rows", risk_name(result), "95% interval", "excess"]
+    return Section(f"Worst groups under {learner}", rows, columns)
+
+
+def sections(result: Result) -> list[Section]:
+    found = [_sources(result)] if result.sources else []
+    if result.learners:
+        found += [_learners(result), _groups(result, result.selected)]
+    if result.status == "no_majority":
+        found.append(Section("No majority of the sources agrees, so no model was trained."))
+    return found + [Section("Notes", [[note] for note in result.notes])] * bool(result.notes)
+
+
+def _printable(text: str) -> Text:
+    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text))
+
+
+def for_terminal(parts: list[Section]) -> RenderableType:
+    shown: list[RenderableType] = []
+    for part in parts:
+        shown.append(Text.assemble("\n", _printable(part.heading), style="bold"))
+        if part.rows:
+            table = Table(box=None, show_header=bool(part.columns), header_style="dim")
+            for name in part.columns or [""] * len(part.rows[0]):
+                table.add_column(_printable(name), overflow="fold")
+            for row in part.rows:
+                table.add_row(*map(_printable, row))
+            shown.append(table)
+    return Group(*shown)
+
+
+def _escaped(text: str) -> str:
+    """Character references are plain text to every dialect of Markdown."""
+    return re.sub(
+        r"[\\`*_\[\]<>|&~#$@!]|:(?=//)", lambda c: f"&#{ord(c[0])};", " ".join(text.split())
+    )
+
+
+def as_markdown(parts: list[Section]) -> str:
+    lines = []
+    for part in parts:
+        lines += [f"**{_escaped(part.heading)}**", ""]
+        if part.rows and part.columns:
+            rows = [part.columns, ["---"] * len(part.columns), *part.rows]
+            lines += [*(f"| {' | '.join(map(_escaped, row))} |" for row in rows), ""]
+        elif part.rows:
+            lines += [*(f"- {_escaped(' '.join(row))}" for row in part.rows), ""]
+    return "\n".join(lines)
+
+
+def markdown(result: Result) -> str:
+    return as_markdown(sections(result))
+
+
+def learner_markdown(result: Result, learner: LearnerRecord) -> str:
+    rules = Section("Rules", [[rule] for rule in learner.rules])
+    return as_markdown([_groups(result, learner.name), rules])

@@ -1,0 +1,31 @@
+"""Tables for export."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from fairsieve.results import Result
+
+_SIGNED_NUMBER = r"[+-][\d.,]*([eE][+-]?\d+)?"
+
+
+def _as_plain_text(values: pd.Series) -> pd.Series:
+    """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
+    if pd.api.types.is_numeric_dtype(values):
+        return values
+    texts = values.astype("str")
+    is_formula = texts.str.match(r"[=@+\-\t\r]") & ~texts.str.fullmatch(_SIGNED_NUMBER)
+    return texts.mask(is_formula, "'" + texts)
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    safe = pd.DataFrame({name: _as_plain_text(table[name]) for name in table.columns})
+    safe.to_csv(path, index=False, header=_as_plain_text(table.columns.to_series()).tolist())
+
+
+def source_table(result: Result) -> pd.DataFrame:
+    return pd.DataFrame(
+        source.model_dump(include={"name", "rows", "sha256", "verdict", "reason"})
+        | {"notes": "; ".join([*source.warnings, *source.notes])}
+        for source in result.sources
+    )

@@ -1,0 +1,1 @@
+"""Which sources can be trusted: distances, filters and their verdicts."""

@@ -1,0 +1,50 @@
+"""Discrepancy: the largest gap between one linear classifier's errors on two sources.
+
+Konstantinov, Frantar, Alistarh and Lampert (ICML 2020). Every estimate is the gap of an actual
+classifier, so it never exceeds the true maximum.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fairsieve.arrays import Floats
+from fairsieve.sources.evidence import Sample
+from fairsieve.sources.pairs import Pairs, pair_batches
+
+_SHARPNESS = np.geomspace(1.5, 12, 10, dtype=np.float32)
+
+
+def discrepancies(samples: Sequence[Sample]) -> Floats:
+    """A square table. With several questions about the target, the worst of them."""
+    table = np.zeros((len(samples), len(samples)))
+    grams = np.array([sample.gram(sample.counts / sample.rows) for sample in samples])
+    for pairs in pair_batches(grams):
+        gaps = [_largest_gaps(samples, pairs, each) for each in range(samples[0].yes.shape[1])]
+        table[pairs.first, pairs.second] = np.max(gaps, axis=0)
+    return table + table.T
+
+
+def _largest_gaps(samples: Sequence[Sample], pairs: Pairs, question: int) -> Floats:
+    """Fit least squares with one source's labels flipped, then climb an ever sharper gap."""
+    # A source's error is that of always saying no, plus this cost for each row given a yes.
+    costs = [((s.counts - 2 * s.yes[:, question]) / s.rows).astype(np.float32) for s in samples]
+    always_no = np.array([s.yes[:, question].sum() / s.rows for s in samples])
+    moments = np.array([cost @ s.design for cost, s in zip(costs, samples, strict=True)])
+    weights = pairs.normalised(pairs.solve(moments[pairs.first] - moments[pairs.second]))
+    constant_gap = always_no[pairs.first] - always_no[pairs.second]
+    best = np.abs(constant_gap)
+    sides = [
+        (source, np.concatenate([left, right]), np.repeat([1, -1], [len(left), len(right)]))
+        for source, left, right in pairs.by_source()
+    ]
+    for sharpness in _SHARPNESS:
+        gap, slope = constant_gap.copy(), np.zeros_like(weights)
+        for source, among, sign in sides:
+            design, cost = samples[source].design, costs[source]
+            scores = (sharpness * weights[among]) @ design.T
+            gap[among] += sign * ((scores > 0).astype(np.float32) @ cost)
+            slope[among] += sign[:, None] * (((1 - np.tanh(scores) ** 2) * cost) @ design)
+        best = np.maximum(best, np.abs(gap))
+        weights = pairs.normalised(weights + pairs.normalised(pairs.solve(slope)) / (2 * sharpness))
+    return np.asarray(np.minimum(best, 1.0))

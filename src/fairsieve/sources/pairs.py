@@ -1,0 +1,59 @@
+"""Solving one small problem for each pair of sources, many pairs at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairsieve.arrays import Floats, Indices
+
+_RIDGE = 1e-4
+_BATCH_FLOATS = 10_000_000
+
+
+@dataclass(frozen=True)
+class Pairs:
+    first: Indices
+    second: Indices
+    curvature: Floats
+    """Each pair's Gram matrix: the sum of its two sources'."""
+    inverse: Floats
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def both_ways(self) -> "Pairs":
+        return Pairs(
+            np.concatenate([self.first, self.second]),
+            np.concatenate([self.second, self.first]),
+            np.concatenate([self.curvature] * 2),
+            np.concatenate([self.inverse] * 2),
+        )
+
+    def by_source(self) -> Iterator[tuple[int, Indices, Indices]]:
+        """Each source, the pairs in which it comes first, and those in which it comes second."""
+        for source in np.union1d(self.first, self.second):
+            yield (
+                source,
+                np.flatnonzero(self.first == source),
+                np.flatnonzero(self.second == source),
+            )
+
+    def solve(self, vectors: Floats) -> Floats:
+        return np.asarray(np.matvec(self.inverse, vectors.astype(np.float32)))
+
+    def normalised(self, vectors: Floats) -> Floats:
+        """Scaled so that the scores they give have a mean square of 1."""
+        squares = np.vecdot(vectors, np.matvec(self.curvature, vectors)) / 2
+        return np.asarray(vectors / np.sqrt(np.maximum(squares, 1e-20))[:, None])
+
+
+def pair_batches(grams: Floats) -> Iterator[Pairs]:
+    sources, width, _ = grams.shape
+    first, second = np.triu_indices(sources, k=1)
+    size = max(1, _BATCH_FLOATS // width**2)
+    for start in range(0, len(first), size):
+        left, right = first[start : start + size], second[start : start + size]
+        curvature = grams[left] + grams[right] + _RIDGE * np.eye(width)
+        inverse = np.linalg.inv(curvature)
+        yield Pairs(left, right, curvature.astype(np.float32), inverse.astype(np.float32))

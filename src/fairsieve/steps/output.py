@@ -1,0 +1,68 @@
+"""The output folder. It appears whole, or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from secrets import token_hex
+
+from fairsieve.environment import home
+from fairsieve.errors import InputError, ServiceError
+from fairsieve.results import Result
+
+RESULT, REPORT, MODEL = "result.json", "report.html", "model"
+
+
+def new_folder_name() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{token_hex(3)}"
+
+
+def choose_folder(out: str | None) -> Path:
+    """Where a run will write. A folder that holds an earlier run is refused."""
+    if out is None:
+        return home() / "runs" / new_folder_name()
+    folder = Path(out)
+    if any((folder / name).exists() for name in (RESULT, REPORT, MODEL)):
+        raise InputError(
+            f"out: {folder} holds an earlier run. Choose another folder, or remove it."
+        )
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"out: {nearest} is not a folder that can be written to. Choose another.")
+    return folder
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A hidden folder to write in, whose contents become `folder` if all goes well."""
+    beside = folder if folder.exists() else folder.parent
+    try:
+        beside.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=beside) as scratch:
+            draft = Path(scratch) / "out"
+            draft.mkdir()
+            yield draft
+            choose_folder(str(folder))
+            if folder.exists():
+                # The record goes last, so that its presence vouches for the rest.
+                for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == RESULT):
+                    shutil.move(entry, folder)
+            else:
+                draft.rename(folder)
+    except OSError as error:
+        raise ServiceError(f"Cannot write the results to {folder}: {error}.") from error
+
+
+def save_result(result: Result, folder: Path) -> Result:
+    """The whole output of a command that trains no model."""
+    result = result.model_copy(update={"out": str(folder)})
+    with staged(folder) as draft:
+        write_result(result, draft)
+    return result
+
+
+def write_result(result: Result, folder: Path) -> None:
+    (folder / RESULT).write_text(result.model_dump_json(indent=2), encoding="utf-8")

@@ -1,0 +1,74 @@
+"""Step 4: screen the valid sources, without their test rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+
+from fairsieve import __version__
+from fairsieve.config import Config
+from fairsieve.data.splits import Part
+from fairsieve.errors import InputError
+from fairsieve.results import Result
+from fairsieve.sources.screening import rule_on
+from fairsieve.sources.verdicts import TOO_SMALL, Verdict
+from fairsieve.steps.admit import Admitted, admit
+from fairsieve.steps.agree import Agreement, agree, check_settings
+from fairsieve.steps.ingest import find_files, ingest
+
+_LIBRARIES = ("numpy", "pandas", "scikit-learn", "great-expectations", "mlflow", "prefect")
+
+
+@dataclass(frozen=True)
+class Screened:
+    trusted: list[Admitted]
+    result: Result
+    """The record so far: everything but the learners."""
+
+
+def screen(sources: Sequence[Admitted], agreement: Agreement, config: Config) -> Screened:
+    valid = [source for source in sources if source.record.verdict != "quarantined"]
+    if not valid:
+        reasons = "\n".join(dict.fromkeys(source.record.reason for source in sources))
+        raise InputError(f"Every source was quarantined.\n{reasons}")
+    ids = [agreement.id_column] if agreement.id_column else []
+    frames = {
+        source.record.name: rows.drop(columns=ids)
+        for source in valid
+        if len(rows := source.rows_in(Part.TRAINING, Part.VALIDATION))
+    }
+    ruling = rule_on(frames, agreement.roles, config.filter_options)
+    judged = [_judged(each, ruling.verdicts.get(each.record.name, TOO_SMALL)) for each in sources]
+    result = Result(
+        status="completed" if ruling.has_majority else "no_majority",
+        task=agreement.roles.target.task,
+        notes=list(ruling.notes),
+        sources=[source.record for source in judged],
+        distances={
+            kind: {name: dict(table[name].round(6)) for name in table.columns}
+            for kind, table in ruling.distances.items()
+        },
+        settings=config.model_dump(mode="json"),
+        versions={"fairsieve": __version__} | {name: version(name) for name in _LIBRARIES},
+    )
+    return Screened([each for each in judged if each.record.verdict == "trusted"], result)
+
+
+def _judged(source: Admitted, verdict: Verdict) -> Admitted:
+    if source.record.verdict == "quarantined":
+        return source
+    update = {
+        "verdict": "trusted" if verdict.trusted else "rejected",
+        "reason": verdict.reason,
+        "notes": [*source.record.notes, *verdict.notes],
+    }
+    return replace(
+        source, record=source.record.model_copy(update=update), row_weight=verdict.row_weight
+    )
+
+
+def screen_files(config: Config) -> Screened:
+    """Steps 1 to 4, one after the other, with no server."""
+    sources = [source for file in find_files(config) for source in ingest(file, config)]
+    agreement = agree(sources, config)
+    check_settings(sources, agreement, config)
+    return screen([admit(each, agreement, config.seed) for each in sources], agreement, config)

@@ -1,0 +1,81 @@
+"""Models in MLflow's format, which load anywhere without fairsieve installed."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import fairsieve
+from fairsieve.errors import InputError, without_credentials
+from fairsieve.model import Model
+from fairsieve.tracking.store import connect, tracking_uri
+
+_DATA = "fairsieve"
+_REQUIREMENTS = (
+    "mlflow",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "pydantic",
+    "scikit-learn",
+    "scipy",
+    "skops",
+)
+_NOT_SHIPPED = ("__pycache__", "cli", "conf", "flows", "report", "steps", "tasks", "tracking")
+
+
+def save_model(model: Model, reading: dict[str, Any], folder: Path) -> None:
+    import mlflow.pyfunc
+    from mlflow.models import ModelSignature, infer_signature
+    from mlflow.types.schema import AnyType, ColSpec, Schema
+
+    example = model.example()
+    # Typed columns would refuse missing integers, integers for decimals and categoricals.
+    # The model converts and checks its input itself.
+    inputs = Schema([ColSpec(AnyType(), name) for name in model.schema.names])
+    outputs = infer_signature(model_output=model.predict(example)).outputs
+    with tempfile.TemporaryDirectory(prefix="fairsieve-") as scratch:
+        data, code = Path(scratch, "data", _DATA), Path(scratch, "fairsieve")
+        model.save(data, reading)
+        package = Path(fairsieve.__file__).parent
+        shutil.copytree(package, code, ignore=shutil.ignore_patterns(*_NOT_SHIPPED))
+        mlflow.pyfunc.save_model(
+            str(folder),
+            loader_module="fairsieve.model",
+            data_path=str(data),
+            code_paths=[str(code)],
+            signature=ModelSignature(inputs, outputs),
+            input_example=example,
+            pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
+        )
+
+
+@contextmanager
+def model_data(location: str) -> Iterator[Path]:
+    """The folder of our own files, given a model's folder, a run's folder or an MLflow URI."""
+    if not location.startswith(("models:/", "runs:/")):
+        folder = Path(location)
+        folder = folder / "model" if (folder / "model").is_dir() else folder
+        if not (folder / "data" / _DATA).is_dir():
+            raise InputError(
+                f"{location} is not a fairsieve model. Give a run's `model` folder, or a "
+                "models:/ URI."
+            )
+        yield folder / "data" / _DATA
+        return
+
+    import mlflow
+    from mlflow.exceptions import MlflowException
+
+    connect()
+    mlflow.set_tracking_uri(tracking_uri())
+    with tempfile.TemporaryDirectory(prefix="fairsieve-") as scratch:
+        try:
+            fetched = mlflow.artifacts.download_artifacts(location, dst_path=scratch)
+        except MlflowException as error:
+            store = without_credentials(tracking_uri())
+            raise InputError(f"cannot fetch {location} from {store}: {error.message}") from None
+        yield Path(fetched, "data", _DATA)

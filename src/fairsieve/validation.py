@@ -1,0 +1,184 @@
+"""Each source against a Great Expectations suite, derived from what most sources agree on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from threading import Lock
+from typing import Any, Literal
+
+import pandas as pd
+
+from fairsieve.config import Expectation
+from fairsieve.data.schema import Conformed, Schema
+from fairsieve.data.spelling import as_text
+from fairsieve.environment import disable_telemetry
+from fairsieve.errors import InputError, counted, listing, suggestion
+from fairsieve.results import Check
+
+disable_telemetry()
+
+# Validations that overlap in time can be handed each other's tables.
+_ONE_AT_A_TIME = Lock()
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An expectation, and what to tell the user when it fails."""
+
+    type: str
+    arguments: dict[str, Any]
+    severity: Literal["hard", "soft"] = "hard"
+    failure: str = ""
+    """With `{found}` standing for what was found."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    schema: Schema
+    target: str
+    classes: Sequence[object]
+    vocabularies: Mapping[str, list[str]] = field(default_factory=dict)
+    """The values with which most sources fill a text column."""
+    own: Sequence[Expectation] = ()
+
+    def rules_for(self, table: Conformed) -> list[Rule]:
+        frame = table.frame
+        rules = [
+            Rule(
+                "expect_table_row_count_to_be_between", {"min_value": 1}, failure="it has no rows"
+            ),
+            Rule(
+                "expect_table_columns_to_match_set",
+                {"column_set": self.schema.names, "exact_match": False},
+                failure=_absent_columns(self.schema, table),
+            ),
+        ]
+        if frame.empty:
+            return rules
+        for name in frame.columns:
+            rules += self._column_rules(frame[name], table.faults.get(name))
+        return rules + [Rule(own.type, own.model_extra or {}, own.severity) for own in self.own]
+
+    def _column_rules(self, values: pd.Series, fault: str | None) -> list[Rule]:
+        name, kind = str(values.name), self.schema[str(values.name)].kind
+        column = {"column": name}
+        rules = [
+            Rule(
+                "expect_column_proportion_of_non_null_values_to_be_between",
+                column | {"min_value": 0, "strict_min": True},
+                "hard" if name == self.target else "soft",
+                f"column {name!r} has no values",
+            )
+        ]
+        if kind != "text":
+            dtype = {"type_": "float64" if kind == "number" else "datetime64"}
+            rules.append(
+                Rule("expect_column_values_to_be_of_type", column | dtype, "hard", fault or "")
+            )
+        is_target = name == self.target
+        allowed = list(self.classes if is_target else self.vocabularies.get(name, []))
+        if allowed and not fault:
+            # Another coding of a whole column would be misread; a few new values are just new.
+            recoded = values.nunique() > 1 and not values.isin(allowed).any()
+            rules.append(
+                Rule(
+                    "expect_column_values_to_be_in_set",
+                    column | {"value_set": allowed, "mostly": 1.0 if is_target else 0.8},
+                    "hard" if is_target or recoded else "soft",
+                    f"column {name!r} has {{found}}, where most sources have "
+                    f"{listing(map(as_text, allowed))}. If they mean the same, map them with "
+                    "`values` for this source",
+                )
+            )
+        return rules
+
+
+def _absent_columns(schema: Schema, table: Conformed) -> str:
+    absent = [name for name in schema.names if name not in table.frame]
+    fix = f". If {listing(table.extra)} is the same, `rename` it for this source"
+    return f"it lacks {listing(absent)}, which most sources have{fix * bool(table.extra)}"
+
+
+def warm_up() -> None:
+    """Import Great Expectations now, while something else is starting."""
+    import_module("great_expectations")
+
+
+def check_own(expectations: Sequence[Expectation]) -> None:
+    """Refuse a misspelled expectation or argument, before any source is judged by it."""
+    for own in expectations:
+        _build(Rule(own.type, own.model_extra or {}), place=0)
+
+
+def _build(rule: Rule, place: int) -> Any:
+    # Imported on first use: it takes seconds, and most bad input is refused without it.
+    from great_expectations.expectations import registry
+
+    known = registry.list_registered_expectation_implementations()
+    if rule.type not in known:
+        raise InputError(f"expectations: there is no {rule.type!r}. {suggestion(rule.type, known)}")
+    build: Any = registry.get_expectation_impl(rule.type)
+    try:
+        return build(**rule.arguments | {"meta": {"rule": place}})
+    except ValueError as error:
+        detail = " ".join(str(error).split())
+        raise InputError(f"expectations: check the arguments of {rule.type}: {detail}") from None
+
+
+def validate(table: Conformed, suite: Suite) -> list[Check]:
+    rules = suite.rules_for(table)
+    # Great Expectations misjudges the types of categorical and Arrow columns.
+    texts = table.frame.select_dtypes(["category", "str"]).columns
+    frame = table.frame.astype(dict.fromkeys(texts, object))
+    with _ONE_AT_A_TIME:
+        results = _run(frame, rules)
+    return [_as_check(rule, results[place]) for place, rule in enumerate(rules)]
+
+
+def _run(frame: pd.DataFrame, rules: list[Rule]) -> dict[int, Any]:
+    import great_expectations as gx
+    from great_expectations.data_context.types import base
+
+    settings = base.DataContextConfig(
+        store_backend_defaults=base.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+        progress_bars=base.ProgressBarsConfig(globally=False),
+        analytics_enabled=False,
+    )
+    context = gx.get_context(settings, mode="ephemeral")
+    asset = context.data_sources.add_pandas("source").add_dataframe_asset("table")
+    batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
+    # A suite merges equal expectations, so each is built once and may answer for several rules.
+    first = [[(r.type, r.arguments) for r in rules].index((r.type, r.arguments)) for r in rules]
+    suite = gx.ExpectationSuite("fairsieve", [_build(rules[n], n) for n in sorted(set(first))])
+    results: list[Any] = batch.validate(suite).results
+    by_rule = {result.expectation_config.meta["rule"]: result for result in results}
+    return {place: by_rule[twin] for place, twin in enumerate(first)}
+
+
+def _as_check(rule: Rule, result: Any) -> Check:
+    column = rule.arguments.get("column")
+    subject = rule.type + f" on {column!r}" * bool(column)
+    found = result.result or {}
+    if error := _error_of(result.exception_info):
+        message = f"{subject} could not be checked: {error}"
+    elif result.success:
+        message = ""
+    elif "unexpected_count" in found:
+        examples = listing(dict.fromkeys(map(as_text, found["partial_unexpected_list"])), limit=4)
+        seen = f"{examples} in {counted(found['unexpected_count'], 'row')}"
+        message = rule.failure.replace("{found}", seen) or f"{subject} failed: {seen}"
+    else:
+        message = rule.failure or f"{subject} failed: found {found.get('observed_value')}"
+    return Check(
+        expectation=rule.type,
+        column=column,
+        severity=rule.severity,
+        passed=not message,
+        message=message,
+    )
+
+
+def _error_of(info: Mapping[str, Any]) -> str:
+    """A check that errors does not raise; it leaves a report here, or one for each metric."""
+    reports = [info] if "raised_exception" in info else info.values()
+    return next((str(r["exception_message"]) for r in reports if r["raised_exception"]), "")

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from fairsieve.cli.commands import app
+from fairsieve.flows import server
+from tests.support import lenders, write
+
+
+@pytest.fixture
+def invoke(tmp_path, monkeypatch):
+    tables = {name: table.assign(same="x") for name, table in lenders(rows=100).items()}
+    write(tables, tmp_path / "partners")
+    (tmp_path / "earlier").mkdir()
+    (tmp_path / "earlier" / "result.json").write_text("{}")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(server, "prefect_server", lambda: pytest.fail("a server was started"))
+    return lambda line: CliRunner().invoke(app, line.split())
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("run partners/s9.csv --target repaid", "s9.csv: there is no such file"),
+        ("run nowhere/*.csv --target repaid", "matches no file"),
+        ("run partners partners/s0.csv --target repaid", "would all be the source 's0'"),
+        ("run --target repaid", "no sources"),
+        ("run partners", "Pass --target"),
+        ("run partners --target repayed", "Did you mean 'repaid'"),
+        ("run partners --target same", "every row of 'same' is 'x'"),
+        ("run partners --target repaid --protected sx", "Did you mean 'sex'"),
+        ("run partners --target repaid --groups age,regoin", "Did you mean 'region'"),
+        ("run partners --target repaid --drop agee", "Did you mean 'age'"),
+        ("run partners --target repaid --groups repaid", "both target and"),
+        ("run partners --target repaid --positive sure", "no value 'sure'"),
+        ("run partners --target repaid --task regression", "target of numbers"),
+        ("run partners --target repaid --filter best", "filter cannot be 'best'"),
+        ("run partners --target repaid --learners prepnd", "learners cannot be 'prepnd'"),
+        ("run partners --target repaid --max-bad 3", "0 to 2"),
+        ("run partners --target repaid --test missing.csv", "no such file"),
+        ("run partners --target repaid --out earlier", "holds an earlier run"),
+        ("run partners --target repaid --out partners/s0.csv/x", "not a folder"),
+        ("run --config missing.yaml", "cannot read the configuration"),
+        ("predict partners partners/s0.csv --out x.csv", "not a fairsieve model"),
+    ],
+)
+def test_bad_input_exits_2_before_any_server_starts(invoke, line, message):
+    outcome = invoke(line)
+    assert outcome.exit_code == 2
+    assert message in outcome.stderr
+    assert "Traceback" not in outcome.output
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("protcted: sex", "unknown key 'protcted'. Did you mean 'protected'?"),
+        ("read: {decimals: ','}", "Did you mean 'decimal'?"),
+        ("depth: deep", "depth cannot be 'deep'"),
+        ("groups: [a", "not valid YAML"),
+        (
+            "expectations: [{type: expect_column_to_exists}]",
+            "Did you mean 'expect_column_to_exist'",
+        ),
+        ("expectations: [{type: expect_column_to_exist}]", "check the arguments"),
+    ],
+)
+def test_a_bad_configuration_names_the_key(invoke, tmp_path, text, message):
+    (tmp_path / "run.yaml").write_text(f"sources: partners\ntarget: repaid\n{text}\n")
+    outcome = invoke("run --config run.yaml")
+    assert outcome.exit_code == 2
+    assert message in outcome.stderr
+
+
+def test_flags_override_a_configuration_whose_paths_are_its_own(invoke, tmp_path):
+    (tmp_path / "earlier" / "run.yaml").write_text("sources: ../partners\ntarget: same\nout: o\n")
+    outcome = invoke("screen --config earlier/run.yaml --target repaid --json")
+    assert outcome.exit_code == 0
+    assert json.loads(outcome.stdout) == json.loads(
+        (tmp_path / "earlier/o/result.json").read_text()
+    )

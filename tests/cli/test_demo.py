@@ -1,0 +1,52 @@
+import json
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from fairsieve.data.demo import BROKEN, PLANTED_GROUP, TAMPERED
+from tests.support import fairsieve
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    done = fairsieve("demo", "--json", env={"FAIRSIEVE_HOME": str(home)}, cwd=home)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout), done.stderr, home
+
+
+def test_the_planted_sources_are_caught(demo):
+    caught = {s["name"]: s["verdict"] for s in demo[0]["sources"] if s["verdict"] != "trusted"}
+    assert caught == dict.fromkeys(TAMPERED, "rejected") | {BROKEN: "quarantined"}
+
+
+def test_prepend_beats_the_global_model_on_the_planted_group(demo):
+    risks = {g["learner"]: g["risk"] for g in demo[0]["groups"] if g["group"] == PLANTED_GROUP}
+    assert risks["prepend"] < risks["global"] - 0.05
+
+
+def test_progress_shows_and_the_libraries_keep_quiet(demo):
+    assert "Fitting the pool" in demo[1]
+    assert not [line for line in demo[1].splitlines() if "INFO" in line or "Warning" in line]
+
+
+def test_the_server_ends_with_the_run(demo):
+    processes = psutil.process_iter(["environ"])
+    assert not [
+        p for p in processes if (p.info["environ"] or {}).get("FAIRSIEVE_HOME") == str(demo[2])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("statement", "unwanted"),
+    [
+        ("from fairsieve import *", {"prefect", "mlflow", "great_expectations"}),
+        ("import fairsieve.cli", {"prefect", "mlflow", "pandas", "sklearn", "numpy"}),
+    ],
+)
+def test_heavy_libraries_load_only_when_needed(statement, unwanted):
+    script = f"{statement}; import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not unwanted & set(loaded)

@@ -1,0 +1,25 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from fairsieve.environment import disable_telemetry
+
+
+def pytest_configure(config):
+    """Keep the tests away from the developer's own runs and servers."""
+    scratch = tempfile.TemporaryDirectory(prefix="fairsieve-tests-", ignore_cleanup_errors=True)
+    config.add_cleanup(scratch.cleanup)
+    for name in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL"):
+        os.environ.pop(name, None)
+    os.environ["FAIRSIEVE_HOME"] = scratch.name
+    os.environ["PREFECT_HOME"] = str(Path(scratch.name, "prefect"))
+    disable_telemetry()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (folder := os.environ.get("FAIRSIEVE_DATA")):
+        pytest.skip("FAIRSIEVE_DATA does not name the folder of public data sets")
+    return Path(folder)

@@ -1,0 +1,139 @@
+import json
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+from prefect import get_client
+
+from fairsieve import InputError
+from fairsieve.data.splits import Part, assign_parts
+from fairsieve.flows.training import run_flow
+from fairsieve.learners.crossfit import Training
+from fairsieve.steps.predict import predict_file
+from fairsieve.tracking.keys import key_for
+from fairsieve.tracking.store import connect
+from tests.support import configured, lenders, screened, wait_for, write
+
+TABLES = lenders(flipped=["s1", "s3"])
+
+
+def run(folder, **settings):
+    return run_flow(configured(folder, **settings).model_dump(mode="json"))
+
+
+@pytest.fixture(scope="module")
+def partners(tmp_path_factory):
+    return write(TABLES, tmp_path_factory.mktemp("partners"))
+
+
+@pytest.fixture(scope="module")
+def result(partners):
+    return run(partners, groups="region")
+
+
+def children(result):
+    client = connect()
+    experiment = client.get_run(result.mlflow_run_id).info.experiment_id
+    query = f"tags.mlflow.parentRunId = '{result.mlflow_run_id}'"
+    return {child.info.run_name: child for child in client.search_runs([experiment], query)}
+
+
+def test_screen_gives_the_verdicts_of_run(result, partners):
+    assert [s.name for s in result.sources if s.verdict == "rejected"] == ["s1", "s3"]
+    assert result.sources == list(screened(partners, groups="region").values())
+
+
+def test_the_reported_risk_is_that_of_the_saved_model_on_trusted_test_rows(result):
+    trusted = {name: TABLES[name] for name in ("s0", "s2", "s4")}
+    test = pd.concat(t[assign_parts(t, name, 0, None) == Part.TEST] for name, t in trusted.items())
+    test = test.reset_index(drop=True)
+    wrong = mlflow.pyfunc.load_model(f"{result.out}/model").predict(test) != test["repaid"]
+    groups = {group.group: group for group in result.groups_of(result.selected)}
+    assert (groups["all"].rows, groups["all"].risk) == (len(test), pytest.approx(wrong.mean()))
+    assert groups["sex = Male"].risk == pytest.approx(wrong[test["sex"] == "Male"].mean())
+
+
+def test_mlflow_has_the_pipeline_and_a_comparable_child_for_each_learner(result):
+    client = connect()
+    parent = client.get_run(result.mlflow_run_id)
+    assert parent.info.status == "FINISHED"
+    assert parent.data.tags["rejected_sources"] == "s1, s3"
+    assert parent.data.params["target"] == "repaid"
+    files = {artifact.path for artifact in client.list_artifacts(parent.info.run_id)}
+    assert {"config.json", "distances.png", "sources.csv", "validation.json"} <= files
+
+    runs = children(result)
+    assert set(runs) == {learner.name for learner in result.learners}
+    assert len({frozenset(child.data.metrics) for child in runs.values()}) == 1
+    for group in result.groups:
+        logged = runs[group.learner].data.metrics[f"risk_by_group/{key_for(group.group)}"]
+        assert logged == pytest.approx(group.risk)
+
+
+def test_sources_members_and_learners_are_prefect_tasks(result):
+    def names():
+        with get_client(sync_client=True) as client:
+            found = [run.name.rsplit("-", 1)[0] for run in client.read_task_runs()]
+        return found if "publish" in found else None
+
+    found = wait_for(names)
+    assert found.count("validate") >= 5
+    assert found.count("fit a pool member") >= 10
+    assert found.count("train a learner") >= 2
+
+
+def test_a_logged_model_scores_a_file_by_its_uri(result, partners, tmp_path):
+    model_id = children(result)[result.selected].outputs.model_outputs[0].model_id
+    info = mlflow.models.Model.load(f"{result.out}/model")
+    assert info.signature.inputs.input_names() == sorted(TABLES["s0"].columns.drop("repaid"))
+    assert info.saved_input_example_info
+    for name, location in {"uri": f"models:/{model_id}", "folder": f"{result.out}/model"}.items():
+        predict_file(location, partners / "s0.csv", tmp_path / f"{name}.csv")
+    assert (tmp_path / "uri.csv").read_text() == (tmp_path / "folder.csv").read_text()
+    scored = pd.read_csv(tmp_path / "uri.csv")
+    pd.testing.assert_frame_equal(scored[TABLES["s0"].columns], TABLES["s0"], check_dtype=False)
+    assert np.mean(scored["prediction"] == scored["repaid"]) > 0.7
+
+
+def test_the_mlflow_model_takes_raw_rows_of_any_dtype(result):
+    model, rows = mlflow.pyfunc.load_model(f"{result.out}/model"), TABLES["s0"][:50]
+    loose = rows.iloc[:, ::-1].astype({"sex": "category", "age": "Int64", "income": "Int64"})
+    np.testing.assert_array_equal(model.predict(loose), model.predict(rows))
+    assert len(model.predict(loose.assign(age=pd.NA, region="Moon"))) == 50
+
+
+def test_the_same_inputs_and_seed_give_the_same_result(result, partners):
+    again = run(partners, groups="region")
+    stored = [json.loads(Path(each.out, "result.json").read_text()) for each in (result, again)]
+    for part in ("selected", "sources", "learners", "groups", "strata"):
+        assert stored[0][part] == stored[1][part]
+
+
+def test_a_test_file_is_evaluated_and_chooses_nothing(result, partners, tmp_path):
+    write({"test": lenders(1, 400, seed=9, flipped=["s0"])["s0"]}, tmp_path)
+    other = run(partners, groups="region", test=str(tmp_path / "test.csv"))
+    assert other.groups[0].rows == 400
+    assert other.groups[0].risk > 0.6
+    assert [(x.rules, x.validation_score) for x in other.learners] == [
+        (x.rules, x.validation_score) for x in result.learners
+    ]
+
+
+def test_a_failed_task_fails_the_run_and_leaves_no_output(partners, tmp_path, monkeypatch):
+    monkeypatch.setattr(Training, "fit_member", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        run(partners, out=str(tmp_path / "out"), experiment="failing")
+    client = connect()
+    (failed,) = client.search_runs([client.get_experiment_by_name("failing").experiment_id])
+    assert failed.info.status == "FAILED"
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_model_of_a_newer_format_is_refused(result, partners, tmp_path):
+    folder = tmp_path / "data" / "fairsieve"
+    folder.mkdir(parents=True)
+    (folder / "fairsieve.json").write_text('{"format": 99}')
+    with pytest.raises(InputError, match="Upgrade fairsieve"):
+        predict_file(str(tmp_path), partners / "s0.csv", tmp_path / "out.csv")

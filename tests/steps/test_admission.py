@@ -1,0 +1,120 @@
+"""Reading, the vote on the schema, and validation by the real Great Expectations."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairsieve.steps.admit import admit
+from fairsieve.steps.agree import agree
+from fairsieve.steps.ingest import find_files, ingest
+from tests.support import configured, lenders, screened, write
+
+
+@pytest.fixture
+def tables():
+    return {name: table[["sex", "age", "repaid"]] for name, table in lenders(3, 200).items()}
+
+
+def with_value(table, column, value, rows=slice(7, 7)):
+    changed = table.astype({column: object})
+    changed.loc[rows, column] = value
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("damage", "reason"),
+    [
+        (lambda t: t.drop(columns="age"), "lacks 'age'"),
+        (lambda t: t[:0], "no rows"),
+        (lambda t: with_value(t, "age", "old"), "has 'old' in 1 row, first at line 9"),
+        (lambda t: with_value(t, "age", np.inf), "has 'inf' in 1 row, first at line 9"),
+        (lambda t: t.assign(age="young"), "should hold numbers"),
+        (lambda t: with_value(t, "repaid", "maybe"), "'repaid' has 'maybe' in 1 row"),
+        (lambda t: t.assign(repaid=None), "'repaid' has no values"),
+        (lambda t: t.assign(sex=(t["sex"] == "Male") * 1), "map them with `values`"),
+    ],
+)
+def test_a_broken_source_is_quarantined_and_the_rest_go_on(tables, tmp_path, damage, reason):
+    tables["s0"] = damage(tables["s0"])
+    records = screened(write(tables, tmp_path))
+    assert [record.verdict for record in records.values()] == ["quarantined", "trusted", "trusted"]
+    assert reason in records["s0"].reason
+    assert "s0.csv" in records["s0"].reason
+
+
+def test_an_unreadable_source_keeps_its_hash(tables, tmp_path):
+    (write(tables, tmp_path) / "noise.csv").write_bytes(b"\0\1\2" * 99)
+    record = screened(tmp_path, filter="none")["noise"]
+    assert record.verdict == "quarantined"
+    assert record.sha256 == hashlib.sha256(b"\0\1\2" * 99).hexdigest()
+
+
+def test_gaps_are_warnings_and_rows_without_a_target_are_counted(tables, tmp_path):
+    tables["s0"] = with_value(tables["s0"], "repaid", None, slice(0, 9)).assign(age=None, memo="x")
+    record = screened(write(tables, tmp_path), filter="none")["s0"]
+    assert (record.verdict, record.rows, record.rows_without_target) == ("trusted", 200, 10)
+    assert record.warnings == [
+        "column 'age' has no values",
+        "left out 'memo', which most sources do not have",
+        "set aside 10 rows without a target",
+    ]
+
+
+@pytest.mark.parametrize(("severity", "verdict"), [("hard", "quarantined"), ("soft", "trusted")])
+def test_users_expectations_are_hard_or_soft(tables, tmp_path, severity, verdict):
+    tables["s1"] = with_value(tables["s1"], "age", 140)
+    between = {"type": "expect_column_values_to_be_between", "column": "Age", "max_value": 110}
+    own = [between | {"severity": "soft"}, between | {"severity": severity}]
+    records = screened(write(tables, tmp_path), filter="none", expectations=own)
+    assert records["s1"].verdict == verdict
+    assert "'140' in 1 row" in records["s1"].warnings[0]
+    assert not records["s0"].warnings
+
+
+def test_a_check_that_errors_does_not_pass(tables, tmp_path):
+    own = {"type": "expect_column_mean_to_be_between", "column": "sex", "severity": "soft"}
+    records = screened(
+        write(tables, tmp_path), filter="none", expectations=[own | {"min_value": 0}]
+    )
+    assert "could not be checked" in records["s0"].warnings[0]
+
+
+def test_validations_in_threads_each_see_their_own_table(tables, tmp_path):
+    many = {
+        f"s{n:02}": tables["s0"].assign(repaid=None) if n % 3 else tables["s0"] for n in range(12)
+    }
+    config = configured(write(many, tmp_path))
+    sources = [source for file in find_files(config) for source in ingest(file, config)]
+    agreement = agree(sources, config)
+    with ThreadPoolExecutor(6) as threads:
+        admitted = list(threads.map(lambda source: admit(source, agreement, 0), sources))
+    assert [each.record.verdict == "trusted" for each in admitted] == [True, False, False] * 4
+
+
+def test_one_table_with_a_source_column_gives_the_verdicts_of_separate_files(tmp_path):
+    tables = lenders(flipped=["s1", "s2"])
+    table = pd.concat(tables, names=["partner"]).reset_index("partner")
+    together = screened(write({"all": table}, tmp_path / "one"), source_column="partner")
+    apart = screened(write(tables, tmp_path / "many"))
+    assert [(r.name, r.rows, r.reason) for r in together.values()] == [
+        (r.name, r.rows, r.reason) for r in apart.values()
+    ]
+
+
+def test_other_spellings_are_reconciled_and_listed(tables, tmp_path):
+    clean = screened(write(tables, tmp_path / "clean"))
+    table = tables["s0"]
+    tables["s0"] = pd.DataFrame(
+        {
+            "Repaid": table["repaid"] == "yes",
+            " AGE": table["age"] * 1.0,
+            "sex": table["sex"].str.lower() + " ",
+        }
+    )
+    saved = screened(write(tables, tmp_path / "saved"))
+    assert [r.reason for r in saved.values()] == [r.reason for r in clean.values()]
+    assert "in 'sex', read 'female' as 'Female', 'male' as 'Male'" in saved["s0"].notes
+    assert "read column 'AGE' as 'age'" in saved["s0"].notes

@@ -1,0 +1,88 @@
+"""Tables and processes that several tests need."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.config import load_config
+from fairsieve.data.demo import applicants
+from fairsieve.steps.screen import screen_files
+
+ROOT = Path(__file__).parent.parent
+FAIRSIEVE = [sys.executable, "-m", "fairsieve"]
+
+
+def lenders(count=5, rows=600, seed=0, flipped=()):
+    random = np.random.default_rng(seed)
+    tables = {f"s{number}": applicants(rows, random) for number in range(count)}
+    for name in flipped:
+        tables[name]["repaid"] = tables[name]["repaid"].map({"yes": "no", "no": "yes"})
+    return tables
+
+
+def write(tables, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+    return folder
+
+
+def configured(folder, **settings):
+    defaults = {"sources": [str(folder)], "target": "repaid", "protected": "sex"}
+    return load_config(None, defaults | settings)
+
+
+def screened(folder, **settings):
+    """Each source's record, by name."""
+    result = screen_files(configured(folder, **settings)).result
+    return {source.name: source for source in result.sources}
+
+
+def deal(table, count=5, seed=0):
+    shuffled = table.sample(frac=1, random_state=seed)
+    return {f"s{n}": shuffled.iloc[n::count].reset_index(drop=True) for n in range(count)}
+
+
+def opposite_rule(rows, seed, share=0.1):
+    """One team follows the opposite rule to everyone else."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.normal(size=(rows, 2)), columns=["u", "v"])
+    X["team"] = random.choice(["a", "b", "odd"], rows, p=[0.5, 0.5 - share, share])
+    X["site"] = random.choice(["east", "west"], rows)
+    signal = (2 * X["u"] + X["v"]) * np.where(X["team"] == "odd", -1, 1)
+    return X, np.where(signal + random.logistic(scale=0.4, size=rows) > 0, "yes", "no")
+
+
+def fairsieve(*arguments, env=None, **options):
+    return subprocess.run(
+        [*FAIRSIEVE, *map(str, arguments)],
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=600,
+        **options,
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {seconds} s"
+        time.sleep(0.2)
+    return value
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
