@@ -26,9 +26,7 @@ def test_the_first_click_shows_the_rejected_sources_and_the_worst_group(page, tm
             wait_for(lambda: is_listening(port))
             page.goto(address)
             page.get_by_role("link", name="first").click()
-            for text in (*TAMPERED, worst):
-                expect(page.get_by_role("cell", name=text, exact=True).first).to_be_visible(
-                    timeout=30_000
-                )
+            for text in (", ".join(TAMPERED), worst):
+                expect(page.get_by_text(text).first).to_be_in_viewport(timeout=30_000)
         finally:
             os.killpg(ui.pid, signal.SIGTERM)

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any
@@ -136,5 +137,8 @@ def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port.")] = 
         except OSError as error:
             raise InputError(f"cannot use port {port} ({error.strerror}). Set --port.") from None
         command, page = ui_command(port)
-    stdout.print(f"MLflow is starting at {page} (Ctrl-C stops it)", soft_wrap=True)
+    log = home() / "ui.log"
+    stdout.print(f"MLflow is starting at {page}\nCtrl-C stops it. Its log is {log}", soft_wrap=True)
+    with log.open("w") as output:
+        os.dup2(output.fileno(), sys.stderr.fileno())
     os.execv(command[0], command)

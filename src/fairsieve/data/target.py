@@ -82,7 +82,7 @@ class Target:
         return np.asarray(scores.argmax(axis=1)) if self.classes else scores[:, 0]
 
     def decode(self, encoded: Array) -> Array:
-        return pd.Index(self.classes).to_numpy()[encoded] if self.classes else encoded
+        return np.asarray(pd.Index(self.classes)[encoded]) if self.classes else encoded
 
     def questions(self, encoded: Array) -> tuple[Mask, list[str]]:
         """The target as yes-or-no questions, one to a column, and what each yes means.

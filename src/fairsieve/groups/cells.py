@@ -24,7 +24,7 @@ class Cells:
             for condition in group.conditions:
                 by_column[condition.column][condition] = None
 
-        of_row = np.zeros(len(frame), np.intp)
+        of_row: Indices = np.zeros(len(frame), np.intp)
         answers: dict[Condition, tuple[Mask, Indices]] = {}
         for column, conditions in by_column.items():
             codes, distinct = pd.factorize(frame[column], use_na_sentinel=False)
