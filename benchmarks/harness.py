@@ -4,14 +4,16 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 import psutil
+from joblib import Parallel, delayed
 
 DOCS = Path(__file__).parent.parent / "docs"
 FAIRSIEVE = [sys.executable, "-m", "fairsieve"]
@@ -45,21 +47,39 @@ class Cost:
     output: str
 
 
+@contextmanager
+def peak_gigabytes(include_self: bool = True) -> Iterator[Callable[[], float]]:
+    """Watch the resident memory of this process and all its descendants together."""
+    peak, done, me = 0, threading.Event(), psutil.Process()
+
+    def watch() -> None:
+        nonlocal peak
+        while not done.wait(0.1):
+            with suppress(psutil.Error):
+                family = [me] * include_self + me.children(recursive=True)
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield lambda: peak / 1e9
+    finally:
+        done.set()
+
+
 def cost_of(command: Sequence[object], env: Mapping[str, str] | None = None) -> Cost:
-    """Wall time, and the peak of the resident memory of a command and its children together."""
-    start, peak = time.perf_counter(), 0
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    process = psutil.Popen(list(map(str, command)), env=os.environ | dict(env or {}), **pipes)
-    while True:
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-        with suppress(subprocess.TimeoutExpired):
-            output, errors = process.communicate(timeout=0.1)
-            break
-    if process.returncode:
-        sys.exit(f"{command} failed:\n{errors}")
-    return Cost(time.perf_counter() - start, peak / 1e9, output)
+    start = time.perf_counter()
+    with peak_gigabytes(include_self=False) as peak:
+        words, variables = list(map(str, command)), os.environ | dict(env or {})
+        done = subprocess.run(words, env=variables, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    return Cost(time.perf_counter() - start, peak(), done.stdout)
+
+
+def in_parallel(work: Callable[..., list[dict]], cases: Iterable[tuple]) -> list[dict]:
+    """The records of every case, with one process and one thread for each core."""
+    results = Parallel(n_jobs=-1)(delayed(work)(*case) for case in cases)
+    return [record for records in results for record in records]
 
 
 def verdict(met: bool) -> str:

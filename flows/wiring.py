@@ -1,14 +1,35 @@
-"""Calling tasks, alone or many at once."""
+"""What every flow shares: how it starts, and how it calls tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
-from prefect import Task
+from prefect import Flow, Task
+from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import quote
+from threadpoolctl import threadpool_limits
 
+from fairsieve.config import Config
+from fairsieve.environment import cores
 from fairsieve.progress import report_progress
+from fairsieve.steps.output import choose_folder
+from fairsieve.tracking.runs import TrackedRun, tracked_run
 
 _Value = TypeVar("_Value")
+
+
+def pipeline_flow(name: str) -> Callable[[Callable[..., _Value]], Flow[..., _Value]]:
+    runner: Any = ThreadPoolTaskRunner(max_workers=cores())
+    return lambda body: Flow(body, name=name, task_runner=runner, persist_result=False)
+
+
+@contextmanager
+def started(config: Config) -> Iterator[tuple[TrackedRun, Path]]:
+    """The MLflow run and the output folder. Tasks run in parallel, so BLAS must not."""
+    folder = choose_folder(config.out)
+    with tracked_run(config.experiment, folder.name) as run, threadpool_limits(1, "blas"):
+        yield run, folder
 
 
 def call(stage: str, task: Task[..., _Value], *arguments: Any) -> _Value:

@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from fairsieve.learners.crossfit import Fitted, Training
 from fairsieve.learners.predictors import Recipe
-from fairsieve.steps import admit, agree, ingest, prepare, publish, screen, train
+from fairsieve.steps import admit, agree, ingest, prepare, publish, screen, stress, train
 
 _Arguments = ParamSpec("_Arguments")
 _Value = TypeVar("_Value")
@@ -54,4 +54,5 @@ prepare_rows = as_task("split and group", prepare.prepare)
 fit_member = as_task("fit a pool member", _fit_member)
 assemble_pool = as_task("assemble the pool", train.assemble)
 train_learner = as_task("train a learner", train.train)
+run_trial = as_task("attack and defend", stress.run_trial)
 publish_results = as_task("publish", publish.publish)

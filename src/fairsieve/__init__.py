@@ -9,17 +9,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fairsieve.errors import InputError as InputError
+    from fairsieve.learners.fair.classifier import FairClassifier as FairClassifier
     from fairsieve.learners.prepend import PrependClassifier as PrependClassifier
     from fairsieve.metrics.report import group_report as group_report
+    from fairsieve.sources.attacks import simulate_attack as simulate_attack
     from fairsieve.sources.screening import screen_sources as screen_sources
 
 __version__ = "0.1.0"
 
 _HOMES = {
+    "FairClassifier": "learners.fair.classifier",
     "InputError": "errors",
     "PrependClassifier": "learners.prepend",
     "group_report": "metrics.report",
     "screen_sources": "sources.screening",
+    "simulate_attack": "sources.attacks",
 }
 __all__ = list(_HOMES)
 

@@ -13,7 +13,9 @@ from fairsieve.data.target import Task
 from fairsieve.errors import InputError, suggestion
 from fairsieve.learners.catalogue import LearnerName
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
+from fairsieve.learners.fair.goal import BLIND_THRESHOLDS, TOLERANCE
 from fairsieve.learners.risks import Slack
+from fairsieve.metrics.fairness import Criterion
 from fairsieve.sources.verdicts import Filter, Method
 
 
@@ -21,6 +23,10 @@ def _comma_separated(value: object) -> object:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
     return value
+
+
+def _underscored(value: object) -> object:
+    return value.replace("-", "_") if isinstance(value, str) else value
 
 
 def _listed(value: object) -> object:
@@ -91,6 +97,18 @@ class Config(Settings):
     threshold: Annotated[float, Field(gt=0, le=1)] | Literal["calibrated", "theory"] = "calibrated"
     """The largest discrepancy at which two sources agree, for the `discrepancy` filter."""
 
+    reference: SourceFile | None = None
+    """Rows that you trust, which the `weights` filter compares each source with."""
+
+    fairness: Annotated[Criterion, BeforeValidator(_underscored)] | None = None
+    """Adjust each learner to equal selection rates, or equal true positive rates."""
+    tolerance: float = Field(TOLERANCE, ge=0, le=1)
+    """The largest acceptable gap between any two protected values."""
+    fairness_method: Literal["thresholds", "penalty"] | None = None
+    """How learners are adjusted. The default is `thresholds`, or `penalty` if blind."""
+    blind: bool = False
+    """The protected column is no feature and routes no row. It still screens and is reported."""
+
     learners: Annotated[tuple[LearnerName, ...], BeforeValidator(_comma_separated)] = Field(
         get_args(LearnerName), min_length=1
     )
@@ -103,6 +121,9 @@ class Config(Settings):
     """Smaller groups are reported, but get no model and cannot be named the worst."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the split and everything else that is random."""
+
+    repeats: int = Field(3, ge=1, le=100)
+    """How often `stress` runs each attack, on other sources each time."""
 
     out: str | None = None
     """The output folder. The default is a new one under the home."""
@@ -124,6 +145,23 @@ class Config(Settings):
                 if (other := roles.setdefault(name_key(column), role)) != role:
                     raise ValueError(f"{column!r} is given as both {other} and {role}; keep one")
         return self
+
+    @model_validator(mode="after")
+    def _settings_have_what_they_need(self) -> Self:
+        if (self.fairness or self.blind) and not self.protected:
+            setting = "fairness" if self.fairness else "blind"
+            raise ValueError(f"{setting} needs a protected column. Name it with --protected")
+        if self.blind and self.fairness_method == "thresholds":
+            raise ValueError(BLIND_THRESHOLDS)
+        if not self.fairness and (self.tolerance != TOLERANCE or self.fairness_method):
+            raise ValueError("tolerance and fairness_method have no effect without --fairness")
+        if self.filter == "weights" and not self.reference:
+            raise ValueError("the weights filter needs rows that you trust. Give --reference FILE")
+        return self
+
+    @property
+    def adjusts_by(self) -> str:
+        return self.fairness_method or ("penalty" if self.blind else "thresholds")
 
     @property
     def filter_options(self) -> Filter:
@@ -180,8 +218,7 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     anchored = dict(settings)
     if isinstance(sources := _listed(settings.get("sources")), list):
         anchored["sources"] = [file(entry) for entry in sources]
-    if "test" in settings:
-        anchored["test"] = file(settings["test"])
+    anchored |= {key: file(settings[key]) for key in ("test", "reference") if key in settings}
     if isinstance(settings.get("out"), str | Path):
         anchored["out"] = absolute(settings["out"])
     return anchored
@@ -201,4 +238,9 @@ def _explain(fault: dict[str, Any]) -> tuple[str, str]:
         return key, f"{key} is required. {flag} `{place[-1]}` in the configuration."
     if fault["type"] == "value_error":
         return key, f"{key}: " * bool(key) + f"{fault['ctx']['error']}."
+    if key == "tolerance":
+        return (
+            key,
+            f"tolerance cannot be {fault['input']!r}. It is a gap from 0 to 1, such as 0.05.",
+        )
     return key, f"{key} cannot be {fault['input']!r}. {fault['msg']}."

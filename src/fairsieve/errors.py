@@ -13,6 +13,10 @@ class ServiceError(RuntimeError):
     """A server or the disk let the run down. The message names which."""
 
 
+class DataWarning(UserWarning):
+    """The work went on, but the user should know what happened."""
+
+
 def listing(items: Iterable[object], limit: int = 8) -> str:
     """Quote the first few items, and count the rest."""
     quoted = [repr(item) for item in items]

@@ -19,6 +19,9 @@ from fairsieve.errors import InputError, listing
 from fairsieve.groups import rules
 from fairsieve.learners import decision_list, pool, predictors
 from fairsieve.learners.ensemble import Ensemble
+from fairsieve.learners.fair.goal import log_odds, two_class_scores
+from fairsieve.learners.fair.penalty import Penalised
+from fairsieve.learners.fair.thresholds import Thresholds
 
 FORMAT = 1
 _ABOUT, _CONTENT = "fairsieve.json", "model.skops"
@@ -28,13 +31,24 @@ _ABOUT, _CONTENT = "fairsieve.json", "model.skops"
 class Model:
     schema: Schema
     ensemble: Ensemble
+    adjustment: Thresholds | Penalised | None = None
 
     @property
     def target(self) -> Target:
         return self.ensemble.pool.target
 
     def scores(self, rows: pd.DataFrame) -> Floats:
-        return self.ensemble.scores(expand_dates(self.schema.require(rows)))
+        frame = expand_dates(self.schema.require(rows))
+        return self.adjusted(self.ensemble.scores(frame), frame)
+
+    def adjusted(self, scores: Floats, frame: pd.DataFrame) -> Floats:
+        if self.adjustment is None or (positive := self.target.positive) is None:
+            return scores
+        odds = self.adjustment.adjust(log_odds(scores[:, positive]), frame)
+        return two_class_scores(odds, positive)
+
+    def rules(self) -> list[str]:
+        return self.ensemble.rules() + (self.adjustment.rules() if self.adjustment else [])
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> Array:
         """One label or value for each row. MLflow calls this."""
@@ -103,7 +117,9 @@ def _load_pyfunc(path: str) -> Model:
 _STORED = (
     Model,
     Ensemble,
+    Penalised,
     Target,
+    Thresholds,
     schema.Schema,
     schema.Column,
     encoding.Encoder,

@@ -38,6 +38,12 @@ class SourceRecord(Record):
     checks: list[Check] = []
 
 
+class GapRecord(Record):
+    gap: float | None
+    low: float | None
+    high: float | None
+
+
 class LearnerRecord(Record):
     name: str
     risk: float
@@ -46,6 +52,9 @@ class LearnerRecord(Record):
     worst_group: str
     validation_score: float
     rules: list[str]
+    fairness: dict[str, GapRecord] = {}
+    tolerance_met: bool | None = None
+    """On test rows, where fairness was asked for."""
 
 
 class GroupRecord(Record):
@@ -60,6 +69,8 @@ class GroupRecord(Record):
     excess_high: float
     benchmark: str
     """The pool member that the excess is measured against."""
+    fairness_price: float | None = None
+    """The risk that the adjustment for fairness added."""
 
 
 class StratumRecord(Record):
@@ -68,6 +79,16 @@ class StratumRecord(Record):
     risk: float
     low: float
     high: float
+
+
+class StressRecord(Record):
+    attack: str
+    filter: str
+    seed: int
+    accuracy: float | None
+    fairness: float | None
+    bad_admitted: int
+    honest_rejected: int
 
 
 class Result(Record):
@@ -82,6 +103,7 @@ class Result(Record):
     learners: list[LearnerRecord] = []
     groups: list[GroupRecord] = []
     strata: list[StratumRecord] = []
+    stress: list[StressRecord] = []
     distances: dict[str, dict[str, dict[str, float]]] = {}
     """For each kind of distance, a table by column and then by row."""
     settings: dict[str, JsonValue] = {}

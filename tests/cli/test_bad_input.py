@@ -41,6 +41,14 @@ def invoke(tmp_path, monkeypatch):
         ("run partners --target repaid --test missing.csv", "no such file"),
         ("run partners --target repaid --out earlier", "holds an earlier run"),
         ("run partners --target repaid --out partners/s0.csv/x", "not a folder"),
+        ("run partners --target repaid --fairness demographic_parity", "with --protected"),
+        ("run partners --target repaid --protected sex --tolerance 1.5", "from 0 to 1"),
+        (
+            "run partners --target region --protected sex --fairness equal-opportunity",
+            "two classes",
+        ),
+        ("run partners --target repaid --filter weights", "Give --reference"),
+        ("stress partners/s0.csv --target repaid", "at least 3"),
         ("run --config missing.yaml", "cannot read the configuration"),
         ("predict partners partners/s0.csv --out x.csv", "not a fairsieve model"),
     ],
@@ -57,6 +65,7 @@ def test_bad_input_exits_2_before_any_server_starts(invoke, line, message):
     [
         ("protcted: sex", "unknown key 'protcted'. Did you mean 'protected'?"),
         ("read: {decimals: ','}", "Did you mean 'decimal'?"),
+        ("protected: sex\nblind: true\nfairness_method: thresholds", "a blind model may not use"),
         ("depth: deep", "depth cannot be 'deep'"),
         ("groups: [a", "not valid YAML"),
         (

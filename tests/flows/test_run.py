@@ -9,18 +9,14 @@ from prefect import get_client
 
 from fairsieve import InputError
 from fairsieve.data.splits import Part, assign_parts
-from fairsieve.flows.training import run_flow
 from fairsieve.learners.crossfit import Training
 from fairsieve.steps.predict import predict_file
 from fairsieve.tracking.keys import key_for
 from fairsieve.tracking.store import connect
-from tests.support import configured, lenders, screened, wait_for, write
+from tests.flows.support import children, run
+from tests.support import lenders, screened, wait_for, write
 
 TABLES = lenders(flipped=["s1", "s3"])
-
-
-def run(folder, **settings):
-    return run_flow(configured(folder, **settings).model_dump(mode="json"))
 
 
 @pytest.fixture(scope="module")
@@ -31,13 +27,6 @@ def partners(tmp_path_factory):
 @pytest.fixture(scope="module")
 def result(partners):
     return run(partners, groups="region")
-
-
-def children(result):
-    client = connect()
-    experiment = client.get_run(result.mlflow_run_id).info.experiment_id
-    query = f"tags.mlflow.parentRunId = '{result.mlflow_run_id}'"
-    return {child.info.run_name: child for child in client.search_runs([experiment], query)}
 
 
 def test_screen_gives_the_verdicts_of_run(result, partners):

@@ -1,21 +1,26 @@
 """The commands."""
 
 import os
+import pkgutil
 import socket
 import sys
 from importlib import resources
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from filelock import FileLock
 
 from fairsieve import __version__
 from fairsieve.cli import flags
-from fairsieve.cli.console import finish, stdout, working
+from fairsieve.cli.console import finish, showing_data_warnings, stdout, working
 from fairsieve.environment import home, paused_collection
 from fairsieve.errors import InputError, counted, without_credentials
 from fairsieve.progress import report_progress
+
+if TYPE_CHECKING:
+    from fairsieve.config import Config
+    from fairsieve.results import Result
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -63,26 +68,57 @@ def run(
 ) -> None:
     """Validate and screen the sources, train the learners, and log it all to MLflow."""
     with working(verbose):
-        report_progress("Checking the files and settings")
-        with paused_collection():
-            from fairsieve.config import load_config
-            from fairsieve.flows.server import prefect_server
-            from fairsieve.steps.agree import preflight
-            from fairsieve.steps.output import choose_folder
-
-        checked = load_config(config, flags.overrides(files, settings))
-        choose_folder(checked.out)
-        preflight(checked)
-        report_progress("Starting Prefect and MLflow")
-        with prefect_server() as await_server:
-            with paused_collection():
-                from fairsieve.flows.training import run_flow
-                from fairsieve.validation import warm_up
-
-                warm_up()
-            await_server()
-            result = run_flow(checked.model_dump(mode="json", exclude_defaults=True))
+        checked, _ = _checked(files, config, settings)
+        result = _run_flow("fairsieve.flows.training:run_flow", checked)
     finish(result, json)
+
+
+@app.command()
+@flags.with_settings(*flags.STRESS)
+def stress(
+    files: flags.Files = None,
+    config: flags.ConfigFile = None,
+    json: flags.Json = False,
+    verbose: flags.Verbose = False,
+    **settings: Any,
+) -> None:
+    """Attack your own sources, and show what each filter withstands."""
+    with working(verbose):
+        checked, sources = _checked(files, config, settings)
+        from fairsieve.steps.stress import require_enough
+
+        require_enough(sources)
+        result = _run_flow("fairsieve.flows.stress:stress_flow", checked)
+    finish(result, json)
+
+
+def _checked(
+    files: list[str] | None, config: Path | None, settings: dict[str, Any]
+) -> tuple["Config", int]:
+    """The settings and the number of sources, or whatever is wrong with them."""
+    report_progress("Checking the files and settings")
+    with paused_collection():
+        from fairsieve.config import load_config
+        from fairsieve.steps.agree import preflight
+        from fairsieve.steps.output import choose_folder
+
+    checked = load_config(config, flags.overrides(files, settings))
+    choose_folder(checked.out)
+    return checked, preflight(checked)
+
+
+def _run_flow(entrypoint: str, config: "Config") -> "Result":
+    from fairsieve.flows.server import prefect_server
+    from fairsieve.validation import warm_up
+
+    report_progress("Starting Prefect and MLflow")
+    with prefect_server() as await_server:
+        with paused_collection():
+            flow = pkgutil.resolve_name(entrypoint)
+            warm_up()
+        await_server()
+        result: Result = flow(config.model_dump(mode="json", exclude_defaults=True))
+    return result
 
 
 @app.command()
@@ -119,7 +155,8 @@ def predict(
     with working(verbose):
         from fairsieve.steps.predict import predict_file
 
-        rows = predict_file(model, file, out)
+        with showing_data_warnings():
+            rows = predict_file(model, file, out)
     stdout.print(f"Scored {counted(rows, 'row')}: {out}", soft_wrap=True)
 
 

@@ -13,7 +13,7 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from fairsieve import progress
 from fairsieve.environment import set_defaults
-from fairsieve.errors import InputError, ServiceError
+from fairsieve.errors import DataWarning, InputError, ServiceError
 
 if TYPE_CHECKING:
     from fairsieve.results import Result
@@ -81,6 +81,14 @@ def _silence_libraries() -> None:
             "PYTHONWARNINGS": "ignore",
         }
     )
+
+
+@contextmanager
+def showing_data_warnings() -> Iterator[None]:
+    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+        yield
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        stderr.print(f"Warning: {message}", style="yellow", soft_wrap=True)
 
 
 def finish(result: "Result", as_json: bool) -> None:

@@ -24,17 +24,26 @@ _FLAGS = {
     "id_column": _flag(str, _COLUMNS, "COL", "Rows with one ID stay in one part of the split."),
     "drop": _flag(list[str], _COLUMNS, "A,B", "Columns to leave out."),
     "categorical": _flag(list[str], _COLUMNS, "A,B", "Number columns that are categories."),
-    "filter": _flag(str, _SCREENING, "NAME", "flea (default), discrepancy or none."),
+    "filter": _flag(str, _SCREENING, "NAME", "flea (default), discrepancy, weights or none."),
     "max_bad": _flag(int, _SCREENING, "N", "How many sources flea drops."),
+    "reference": _flag(str, _SCREENING, "FILE", "Rows that you trust, for the weights filter."),
+    "repeats": _flag(int, _SCREENING, "N", "How often to run each attack."),
+    "fairness": _flag(str, _LEARNING, "NAME", "demographic_parity or equal_opportunity."),
+    "tolerance": _flag(float, _LEARNING, "GAP", "The largest acceptable gap; 0.05 by default."),
+    "blind": _flag(bool, _LEARNING, "", "Keep the protected column out of every decision."),
     "test": _flag(str, _LEARNING, "FILE", "Evaluate on this file."),
     "learners": _flag(list[str], _LEARNING, "A,B", "Of global, prepend; all by default."),
     "base": _flag(str, _LEARNING, "NAME", "The pool: mixed (default), linear or trees."),
     "seed": _flag(int, _OUTPUT, "N", "The same inputs and seed give the same result."),
     "out": _flag(str, _OUTPUT, "DIR", "The output folder; a new one in the home by default."),
 }
-COLUMNS = ("target", "positive", "task", "protected", "groups", "source_column", "id_column")
-SCREENING = (*COLUMNS, "drop", "categorical", "filter", "max_bad", "seed", "out")
-TRAINING = (*SCREENING, "test", "learners", "base")
+TRAINING = tuple(name for name in _FLAGS if name != "repeats")
+SCREENING = tuple(
+    name
+    for name in TRAINING
+    if name not in ("learners", "base", "test", "fairness", "tolerance", "blind")
+)
+STRESS = (*(name for name in SCREENING if name != "filter"), "repeats", "test", "blind")
 
 Files = Annotated[
     list[str] | None,

@@ -79,7 +79,7 @@ class Target:
 
     def decide(self, scores: Floats) -> Array:
         """Encoded predictions from scores."""
-        return np.asarray(scores.argmax(axis=1)) if self.classes else scores[:, 0]
+        return np.asarray(scores.argmax(axis=1) if self.classes else scores[:, 0])
 
     def decode(self, encoded: Array) -> Array:
         return np.asarray(pd.Index(self.classes)[encoded]) if self.classes else encoded

@@ -39,8 +39,8 @@ class Cells:
         membership = np.ones((len(example), len(groups)), bool)
         for place, group in enumerate(groups):
             for condition in group.conditions:
-                met, codes = answers[condition]
-                membership[:, place] &= met[codes[example]]
+                by_value, value_of_row = answers[condition]
+                membership[:, place] &= by_value[value_of_row[example]]
         return cls(of_row, membership)
 
     def __len__(self) -> int:

@@ -27,14 +27,23 @@ class Holdout:
 
     @classmethod
     def of(
-        cls, pool: Pool, frame: pd.DataFrame, outcomes: Array, groups: Sequence[Rule]
+        cls,
+        pool: Pool,
+        frame: pd.DataFrame,
+        outcomes: Array,
+        groups: Sequence[Rule],
+        known: dict[int, Floats],
     ) -> "Holdout":
         cells = Cells.of(frame, groups)
         own = cells.select([groups.index(group) for group in pool.groups])
-        opinions = Opinions(pool, Rows(frame, pool.encoder), own)
+        opinions = Opinions(pool, Rows(frame, pool.encoder), own, known)
         for member in range(len(pool.members)):
             opinions.home_scores(member)  # Once, here, and not by each learner in turn.
         return cls(Labelled(opinions, outcomes, np.ones(len(frame))), groups, cells)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.labelled.opinions.table.frame
 
     def best_members(self) -> Indices:
         """For each group, the member with the least loss here. Ties go to the more general."""
@@ -58,8 +67,9 @@ class Holdout:
             sums[:, served] = np.array(parts) @ self.cells.membership[:, served]
         return sums
 
-    def selection_score(self, predicted: Array, benchmarks: Indices) -> float:
+    def selection_score(self, scores: Floats, benchmarks: Indices) -> float:
         """The overall risk, plus the largest excess on any group that noise cannot explain."""
+        predicted = self.labelled.pool.target.decide(scores)
         worse, better, squares = self._differences(predicted, benchmarks)
         rows = np.maximum(self.cells.group_sums(), 1)
         # One more full disagreement is assumed, or a group of two rows could look certain.
@@ -68,10 +78,12 @@ class Holdout:
         losses = prediction_losses(self.labelled.pool.target, self.labelled.outcomes, predicted)
         return float(losses.mean() + certain)
 
-    def table(self, predicted: Array, scores: Floats | None, benchmarks: Indices) -> pd.DataFrame:
+    def table(self, scores: Floats, benchmarks: Indices) -> pd.DataFrame:
         """Every group that has rows here, with its excess risk over its benchmark."""
         pool, outcomes = self.labelled.pool, self.labelled.outcomes
-        table = measure_groups(self.groups, self.cells, pool.target, outcomes, predicted, scores)
+        predicted = pool.target.decide(scores)
+        positive = None if pool.target.positive is None else scores[:, pool.target.positive]
+        table = measure_groups(self.groups, self.cells, pool.target, outcomes, predicted, positive)
         worse, better, _ = self._differences(predicted, benchmarks)
         rows = self.cells.group_sums()
         alpha = (1 - CONFIDENCE) / np.count_nonzero(rows)

@@ -1,5 +1,6 @@
 """What scikit-learn estimators are given, turned into frames."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from fairsieve.data.spelling import find_column
 from fairsieve.errors import InputError
 
 
-def as_frame(estimator: Any, X: Any, reset: bool) -> pd.DataFrame:
+def as_frame(estimator: Any, X: Any, reset: bool, unused: Collection[str] = ()) -> pd.DataFrame:
     """Named columns are matched by name, in any order; an array's are x0, x1, …"""
     named = isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
     if named and reset:
@@ -24,7 +25,7 @@ def as_frame(estimator: Any, X: Any, reset: bool) -> pd.DataFrame:
         validate_data(estimator, X, skip_check_array=True)
         return pd.DataFrame(X).infer_objects()
     if named and hasattr(estimator, "feature_names_in_"):
-        names = list(estimator.feature_names_in_)
+        names = [name for name in estimator.feature_names_in_ if name not in unused]
         found = [find_column(name, X.columns, "X") for name in names]
         return pd.DataFrame(X[found]).set_axis(names, axis=1)
 

@@ -70,6 +70,12 @@ class Opinions:
         """The member's scores on some of the rows of its group."""
         return self.home_scores(member)[np.searchsorted(self.home_rows(member), rows)]
 
+    def on_rows(self, rows: Indices) -> dict[int, Floats]:
+        """What is known of some of the rows, to start the opinions on a table of just those."""
+        inside = self.cells.membership[self.cells.of_row[rows]]
+        members = enumerate(self.pool.members)
+        return {place: self.scores(place, rows[inside[:, each.group]]) for place, each in members}
+
     def mixed(self, shares: Floats, by_vote: bool = False) -> Floats:
         """Blend the members, given each one's share (across) in each cell (down).
 

@@ -1,9 +1,11 @@
 """Charts, drawn without pyplot so that tasks can draw at the same time."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from fairsieve.report.tables import stress_tables
 from fairsieve.results import Result
 
 _BLUE, _RED, _GREY = "#2b6cb0", "#c53030", "#718096"
@@ -31,6 +33,26 @@ def group_risks(groups: pd.DataFrame, learner: str) -> Figure:
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)
     figure.suptitle(f"{learner}: {len(shown)} of {len(groups)} groups (test rows in brackets)")
+    return figure
+
+
+def stress(result: Result) -> Figure:
+    tables = stress_tables(result)
+    figure = Figure(figsize=(5 + 4 * len(tables), 6), layout="constrained")
+    panels = figure.subplots(1, len(tables), sharey=True, squeeze=False)[0]
+    for axes, (name, table) in zip(panels, tables.items(), strict=True):
+        for place, (defence, marker) in enumerate(zip(table.columns, "Xsd^vo", strict=False)):
+            heights = np.arange(len(table)) + 0.6 * (place / (table.shape[1] - 1) - 0.5)
+            colour = {"none": _RED, "oracle": "black"}.get(
+                defence, f"C{(0, 0, 1, 2, 4)[place % 5]}"
+            )
+            axes.plot(table[defence], heights, marker, color=colour, label=defence, markersize=5)
+        axes.set_yticks(range(len(table)), table.index, fontsize=9)
+        axes.set_yticks(np.arange(len(table)) + 0.5, minor=True)
+        axes.grid(which="minor", axis="y", alpha=0.3)
+        axes.set(xlabel=f"{name} on clean rows (higher is better)", ylim=(len(table) - 0.5, -0.5))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
     return figure
 
 

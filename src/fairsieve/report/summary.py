@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fairsieve.errors import counted
+from fairsieve.report.tables import stress_tables
 from fairsieve.results import GroupRecord, LearnerRecord, Result
 
 _MAX_SOURCE_LINES = 12
@@ -86,10 +87,48 @@ def _groups(result: Result, learner: str | None) -> Section:
     return Section(f"Worst groups under {learner}", rows, columns)
 
 
+def _fairness(result: Result) -> list[Section]:
+    chosen = next(learner for learner in result.learners if learner.name == result.selected)
+    asked, tolerance = result.settings.get("fairness"), result.settings.get("tolerance")
+    status = f"{tolerance}: {'met' if chosen.tolerance_met else 'NOT MET'}"
+    rows = [
+        [
+            criterion.replace("_", " "),
+            percent(gap.gap),
+            f"{percent(gap.low)} to {percent(gap.high)}",
+            status if criterion == asked else "none set",
+        ]
+        for criterion, gap in chosen.fairness.items()
+    ]
+    heading = f"Gaps between the values of {result.settings.get('protected')}"
+    found = [Section(heading, rows, ["criterion", "gap", "95% interval", "tolerance"])] * bool(rows)
+    if asked:
+        groups = sorted(worst_groups(result, chosen.name), key=lambda g: -(g.fairness_price or 0))
+        paying = [result.groups_of(chosen.name)[0]]
+        paying += [g for g in groups if (g.fairness_price or 0) > 0 and g is not paying[0]]
+        rows = [
+            [g.group, f"{g.rows:,}", points(g.fairness_price or 0)] for g in paying[:_WORST_GROUPS]
+        ]
+        found.append(Section("The price of fairness", rows, ["group", "rows", "added error"]))
+    return found
+
+
+def _stress(result: Result) -> list[Section]:
+    found = []
+    for figure, table in stress_tables(result).items():
+        rows = [[str(attack), *map(percent, row)] for attack, row in table.iterrows()]
+        heading = f"{figure.capitalize()} under attack" + " (1 − parity gap)" * (
+            figure == "fairness"
+        )
+        found.append(Section(heading, rows, ["attack", *table.columns]))
+    return found
+
+
 def sections(result: Result) -> list[Section]:
     found = [_sources(result)] if result.sources else []
     if result.learners:
-        found += [_learners(result), _groups(result, result.selected)]
+        found += [_learners(result), _groups(result, result.selected), *_fairness(result)]
+    found += _stress(result)
     if result.status == "no_majority":
         found.append(Section("No majority of the sources agrees, so no model was trained."))
     return found + [Section("Notes", [[note] for note in result.notes])] * bool(result.notes)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from fairsieve.results import Result
+from fairsieve.sources.attacks import ATTACKS
 
 _SIGNED_NUMBER = r"[+-][\d.,]*([eE][+-]?\d+)?"
 
@@ -21,6 +22,21 @@ def _as_plain_text(values: pd.Series) -> pd.Series:
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe = pd.DataFrame({name: _as_plain_text(table[name]) for name in table.columns})
     safe.to_csv(path, index=False, header=_as_plain_text(table.columns.to_series()).tolist())
+
+
+def stress_tables(result: Result) -> dict[str, pd.DataFrame]:
+    """Mean accuracy and fairness for each attack (down) and filter (across), then the worst."""
+    trials = pd.DataFrame(record.model_dump() for record in result.stress)
+    tables = {}
+    for figure in ("accuracy", "fairness"):
+        if len(trials) and trials[figure].notna().any():
+            means = trials.astype({figure: float}).pivot_table(
+                figure, "attack", "filter", sort=False, dropna=False
+            )
+            means = means.rename(index={code: f"{code}: {text}" for code, text in ATTACKS.items()})
+            means.loc["worst"] = means.min()
+            tables[figure] = means
+    return tables
 
 
 def source_table(result: Result) -> pd.DataFrame:

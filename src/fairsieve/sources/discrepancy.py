@@ -15,14 +15,18 @@ from fairsieve.sources.pairs import Pairs, pair_batches
 _SHARPNESS = np.geomspace(1.5, 12, 10, dtype=np.float32)
 
 
-def discrepancies(samples: Sequence[Sample]) -> Floats:
+def discrepancies(samples: Sequence[Sample], only_with_first: bool = False) -> Floats:
     """A square table. With several questions about the target, the worst of them."""
     table = np.zeros((len(samples), len(samples)))
     grams = np.array([sample.gram(sample.counts / sample.rows) for sample in samples])
-    for pairs in pair_batches(grams):
+    for pairs in pair_batches(grams, only_with_first):
         gaps = [_largest_gaps(samples, pairs, each) for each in range(samples[0].yes.shape[1])]
         table[pairs.first, pairs.second] = np.max(gaps, axis=0)
     return table + table.T
+
+
+def discrepancies_to(reference: Sample, others: Sequence[Sample]) -> Floats:
+    return discrepancies([reference, *others], only_with_first=True)[0, 1:]
 
 
 def _largest_gaps(samples: Sequence[Sample], pairs: Pairs, question: int) -> Floats:

@@ -125,9 +125,9 @@ class Evidence:
     def deal(self, rows: Indices) -> list[Sample]:
         """Samples of the sources' sizes, cut from the pooled rows in this order."""
         ends = np.cumsum(np.bincount(self.source_of_row))
-        return [self._sample(part) for part in np.split(rows, ends[:-1])]
+        return [self.sample(part) for part in np.split(rows, ends[:-1])]
 
-    def _sample(self, rows: Indices) -> Sample:
+    def sample(self, rows: Indices) -> Sample:
         patterns, position = np.unique(self.pattern_of_row[rows], return_inverse=True)
         yes = np.column_stack(
             [np.bincount(position, each) for each in self.answers[rows].T]

@@ -48,9 +48,9 @@ class Pairs:
         return np.asarray(vectors / np.sqrt(np.maximum(squares, 1e-20))[:, None])
 
 
-def pair_batches(grams: Floats) -> Iterator[Pairs]:
+def pair_batches(grams: Floats, only_with_first: bool = False) -> Iterator[Pairs]:
     sources, width, _ = grams.shape
-    first, second = np.triu_indices(sources, k=1)
+    first, second = np.triu_indices(1 if only_with_first else sources, k=1, m=sources)
     size = max(1, _BATCH_FLOATS // width**2)
     for start in range(0, len(first), size):
         left, right = first[start : start + size], second[start : start + size]

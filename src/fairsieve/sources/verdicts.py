@@ -7,10 +7,13 @@ import pandas as pd
 
 from fairsieve.errors import InputError
 
-Method = Literal["flea", "discrepancy", "none"]
+Method = Literal["flea", "discrepancy", "weights", "none"]
 Threshold = float | Literal["calibrated", "theory"]
 
+VOTING_FILTERS: tuple[Method, ...] = ("discrepancy", "flea")
 MIN_VOTERS = 3
+REFERENCE = "\0reference"
+"""The name of the trusted reference among the sources, which none of them can have."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class Filter:
         if self.max_bad and not 0 <= 2 * self.max_bad < sources:
             raise InputError(
                 f"max_bad is {self.max_bad}, but a vote needs the good sources to be the majority: "
-                f"with {sources} sources it can be 0 to {(sources - 1) // 2}."
+                f"with {sources} sources it can be 0 to {(sources - 1) // 2}. If more may be bad, "
+                "use the weights filter with a reference."
             )
 
 

@@ -48,6 +48,11 @@ class Agreement:
             )
         return expand_dates(frame)
 
+    def reference(self, config: Config) -> pd.DataFrame | None:
+        if config.reference is None:
+            return None
+        return self.labelled_rows(read_trusted_file(config.reference, config))
+
 
 def agree(sources: Sequence[Source], config: Config) -> Agreement:
     frames = [source.frame for source in sources if len(source.frame)]
@@ -113,10 +118,11 @@ def _respelled(expectation: Expectation, schema: Schema) -> Expectation:
     )
 
 
-def preflight(config: Config) -> None:
-    """Raise whatever the files and the settings make certain, before any server starts."""
+def preflight(config: Config) -> int:
+    """Raise what the files and settings make certain, before any server starts. Counts sources."""
     sources = [source for file in find_files(config) for source in ingest(file, config)]
     check_settings(sources, agree(sources, config), config)
+    return len(sources)
 
 
 def check_settings(sources: Sequence[Source], agreement: Agreement, config: Config) -> None:
@@ -129,4 +135,10 @@ def check_settings(sources: Sequence[Source], agreement: Agreement, config: Conf
         declare_groups(expand_dates(stack(sound)), agreement.roles.declared, config.depth)
     if config.test:
         agreement.labelled_rows(read_trusted_file(config.test, config))
+    agreement.reference(config)
+    if config.fairness and len(agreement.roles.target.classes) != 2:
+        raise InputError(
+            f"fairness can be enforced for a target with two classes, and {config.target!r} is not "
+            "one. Leave fairness out, or recode the target with `values`."
+        )
     check_own(config.expectations)

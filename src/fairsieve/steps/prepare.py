@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Array, Floats
+from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.config import Config
 from fairsieve.data.frames import stack
+from fairsieve.data.schema import Schema
 from fairsieve.data.splits import Part
 from fairsieve.errors import InputError, counted
 from fairsieve.groups.declared import declare_groups
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.crossfit import Training
-from fairsieve.steps.admit import Admitted
 from fairsieve.steps.agree import Agreement
 from fairsieve.steps.ingest import read_trusted_file
+from fairsieve.steps.screen import Screened
 
 _MIN_TRAINING_ROWS = 10
 
@@ -27,50 +28,82 @@ class Examples:
     outcomes: Array
     weights: Floats
 
+    @classmethod
+    def of(cls, tables: Sequence[tuple[pd.DataFrame, float]], agreement: Agreement) -> "Examples":
+        """From tables, each with the weight of its rows."""
+        frames, row_weights = zip(*tables, strict=True)
+        ids = [agreement.id_column] if agreement.id_column else []
+        frame = stack([each.drop(columns=ids, errors="ignore") for each in frames])
+        outcomes = agreement.roles.target.encode(frame.pop(agreement.roles.target_column))
+        weights = np.repeat(row_weights, list(map(len, frames)))
+        return cls(frame, outcomes, weights / (weights.mean() if len(weights) else 1))
+
 
 @dataclass(frozen=True)
 class Prepared:
+    schema: Schema
+    """The columns that the model may use."""
+    protected: str | None
     training: Training
+    features: pd.DataFrame
+    """The training rows, with the protected column even where the model is blind to it."""
     validation: Examples
     test: Examples
+    reference: Indices | None
+    """Where the validation rows stand among the training rows, if they are a reference."""
     groups: list[Rule]
     """Every declared group, however small."""
     notes: list[str]
 
 
-def prepare(trusted: Sequence[Admitted], agreement: Agreement, config: Config) -> Prepared:
-    def examples(frames: list[pd.DataFrame], row_weights: list[float]) -> Examples:
-        frame = stack(frames).drop(columns=agreement.id_column or [], errors="ignore")
-        outcomes = agreement.roles.target.encode(frame.pop(agreement.roles.target_column))
-        weights = np.repeat(row_weights, list(map(len, frames)))
-        return Examples(frame, outcomes, weights / (weights.mean() if len(weights) else 1))
+def prepare(screened: Screened, agreement: Agreement, config: Config) -> Prepared:
+    def part(*parts: Part) -> list[tuple[pd.DataFrame, float]]:
+        return [(each.rows_in(*parts), each.row_weight) for each in screened.trusted]
 
-    def part(*parts: Part) -> Examples:
-        return examples([each.rows_in(*parts) for each in trusted], [e.row_weight for e in trusted])
-
-    training, validation, test = map(part, Part)
-    notes = []
+    notes, reference = [], None
+    if screened.reference is None:
+        training, validation, test = (Examples.of(part(each), agreement) for each in Part)
+    else:
+        # Most sources may be bad, so only the reference can select and evaluate.
+        tables = [screened.reference, *part(Part.TRAINING, Part.VALIDATION)]
+        training = Examples.of(tables, agreement)
+        validation = test = Examples.of([screened.reference], agreement)
+        reference = np.arange(len(test.outcomes))
+        if not config.test:
+            notes.append(
+                "Cross-validation on the reference both selected and evaluated the model, so its "
+                "figures may flatter it. Give a test file for an independent measure."
+            )
     if config.test:
         file = read_trusted_file(config.test, config)
-        test = examples([agreement.labelled_rows(file)], [1.0])
+        test = Examples.of([(agreement.labelled_rows(file), 1.0)], agreement)
         notes.append(f"Evaluated on {file.path} (sha256 {file.sha256}).")
         if unlabelled := len(file.frame) - len(test.outcomes):
             notes.append(f"Set aside {counted(unlabelled, 'test row')} without a target.")
-    sizes = [len(each.outcomes) for each in (training, validation, test)]
-    if sizes[0] < _MIN_TRAINING_ROWS or not all(sizes):
-        raise InputError(
-            "The trusted sources are too small: they give {:,} training, {:,} validation and {:,} "
-            "test rows. Add more rows.".format(*sizes)
-        )
+    _require_rows(*(len(each.outcomes) for each in (training, validation, test)))
+
     everyone = stack([each.features for each in (training, validation, test)])
     groups = declare_groups(everyone, agreement.roles.declared, config.depth)
+    protected = agreement.roles.protected
+    hidden = [protected] if protected and config.blind else []
     ready = Training.prepare(
-        training.features,
+        training.features.drop(columns=hidden),
         training.outcomes,
         training.weights,
         agreement.roles.target,
-        groups,
+        [group for group in groups if not set(group.columns) & set(hidden)],
         config.seed,
         config.min_group_rows,
     )
-    return Prepared(ready, validation, test, groups, notes)
+    schema = agreement.features.without(*hidden)
+    return Prepared(
+        schema, protected, ready, training.features, validation, test, reference, groups, notes
+    )
+
+
+def _require_rows(training: int, validation: int, test: int) -> None:
+    if training < _MIN_TRAINING_ROWS or not validation or not test:
+        raise InputError(
+            f"The trusted sources are too small: they give {training:,} training, {validation:,} "
+            f"validation and {test:,} test rows. Add more rows."
+        )

@@ -4,7 +4,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from fairsieve.config import Config
+from fairsieve.report import charts
+from fairsieve.report.tables import write_csv
 from fairsieve.results import Result
 from fairsieve.steps.output import MODEL, staged, write_result
 from fairsieve.steps.train import Trained
@@ -25,6 +29,9 @@ def publish(
         for learner in learners:
             if learner.record.name == result.selected:
                 save_model(learner.model, reading, draft / MODEL)
+        if result.stress:
+            write_csv(pd.DataFrame(map(dict, result.stress)), draft / "stress.csv")
+            charts.stress(result).savefig(draft / "stress.png")
         write_result(result, draft)
 
     for learner in learners:

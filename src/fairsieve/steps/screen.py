@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 
+import pandas as pd
+
 from fairsieve import __version__
 from fairsieve.config import Config
 from fairsieve.data.splits import Part
 from fairsieve.errors import InputError
 from fairsieve.results import Result
 from fairsieve.sources.screening import rule_on
-from fairsieve.sources.verdicts import TOO_SMALL, Verdict
+from fairsieve.sources.verdicts import REFERENCE, TOO_SMALL, Verdict
 from fairsieve.steps.admit import Admitted, admit
 from fairsieve.steps.agree import Agreement, agree, check_settings
 from fairsieve.steps.ingest import find_files, ingest
@@ -23,6 +25,8 @@ class Screened:
     trusted: list[Admitted]
     result: Result
     """The record so far: everything but the learners."""
+    reference: tuple[pd.DataFrame, float] | None = None
+    """Under the weights filter, the reference and the weight of its rows."""
 
 
 def screen(sources: Sequence[Admitted], agreement: Agreement, config: Config) -> Screened:
@@ -36,12 +40,16 @@ def screen(sources: Sequence[Admitted], agreement: Agreement, config: Config) ->
         for source in valid
         if len(rows := source.rows_in(Part.TRAINING, Part.VALIDATION))
     }
-    ruling = rule_on(frames, agreement.roles, config.filter_options)
+    reference = agreement.reference(config) if config.filter == "weights" else None
+    ruling = rule_on(frames, agreement.roles, config.filter_options, reference)
     judged = [_judged(each, ruling.verdicts.get(each.record.name, TOO_SMALL)) for each in sources]
+    notes = list(ruling.notes)
+    if config.reference and reference is None:
+        notes.append("The reference was not used: only the weights filter compares with one.")
     result = Result(
         status="completed" if ruling.has_majority else "no_majority",
         task=agreement.roles.target.task,
-        notes=list(ruling.notes),
+        notes=notes,
         sources=[source.record for source in judged],
         distances={
             kind: {name: dict(table[name].round(6)) for name in table.columns}
@@ -50,7 +58,10 @@ def screen(sources: Sequence[Admitted], agreement: Agreement, config: Config) ->
         settings=config.model_dump(mode="json"),
         versions={"fairsieve": __version__} | {name: version(name) for name in _LIBRARIES},
     )
-    return Screened([each for each in judged if each.record.verdict == "trusted"], result)
+    trusted = [each for each in judged if each.record.verdict == "trusted"]
+    if reference is None:
+        return Screened(trusted, result)
+    return Screened(trusted, result, (reference, ruling.verdicts[REFERENCE].row_weight))
 
 
 def _judged(source: Admitted, verdict: Verdict) -> Admitted:

@@ -1,19 +1,25 @@
 """Steps 6 and 7: train each learner on the shared pool, evaluate it, and select one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Any, get_args
 
+import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Indices
+from fairsieve.arrays import Floats, Indices
 from fairsieve.config import Config
-from fairsieve.data.schema import Schema
 from fairsieve.errors import counted, listing
+from fairsieve.groups.declared import partition
 from fairsieve.learners.assessment import Holdout
 from fairsieve.learners.catalogue import LearnerName, learn
-from fairsieve.learners.crossfit import Fitted
+from fairsieve.learners.crossfit import FOLDS, Fitted
 from fairsieve.learners.ensemble import Ensemble
+from fairsieve.learners.fair.goal import Goal, log_odds
+from fairsieve.learners.fair.penalty import fit_penalised
+from fairsieve.learners.fair.thresholds import fit_thresholds
 from fairsieve.learners.pool import Labelled
+from fairsieve.metrics.fairness import Criterion, Gap, worst_gap
 from fairsieve.model import Model
 from fairsieve.results import GroupRecord, LearnerRecord, Result
 from fairsieve.steps.prepare import Prepared
@@ -23,13 +29,12 @@ from fairsieve.steps.prepare import Prepared
 class Arena:
     """The fitted pool, and its opinions on each part of the rows."""
 
-    schema: Schema
+    prepared: Prepared
     training: Labelled
     validation: Holdout
     test: Holdout
     benchmarks: Indices
     """For each group, the member that validation rows chose."""
-    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -39,27 +44,80 @@ class Trained:
     groups: pd.DataFrame
 
 
-def assemble(prepared: Prepared, members: Sequence[Fitted], schema: Schema) -> Arena:
+def assemble(prepared: Prepared, members: Sequence[Fitted]) -> Arena:
     judged = prepared.training.assemble(members)
-    validation, test = (
-        Holdout.of(judged.pool, part.features, part.outcomes, prepared.groups)
-        for part in (prepared.validation, prepared.test)
+    known = {} if prepared.reference is None else judged.opinions.on_rows(prepared.reference)
+    rows = prepared.validation
+    validation = test = Holdout.of(
+        judged.pool, rows.features, rows.outcomes, prepared.groups, known
     )
-    notes = list(prepared.notes)
-    rows = test.cells.group_sums()
-    if unseen := [str(group) for group, n in zip(prepared.groups, rows, strict=True) if not n]:
-        notes.append(f"No test rows fell in {counted(len(unseen), 'group')}: {listing(unseen)}.")
-    return Arena(schema, judged, validation, test, validation.best_members(), notes)
+    if (rows := prepared.test) is not prepared.validation:
+        test = Holdout.of(judged.pool, rows.features, rows.outcomes, prepared.groups, {})
+    return Arena(prepared, judged, validation, test, validation.best_members())
+
+
+def _fit(name: LearnerName, judged: Labelled, arena: Arena, config: Config) -> Model:
+    ensemble = Ensemble(judged.pool, learn(name, judged, config.slack, config.seed))
+    model = Model(arena.prepared.schema, ensemble)
+    if not config.fairness:
+        return model
+    positive = judged.pool.target.positive
+    column = arena.prepared.features[arena.prepared.protected]
+    goal = Goal.of(
+        config.fairness, config.tolerance, column, judged.outcomes == positive, judged.weights
+    )
+    odds = log_odds(ensemble.blend(judged.opinions)[:, positive])
+    if config.adjusts_by == "thresholds":
+        return replace(model, adjustment=fit_thresholds(odds, goal.with_margin()))
+    table = judged.opinions.table
+    return replace(model, adjustment=fit_penalised(odds, table, goal.with_margin(), judged.weights))
+
+
+def _scores(model: Model, holdout: Holdout) -> Floats:
+    """Before and after the adjustment for fairness, stacked."""
+    plain = model.ensemble.blend(holdout.labelled.opinions)
+    return np.stack([plain, model.adjusted(plain, holdout.frame)])
+
+
+def _cross_validated(name: LearnerName, reference: Indices, arena: Arena, config: Config) -> Floats:
+    """Each reference row's scores, from a learner and members that never saw it."""
+    folds = arena.prepared.training.folds[reference]
+    by_fold = []
+    for fold in range(FOLDS):
+        weights = arena.training.weights.copy()
+        weights[reference[folds == fold]] = 0
+        model = _fit(name, replace(arena.training, weights=weights), arena, config)
+        by_fold.append(_scores(model, arena.validation))
+    return np.asarray(np.choose(folds[None, :, None], by_fold))
+
+
+def _gaps(scores: Floats, holdout: Holdout, protected: str | None) -> dict[Criterion, Gap]:
+    target = holdout.labelled.pool.target
+    if not protected or not target.classes:
+        return {}
+    _, values = partition(holdout.frame[protected])
+    predicted, truth = target.decide(scores), holdout.labelled.outcomes
+    return {each: worst_gap(each, target, predicted, truth, values) for each in get_args(Criterion)}
 
 
 def train(name: LearnerName, arena: Arena, config: Config) -> Trained:
-    pool = arena.training.pool
-    ensemble = Ensemble(pool, learn(name, arena.training, config.slack, config.seed))
-    target = pool.target
-    chosen = target.decide(ensemble.blend(arena.validation.labelled.opinions))
-    scores = ensemble.blend(arena.test.labelled.opinions)
-    positive = None if target.positive is None else scores[:, target.positive]
-    groups = arena.test.table(target.decide(scores), positive, arena.benchmarks)
+    model, prepared = _fit(name, arena.training, arena, config), arena.prepared
+    if prepared.reference is None:
+        on_validation = _scores(model, arena.validation)
+    else:
+        on_validation = _cross_validated(name, prepared.reference, arena, config)
+    plain, scores = on_validation if arena.test is arena.validation else _scores(model, arena.test)
+    groups = arena.test.table(scores, arena.benchmarks)
+    gaps = _gaps(scores, arena.test, prepared.protected)
+    score = arena.validation.selection_score(on_validation[1], arena.benchmarks)
+    fairness: dict[str, Any] = {"fairness": {each: asdict(gap) for each, gap in gaps.items()}}
+    if config.fairness:
+        groups["fairness_price"] = (
+            groups["risk"] - arena.test.table(plain, arena.benchmarks)["risk"]
+        )
+        fairness["tolerance_met"] = bool(gaps[config.fairness].gap <= config.tolerance)
+        missed = _gaps(on_validation[1], arena.validation, prepared.protected)[config.fairness].gap
+        score += float(np.fmax(missed - config.tolerance, 0))
 
     sizeable = groups[groups["rows"] >= min(config.min_group_rows, groups["rows"].max())]
     worst = sizeable.iloc[sizeable["risk"].argmax()]
@@ -69,10 +127,11 @@ def train(name: LearnerName, arena: Arena, config: Config) -> Trained:
         worst_group=worst["group"],
         worst_group_risk=worst["risk"],
         max_excess_risk=sizeable["excess_risk"].max(),
-        validation_score=arena.validation.selection_score(chosen, arena.benchmarks),
-        rules=ensemble.rules(),
+        validation_score=score,
+        rules=model.rules(),
+        **fairness,
     )
-    return Trained(Model(arena.schema, ensemble.pruned()), record, groups)
+    return Trained(replace(model, ensemble=model.ensemble.pruned()), record, groups)
 
 
 def conclude(result: Result, arena: Arena, learners: Sequence[Trained]) -> Result:
@@ -83,10 +142,15 @@ def conclude(result: Result, arena: Arena, learners: Sequence[Trained]) -> Resul
         for learner in learners
         for row in learner.groups.to_dict("records")
     ]
+    notes = [*result.notes, *arena.prepared.notes]
+    rows = arena.test.cells.group_sums()
+    if unseen := [str(group) for group, n in zip(arena.test.groups, rows, strict=True) if not n]:
+        notes.append(f"No test rows fell in {counted(len(unseen), 'group')}: {listing(unseen, 3)}.")
+    records = [learner.record for learner in learners]
     update = {
         "selected": selected.record.name,
-        "learners": [learner.record for learner in learners],
+        "learners": records,
         "groups": groups,
-        "notes": [*result.notes, *arena.notes],
+        "notes": notes,
     }
     return result.model_copy(update=update)

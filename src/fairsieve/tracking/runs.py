@@ -16,7 +16,7 @@ from mlflow.exceptions import MlflowException
 
 from fairsieve.errors import InputError, ServiceError, without_credentials
 from fairsieve.report import charts, summary
-from fairsieve.report.tables import source_table, write_csv
+from fairsieve.report.tables import source_table, stress_tables, write_csv
 from fairsieve.results import LearnerRecord, Result
 from fairsieve.tracking.keys import key_for
 from fairsieve.tracking.store import artifact_root, connect, tracking_uri
@@ -102,6 +102,8 @@ class TrackedRun:
             if learner.name == result.selected:
                 metrics |= _headlines(learner)
                 tags |= {"selected_learner": learner.name, "worst_group": learner.worst_group}
+        for figure, table in stress_tables(result).items():
+            metrics |= {f"worst_{figure}/{name}": table[name].iloc[-1] for name in table.columns}
         given = {key: value for key, value in result.settings.items() if value not in (None, [])}
         self.log(metrics, given, tags)
 
@@ -112,13 +114,18 @@ class TrackedRun:
             write_csv(source_table(result), folder / "sources.csv")
             if result.distances:
                 charts.distances(result).savefig(folder / "distances.png")
-        for name in ("result.json", "report.html"):
+        for name in ("result.json", "report.html", "stress.csv", "stress.png"):
             if (out / name).exists():
                 self.client.log_artifact(self.id, str(out / name))
 
 
 def _headlines(learner: LearnerRecord) -> dict[str, float]:
-    return {name: getattr(learner, name) for name in _HEADLINES}
+    gaps = {
+        f"{criterion}_gap" + f"_{end}" * (end != "gap"): value
+        for criterion, gap in learner.fairness.items()
+        for end, value in gap.model_dump(exclude_none=True).items()
+    }
+    return {name: getattr(learner, name) for name in _HEADLINES} | gaps
 
 
 def _text(value: object) -> str:

@@ -1,0 +1,1 @@
+"""Making a two-class score meet demographic parity or equal opportunity."""

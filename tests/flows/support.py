@@ -1,0 +1,18 @@
+from fairsieve.flows.training import run_flow
+from fairsieve.tracking.store import connect
+from tests.support import configured
+
+
+def run(folder, flow=run_flow, **settings):
+    return flow(configured(folder, **settings).model_dump(mode="json"))
+
+
+def selected(result):
+    return next(learner for learner in result.learners if learner.name == result.selected)
+
+
+def children(result):
+    client = connect()
+    experiment = client.get_run(result.mlflow_run_id).info.experiment_id
+    query = f"tags.mlflow.parentRunId = '{result.mlflow_run_id}'"
+    return {child.info.run_name: child for child in client.search_runs([experiment], query)}
