@@ -4,9 +4,6 @@ target: repaid
 protected: sex
 groups: [region, age]
 
-# flea drops this many sources, so say how many can be bad.
-max_bad: 2
-
 expectations:
   - type: expect_column_values_to_be_between
     column: age

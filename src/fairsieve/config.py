@@ -16,7 +16,7 @@ from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
 from fairsieve.learners.fair.goal import BLIND_THRESHOLDS, TOLERANCE
 from fairsieve.learners.risks import Slack
 from fairsieve.metrics.fairness import Criterion
-from fairsieve.sources.verdicts import Filter, Method
+from fairsieve.sources.verdicts import FALSE_ALARM_RATE, Filter, Method
 
 
 def _comma_separated(value: object) -> object:
@@ -90,8 +90,14 @@ class Config(Settings):
     expectations: tuple[Expectation, ...] = ()
     """Checks for every source, besides those derived from the majority."""
 
-    filter: Method = "flea"
+    filter: Method = "auto"
     """How sources are screened."""
+    false_alarm_rate: float = Field(FALSE_ALARM_RATE, gt=0, lt=1)
+    """For `auto`, the most that a run on clean sources should reject any."""
+    trust: Names = ()
+    """Sources that are kept whatever the filter finds."""
+    exclude: Names = ()
+    """Sources that are left out, and have no vote."""
     max_bad: int | None = Field(None, ge=0)
     """How many sources `flea` drops. The default is just under half."""
     threshold: Annotated[float, Field(gt=0, le=1)] | Literal["calibrated", "theory"] = "calibrated"
@@ -165,7 +171,15 @@ class Config(Settings):
 
     @property
     def filter_options(self) -> Filter:
-        return Filter(self.filter, self.max_bad, self.threshold, self.seed)
+        return Filter(
+            self.filter,
+            self.max_bad,
+            self.threshold,
+            self.seed,
+            self.false_alarm_rate,
+            self.trust,
+            self.exclude,
+        )
 
     def read_options(self, file: SourceFile) -> ReadOptions:
         own = file.model_dump(exclude_defaults=True, exclude={"path", "name"})

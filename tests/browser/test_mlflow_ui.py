@@ -27,6 +27,6 @@ def test_the_first_click_shows_the_rejected_sources_and_the_worst_group(page, tm
             page.goto(address)
             page.get_by_role("link", name="first").click()
             for text in (", ".join(TAMPERED), worst):
-                expect(page.get_by_text(text).first).to_be_in_viewport(timeout=30_000)
+                expect(page.get_by_text(text).last).to_be_in_viewport(timeout=30_000)
         finally:
             os.killpg(ui.pid, signal.SIGTERM)

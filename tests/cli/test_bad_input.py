@@ -89,3 +89,11 @@ def test_flags_override_a_configuration_whose_paths_are_its_own(invoke, tmp_path
     assert json.loads(outcome.stdout) == json.loads(
         (tmp_path / "earlier/o/result.json").read_text()
     )
+
+
+def test_no_majority_exits_3_and_names_the_camps(invoke, tmp_path):
+    write(lenders(4, flipped=["s0", "s1"]), tmp_path / "camps")
+    outcome = invoke("screen camps --target repaid --json")
+    assert outcome.exit_code == 3
+    assert json.loads(outcome.stdout)["status"] == "no_majority"
+    assert invoke("screen camps --target repaid --trust s2,s3").exit_code == 0

@@ -126,3 +126,10 @@ def test_a_model_of_a_newer_format_is_refused(result, partners, tmp_path):
     (folder / "fairsieve.json").write_text('{"format": 99}')
     with pytest.raises(InputError, match="Upgrade fairsieve"):
         predict_file(str(tmp_path), partners / "s0.csv", tmp_path / "out.csv")
+
+
+def test_without_a_majority_the_verdicts_are_published_and_no_model_is(tmp_path):
+    result = run(write(lenders(4, flipped=["s0", "s1"]), tmp_path))
+    assert (result.status, result.selected) == ("no_majority", None)
+    assert not Path(result.out, "model").exists()
+    assert connect().get_run(result.mlflow_run_id).data.tags["status"] == "no_majority"

@@ -5,7 +5,7 @@ import pytest
 from fairsieve import InputError, screen_sources
 from tests.support import lenders
 
-VOTING = ["flea", "discrepancy"]
+VOTING = ["auto", "flea", "discrepancy"]
 
 
 @pytest.mark.parametrize("method", VOTING)

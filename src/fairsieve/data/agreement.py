@@ -2,15 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from math import isfinite
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 
+from fairsieve.arrays import Indices
 from fairsieve.data.dates import looks_like_date
-from fairsieve.data.numbers import to_numbers
+from fairsieve.data.numbers import parse_number
 from fairsieve.data.schema import Column, Kind, Schema
 from fairsieve.data.spelling import (
     as_text,
+    distinct,
     is_date_column,
     is_number_column,
     name_key,
@@ -47,7 +51,7 @@ def agree_on_schema(frames: Sequence[pd.DataFrame], categorical: Collection[str]
 
 def _agree_on_column(versions: list[pd.Series], is_text: bool) -> Column:
     name = _winner(str(values.name) for values in versions)
-    filled = [values for values in versions if values.notna().any()]
+    filled = [values for values in versions if not values.array.isna().all()]
     kind: Kind = "text" if is_text or not filled else _winner(map(_kind, filled))
     return Column(name, kind, _agree_on_spellings(filled) if kind == "text" else {})
 
@@ -58,22 +62,21 @@ def _kind(values: pd.Series) -> Kind:
         return "number"
     if is_date_column(values):
         return "date"
-    rows = values.value_counts().loc[lambda counts: counts > 0]
-    distinct = rows.index.to_series()
-    numbers, _ = to_numbers(distinct)
-    if _nearly_all(rows, pd.notna(numbers).tolist()):
+    codes, found = distinct(values)
+    rows = np.bincount(codes[codes >= 0])
+    if _nearly_all(rows, [isfinite(parse_number(value)) for value in found]):
         return "number"
-    return "date" if _nearly_all(rows, list(map(looks_like_date, distinct))) else "text"
+    return "date" if _nearly_all(rows, list(map(looks_like_date, found))) else "text"
 
 
-def _nearly_all(rows: pd.Series, matches: list[bool]) -> bool:
+def _nearly_all(rows: Indices, matches: list[bool]) -> bool:
     return sum(matches) >= 0.9 * len(rows) or bool(rows[matches].sum() >= 0.99 * rows.sum())
 
 
 def _agree_on_spellings(versions: list[pd.Series]) -> dict[str, str | None]:
     votes: dict[str, list[str]] = defaultdict(list)
     for values in versions:
-        for value in values.dropna().unique().tolist():
+        for value in distinct(values)[1]:
             votes[value_key(value)].append(as_text(value))
     spellings: dict[str, str | None] = {
         key: texts[0] if len(texts) == 1 else _winner(texts) for key, texts in votes.items()

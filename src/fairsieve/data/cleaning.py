@@ -84,12 +84,11 @@ def _typed(values: pd.Series, decimal: str, date_order: str | None) -> pd.Series
     if pd.api.types.is_bool_dtype(values):
         return _as_categories(values)
     numbers, wrong = to_numbers(values, decimal)
-    parsed = pd.Series(numbers, index=values.index, name=values.name)
     if not wrong.any():
-        return parsed
+        return pd.Series(numbers, index=values.index, name=values.name, copy=False)
     if decimal == "," and wrong.mean() < 0.5:
         # Respell the numbers, so that later messages point at the values that are not.
-        values = values.where(wrong, parsed.astype("str"))
+        values = values.where(wrong, pd.Series(numbers, values.index).astype("str"))
     if looks_like_date(values.iloc[wrong.argmax()]):
         dates, undated = to_dates(values, date_order)
         if not undated.any():

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.data.frames import numbers_of
-from fairsieve.data.spelling import as_text, is_date_column, is_number_column, respell
+from fairsieve.data.spelling import as_text, distinct, is_date_column, is_number_column, respell
 
 # Boosted trees take 255 categories, and one is kept for the rare and the unseen.
 MAX_LEVELS = 254
@@ -72,10 +72,10 @@ class TextFeature:
         return self.levels[0] if self.levels else None
 
     def codes(self, values: pd.Series) -> Floats:
-        found, distinct = pd.factorize(values)
+        codes, found = distinct(values)
         place = {level: code for code, level in enumerate(self.levels)}
-        known = [place.get(as_text(value), len(place)) for value in distinct.tolist()]
-        return np.array([*known, np.nan])[found]
+        known = [place.get(as_text(value), len(place)) for value in found]
+        return np.array([*known, np.nan])[codes]
 
     def entries(self, codes: Floats) -> tuple[Array, Floats]:
         return np.nan_to_num(codes, nan=self.width - 1), np.ones(len(codes))

@@ -1,23 +1,29 @@
 """Small operations on whole tables."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats
 from fairsieve.data.numbers import to_numbers
-from fairsieve.data.spelling import is_date_column
+from fairsieve.data.spelling import categorical, distinct, is_date_column, is_number_column
 from fairsieve.errors import InputError
+
+_MIN_ROWS_TO_SHOW_AN_ID = 50
 
 
 def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Concatenate tables of one schema. Unlike `pd.concat`, categoricals stay categorical."""
-    dtypes = {}
-    for name in frames[0].select_dtypes("category").columns:
-        values = {value for frame in frames for value in frame[name].cat.categories.tolist()}
-        dtypes[name] = pd.CategoricalDtype(pd.Index(sorted(values), dtype="str"))
-    return pd.concat([frame.astype(dtypes) for frame in frames], ignore_index=True)
+    columns: dict[str, Any] = {}
+    for name in frames[0].columns:
+        parts = [frame[name] for frame in frames]
+        if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
+            columns[name] = categorical([distinct(part) for part in parts])
+        else:
+            columns[name] = pd.concat(parts, ignore_index=True)
+    return pd.DataFrame(columns, index=pd.RangeIndex(sum(map(len, frames))), copy=False)
 
 
 def numbers_of(values: pd.Series) -> Floats:
@@ -32,3 +38,11 @@ def numbers_of(values: pd.Series) -> Floats:
             f"{str(values.iloc[wrong.argmax()])!r}. Replace it with a number or a missing value."
         )
     return numbers
+
+
+def looks_like_id(values: pd.Series) -> bool:
+    """Text or whole numbers, and different in every one of a fair number of rows."""
+    known = values.dropna()
+    if len(known) < _MIN_ROWS_TO_SHOW_AN_ID or is_date_column(known) or not known.is_unique:
+        return False
+    return not is_number_column(known) or bool((known % 1 == 0).all())

@@ -1,30 +1,33 @@
 """Numbers written as text, with either decimal mark and any thousands separator."""
 
+import re
 from collections.abc import Mapping
+from math import isfinite, nan
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from fairsieve.arrays import Floats, Mask
-from fairsieve.data.spelling import MISSING_AMONG_NUMBERS, is_number_column
+from fairsieve.data.spelling import MISSING_AMONG_NUMBERS, distinct, is_number_column
 from fairsieve.errors import InputError
 
-_THOUSANDS = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}
-_SAMPLE_ROWS = 5000
-
-
-def _parse(texts: pd.Series, decimal: str) -> Floats:
-    """NaN wherever the text is not a number under this decimal mark."""
-    thousands = _THOUSANDS[decimal]
-    whole = rf"([1-9]\d{{0,2}}({thousands}\d{{3}})+|\d*)"
-    texts = texts.str.strip().str.replace("−", "-")
-    plain = (
-        texts.where(texts.str.fullmatch(rf"[+-]?{whole}([{decimal}]\d*)?([eE][+-]?\d+)?"))
-        .str.replace(thousands, "", regex=True)
-        .str.replace(decimal, ".")
+_THOUSANDS = {".": ", '\u00a0\u202f", ",": ". '\u00a0\u202f"}
+_SPELLING = {
+    mark: re.compile(
+        rf"[+\-−]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{others}]\d{{3}})+|\d*)([{mark}]\d*)?([eE][+-]?\d+)?"
     )
-    return pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
+    for mark, others in _THOUSANDS.items()
+}
+_PLAIN = {mark: str.maketrans(f"{mark}−", ".-", others) for mark, others in _THOUSANDS.items()}
+_SAMPLE_ROWS = 2000
+
+
+def parse_number(value: object, decimal: str = ".") -> float:
+    """NaN unless the value is a finite number under this decimal mark."""
+    text = str(value).strip()
+    number = float(text.translate(_PLAIN[decimal])) if _SPELLING[decimal].fullmatch(text) else nan
+    return number if isfinite(number) else nan
 
 
 def to_numbers(values: pd.Series, decimal: str = ".") -> tuple[Floats, Mask]:
@@ -38,34 +41,36 @@ def to_numbers(values: pd.Series, decimal: str = ".") -> tuple[Floats, Mask]:
             return numbers, np.isinf(numbers)
         except pa.ArrowInvalid:
             pass  # Not plain numbers throughout: look at each distinct spelling.
-    codes, distinct = pd.factorize(values)
-    texts = pd.Series(distinct.astype("str"))
-    parsed = _parse(texts, decimal)
-    wrong = ~np.isfinite(parsed) & ~texts.str.strip().str.lower().isin(MISSING_AMONG_NUMBERS)
-    # The appended entries serve code -1, a missing value.
-    return np.append(parsed, np.nan)[codes], np.append(wrong, False)[codes]
+    codes, found = distinct(values)
+    # The entry appended to each list serves code -1, a missing value.
+    parsed = np.array([*(parse_number(value, decimal) for value in found), nan])
+    absent = np.array(
+        [*(str(value).strip().lower() in MISSING_AMONG_NUMBERS for value in found), True]
+    )
+    return parsed[codes], (np.isnan(parsed) & ~absent)[codes]
 
 
 def decimal_marks(texts: Mapping[str, pd.Series], commas_separate: bool) -> dict[str, str]:
     """Each column's decimal mark: from its own values, or else from the rest of the file."""
     marks, undecided = {}, {}
     for name, values in texts.items():
-        sample = values.iloc[:: len(values) // _SAMPLE_ROWS + 1].dropna().drop_duplicates()
-        marked = sample[sample.str.fullmatch(r"\s*[+\-−]?[\d\s\u00a0\u202f']*[.,][\d.,eE+-]*\d\s*")]
-        if marked.empty:
-            continue
-        with_point, with_comma = (np.isfinite(_parse(marked, mark)).sum() for mark in ".,")
+        sample = values.array[:: len(values) // _SAMPLE_ROWS + 1].dropna().unique().tolist()
+        marked = [text for text in sample if "," in text or "." in text]
+        with_point, with_comma = (
+            sum(isfinite(parse_number(t, mark)) for t in marked) for mark in ".,"
+        )
         if with_point != with_comma:
             marks[name] = "." if with_point > with_comma else ","
         elif with_point:
-            undecided[name] = marked
+            undecided[name] = marked[0]
     shown = set(marks.values())
     if len(shown) == 1:
         return dict.fromkeys(texts, shown.pop())
-    for name, marked in undecided.items():
-        if not commas_separate and "," in marked.iloc[0]:
+    for name, text in undecided.items():
+        if not commas_separate and "," in text:
+            line = (texts[name] == text).idxmax()
             raise InputError(
-                f"line {marked.index[0]}, column {name!r}: the comma in {marked.iloc[0]!r} may "
+                f"line {line}, column {name!r}: the comma in {text!r} may "
                 "mark decimals or thousands. Set `decimal` to ',' or '.' for this source."
             )
     return dict.fromkeys(texts, ".") | marks

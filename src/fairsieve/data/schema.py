@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Mask
@@ -12,6 +11,7 @@ from fairsieve.data.numbers import to_numbers
 from fairsieve.data.spelling import (
     MISSING,
     as_text,
+    distinct,
     is_number_column,
     name_key,
     respell,
@@ -115,7 +115,7 @@ def _respellings(column: Column, values: pd.Series) -> list[str]:
         return []
     changes = [
         f"{text!r} as {'missing' if spelled is None else repr(spelled)}"
-        for text in np.sort(values.dropna().unique().astype(str)).tolist()
+        for text in sorted(map(str, distinct(values)[1]))
         if (spelled := column.spell(text)) != text
     ]
     rest = f" and {len(changes) - 10:,} more" if len(changes) > 10 else ""

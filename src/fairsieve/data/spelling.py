@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fairsieve.arrays import Indices
 from fairsieve.errors import InputError, suggestion
 
 MISSING = frozenset({"", "?", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
@@ -51,12 +54,40 @@ def find_column(name: object, columns: Iterable[str], setting: str, where: str =
     raise InputError(f"{setting}: there is no column {name!r}{where}. {suggestion(name, known)}")
 
 
+def distinct(values: pd.Series) -> tuple[Indices, list[Any]]:
+    """Each row's position among the distinct values, or -1 if it is missing, and those values."""
+    if isinstance(column := values.array, pd.Categorical):
+        used = np.flatnonzero(np.bincount(column.codes.astype(np.intp) + 1)[1:])
+        if len(used) == len(column.categories):
+            return column.codes, column.categories.tolist()
+    codes, found = column.factorize()
+    return codes, found.tolist()
+
+
 def respell(values: pd.Series, spell: Callable[[object], str | None]) -> pd.Series:
     """Apply `spell` once to each distinct value. The result is categorical; None is missing."""
-    codes, distinct = pd.factorize(values)
-    spelled = pd.Categorical(pd.array([spell(value) for value in distinct.tolist()], dtype="str"))
-    column = spelled.take(codes, allow_fill=True)
-    return pd.Series(column, index=values.index, name=values.name)
+    codes, found = distinct(values)
+    spelled = [spell(value) for value in found]
+    return pd.Series(categorical([(codes, spelled)]), index=values.index, name=values.name)
+
+
+def categorical(parts: Sequence[tuple[Indices, Sequence[str | None]]]) -> pd.Categorical:
+    """One column with sorted categories, from runs of rows that each have their own codes."""
+    texts = sorted({text for _, spelled in parts for text in spelled if text is not None})
+    place: dict[str | None, int] = {text: code for code, text in enumerate(texts)}
+    runs = [
+        np.array([*(place.get(t, -1) for t in spelled), -1], np.int32)[codes]
+        for codes, spelled in parts
+    ]
+    return pd.Categorical.from_codes(
+        np.concatenate(runs), dtype=_dtype(tuple(texts)), validate=False
+    )
+
+
+@lru_cache(maxsize=256)
+def _dtype(texts: tuple[str, ...]) -> pd.CategoricalDtype:
+    """Sources mostly share their categories, and building a dtype is the slow part."""
+    return pd.CategoricalDtype(pd.Index(texts, dtype="str"))
 
 
 def is_number_column(values: pd.Series) -> bool:

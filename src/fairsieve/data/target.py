@@ -75,7 +75,7 @@ class Target:
     def encode(self, labels: Any) -> Array:
         if not self.classes:
             return np.asarray(labels, dtype=float)
-        return pd.Index(self.classes).get_indexer(pd.Index(labels))
+        return np.asarray(pd.Index(self.classes).get_indexer(pd.Index(labels)))
 
     def decide(self, scores: Floats) -> Array:
         """Encoded predictions from scores."""

@@ -15,7 +15,7 @@ from fairsieve.metrics.fairness import measure_gap
 from fairsieve.metrics.losses import prediction_losses
 from fairsieve.sources.attacks import Attack, simulate_attack
 from fairsieve.sources.evidence import Roles
-from fairsieve.sources.screening import rule_on
+from fairsieve.sources.ruling import rule_on
 from fairsieve.sources.verdicts import REFERENCE, Filter
 
 
@@ -58,7 +58,11 @@ class Trial:
         if defence is None:
             return {name: 1.0 for name in self.sources if name not in self.victims}
         ruling = rule_on(self.sources, self.roles, defence, self.reference)
-        return {name: each.row_weight for name, each in ruling.verdicts.items() if each.trusted}
+        return {
+            name: each.row_weight
+            for name, each in ruling.verdicts.items()
+            if each.trusted and each.row_weight
+        }
 
     def outcome(self, kept: Mapping[str, float], learner: Callable[[], Any]) -> Outcome:
         """Undefined accuracy and fairness where the filter kept nothing to learn from."""
@@ -66,7 +70,13 @@ class Trial:
         mistakes = len(manipulated & set(kept)), len(set(self.clean) - manipulated - set(kept))
         frames = [self.reference if name == REFERENCE else self.sources[name] for name in kept]
         tables = [frame for frame in frames if frame is not None]
-        if not tables or (rows := stack(tables))[self.roles.target_column].nunique() < 2:
+        if (
+            not tables
+            or (rows := stack(list(map(self.roles.without_id, tables))))[
+                self.roles.target_column
+            ].nunique()
+            < 2
+        ):
             return Outcome(np.nan, np.nan, *mistakes)
         weights = np.repeat(list(kept.values()), list(map(len, tables)))
         labels = self.roles.target.encode(rows.pop(self.roles.target_column))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairsieve.arrays import Indices, Mask
 from fairsieve.data.encoding import Encoder
+from fairsieve.data.frames import numbers_of
 from fairsieve.data.spelling import find_column, is_number_column
 from fairsieve.data.target import sorted_labels
 from fairsieve.errors import InputError, require_choice
@@ -41,7 +42,7 @@ class _Sides:
         values, counts = table[self.pooled.name], self.pooled.value_counts()
         present = sorted_labels(counts.index[counts > 0].tolist())
         if len(present) > 2 and is_number_column(values):
-            return (values > min(self.pooled.median(), present[-2])).to_numpy(bool, na_value=False)
+            return numbers_of(values) > float(min(self.pooled.median(), present[-2]))
         one = present[-1] if len(present) <= 2 else counts.idxmax()
         return values.isin([one]).to_numpy()
 

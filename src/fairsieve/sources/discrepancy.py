@@ -15,12 +15,16 @@ from fairsieve.sources.pairs import Pairs, pair_batches
 _SHARPNESS = np.geomspace(1.5, 12, 10, dtype=np.float32)
 
 
-def discrepancies(samples: Sequence[Sample], only_with_first: bool = False) -> Floats:
+def discrepancies(
+    samples: Sequence[Sample], only_with_first: bool = False, steps: int = len(_SHARPNESS)
+) -> Floats:
     """A square table. With several questions about the target, the worst of them."""
     table = np.zeros((len(samples), len(samples)))
     grams = np.array([sample.gram(sample.counts / sample.rows) for sample in samples])
     for pairs in pair_batches(grams, only_with_first):
-        gaps = [_largest_gaps(samples, pairs, each) for each in range(samples[0].yes.shape[1])]
+        gaps = [
+            _largest_gaps(samples, pairs, each, steps) for each in range(samples[0].yes.shape[1])
+        ]
         table[pairs.first, pairs.second] = np.max(gaps, axis=0)
     return table + table.T
 
@@ -29,7 +33,7 @@ def discrepancies_to(reference: Sample, others: Sequence[Sample]) -> Floats:
     return discrepancies([reference, *others], only_with_first=True)[0, 1:]
 
 
-def _largest_gaps(samples: Sequence[Sample], pairs: Pairs, question: int) -> Floats:
+def _largest_gaps(samples: Sequence[Sample], pairs: Pairs, question: int, steps: int) -> Floats:
     """Fit least squares with one source's labels flipped, then climb an ever sharper gap."""
     # A source's error is that of always saying no, plus this cost for each row given a yes.
     costs = [((s.counts - 2 * s.yes[:, question]) / s.rows).astype(np.float32) for s in samples]
@@ -42,7 +46,7 @@ def _largest_gaps(samples: Sequence[Sample], pairs: Pairs, question: int) -> Flo
         (source, np.concatenate([left, right]), np.repeat([1, -1], [len(left), len(right)]))
         for source, left, right in pairs.by_source()
     ]
-    for sharpness in _SHARPNESS:
+    for sharpness in _SHARPNESS[:steps]:
         gap, slope = constant_gap.copy(), np.zeros_like(weights)
         for source, among, sign in sides:
             design, cost = samples[source].design, costs[source]

@@ -36,6 +36,10 @@ class Roles:
     protected: str | None = None
     groups: tuple[str, ...] = ()
     depth: int = 2
+    id_column: str | None = None
+
+    def without_id(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame.drop(columns=self.id_column or [], errors="ignore")
 
     @property
     def declared(self) -> list[str]:
@@ -82,7 +86,7 @@ class Evidence:
     @classmethod
     def gather(cls, sources: Mapping[str, pd.DataFrame], roles: Roles) -> "Evidence":
         names = sorted(sources)
-        frames = [_capped(sources[name]) for name in names]
+        frames = [_capped(roles.without_id(sources[name])) for name in names]
         pooled = stack(frames).sort_index(axis=1)
         source_of_row = np.repeat(np.arange(len(names)), list(map(len, frames)))
         outcomes = roles.target.encode(pooled.pop(roles.target_column))

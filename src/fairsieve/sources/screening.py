@@ -1,6 +1,6 @@
-"""Run a filter on named tables."""
+"""`screen_sources`: a filter on tables that are already in memory."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -16,49 +16,9 @@ from fairsieve.data.spelling import find_column
 from fairsieve.data.target import Task
 from fairsieve.errors import InputError, counted, listing, require_choice
 from fairsieve.groups.declared import split_declarations
-from fairsieve.sources.evidence import Evidence, Roles
-from fairsieve.sources.pairwise import discrepancy_filter, distance_tables, flea
-from fairsieve.sources.verdicts import (
-    MIN_VOTERS,
-    REFERENCE,
-    Filter,
-    Method,
-    Ruling,
-    Threshold,
-    Verdict,
-)
-from fairsieve.sources.weights import weights_filter
-
-_MIN_REFERENCE_ROWS = 10
-_FILTERS: dict[str, Callable[[Evidence, Filter], Ruling]] = {
-    "flea": flea,
-    "discrepancy": discrepancy_filter,
-}
-
-
-def rule_on(
-    sources: Mapping[str, pd.DataFrame],
-    roles: Roles,
-    options: Filter,
-    reference: pd.DataFrame | None = None,
-) -> Ruling:
-    """Judge tables that share a schema and have a target in every row."""
-    if options.method == "none":
-        return Ruling(dict.fromkeys(sources, Verdict(True, "not screened: the filter is off")))
-    if options.method == "weights":
-        if reference is None or len(reference) < _MIN_REFERENCE_ROWS:
-            raise InputError(
-                f"the weights filter needs a reference: at least {_MIN_REFERENCE_ROWS} rows that "
-                "you trust, and better a few hundred."
-            )
-        return weights_filter(Evidence.gather({**sources, REFERENCE: reference}, roles), options)
-    if len(sources) < MIN_VOTERS:
-        too_few = f"too few sources to vote ({len(sources)}, and it takes {MIN_VOTERS})"
-        verdicts = dict.fromkeys(sources, Verdict(True, f"not screened: {too_few}"))
-        is_pair = len(sources) == 2
-        tables = distance_tables(Evidence.gather(sources, roles), options.method) if is_pair else {}
-        return Ruling(verdicts, tables, (f"There are {too_few}, so the run goes on unfiltered.",))
-    return _FILTERS[options.method](Evidence.gather(sources, roles), options)
+from fairsieve.sources.evidence import Roles
+from fairsieve.sources.ruling import rule_on
+from fairsieve.sources.verdicts import FALSE_ALARM_RATE, REFERENCE, Filter, Method, Threshold
 
 
 @dataclass(frozen=True)
@@ -82,9 +42,13 @@ def screen_sources(
     target: str,
     protected: str | None = None,
     groups: Sequence[str] = (),
-    method: Method = "flea",
+    method: Method = "auto",
     max_bad: int | None = None,
     *,
+    false_alarm_rate: float = FALSE_ALARM_RATE,
+    trust: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    id_column: str | None = None,
     reference: pd.DataFrame | None = None,
     threshold: Threshold = "calibrated",
     task: Task | None = None,
@@ -102,10 +66,16 @@ def screen_sources(
         The protected column.
     groups : sequence of str
         Columns or rules that define groups.
-    method : {"flea", "discrepancy", "weights", "none"}
-        The filter.
+    method : {"auto", "flea", "discrepancy", "weights", "none"}
+        The filter. "auto" needs no count of bad sources, and gives reasons.
     max_bad : int, optional
         How many sources `flea` drops. The default is just under half.
+    false_alarm_rate : float, default 0.05
+        For "auto", the most that a run on clean sources should reject any.
+    trust, exclude : sequence of str
+        Sources that are kept, or left out, whatever the filter finds.
+    id_column : str, optional
+        Identifies rows, and is no feature. It reveals one table sent under several names.
     reference : DataFrame, optional
         Rows that you trust, which the `weights` filter compares each source with.
     threshold : float, "calibrated" or "theory"
@@ -119,11 +89,14 @@ def screen_sources(
     require_choice("task", task, [None, *get_args(Task)])
     if not isinstance(sources, Mapping) or not sources:
         raise InputError("sources must map each source's name to its DataFrame.")
-    options = Filter(method, max_bad, threshold, random_state)
-    options.check(len(sources))
+    overrides = _as_tuple(trust), _as_tuple(exclude)
+    options = Filter(method, max_bad, threshold, random_state, false_alarm_rate, *overrides)
+    options.check(sources)
     if reference is not None and method != "weights":
         raise InputError("a reference is for the weights filter. Pass method='weights'.")
-    frames, roles = _reconciled(sources, reference, target, protected, groups, task)
+    frames, roles = _reconciled(
+        sources, reference, target, protected, _as_tuple(groups), id_column, task
+    )
     trusted_rows = frames.pop(REFERENCE, None)
     ruling = rule_on(frames, roles, options, trusted_rows)
 
@@ -143,7 +116,7 @@ def screen_sources(
         )
     verdicts = pd.DataFrame(rows, index=list(sources))
     verdicts["weight"] /= verdicts["weight"].sum() or 1
-    order = list(sources)
+    order = [name for name in sources if name not in options.exclude]
     distances = {
         kind: table.loc[order, order if table.shape[1] > 1 else table.columns]
         for kind, table in ruling.distances.items()
@@ -156,7 +129,8 @@ def _reconciled(
     reference: pd.DataFrame | None,
     target: str,
     protected: str | None,
-    groups: Sequence[str],
+    declared: tuple[str, ...],
+    id_column: str | None,
     task: Task | None,
 ) -> tuple[dict[str, pd.DataFrame], Roles]:
     typed = {
@@ -164,7 +138,7 @@ def _reconciled(
         for name, frame in [*sources.items(), (REFERENCE, reference)]
         if frame is not None
     }
-    schema = agree_on_schema([typed[name] for name in sources])
+    schema = agree_on_schema([typed[name] for name in sources], [id_column] if id_column else [])
     target = find_column(target, schema.names, "target")
     frames = {}
     for name, frame in typed.items():
@@ -183,10 +157,14 @@ def _reconciled(
                 f"{_called(name)}: {target!r} has {listing(odd)}, where most sources have "
                 f"{listing(agreed.classes)}. Map those values, or leave the source out."
             )
-    declared = (groups,) if isinstance(groups, str) else tuple(groups or ())
+    id_column = id_column and find_column(id_column, schema.without(target).names, "id_column")
     split_declarations(stack(list(frames.values())).drop(columns=target), declared)
     protected = protected and find_column(protected, schema.without(target).names, "protected")
-    return frames, Roles(target, agreed, protected, declared)
+    return frames, Roles(target, agreed, protected, declared, id_column=id_column)
+
+
+def _as_tuple(names: Sequence[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names or ())
 
 
 def _called(name: str) -> str:

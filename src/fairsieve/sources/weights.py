@@ -13,7 +13,6 @@ from fairsieve.sources.verdicts import REFERENCE, Filter, Ruling, Verdict
 
 MIN_REFERENCE_ROWS = 100
 _FOLDS = 5
-_MAX_CANDIDATES = 12
 
 
 def source_shares(distances: Floats, rows: Floats, used: int) -> Floats:
@@ -34,8 +33,9 @@ def weights_filter(evidence: Evidence, options: Filter) -> Ruling:
     samples = evidence.samples
     others = [*samples[:place], *samples[place + 1 :]]
     names = [name for name in evidence.names if name != REFERENCE]
-    used = _cross_validate(evidence, place, others, options.seed)
     distances = discrepancies_to(samples[place], others)
+    candidates = _natural_counts(distances, resolution=samples[place].rows ** -0.5)
+    used = _cross_validate(evidence, place, others, candidates, options.seed)
     rows = np.array([samples[place].rows, *(sample.rows for sample in others)], dtype=float)
     shares = source_shares(np.r_[0, distances], rows, used)
     row_weights = shares / rows / (shares / rows).max()
@@ -57,9 +57,20 @@ def weights_filter(evidence: Evidence, options: Filter) -> Ruling:
     )
 
 
-def _cross_validate(evidence: Evidence, reference: int, others: list[Sample], seed: int) -> int:
+def _natural_counts(distances: Floats, resolution: float) -> list[int]:
+    """Counts that do not part sources whose distances the reference cannot tell apart."""
+    counts, start = [], -np.inf
+    for count, distance in enumerate(np.sort(distances), start=1):
+        if distance > start + resolution:
+            counts.append(count)
+            start = distance
+    return [*counts, len(distances) + 1]
+
+
+def _cross_validate(
+    evidence: Evidence, reference: int, others: list[Sample], candidates: list[int], seed: int
+) -> int:
     """How many sources to use, the reference included, by least squares on held-out reference."""
-    candidates = np.unique(np.linspace(1, len(others) + 1, _MAX_CANDIDATES).round().astype(int))
     rows = np.random.default_rng(seed).permutation(
         np.flatnonzero(evidence.source_of_row == reference)
     )
@@ -80,7 +91,7 @@ def _cross_validate(evidence: Evidence, reference: int, others: list[Sample], se
             errors[place] += np.sum(
                 unknown.counts[:, None] * expected**2 - 2 * unknown.yes * expected
             )
-    return int(candidates[errors.argmin()])
+    return candidates[errors.argmin()]
 
 
 def _moments(sample: Sample) -> tuple[Floats, Floats]:

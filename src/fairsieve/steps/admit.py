@@ -57,5 +57,5 @@ def admit(source: Source, agreement: Agreement, seed: int) -> Admitted:
     if unlabelled := len(table.frame) - len(frame):
         warnings = [*warnings, f"set aside {counted(unlabelled, 'row')} without a target"]
     passed = {"verdict": "trusted", "rows_without_target": unlabelled, "warnings": warnings}
-    parts = assign_parts(frame, source.name, seed, agreement.id_column)
+    parts = assign_parts(frame, source.name, seed, agreement.roles.id_column)
     return Admitted(record.model_copy(update=passed), expand_dates(frame), parts)

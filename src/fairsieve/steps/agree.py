@@ -24,19 +24,22 @@ from fairsieve.validation import Suite, check_own
 class Agreement:
     schema: Schema
     roles: Roles
-    id_column: str | None
     suite: Suite
 
     @property
     def features(self) -> Schema:
-        return self.schema.without(self.roles.target_column, self.id_column)
+        return self.schema.without(self.roles.target_column, self.roles.id_column)
 
     def labelled_rows(self, source: Source) -> pd.DataFrame:
         """A file that is not up for a vote, such as the test file, in the agreed form."""
         target, classes = self.roles.target_column, self.roles.target.classes
         name = Path(source.path).name
         try:
-            frame = self.schema.without(self.id_column).require(source.frame).dropna(subset=target)
+            frame = (
+                self.schema.without(self.roles.id_column)
+                .require(source.frame)
+                .dropna(subset=target)
+            )
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         if frame.empty:
@@ -79,6 +82,7 @@ def agree(sources: Sequence[Source], config: Config) -> Agreement:
         config.protected and column(config.protected, "protected"),
         config.groups,
         config.depth,
+        id_column,
     )
     vocabularies = {
         each.name: shared_vocabulary(_versions(each, frames))
@@ -87,7 +91,7 @@ def agree(sources: Sequence[Source], config: Config) -> Agreement:
     }
     own = [_respelled(each, schema) for each in config.expectations]
     suite = Suite(schema, target, roles.target.classes, vocabularies, own)
-    return Agreement(schema, roles, id_column, suite)
+    return Agreement(schema, roles, suite)
 
 
 def _shared_column(name: str, setting: str, schema: Schema, sources: Sequence[Source]) -> str:
@@ -126,7 +130,7 @@ def preflight(config: Config) -> int:
 
 
 def check_settings(sources: Sequence[Source], agreement: Agreement, config: Config) -> None:
-    config.filter_options.check(len(sources))
+    config.filter_options.check([source.name for source in sources])
     conformed = [agreement.features.conform(source.frame) for source in sources]
     width = len(agreement.features.columns)
     if sound := [

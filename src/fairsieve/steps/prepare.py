@@ -32,8 +32,7 @@ class Examples:
     def of(cls, tables: Sequence[tuple[pd.DataFrame, float]], agreement: Agreement) -> "Examples":
         """From tables, each with the weight of its rows."""
         frames, row_weights = zip(*tables, strict=True)
-        ids = [agreement.id_column] if agreement.id_column else []
-        frame = stack([each.drop(columns=ids, errors="ignore") for each in frames])
+        frame = stack(list(map(agreement.roles.without_id, frames)))
         outcomes = agreement.roles.target.encode(frame.pop(agreement.roles.target_column))
         weights = np.repeat(row_weights, list(map(len, frames)))
         return cls(frame, outcomes, weights / (weights.mean() if len(weights) else 1))
@@ -60,6 +59,8 @@ def prepare(screened: Screened, agreement: Agreement, config: Config) -> Prepare
     def part(*parts: Part) -> list[tuple[pd.DataFrame, float]]:
         return [(each.rows_in(*parts), each.row_weight) for each in screened.trusted]
 
+    if not screened.trusted and screened.reference is None:
+        raise InputError("No source is left to train on. Exclude fewer, or mend those quarantined.")
     notes, reference = [], None
     if screened.reference is None:
         training, validation, test = (Examples.of(part(each), agreement) for each in Part)

@@ -11,7 +11,7 @@ from fairsieve.config import Config
 from fairsieve.data.splits import Part
 from fairsieve.errors import InputError
 from fairsieve.results import Result
-from fairsieve.sources.screening import rule_on
+from fairsieve.sources.ruling import rule_on
 from fairsieve.sources.verdicts import REFERENCE, TOO_SMALL, Verdict
 from fairsieve.steps.admit import Admitted, admit
 from fairsieve.steps.agree import Agreement, agree, check_settings
@@ -34,9 +34,8 @@ def screen(sources: Sequence[Admitted], agreement: Agreement, config: Config) ->
     if not valid:
         reasons = "\n".join(dict.fromkeys(source.record.reason for source in sources))
         raise InputError(f"Every source was quarantined.\n{reasons}")
-    ids = [agreement.id_column] if agreement.id_column else []
     frames = {
-        source.record.name: rows.drop(columns=ids)
+        source.record.name: rows
         for source in valid
         if len(rows := source.rows_in(Part.TRAINING, Part.VALIDATION))
     }
@@ -46,6 +45,13 @@ def screen(sources: Sequence[Admitted], agreement: Agreement, config: Config) ->
     notes = list(ruling.notes)
     if config.reference and reference is None:
         notes.append("The reference was not used: only the weights filter compares with one.")
+    if config.max_bad is not None and config.filter == "auto":
+        notes.append("max_bad was not used: the auto filter needs no count.")
+    notes += [
+        f"{each.record.name!r} is under `trust`, but cannot be used while it is quarantined."
+        for each in sources
+        if each.record.verdict == "quarantined" and each.record.name in config.trust
+    ]
     result = Result(
         status="completed" if ruling.has_majority else "no_majority",
         task=agreement.roles.target.task,
@@ -58,7 +64,7 @@ def screen(sources: Sequence[Admitted], agreement: Agreement, config: Config) ->
         settings=config.model_dump(mode="json"),
         versions={"fairsieve": __version__} | {name: version(name) for name in _LIBRARIES},
     )
-    trusted = [each for each in judged if each.record.verdict == "trusted"]
+    trusted = [each for each in judged if each.record.verdict == "trusted" and each.row_weight]
     if reference is None:
         return Screened(trusted, result)
     return Screened(trusted, result, (reference, ruling.verdicts[REFERENCE].row_weight))

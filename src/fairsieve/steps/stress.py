@@ -31,14 +31,13 @@ def require_enough(sources: int) -> None:
 
 def plan_trials(sources: Sequence[Admitted], agreement: Agreement, config: Config) -> list[Trial]:
     """The sources are taken to be clean. Their test rows are never attacked."""
-    ids = [agreement.id_column] if agreement.id_column else []
     clean = {
-        source.record.name: rows.drop(columns=ids)
+        source.record.name: rows
         for source in sources
         if len(rows := source.rows_in(Part.TRAINING, Part.VALIDATION))
     }
     require_enough(len(clean))
-    holdout = stack([source.rows_in(Part.TEST) for source in sources]).drop(columns=ids)
+    holdout = stack([source.rows_in(Part.TEST) for source in sources])
     if config.test:
         holdout = agreement.labelled_rows(read_trusted_file(config.test, config))
     reference = agreement.reference(config)
@@ -69,7 +68,9 @@ def run_trial(planned: Trial, config: Config) -> list[StressRecord]:
     methods: list[Method] = ["none", *VOTING_FILTERS]
     if trial.reference is not None:
         methods.append("weights")
-    options = replace(config.filter_options, max_bad=trial.bad, seed=trial.seed)
+    options = replace(
+        config.filter_options, max_bad=trial.bad, seed=trial.seed, trust=(), exclude=()
+    )
     defences = {method: replace(options, method=method) for method in methods} | {"oracle": None}
     outcomes, records = {}, []
     for name, defence in defences.items():

@@ -1,0 +1,1 @@
+"""The default filter. docs/screening.md explains the method."""

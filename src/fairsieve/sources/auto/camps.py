@@ -1,0 +1,89 @@
+"""Finding the sets of sources that agree among themselves."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from fairsieve.arrays import Floats, Indices
+from fairsieve.sources.auto.relations import Relation
+
+Judge = Callable[[Indices], Floats]
+"""Each source's severity against a core. Above 1 it fails."""
+
+_MAX_ROUNDS = 25
+_MAX_CAMPS = 6
+# Tampering mostly scales the pattern that the sources share, so that direction counts extra.
+_AXIS_WEIGHT = 3.0
+
+
+def portraits(relations: Sequence[Relation]) -> Floats:
+    """Each source as a point: its least-squares coefficients on whitened features."""
+    return np.hstack([_portrait(relation) for relation in relations])
+
+
+def _portrait(relation: Relation) -> Floats:
+    grams, crosses, rates = [], [], []
+    for block, rows in zip(relation.blocks, relation.rows, strict=True):
+        centred = block.design - (block.counts @ block.design / rows).astype(np.float32)
+        grams.append((centred.T * (block.counts / rows).astype(np.float32)) @ centred)
+        crosses.append(block.yes @ centred / rows)
+        rates.append(block.yes.sum() / rows)
+    width, rate = len(relation.features), np.median(rates)
+    typical = np.mean(grams, axis=0, dtype=float) + 1e-3 * np.eye(width)
+    # Where a source has too few rows to say, it borrows the typical spread of the features.
+    borrowed = (width / (width + relation.rows))[:, None, None]
+    blended = (1 - borrowed) * np.array(grams) + borrowed * typical
+    coefficients = np.linalg.solve(blended, np.array(crosses)[..., None])[..., 0]
+    points = coefficients @ np.linalg.cholesky(typical) / np.sqrt(max(rate * (1 - rate), 0.01))
+    bounded = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 0.05)
+    axis = np.linalg.svd(bounded, full_matrices=False)[2][0]
+    return np.column_stack([points, _AXIS_WEIGHT * points @ axis])
+
+
+def tightest_majority(points: Floats, among: Indices) -> Indices:
+    """Of the neighbourhoods that hold more than half of these sources, the least scattered."""
+    squares = cdist(points[among], points[among], "sqeuclidean")
+    nearest = np.argsort(squares, axis=1, kind="stable")[:, : len(among) // 2 + 1]
+    inside = np.zeros_like(squares)
+    np.put_along_axis(inside, nearest, 1, axis=1)
+    return np.sort(among[nearest[np.vecdot(inside @ squares, inside).argmin()]])
+
+
+def grow(core: Indices, candidates: Indices, judge: Judge) -> Indices:
+    """Shed members that the others contradict, admit all that pass, and repeat."""
+    shed_before = np.zeros(candidates.max() + 1, int)
+    for _ in range(_MAX_ROUNDS):
+        severity = judge(core)
+        failing = core[severity[core] > 1] if len(core) > 1 else core[:0]
+        if len(failing):
+            # Only the worst go at once, because they may be why the others look wrong.
+            worst = failing[np.argsort(-severity[failing], kind="stable")][
+                : max(1, len(failing) // 2)
+            ]
+            shed_before[worst] += 1
+            core = np.setdiff1d(core, worst)
+            continue
+        passing = candidates[(severity[candidates] <= 1) & (shed_before[candidates] < 2)]
+        if not len(np.setdiff1d(passing, core)):
+            break
+        core = np.union1d(core, passing)
+    return core
+
+
+def find_camps(points: Floats, voters: Indices, judge: Judge) -> list[Indices]:
+    """Disjoint sets that agree within themselves, the largest first."""
+    camps: list[Indices] = []
+    rest = voters
+    while len(rest) >= max(map(len, camps), default=1) and len(camps) < _MAX_CAMPS:
+        camps.append(grow(tightest_majority(points, rest), rest, judge))
+        rest = np.setdiff1d(rest, camps[-1])
+    if len(rest) and not is_majority(sorted(camps, key=len, reverse=True), voters):
+        camps.append(grow(tightest_majority(points, rest), rest, judge))
+    return sorted(camps, key=len, reverse=True)
+
+
+def is_majority(camps: Sequence[Indices], voters: Indices) -> bool:
+    """At least half of the voters, and more than any other camp."""
+    largest, runner_up = len(camps[0]), max(map(len, camps[1:]), default=0)
+    return 2 * largest >= len(voters) and largest > runner_up
