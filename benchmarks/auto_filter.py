@@ -92,7 +92,7 @@ def protocol() -> list[list]:
 
 def states_run(bad: int, attack: Attack, seed: int) -> list[dict]:
     states = by_source(load("acs.csv.gz"), "state")
-    attacked = Trial(states, states["CA"], replace(ROLES, groups=("race",)), attack, bad, seed)
+    attacked = Trial(states, pd.DataFrame(), replace(ROLES, groups=("race",)), attack, bad, seed)
     records = []
     for method in METHODS:
         kept, victims = set(attacked.row_weights(Filter(method, bad))), set(attacked.victims)
@@ -185,7 +185,10 @@ def cost() -> list[list]:
 
 def main() -> None:
     parts = (false_alarms, protocol, states, small_groups, stroke, conspiracies, cost)
-    rows = [row for part in parts for row in part()]
+    rows = []
+    for part in parts:
+        rows += (found := part())
+        print(*found, sep="\n", file=sys.stderr)
     publish("auto", ["work", "`auto`", "`flea`", "target", ""], rows)
 
 

@@ -10,7 +10,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fairsieve.errors import InputError as InputError
     from fairsieve.learners.fair.classifier import FairClassifier as FairClassifier
+    from fairsieve.learners.group_vote import GroupVoteClassifier as GroupVoteClassifier
+    from fairsieve.learners.multigroup import MultiGroupClassifier as MultiGroupClassifier
+    from fairsieve.learners.multigroup import MultiGroupRegressor as MultiGroupRegressor
     from fairsieve.learners.prepend import PrependClassifier as PrependClassifier
+    from fairsieve.learners.prepend import PrependRegressor as PrependRegressor
+    from fairsieve.learners.sleeping_experts import (
+        SleepingExpertsClassifier as SleepingExpertsClassifier,
+    )
+    from fairsieve.learners.sleeping_experts import (
+        SleepingExpertsRegressor as SleepingExpertsRegressor,
+    )
+    from fairsieve.learners.tree import MultiGroupTreeClassifier as MultiGroupTreeClassifier
+    from fairsieve.learners.tree import MultiGroupTreeRegressor as MultiGroupTreeRegressor
     from fairsieve.metrics.report import group_report as group_report
     from fairsieve.sources.attacks import simulate_attack as simulate_attack
     from fairsieve.sources.screening import screen_sources as screen_sources
@@ -19,8 +31,16 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "FairClassifier": "learners.fair.classifier",
+    "GroupVoteClassifier": "learners.group_vote",
     "InputError": "errors",
+    "MultiGroupClassifier": "learners.multigroup",
+    "MultiGroupRegressor": "learners.multigroup",
+    "MultiGroupTreeClassifier": "learners.tree",
+    "MultiGroupTreeRegressor": "learners.tree",
     "PrependClassifier": "learners.prepend",
+    "PrependRegressor": "learners.prepend",
+    "SleepingExpertsClassifier": "learners.sleeping_experts",
+    "SleepingExpertsRegressor": "learners.sleeping_experts",
     "group_report": "metrics.report",
     "screen_sources": "sources.screening",
     "simulate_attack": "sources.attacks",

@@ -16,6 +16,7 @@ from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
 from fairsieve.learners.fair.goal import BLIND_THRESHOLDS, TOLERANCE
 from fairsieve.learners.risks import Slack
 from fairsieve.metrics.fairness import Criterion
+from fairsieve.metrics.losses import Loss
 from fairsieve.sources.verdicts import FALSE_ALARM_RATE, Filter, Method
 
 
@@ -123,6 +124,8 @@ class Config(Settings):
     """The pool. `mixed` has global boosted trees and linear specialists."""
     slack: Slack = "auto"
     """A model takes over a group if it is better there by `slack / sqrt(rows)`."""
+    loss: Loss = "error"
+    """The loss by which Prepend, the tree and sleeping experts compare classifiers."""
     min_group_rows: int = Field(MIN_GROUP_ROWS, ge=1)
     """Smaller groups are reported, but get no model and cannot be named the worst."""
     seed: int = Field(0, ge=0, lt=2**32)

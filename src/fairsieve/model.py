@@ -22,6 +22,8 @@ from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.goal import log_odds, two_class_scores
 from fairsieve.learners.fair.penalty import Penalised
 from fairsieve.learners.fair.thresholds import Thresholds
+from fairsieve.learners.group_vote import Vote
+from fairsieve.learners.sleeping_experts import Mixture
 
 FORMAT = 1
 _ABOUT, _CONTENT = "fairsieve.json", "model.skops"
@@ -117,9 +119,11 @@ def _load_pyfunc(path: str) -> Model:
 _STORED = (
     Model,
     Ensemble,
+    Mixture,
     Penalised,
     Target,
     Thresholds,
+    Vote,
     schema.Schema,
     schema.Column,
     encoding.Encoder,

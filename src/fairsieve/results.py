@@ -69,6 +69,8 @@ class GroupRecord(Record):
     excess_high: float
     benchmark: str
     """The pool member that the excess is measured against."""
+    rmse: float | None = None
+    mae: float | None = None
     fairness_price: float | None = None
     """The risk that the adjustment for fairness added."""
 

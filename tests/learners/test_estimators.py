@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
@@ -14,7 +15,7 @@ from fairsieve import InputError, PrependClassifier
 from tests.support import opposite_rule
 
 ESTIMATORS = [getattr(fairsieve, n) for n in fairsieve.__all__ if n.endswith(("fier", "ssor"))]
-CLASSIFIERS = [PrependClassifier]
+CLASSIFIERS = [e for e in ESTIMATORS if is_classifier(e()) and "groups" in e().get_params()]
 X, y = opposite_rule(2000, seed=0)
 X_TEST, y_test = opposite_rule(2000, seed=1)
 
@@ -63,6 +64,48 @@ def test_any_base_estimator_serves(base):
     assert model.score(X_TEST[odd], y_test[odd]) > 0.8
 
 
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
+def test_fitted_models_are_combined_and_survive_cloning(classifier):
+    is_odd = X["team"] == "odd"
+    pool = {
+        name: LogisticRegression().fit(X.loc[rows, ["u", "v"]], y[rows])
+        for name, rows in {"usual": ~is_odd, "odd": is_odd}.items()
+    }
+    model = clone(classifier(groups=["team"], pool=pool)).fit(X_TEST, y_test)
+    assert min(model.score(X[rows], y[rows]) for rows in (is_odd, ~is_odd)) > 0.85
+    assert "model odd" in model.explain(X[is_odd])[0]
+
+
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
+def test_weights_steer_the_model(classifier):
+    both = pd.concat([X, X]), np.r_[y, np.where(y == "yes", "no", "yes")]
+    model = classifier(groups=["team"]).fit(*both, sample_weight=np.repeat([0.05, 1], len(X)))
+    assert model.score(X_TEST, y_test) < 0.2
+
+
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
+def test_a_group_of_two_percent_with_the_opposite_rule_is_learned(classifier):
+    train, (X_new, y_new) = (opposite_rule(20_000, seed, share=0.02) for seed in (2, 3))
+    right = classifier("linear", ["team", "site"]).fit(*train).predict(X_new) == y_new
+    plain = PrependClassifier().fit(*train).predict(X_new) == y_new
+    odd = X_new["team"] == "odd"
+    assert right[odd].mean() > 0.85 > 0.3 > plain[odd].mean()
+    assert right[~odd].mean() > plain[~odd].mean() - 0.003
+
+
+@pytest.mark.parametrize("regressor", [e for e in ESTIMATORS if not is_classifier(e())])
+def test_regressors_learn_a_group_with_the_opposite_slope(regressor):
+    value, new_value = (1e4 * t["u"] * np.where(t["team"] == "odd", -1, 1) for t in (X, X_TEST))
+    model, odd = regressor("linear", ["team"]).fit(X, value), X_TEST["team"] == "odd"
+    assert model.score(X_TEST[odd], new_value[odd]) > 0.5
+    assert model.score(X_TEST[~odd], new_value[~odd]) > 0.95
+
+
+def test_the_recommended_learner_leaves_groups_alone_where_nothing_differs():
+    model = fairsieve.MultiGroupClassifier("linear", ["team", "site"])
+    assert len(model.fit(*opposite_rule(5000, seed=0, share=0)).rules_) == 1
+
+
 def test_groups_by_position_in_an_array_and_as_a_rule():
     array = np.c_[X[["u", "v"]], X["team"] == "odd"]
     by_position = PrependClassifier(groups=[2]).fit(array, y)
@@ -89,6 +132,7 @@ def test_grid_search_prefers_the_groups_that_matter():
         ({"groups": [9]}, "position below 4"),
         ({"slack": -1}, "slack must be"),
         ({"loss": "log"}, "loss cannot be"),
+        ({"pool": [LogisticRegression()]}, "is not fitted"),
         ({"depth": 0}, "depth must be"),
         ({"estimator": "tree"}, "Did you mean 'trees'"),
     ],

@@ -35,7 +35,12 @@ _FLAGS = {
     "tolerance": _flag(float, _LEARNING, "GAP", "The largest acceptable gap; 0.05 by default."),
     "blind": _flag(bool, _LEARNING, "", "Keep the protected column out of every decision."),
     "test": _flag(str, _LEARNING, "FILE", "Evaluate on this file."),
-    "learners": _flag(list[str], _LEARNING, "A,B", "Of global, prepend; all by default."),
+    "learners": _flag(
+        list[str],
+        _LEARNING,
+        "A,B",
+        "Of global, multigroup, prepend, tree, sleeping_experts, group_vote.",
+    ),
     "base": _flag(str, _LEARNING, "NAME", "The pool: mixed (default), linear or trees."),
     "seed": _flag(int, _OUTPUT, "N", "The same inputs and seed give the same result."),
     "out": _flag(str, _OUTPUT, "DIR", "The output folder; a new one in the home by default."),

@@ -22,6 +22,13 @@ from fairsieve.errors import InputError, counted, listing
 Kind = Literal["number", "date", "text"]
 
 
+_DIGITS = {"0": "false", "1": "true"}
+
+
+def _is_yes_or_no(values: pd.Series) -> bool:
+    return set(map(value_key, distinct(values)[1])) <= {"true", "false"}
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -31,6 +38,10 @@ class Column:
 
     def spell(self, value: object) -> str | None:
         key = value_key(value)
+        if key in _DIGITS and "true" in self.spellings and "false" in self.spellings:
+            key = (
+                _DIGITS[key] if self.spellings.keys() <= {"true", "false", "na", *_DIGITS} else key
+            )
         return None if key in MISSING else self.spellings.get(key, as_text(value))
 
     def conform(self, values: pd.Series) -> pd.Series:
@@ -41,6 +52,8 @@ class Column:
             self._refuse(values, undated.to_numpy())
             return dates
         numbers, wrong = to_numbers(values)
+        if wrong.any() and _is_yes_or_no(values):
+            numbers, wrong = to_numbers(respell(values, lambda v: str(int(value_key(v) == "true"))))
         self._refuse(values, wrong)
         return pd.Series(numbers, index=values.index)
 
@@ -111,11 +124,14 @@ class Schema:
 
 
 def _respellings(column: Column, values: pd.Series) -> list[str]:
-    if column.kind != "text" or is_number_column(values):
-        return []
+    if column.kind != "text":
+        as_digits = (
+            column.kind == "number" and not is_number_column(values) and _is_yes_or_no(values)
+        )
+        return [f"in {column.name!r}, read yes as 1 and no as 0"] * as_digits
     changes = [
         f"{text!r} as {'missing' if spelled is None else repr(spelled)}"
-        for text in sorted(map(str, distinct(values)[1]))
+        for text in sorted(map(as_text, distinct(values)[1]))
         if (spelled := column.spell(text)) != text
     ]
     rest = f" and {len(changes) - 10:,} more" if len(changes) > 10 else ""

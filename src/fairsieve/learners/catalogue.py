@@ -1,20 +1,44 @@
 """The pipeline's learners by name. They all combine one pool, which is fitted once."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from fairsieve.learners.decision_list import DecisionList
 from fairsieve.learners.ensemble import Combiner
+from fairsieve.learners.group_vote import group_vote
+from fairsieve.learners.multigroup import corrections
 from fairsieve.learners.pool import Labelled
 from fairsieve.learners.prepend import prepend
 from fairsieve.learners.risks import Risks, Slack, choose_slack
+from fairsieve.learners.sleeping_experts import sleeping_experts
+from fairsieve.learners.tree import hierarchy, tree
+from fairsieve.metrics.losses import Loss
 
-LearnerName = Literal["global", "prepend"]
+LearnerName = Literal["global", "multigroup", "prepend", "tree", "sleeping_experts", "group_vote"]
 
 
-def learn(name: LearnerName, judged: Labelled, slack: Slack, seed: int) -> Combiner:
-    match name:
-        case "global":
-            return DecisionList()
-        case "prepend":
-            chosen = choose_slack(slack, judged, "error", prepend, seed)
-            return prepend(Risks.of(judged, "error"), chosen)
+@dataclass(frozen=True)
+class Learning:
+    slack: Slack = "auto"
+    loss: Loss = "error"
+    seed: int = 0
+    nesting: Sequence[str] = ()
+    """The tree's columns, outermost first."""
+
+    def learn(self, name: LearnerName, judged: Labelled) -> Combiner:
+        match name:
+            case "global":
+                return DecisionList()
+            case "multigroup":
+                return corrections(judged)
+            case "sleeping_experts":
+                return sleeping_experts(judged, self.loss, self.seed)
+            case "group_vote":
+                return group_vote(Risks.of(judged, "error"))
+            case "prepend" | "tree":
+                nested = partial(tree, hierarchy(judged.pool.groups, self.nesting))
+                learn = prepend if name == "prepend" else nested
+                slack = choose_slack(self.slack, judged, self.loss, learn, self.seed)
+                return learn(Risks.of(judged, self.loss), slack)

@@ -14,7 +14,7 @@ from fairsieve.errors import require_choice
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.pool import Labelled, Member, Opinions, Pool
-from fairsieve.learners.predictors import Recipe, Rows
+from fairsieve.learners.predictors import Predictor, Recipe, Rows
 
 Base = Literal["mixed", "linear", "trees"]
 
@@ -73,21 +73,36 @@ class Training:
         ]
 
     def fit_member(self, recipe: Recipe, group: int) -> Fitted:
+        return self.member(recipe, group), self.judge_member(recipe, group)[1]
+
+    def member(self, recipe: Recipe, group: int) -> Member:
+        """Fitted on all rows of its group."""
+        return Member(
+            self._name(recipe, group), group, self._fit(recipe, self.cells.rows_in(group))
+        )
+
+    def judge_member(self, recipe: Recipe, group: int) -> Fitted:
+        """The out-of-fold scores, with a member that is only a name so far."""
         rows = self.cells.rows_in(group)
-
-        def fit(among: Indices) -> Any:
-            return recipe.fit(
-                self.table, among, self.outcomes[among], self.weights[among], self.target
-            )
-
         held_out = np.zeros((len(rows), len(self.target.classes) or 1))
         for fold in range(FOLDS):
             is_held = self.folds[rows] == fold
             if is_held.any() and not is_held.all():
-                predictor = fit(rows[~is_held])
+                predictor = self._fit(recipe, rows[~is_held])
                 held_out[is_held] = predictor.scores(self.table, rows[is_held], self.target)
-        name = f"{recipe.name} for {self.groups[group]}" if group else f"global {recipe.name}"
-        return Member(name, group, fit(rows)), held_out
+        return Member(self._name(recipe, group), group, Predictor(None)), held_out
+
+    def adopt(self, name: str, model: Any) -> Fitted:
+        """A model that was fitted elsewhere, so that all rows are new to it."""
+        predictor = Predictor.of_fitted(model, self.target)
+        scores = predictor.scores(self.table, np.arange(len(self.table)), self.target)
+        return Member(name, 0, predictor), scores
+
+    def _fit(self, recipe: Recipe, rows: Indices) -> Predictor:
+        return recipe.fit(self.table, rows, self.outcomes[rows], self.weights[rows], self.target)
+
+    def _name(self, recipe: Recipe, group: int) -> str:
+        return f"{recipe.name} for {self.groups[group]}" if group else f"global {recipe.name}"
 
     def assemble(self, fitted: Sequence[Fitted]) -> Labelled:
         members, scores = zip(*fitted, strict=True)

@@ -52,7 +52,7 @@ class Ensemble:
 
     def pruned(self) -> "Ensemble":
         """The same predictions, without the fitted models that have no say."""
-        used = self.combiner.members | {0}
+        used = self.combiner.members
         members = tuple(
             member if place in used else replace(member, predictor=Predictor(None))
             for place, member in enumerate(self.pool.members)

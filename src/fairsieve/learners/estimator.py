@@ -1,6 +1,8 @@
 """scikit-learn's contract, shared by every multi-group learner."""
 
 from abc import ABC, abstractmethod
+from copy import copy
+from dataclasses import replace
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
@@ -13,9 +15,9 @@ from fairsieve.data.target import Target
 from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.declared import declare_groups
 from fairsieve.groups.rules import Rule
-from fairsieve.learners.crossfit import Base, Training
+from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base, Training
 from fairsieve.learners.ensemble import Combiner, Ensemble
-from fairsieve.learners.inputs import as_frame, as_names, as_outcomes, as_seed, as_weights
+from fairsieve.learners.inputs import as_frame, as_names, as_outcomes, as_pool, as_seed, as_weights
 from fairsieve.learners.pool import Labelled
 from fairsieve.metrics.losses import Loss
 
@@ -25,11 +27,22 @@ class GroupEstimator(BaseEstimator, ABC):
 
     _default_base: ClassVar[Base] = "linear"
 
-    estimator: Any
-    groups: Any
-    depth: int
-    min_group_rows: int
-    random_state: Any
+    def __init__(
+        self,
+        estimator: Any = None,
+        groups: Any = None,
+        *,
+        pool: Any = None,
+        depth: int = 2,
+        min_group_rows: int = MIN_GROUP_ROWS,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.groups = groups
+        self.pool = pool
+        self.depth = depth
+        self.min_group_rows = min_group_rows
+        self.random_state = random_state
 
     @abstractmethod
     def _combine(self, judged: Labelled, seed: int) -> Combiner: ...
@@ -55,15 +68,31 @@ class GroupEstimator(BaseEstimator, ABC):
         training = Training.prepare(
             frame, target.encode(labels), weights, target, groups, seed, self.min_group_rows
         )
-        base = self._default_base if self.estimator is None else self.estimator
-        judged = training.assemble([training.fit_member(*each) for each in training.plan(base)])
-        self._ensemble = Ensemble(judged.pool, self._combine(judged, seed)).pruned()
+        self._ensemble = self._fit_ensemble(training).pruned()
         self.rules_ = self._ensemble.rules()
         return self
+
+    def _fit_ensemble(self, training: Training) -> Ensemble:
+        if self.pool is not None:
+            judged = training.assemble([training.adopt(*each) for each in as_pool(self.pool)])
+            return Ensemble(judged.pool, self._combine(judged, training.seed))
+        plan = training.plan(self._default_base if self.estimator is None else self.estimator)
+        judged = training.assemble([training.judge_member(*each) for each in plan])
+        combiner = self._combine(judged, training.seed)
+        # Only the members that were given a say are worth fitting on all of their rows.
+        members = tuple(
+            training.member(*plan[place]) if place in combiner.members else member
+            for place, member in enumerate(judged.pool.members)
+        )
+        return Ensemble(replace(judged.pool, members=members), combiner)
 
     def _check_parameters(self) -> None:
         settings = self.get_params(deep=False)
         require_choice("loss", settings.get("loss", "error"), get_args(Loss))
+        if self.pool is not None and self.estimator is not None:
+            raise InputError(
+                "give an estimator to fit a pool from, or a fitted pool, but not both."
+            )
         for name in ("depth", "min_group_rows"):
             value = settings.get(name, 1)
             if not isinstance(value, int | np.integer) or value < 1:
@@ -84,6 +113,12 @@ class GroupEstimator(BaseEstimator, ABC):
 
     def __str__(self) -> str:
         return "\n  ".join([repr(self), *getattr(self, "rules_", [])])
+
+    def __sklearn_clone__(self) -> Self:
+        """A pool of fitted models is data: cloning must not reset them."""
+        bare = copy(self).set_params(pool=None)
+        fresh: Self = BaseEstimator.__sklearn_clone__(bare).set_params(pool=self.pool)
+        return fresh
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -70,6 +70,15 @@ def as_names(columns: Any, frame: pd.DataFrame, setting: str = "groups") -> list
     return [each if isinstance(each, str) else str(frame.columns[each]) for each in given]
 
 
+def as_pool(pool: Any) -> list[tuple[str, Any]]:
+    """Fitted models with their names, from a list or a dict."""
+    if not isinstance(pool, list | tuple | dict) or not pool:
+        raise InputError(f"pool must be a list or a dict of fitted models, not {pool!r}.")
+    if isinstance(pool, dict):
+        return [(f"model {name}", model) for name, model in pool.items()]
+    return [(f"{type(model).__name__} (pool[{n}])", model) for n, model in enumerate(pool)]
+
+
 def as_seed(random_state: Any) -> int:
     if isinstance(random_state, int | np.integer):
         return int(random_state)

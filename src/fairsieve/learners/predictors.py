@@ -16,9 +16,9 @@ from sklearn.utils.validation import has_fit_parameter
 from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.data.encoding import Encoder
 from fairsieve.data.target import Target
-from fairsieve.errors import InputError
+from fairsieve.errors import InputError, listing
 
-View = Literal["frame", "codes", "sparse", "dense"]
+View = Literal["frame", "values", "codes", "sparse", "dense"]
 
 
 class Rows:
@@ -42,6 +42,8 @@ class Rows:
     def view(self, view: View, rows: Indices) -> Any:
         if view == "frame":
             return self.frame.iloc[rows]
+        if view == "values":
+            return self.frame.iloc[rows].to_numpy()
         if view == "codes":
             return self.codes[rows]
         return self.design[rows] if view == "sparse" else self.design[rows].toarray()
@@ -56,11 +58,26 @@ class Predictor:
     """Where each of the model's classes stands among the target's."""
     constant: tuple[float, ...] = ()
 
+    @classmethod
+    def of_fitted(cls, model: Any, target: Target) -> "Predictor":
+        if not hasattr(model, "classes_" if target.classes else "predict"):
+            raise InputError(f"pool: {model!r} is not fitted for this task. Fit it first.")
+        columns = target.encode(model.classes_).tolist() if target.classes else []
+        if -1 in columns:
+            raise InputError(
+                f"pool: {model!r} predicts {listing(np.asarray(model.classes_).tolist())}, but y has "
+                f"{listing(target.classes)}."
+            )
+        knows_names = hasattr(model, "feature_names_in_") or not hasattr(model, "n_features_in_")
+        return cls(model, "frame" if knows_names else "values", tuple(columns))
+
     def scores(self, table: Rows, rows: Indices, target: Target) -> Floats:
         if self.model is None or not len(rows):
             width = len(target.classes) or 1
             return np.tile(self.constant or np.zeros(width), (len(rows), 1))
         features = table.view(self.view, rows)
+        if self.view == "frame":
+            features = features[getattr(self.model, "feature_names_in_", features.columns)]
         if not target.classes:
             return np.asarray(self.model.predict(features), dtype=float).reshape(-1, 1)
         scores = np.zeros((len(rows), len(target.classes)))
@@ -105,7 +122,7 @@ class Recipe:
     def _blank(self, target: Target, encoder: Encoder, rows: int, rarest: int) -> tuple[Any, View]:
         if self.estimator == "linear":
             if target.classes:
-                return LogisticRegression(max_iter=2000), "sparse"
+                return LogisticRegression(solver="newton-cg"), "sparse"
             return Ridge(solver="sparse_cg", tol=1e-8), "sparse"
         if self.estimator == "trees":
             trees = (

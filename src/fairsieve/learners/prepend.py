@@ -43,19 +43,23 @@ class _Prepend(GroupEstimator):
         estimator: Any = None,
         groups: Any = None,
         *,
+        pool: Any = None,
         slack: Slack = "auto",
         loss: Loss = "error",
         depth: int = 2,
         min_group_rows: int = MIN_GROUP_ROWS,
         random_state: Any = 0,
     ) -> None:
-        self.estimator = estimator
-        self.groups = groups
+        super().__init__(
+            estimator,
+            groups,
+            pool=pool,
+            depth=depth,
+            min_group_rows=min_group_rows,
+            random_state=random_state,
+        )
         self.slack = slack
         self.loss = loss
-        self.depth = depth
-        self.min_group_rows = min_group_rows
-        self.random_state = random_state
 
     def _combine(self, judged: Labelled, seed: int) -> DecisionList:
         self.slack_ = choose_slack(self.slack, judged, self.loss, prepend, seed)
@@ -70,11 +74,14 @@ class PrependClassifier(GroupClassifier, _Prepend):
 
     Parameters
     ----------
-    estimator : estimator, {"linear", "trees", "mixed"} or list of fitted models, optional
+    estimator : estimator or {"linear", "trees", "mixed"}, optional
         What the pool is made of; linear by default. A bare estimator receives numbers, and a
         `Pipeline` receives the frame as it is.
     groups : list, optional
         Columns of X, by name or position, or rules such as "age >= 60 and sex = F".
+    pool : list or dict of fitted models, optional
+        Models to combine, in place of fitting any. They receive X as it is, and must not have
+        been fitted on these rows.
     slack : float, "auto" or "theory", default "auto"
         How much better a model must be to take over a group. "auto" cross-validates it.
     loss : {"error", "brier"}, default "error"

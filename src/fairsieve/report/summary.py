@@ -84,6 +84,10 @@ def _groups(result: Result, learner: str | None) -> Section:
         for group in worst_groups(result, learner)[:_WORST_GROUPS]
     ]
     columns = ["group", "rows", risk_name(result), "95% interval", "excess"]
+    if result.task == "regression":
+        columns += ["RMSE", "MAE"]
+        for row, group in zip(rows, worst_groups(result, learner), strict=False):
+            row += [f"{group.rmse:,.4g}", f"{group.mae:,.4g}"]
     return Section(f"Worst groups under {learner}", rows, columns)
 
 

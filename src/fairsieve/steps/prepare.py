@@ -12,7 +12,7 @@ from fairsieve.data.frames import stack
 from fairsieve.data.schema import Schema
 from fairsieve.data.splits import Part
 from fairsieve.errors import InputError, counted
-from fairsieve.groups.declared import declare_groups
+from fairsieve.groups.declared import declare_groups, split_declarations
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.crossfit import Training
 from fairsieve.steps.agree import Agreement
@@ -52,6 +52,7 @@ class Prepared:
     """Where the validation rows stand among the training rows, if they are a reference."""
     groups: list[Rule]
     """Every declared group, however small."""
+    nesting: list[str]
     notes: list[str]
 
 
@@ -97,8 +98,19 @@ def prepare(screened: Screened, agreement: Agreement, config: Config) -> Prepare
         config.min_group_rows,
     )
     schema = agreement.features.without(*hidden)
+    columns, _ = split_declarations(everyone, agreement.roles.declared)
+    nesting = [column for column in columns if column not in hidden]
     return Prepared(
-        schema, protected, ready, training.features, validation, test, reference, groups, notes
+        schema,
+        protected,
+        ready,
+        training.features,
+        validation,
+        test,
+        reference,
+        groups,
+        nesting,
+        notes,
     )
 
 

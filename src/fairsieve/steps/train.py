@@ -12,7 +12,7 @@ from fairsieve.config import Config
 from fairsieve.errors import counted, listing
 from fairsieve.groups.declared import partition
 from fairsieve.learners.assessment import Holdout
-from fairsieve.learners.catalogue import LearnerName, learn
+from fairsieve.learners.catalogue import LearnerName, Learning
 from fairsieve.learners.crossfit import FOLDS, Fitted
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.goal import Goal, log_odds
@@ -57,7 +57,8 @@ def assemble(prepared: Prepared, members: Sequence[Fitted]) -> Arena:
 
 
 def _fit(name: LearnerName, judged: Labelled, arena: Arena, config: Config) -> Model:
-    ensemble = Ensemble(judged.pool, learn(name, judged, config.slack, config.seed))
+    learning = Learning(config.slack, config.loss, config.seed, arena.prepared.nesting)
+    ensemble = Ensemble(judged.pool, learning.learn(name, judged))
     model = Model(arena.prepared.schema, ensemble)
     if not config.fairness:
         return model

@@ -85,14 +85,14 @@ def _among_others(effects: Floats, noise: Floats, core: Indices) -> tuple[Floats
     """For each source, the mean effect in the rest of the core, that mean's variance, and the
     variance among them beyond noise (DerSimonian and Laird's estimate)."""
     inside = np.isin(np.arange(len(effects)), core)[:, None, None]
-    weights: Floats = inside / noise
+    weights = np.where(inside, 1 / noise, 0.0)
 
     def others(values: Floats) -> Floats:
         return np.asarray(values.sum(axis=0) - values)
 
     total = np.maximum(others(weights), 1e-9)
     centre = others(weights * effects) / total
-    informative = others(inside * np.minimum(1, 10 * weights))
+    informative = others(np.minimum(1.0, 10 * weights))
     excess = others(weights * effects**2) - total * centre**2 - np.maximum(informative - 1, 0)
     spread = np.maximum(excess, 0) / np.maximum(total - others(weights**2) / total, 1e-3)
     # An estimate from few sources is often too low, and so is their mean's precision.

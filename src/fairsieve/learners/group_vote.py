@@ -1,0 +1,79 @@
+"""The group vote, of Tosh and Hsu (ICML 2022)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairsieve.arrays import Floats, Mask
+from fairsieve.learners.estimator import GroupClassifier
+from fairsieve.learners.pool import Labelled, Pool
+from fairsieve.learners.risks import Risks
+
+
+@dataclass(frozen=True)
+class Vote:
+    chosen: tuple[int, ...]
+    risks: tuple[float, ...]
+    """Each group's best member, and its risk there."""
+    by_vote: bool = True
+
+    @property
+    def members(self) -> set[int]:
+        return set(self.chosen)
+
+    def shares(self, membership: Mask, pool: Pool) -> Floats:
+        # Too small to outweigh a vote, this gives ties to the more accurate side.
+        votes = membership * (1 - np.array(self.risks) * 1e-3 / len(self.risks))
+        votes[:, 0] = ~membership[:, 1:].any(axis=1)
+        shares = votes @ np.eye(len(pool.members))[list(self.chosen)]
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    def rules(self, pool: Pool) -> list[str]:
+        risks = self.risks[1:] or self.risks
+        imperfect = sum(risk > 0 for risk in risks)
+        return [
+            f"{imperfect} of {len(risks)} groups lack a perfect predictor: no guarantee holds"
+            if imperfect
+            else "every group has a perfect predictor, so the vote's guarantee holds",
+            *(self._ballot(group, pool) for group in range(1, len(self.chosen))),
+            self._ballot(0, pool),
+        ]
+
+    def reason(self, groups: Mask, pool: Pool) -> str:
+        voting = (np.flatnonzero(groups[1:]) + 1).tolist() or [0]
+        return "; ".join(self._ballot(group, pool) for group in voting)
+
+    def _ballot(self, group: int, pool: Pool) -> str:
+        name = pool.members[self.chosen[group]].name
+        return (
+            f"if {pool.groups[group]}: a vote for the {name}"
+            if group
+            else f"otherwise: use the {name}"
+        )
+
+
+def group_vote(risks: Risks) -> Vote:
+    best = risks.of_members
+    return Vote(tuple(best.argmin(axis=0).tolist()), tuple(best.min(axis=0).tolist()))
+
+
+class GroupVoteClassifier(GroupClassifier):
+    """A majority vote among the best models of the groups that hold a row.
+
+    It is optimal when every group has a perfect predictor, and can fail otherwise (Tosh and Hsu,
+    2022). The parameters are those of `PrependClassifier`, without `slack` and `loss`.
+
+    Attributes
+    ----------
+    perfect_ : dict of str to bool
+        For each voting group, whether its predictor made no error out of sample.
+    """
+
+    def _combine(self, judged: Labelled, seed: int) -> Vote:
+        vote = group_vote(Risks.of(judged, "error"))
+        found = [
+            (str(group), not risk)
+            for group, risk in zip(judged.pool.groups, vote.risks, strict=True)
+        ]
+        self.perfect_ = dict(found[1:] or found)
+        return vote

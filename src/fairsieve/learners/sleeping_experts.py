@@ -1,0 +1,151 @@
+"""Sleeping experts, of Tosh and Hsu (ICML 2022)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.learners.crossfit import MIN_GROUP_ROWS
+from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
+from fairsieve.learners.hedge import hedge
+from fairsieve.learners.inputs import as_seed
+from fairsieve.learners.pool import Labelled, Pool
+from fairsieve.metrics.losses import Loss
+
+_SNAPSHOTS = 256
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The experts' weights at rounds drawn evenly from all rounds.
+
+    A round picked from these is a round picked uniformly from all, which is what the paper's
+    predictor needs; and the stored size does not grow with the rows.
+    """
+
+    groups: Indices
+    experts: Indices
+    """Expert n is member `experts[n]`, awake in group `groups[n]`."""
+    log_masses: Floats
+    """By round and expert."""
+    by_vote: bool = True
+
+    @property
+    def members(self) -> set[int]:
+        return set(self.experts.tolist())
+
+    def shares(self, membership: Mask, pool: Pool) -> Floats:
+        masses = np.exp(np.maximum(self.log_masses.astype(float), -600))
+        awake = membership[:, self.groups]
+        by_expert = awake * ((1 / (awake @ masses.T)) @ masses) / len(masses)
+        shares = np.zeros((len(pool.members), len(membership)))
+        np.add.at(shares, self.experts, by_expert.T)
+        return shares.T
+
+    def rules(self, pool: Pool) -> list[str]:
+        inside = np.array(
+            [[group.implies(other) for other in pool.groups] for group in pool.groups]
+        )
+        leaders = [_leaders(shares, pool) for shares in self.shares(inside, pool)]
+        return [
+            "each row is decided by a weighted vote of the experts of all its groups",
+            *(
+                f"if only {group}: {text}"
+                for group, text in zip(pool.groups[1:], leaders[1:], strict=True)
+            ),
+            f"in no group: {leaders[0]}",
+        ]
+
+    def reason(self, groups: Mask, pool: Pool) -> str:
+        return f"weighted vote: {_leaders(self.shares(groups[None], pool)[0], pool)}"
+
+
+def _leaders(shares: Floats, pool: Pool) -> str:
+    leading = [member for member in np.argsort(-shares)[:3] if shares[member] >= 0.005]
+    return ", ".join(f"{shares[member]:.0%} {pool.members[member].name}" for member in leading)
+
+
+def sleeping_experts(judged: Labelled, loss: Loss, seed: int) -> Mixture:
+    """The paper spends half of the rows on counting the groups. The counts need no labels, so
+    here every row serves for both."""
+    random, rounds = np.random.default_rng(seed), len(judged.outcomes)
+    round_of_row = random.permutation(rounds)
+    importance = np.empty(rounds)
+    importance[round_of_row] = judged.weights / judged.weights.max()
+    groups, experts = np.nonzero(judged.pool.candidates.T)
+    by_member = [judged.losses(member, loss) for member in range(len(judged.pool.members))]
+    awake, losses = [], []
+    for group in range(len(judged.pool.groups)):
+        rows = judged.cells.rows_in(group)
+        order = np.argsort(round_of_row[rows])
+        own = (by_member[member] for member in experts[groups == group])
+        awake.append(round_of_row[rows[order]])
+        losses.append(
+            np.column_stack([each[np.searchsorted(home, rows)] for home, each in own])[order]
+        )
+
+    sizes = np.array([max(importance[each].sum(), 1) for each in awake])
+    rates = np.minimum(1, np.sqrt(np.log(max(len(experts), 2)) / sizes))
+    count = min(_SNAPSHOTS, rounds)
+    snapshots = ((np.arange(count) + random.random(count)) * rounds / count).astype(int)
+    _, log_weights = hedge(awake, losses, rates, importance, snapshots)
+    return Mixture(
+        groups, experts, (log_weights + np.log(-np.expm1(-rates[groups]))).astype(np.float32)
+    )
+
+
+class _SleepingExperts(GroupEstimator):
+    def __init__(
+        self,
+        estimator: Any = None,
+        groups: Any = None,
+        *,
+        pool: Any = None,
+        loss: Loss = "error",
+        depth: int = 2,
+        min_group_rows: int = MIN_GROUP_ROWS,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            estimator,
+            groups,
+            pool=pool,
+            depth=depth,
+            min_group_rows=min_group_rows,
+            random_state=random_state,
+        )
+        self.loss = loss
+
+    def _combine(self, judged: Labelled, seed: int) -> Mixture:
+        return sleeping_experts(judged, self.loss, seed)
+
+    def predict_randomized(self, X: Any, random_state: Any = None) -> Array:
+        """The paper's predictor, which has the guarantee: each row follows one drawn expert."""
+        frame, pool = self._frame(X), self._ensemble.pool
+        opinions = pool.consult(frame)
+        shares = self._ensemble.combiner.shares(opinions.cells.membership, pool)
+        draws = np.random.default_rng(as_seed(random_state)).random(len(frame))
+        bounds = np.cumsum(shares, axis=1)
+        drawn = np.zeros(len(frame), int)
+        for bound in (bounds / bounds[:, -1:]).T:
+            drawn += draws >= bound[opinions.cells.of_row]
+        scores = np.zeros((len(frame), len(pool.target.classes) or 1))
+        for member in np.unique(drawn).tolist():
+            scores[drawn == member] = opinions.scores(member, np.flatnonzero(drawn == member))
+        decided = pool.target.decide(scores)
+        return np.asarray(self.classes_[decided] if pool.target.classes else decided)
+
+
+class SleepingExpertsClassifier(GroupClassifier, _SleepingExperts):
+    """A weighted vote of models, each of which speaks only in its group.
+
+    `predict_randomized` has an expected excess risk of order `sqrt(log(experts) / rows)` on
+    every group (Tosh and Hsu, 2022). `predict_proba` gives that predictor's chance of each
+    label, and `predict` the most likely one. The parameters are those of `PrependClassifier`,
+    without `slack`.
+    """
+
+
+class SleepingExpertsRegressor(GroupRegressor, _SleepingExperts):
+    """`SleepingExpertsClassifier` for quantities. `predict` gives the mixture's mean."""

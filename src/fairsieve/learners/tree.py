@@ -1,0 +1,80 @@
+"""The multi-group tree, of Deng and Hsu (ICML 2024)."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from fairsieve.groups.declared import declare_groups
+from fairsieve.groups.rules import Rule
+from fairsieve.learners.crossfit import MIN_GROUP_ROWS
+from fairsieve.learners.decision_list import DecisionList, Step
+from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
+from fairsieve.learners.inputs import as_names
+from fairsieve.learners.pool import Labelled
+from fairsieve.learners.risks import Risks, Slack, choose_slack
+from fairsieve.metrics.losses import Loss
+
+
+def tree(nodes: Sequence[int], risks: Risks, slack: float) -> DecisionList:
+    """Go down the groups in `nodes`, parents first. Each keeps what it inherits, unless another
+    member is better there by more than its margin."""
+    start = int(risks.of_members[:, 0].argmin())
+    losses, steps, margins = risks.losses[:, start].copy(), [], risks.margins(slack)
+    for group in nodes:
+        member, inside = int(risks.of_members[:, group].argmin()), risks.membership[:, group]
+        gain = (losses - risks.losses[:, member])[inside].sum()
+        if gain > margins[group] * risks.weights[group]:
+            steps.append(Step(group, member))
+            losses[inside] = risks.losses[inside, member]
+    return DecisionList(start, tuple(steps))
+
+
+def hierarchy(groups: Sequence[Rule], columns: Sequence[str]) -> list[int]:
+    """The groups that nest in the order of `columns`, outermost first."""
+    nested = [
+        n for n, group in enumerate(groups) if group.columns == list(columns[: len(group.columns)])
+    ]
+    return sorted(nested[1:], key=lambda place: len(groups[place].columns))
+
+
+class _Tree(GroupEstimator):
+    def __init__(
+        self,
+        estimator: Any = None,
+        groups: Any = None,
+        *,
+        pool: Any = None,
+        slack: Slack = "auto",
+        loss: Loss = "error",
+        min_group_rows: int = MIN_GROUP_ROWS,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(
+            estimator, groups, pool=pool, min_group_rows=min_group_rows, random_state=random_state
+        )
+        self.slack = slack
+        self.loss = loss
+
+    def _declare(self, frame: pd.DataFrame) -> list[Rule]:
+        return declare_groups(frame, as_names(self.groups, frame), nested=True)
+
+    def _combine(self, judged: Labelled, seed: int) -> DecisionList:
+        learn = partial(tree, range(1, len(judged.pool.groups)))
+        self.slack_ = choose_slack(self.slack, judged, self.loss, learn, seed)
+        return learn(Risks.of(judged, self.loss), self.slack_)
+
+
+class MultiGroupTreeClassifier(GroupClassifier, _Tree):
+    """For nested groups: each keeps its parent's model unless its own is clearly better.
+
+    `groups` is a hierarchy of columns, outermost first; rules come after them, in their order.
+    On the training rows, judged out of sample, every group of the hierarchy ends within
+    `slack / sqrt(rows)` of its best model (Deng and Hsu, 2024). The other parameters are those of
+    `PrependClassifier`, without `depth`.
+    """
+
+
+class MultiGroupTreeRegressor(GroupRegressor, _Tree):
+    """`MultiGroupTreeClassifier` for quantities, under the bounded squared loss."""

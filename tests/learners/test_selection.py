@@ -1,0 +1,21 @@
+import numpy as np
+
+from fairsieve.learners.assessment import Holdout
+from tests.learners.worlds import given_pool
+
+
+def scores(tiny_rows):
+    """Of a model that is a little worse overall, and of one that is wrong on one whole group."""
+    rows = np.arange(5000)
+    outcomes, in_group = np.zeros(5000, int), rows < tiny_rows
+    judged = given_pool(in_group[:, None], outcomes[None], outcomes)
+    holdout = Holdout(judged, judged.pool.groups, judged.cells)
+    wrong = [rows >= 5000 - tiny_rows - 5, in_group]
+    return [holdout.selection_score(np.eye(2)[each * 1], holdout.best_members()) for each in wrong]
+
+
+def test_a_tiny_groups_noise_cannot_choose_the_model_but_a_real_failure_does():
+    worse_overall, fails_group = scores(tiny_rows=2)
+    assert fails_group < worse_overall
+    worse_overall, fails_group = scores(tiny_rows=60)
+    assert worse_overall < fails_group
