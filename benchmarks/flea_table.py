@@ -24,7 +24,7 @@ PUBLISHED = {
 ALLOWED = [(1.5, 4), (1.5, 4), (3, 6), (3, 6)]
 FILTERS = {
     "naive": Filter("none"),
-    "discrepancy": Filter("discrepancy", threshold="theory"),
+    "discrepancy": Filter("discrepancy", max_discrepancy="theory"),
     "FLEA": Filter("flea", max_bad=2),
     "oracle": None,
 }

@@ -4,7 +4,7 @@ from typing import Any
 
 from fairsieve.config import Config
 from fairsieve.flows.screening import screen_in_tasks
-from fairsieve.flows.wiring import call, fan_out, pipeline_flow, started
+from fairsieve.flows.wiring import announced, call, fan_out, pipeline_flow, started
 from fairsieve.results import Result
 from fairsieve.steps.stress import conclude_stress, plan_trials
 from fairsieve.tasks import pipeline as tasks
@@ -19,4 +19,4 @@ def stress_flow(settings: dict[str, Any]) -> Result:
         trials = plan_trials(screened.trusted, agreement, config)
         records = fan_out("Attacking the sources", tasks.run_trial, trials, config)
         result = conclude_stress(screened.result, trials, records)
-        return call("Publishing", tasks.publish_results, result, [], run, folder, config)
+        return announced(call("Publishing", tasks.publish_results, result, [], run, folder, config))

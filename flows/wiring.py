@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from prefect import Flow, Task
+from prefect.artifacts import create_markdown_artifact
 from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import quote
 from threadpoolctl import threadpool_limits
@@ -13,6 +14,8 @@ from threadpoolctl import threadpool_limits
 from fairsieve.config import Config
 from fairsieve.environment import cores
 from fairsieve.progress import report_progress
+from fairsieve.report.summary import markdown
+from fairsieve.results import Result
 from fairsieve.steps.output import choose_folder
 from fairsieve.tracking.runs import TrackedRun, tracked_run
 
@@ -30,6 +33,12 @@ def started(config: Config) -> Iterator[tuple[TrackedRun, Path]]:
     folder = choose_folder(config.out)
     with tracked_run(config.experiment, folder.name) as run, threadpool_limits(1, "blas"):
         yield run, folder
+
+
+def announced(result: Result) -> Result:
+    """Show the summary on the flow run's page in Prefect."""
+    create_markdown_artifact(markdown(result), key=f"fairsieve-{result.command}")
+    return result
 
 
 def call(stage: str, task: Task[..., _Value], *arguments: Any) -> _Value:

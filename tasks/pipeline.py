@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from fairsieve.learners.crossfit import Fitted, Training
 from fairsieve.learners.predictors import Recipe
-from fairsieve.steps import admit, agree, ingest, prepare, publish, screen, stress, train
+from fairsieve.steps import admit, agree, ingest, prepare, publish, screen, strata, stress, train
 
 _Arguments = ParamSpec("_Arguments")
 _Value = TypeVar("_Value")
@@ -52,6 +52,7 @@ validate_source = as_task("validate", admit.admit)
 screen_sources = as_task("screen", screen.screen)
 prepare_rows = as_task("split and group", prepare.prepare)
 fit_member = as_task("fit a pool member", _fit_member)
+find_strata = as_task("find hidden strata", strata.add_strata)
 assemble_pool = as_task("assemble the pool", train.assemble)
 train_learner = as_task("train a learner", train.train)
 run_trial = as_task("attack and defend", stress.run_trial)

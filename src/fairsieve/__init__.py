@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fairsieve.metrics.report import group_report as group_report
     from fairsieve.sources.attacks import simulate_attack as simulate_attack
     from fairsieve.sources.screening import screen_sources as screen_sources
+    from fairsieve.strata.confirm import find_strata as find_strata
 
 __version__ = "0.1.0"
 
@@ -41,6 +42,7 @@ _HOMES = {
     "PrependRegressor": "learners.prepend",
     "SleepingExpertsClassifier": "learners.sleeping_experts",
     "SleepingExpertsRegressor": "learners.sleeping_experts",
+    "find_strata": "strata.confirm",
     "group_report": "metrics.report",
     "screen_sources": "sources.screening",
     "simulate_attack": "sources.attacks",

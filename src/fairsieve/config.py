@@ -18,6 +18,7 @@ from fairsieve.learners.risks import Slack
 from fairsieve.metrics.fairness import Criterion
 from fairsieve.metrics.losses import Loss
 from fairsieve.sources.verdicts import FALSE_ALARM_RATE, Filter, Method
+from fairsieve.strata.confirm import MAX_STRATA
 
 
 def _comma_separated(value: object) -> object:
@@ -101,7 +102,9 @@ class Config(Settings):
     """Sources that are left out, and have no vote."""
     max_bad: int | None = Field(None, ge=0)
     """How many sources `flea` drops. The default is just under half."""
-    threshold: Annotated[float, Field(gt=0, le=1)] | Literal["calibrated", "theory"] = "calibrated"
+    max_discrepancy: Annotated[float, Field(gt=0, le=1)] | Literal["calibrated", "theory"] = (
+        "calibrated"
+    )
     """The largest discrepancy at which two sources agree, for the `discrepancy` filter."""
 
     reference: SourceFile | None = None
@@ -131,6 +134,12 @@ class Config(Settings):
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the split and everything else that is random."""
 
+    max_strata: int = Field(MAX_STRATA, ge=0, le=50)
+    """The most hidden strata to look for. 0 turns the search off."""
+    prediction: str | None = None
+    """For `audit`, the column of predicted labels, probabilities or scores."""
+    threshold: float | None = None
+    """For `audit`, the lowest score that counts as positive. For probabilities it is 0.5."""
     repeats: int = Field(3, ge=1, le=100)
     """How often `stress` runs each attack, on other sources each time."""
 
@@ -169,6 +178,10 @@ class Config(Settings):
         return self
 
     @property
+    def target_column(self) -> str:
+        return self.target
+
+    @property
     def adjusts_by(self) -> str:
         return self.fairness_method or ("penalty" if self.blind else "thresholds")
 
@@ -177,7 +190,7 @@ class Config(Settings):
         return Filter(
             self.filter,
             self.max_bad,
-            self.threshold,
+            self.max_discrepancy,
             self.seed,
             self.false_alarm_rate,
             self.trust,

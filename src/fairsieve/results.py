@@ -1,10 +1,14 @@
 """The result record, `result.json`. Fields may be added; none is ever removed or redefined."""
 
+from importlib.metadata import version
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from fairsieve import __version__
+
 FORMAT = 1
+_LIBRARIES = ("numpy", "pandas", "scikit-learn", "great-expectations", "mlflow", "prefect")
 
 Status = Literal["completed", "no_majority"]
 
@@ -48,10 +52,10 @@ class LearnerRecord(Record):
     name: str
     risk: float
     worst_group_risk: float
-    max_excess_risk: float
+    max_excess_risk: float | None = None
     worst_group: str
-    validation_score: float
-    rules: list[str]
+    validation_score: float | None = None
+    rules: list[str] = []
     fairness: dict[str, GapRecord] = {}
     tolerance_met: bool | None = None
     """On test rows, where fairness was asked for."""
@@ -64,10 +68,12 @@ class GroupRecord(Record):
     risk: float
     low: float
     high: float
-    excess_risk: float
-    excess_low: float
-    excess_high: float
-    benchmark: str
+    stratum: bool = False
+    """Whether the search found it, and nobody declared it."""
+    excess_risk: float | None = None
+    excess_low: float | None = None
+    excess_high: float | None = None
+    benchmark: str | None = None
     """The pool member that the excess is measured against."""
     rmse: float | None = None
     mae: float | None = None
@@ -81,6 +87,11 @@ class StratumRecord(Record):
     risk: float
     low: float
     high: float
+    excess_risk: float | None = None
+    risk_before: float | None = None
+    excess_before: float | None = None
+    """Before is under the global model."""
+    finding: Literal["hard", "neglected", "repaired"] | None = None
 
 
 class StressRecord(Record):
@@ -95,6 +106,7 @@ class StressRecord(Record):
 
 class Result(Record):
     format: int = FORMAT
+    command: Literal["run", "screen", "stress", "audit"] = "screen"
     status: Status = "completed"
     mlflow_run_id: str | None = None
     selected: str | None = None
@@ -111,5 +123,16 @@ class Result(Record):
     settings: dict[str, JsonValue] = {}
     versions: dict[str, str] = {}
 
+    @property
+    def chosen(self) -> LearnerRecord:
+        return next(learner for learner in self.learners if learner.name == self.selected)
+
+    def names_of(self, verdict: str) -> list[str]:
+        return [source.name for source in self.sources if source.verdict == verdict]
+
     def groups_of(self, learner: str | None) -> list[GroupRecord]:
         return [group for group in self.groups if group.learner == learner]
+
+
+def versions() -> dict[str, str]:
+    return {"fairsieve": __version__} | {name: version(name) for name in _LIBRARIES}

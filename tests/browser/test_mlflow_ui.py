@@ -28,5 +28,11 @@ def test_the_first_click_shows_the_rejected_sources_and_the_worst_group(page, tm
             page.get_by_role("link", name="first").click()
             for text in (", ".join(TAMPERED), worst):
                 expect(page.get_by_text(text).last).to_be_in_viewport(timeout=30_000)
+            page.get_by_role("tab", name="Artifacts").click()
+            page.get_by_text("report.html").first.click()
+            report = page.frame_locator("iframe").first
+            expect(report.get_by_role("heading", name="Predicting repaid")).to_be_visible(
+                timeout=30_000
+            )
         finally:
             os.killpg(ui.pid, signal.SIGTERM)

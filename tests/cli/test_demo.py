@@ -5,7 +5,7 @@ import sys
 import psutil
 import pytest
 
-from fairsieve.data.demo import BROKEN, PLANTED_GROUP, TAMPERED
+from fairsieve.data.demo import BROKEN, HIDDEN_GROUP, PLANTED_GROUP, TAMPERED
 from tests.support import fairsieve
 
 
@@ -25,6 +25,13 @@ def test_the_planted_sources_are_caught(demo):
 def test_prepend_beats_the_global_model_on_the_planted_group(demo):
     risks = {g["learner"]: g["risk"] for g in demo[0]["groups"] if g["group"] == PLANTED_GROUP}
     assert risks["prepend"] < risks["global"] - 0.05
+
+
+def test_the_hidden_group_is_named_and_its_excess_at_least_halved(demo):
+    stratum = next(each for each in demo[0]["strata"] if each["rule"] == HIDDEN_GROUP)
+    assert stratum["excess_before"] > 0.1
+    assert stratum["excess_risk"] <= stratum["excess_before"] / 2
+    assert stratum["finding"] == "repaired"
 
 
 def test_progress_shows_and_the_libraries_keep_quiet(demo):

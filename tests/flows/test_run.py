@@ -51,7 +51,13 @@ def test_mlflow_has_the_pipeline_and_a_comparable_child_for_each_learner(result)
     assert parent.data.tags["rejected_sources"] == "s1, s3"
     assert parent.data.params["target"] == "repaid"
     files = {artifact.path for artifact in client.list_artifacts(parent.info.run_id)}
-    assert {"config.json", "distances.png", "sources.csv", "validation.json"} <= files
+    assert {
+        "config.json",
+        "report.html",
+        "distances.png",
+        "sources.csv",
+        "validation.json",
+    } <= files
 
     runs = children(result)
     assert set(runs) == {learner.name for learner in result.learners}
@@ -71,6 +77,11 @@ def test_sources_members_and_learners_are_prefect_tasks(result):
     assert found.count("validate") >= 5
     assert found.count("fit a pool member") >= 10
     assert found.count("train a learner") >= 2
+
+
+def test_prefect_shows_the_summary(result):
+    with get_client(sync_client=True) as client:
+        assert any("2 rejected" in artifact.data for artifact in client.read_artifacts())
 
 
 def test_a_logged_model_scores_a_file_by_its_uri(result, partners, tmp_path):

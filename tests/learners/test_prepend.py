@@ -54,6 +54,13 @@ def test_the_pool_is_judged_on_rows_that_it_did_not_see():
     assert Risks.of(training.assemble(members), "error").of_members.min() > 0.4
 
 
+def test_prepend_can_search_for_its_own_groups():
+    (X, y), (X_new, y_new) = (opposite_rule(8000, seed, share=0.05) for seed in (0, 1))
+    model, odd = PrependClassifier(search_strata=True).fit(X, y), X_new["team"] == "odd"
+    assert "if team = odd: use the linear model for team = odd" in model.rules_
+    assert model.score(X_new[odd], y_new[odd]) > 0.8
+
+
 def test_the_slack_of_theory_is_used_when_asked_for():
     model = PrependClassifier(groups=["team"], slack="theory").fit(*opposite_rule(1000, seed=0))
     assert model.slack_ == pytest.approx(np.sqrt(np.log(4 * 4 / 0.05)))

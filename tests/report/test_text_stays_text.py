@@ -30,7 +30,9 @@ def test_exported_text_is_never_a_formula(tmp_path):
 def test_markdown_renders_names_as_they_are():
     text = as_markdown([Section("h", [[name] for name in NAMES], ["name"])])
     cells = [token for token in MarkdownIt().enable("table").parse(text) if token.type == "inline"]
-    assert [[part.content for part in cell.children] for cell in cells[2:]] == [[n] for n in NAMES]
+    assert [[part.content for part in cell.children] for cell in cells[2:]] == [
+        [f"{n}\u2003"] for n in NAMES
+    ]
 
 
 def test_the_terminal_shows_markup_and_runs_no_control_codes():

@@ -36,7 +36,7 @@ def test_the_calibrated_threshold_keeps_clean_sources_of_any_size():
 @pytest.mark.parametrize(("threshold", "kept"), [("theory", 5), (0.3, 4), (0.001, 0)])
 def test_other_thresholds(threshold, kept):
     sources = lenders(flipped=["s1"])
-    screening = screen_sources(sources, "repaid", method="discrepancy", threshold=threshold)
+    screening = screen_sources(sources, "repaid", method="discrepancy", max_discrepancy=threshold)
     assert len(screening.trusted) == kept
 
 

@@ -145,6 +145,29 @@ def screen(
 
 
 @app.command()
+@flags.with_settings(*flags.AUDIT)
+def audit(
+    file: Annotated[str, typer.Argument(help="A table with outcomes and predictions.")],
+    config: flags.ConfigFile = None,
+    json: flags.Json = False,
+    verbose: flags.Verbose = False,
+    **settings: Any,
+) -> None:
+    """Per-group risk, fairness gaps and hidden strata of any model's predictions."""
+    with working(verbose):
+        report_progress("Auditing")
+        with paused_collection():
+            from fairsieve.config import load_config
+            from fairsieve.steps import audit as step
+            from fairsieve.steps.output import choose_folder, save_result
+
+        checked = load_config(config, flags.overrides([file], settings))
+        folder = choose_folder(checked.out)
+        result = save_result(step.audit(checked), folder)
+    finish(result, json)
+
+
+@app.command()
 def predict(
     model: Annotated[str, typer.Argument(help="A model folder, or a models:/ URI.")],
     file: Annotated[Path, typer.Argument(help="The rows to score.")],

@@ -99,7 +99,7 @@ def finish(result: "Result", as_json: bool) -> None:
     else:
         stdout.print(for_terminal(sections(result)))
         if result.out:
-            stdout.print(f"\nResults: {result.out}", soft_wrap=True)
+            stdout.print(f"\nResults, with report.html: {result.out}", soft_wrap=True)
         if result.mlflow_run_id:
             stdout.print(f"MLflow run {result.mlflow_run_id}: see it with `fairsieve ui`")
     raise typer.Exit(0 if result.status == "completed" else NOT_ACCEPTED)

@@ -42,16 +42,28 @@ _FLAGS = {
         "Of global, multigroup, prepend, tree, sleeping_experts, group_vote.",
     ),
     "base": _flag(str, _LEARNING, "NAME", "The pool: mixed (default), linear or trees."),
+    "prediction": _flag(str, _COLUMNS, "COL", "Predicted labels, probabilities or scores."),
+    "threshold": _flag(float, _COLUMNS, "SCORE", "The lowest score that counts as positive."),
     "seed": _flag(int, _OUTPUT, "N", "The same inputs and seed give the same result."),
     "out": _flag(str, _OUTPUT, "DIR", "The output folder; a new one in the home by default."),
 }
-TRAINING = tuple(name for name in _FLAGS if name != "repeats")
-SCREENING = tuple(
-    name
-    for name in TRAINING
-    if name not in ("learners", "base", "test", "fairness", "tolerance", "blind")
+_COMMON = (
+    "target",
+    "positive",
+    "task",
+    "protected",
+    "groups",
+    "id_column",
+    "drop",
+    "categorical",
+    "seed",
+    "out",
 )
-STRESS = (*(name for name in SCREENING if name != "filter"), "repeats", "test", "blind")
+_SOURCES = ("source_column", "false_alarm_rate", "exclude", "max_bad", "reference")
+AUDIT = (*_COMMON, "prediction", "threshold")
+SCREENING = (*_COMMON, "filter", "trust", *_SOURCES)
+STRESS = (*_COMMON, *_SOURCES, "repeats", "test", "blind")
+TRAINING = (*SCREENING, "test", "learners", "base", "fairness", "tolerance", "blind")
 
 Files = Annotated[
     list[str] | None,

@@ -7,10 +7,11 @@ import pandas as pd
 from scipy.special import expit
 
 PLANTED_GROUP = "sex = Female and region = Islands"
+HIDDEN_GROUP = "channel = phone and employment = self-employed"
 TAMPERED = ("eastgate", "harbour")
 BROKEN = "kestrel"
 _HONEST = ("alder", "birchwood", "crescent", "dunmore", "fenwick")
-_ROWS = 4000
+_ROWS = 5000
 
 
 def applicants(rows: int, random: np.random.Generator) -> pd.DataFrame:
@@ -42,10 +43,23 @@ def applicants(rows: int, random: np.random.Generator) -> pd.DataFrame:
     )
 
 
+def _with_channel(table: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """A second group follows the opposite rule, and this one is not declared."""
+    table.insert(
+        4, "channel", random.choice(["branch", "online", "phone"], len(table), p=[0.43, 0.45, 0.12])
+    )
+    hidden = (table["channel"] == "phone") & (table["employment"] == "self-employed")
+    table.loc[hidden, "repaid"] = table["repaid"].map({"yes": "no", "no": "yes"})
+    return table
+
+
 def write_partners(folder: Path, seed: int = 0) -> list[Path]:
     """Five honest lenders, two that tamper with outcomes, and one whose export lost a column."""
     random = np.random.default_rng(seed)
-    tables = {name: applicants(_ROWS, random) for name in (*_HONEST, *TAMPERED, BROKEN)}
+    tables = {
+        name: _with_channel(applicants(_ROWS, random), random)
+        for name in (*_HONEST, *TAMPERED, BROKEN)
+    }
     flipped, biased = (tables[name] for name in TAMPERED)
     flipped["repaid"] = flipped["repaid"].map({"yes": "no", "no": "yes"})
     biased.loc[biased["sex"] == "Female", "repaid"] = "no"

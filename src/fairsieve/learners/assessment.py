@@ -84,12 +84,13 @@ class Holdout:
         predicted = pool.target.decide(scores)
         positive = None if pool.target.positive is None else scores[:, pool.target.positive]
         table = measure_groups(self.groups, self.cells, pool.target, outcomes, predicted, positive)
-        worse, better, _ = self._differences(predicted, benchmarks)
+        worse, better, squares = self._differences(predicted, benchmarks)
         rows = self.cells.group_sums()
         alpha = (1 - CONFIDENCE) / np.count_nonzero(rows)
         low, high = paired_interval(worse, better, rows, alpha, is_rate=bool(pool.target.classes))
         excess: dict[str, Any] = {
             "excess_risk": ratio(worse - better, rows),
+            "excess_error": ratio(np.sqrt(squares), rows),
             "excess_low": low,
             "excess_high": high,
             "benchmark": [pool.members[member].name for member in benchmarks],

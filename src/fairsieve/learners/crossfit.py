@@ -1,7 +1,7 @@
 """Fitting the pool. Members are judged out of sample, where a specialist can lose."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -59,6 +59,11 @@ class Training:
         table = Rows(frame, Encoder.fit(frame, weights))
         useful = tuple(groups[place] for place in kept)
         return cls(table, outcomes, weights, target, useful, cells.select(kept), folds, seed)
+
+    def with_groups(self, added: Sequence[Rule]) -> "Training":
+        """The same rows and folds, so the members fitted so far stay valid."""
+        groups = (*self.groups, *added)
+        return replace(self, groups=groups, cells=Cells.of(self.table.frame, groups))
 
     def plan(self, base: Any) -> list[tuple[Recipe, int]]:
         """Each member's recipe and group. `base` is a `Base` or an unfitted estimator."""

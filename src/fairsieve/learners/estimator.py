@@ -21,6 +21,8 @@ from fairsieve.learners.inputs import as_frame, as_names, as_outcomes, as_pool, 
 from fairsieve.learners.pool import Labelled
 from fairsieve.metrics.losses import Loss
 
+_MAX_SEARCHES = 6
+
 
 class GroupEstimator(BaseEstimator, ABC):
     """Fits a pool on declared groups. A subclass says how to combine it."""
@@ -72,16 +74,24 @@ class GroupEstimator(BaseEstimator, ABC):
         self.rules_ = self._ensemble.rules()
         return self
 
+    def _further_groups(self, judged: Labelled, combiner: Combiner, seed: int) -> list[Rule]:
+        """Groups to add before combining again."""
+        return []
+
     def _fit_ensemble(self, training: Training) -> Ensemble:
-        if self.pool is not None:
-            judged = training.assemble([training.adopt(*each) for each in as_pool(self.pool)])
-            return Ensemble(judged.pool, self._combine(judged, training.seed))
-        plan = training.plan(self._default_base if self.estimator is None else self.estimator)
-        judged = training.assemble([training.judge_member(*each) for each in plan])
-        combiner = self._combine(judged, training.seed)
+        base = self._default_base if self.estimator is None else self.estimator
+        fitted = [] if self.pool is None else [training.adopt(*each) for each in as_pool(self.pool)]
+        for _ in range(_MAX_SEARCHES + 1):
+            plan = training.plan(base) if self.pool is None else []
+            fitted += [training.judge_member(*each) for each in plan[len(fitted) :]]
+            judged = training.assemble(fitted)
+            combiner = self._combine(judged, training.seed)
+            if not (added := self._further_groups(judged, combiner, training.seed)):
+                break
+            training = training.with_groups(added)
         # Only the members that were given a say are worth fitting on all of their rows.
         members = tuple(
-            training.member(*plan[place]) if place in combiner.members else member
+            training.member(*plan[place]) if plan and place in combiner.members else member
             for place, member in enumerate(judged.pool.members)
         )
         return Ensemble(replace(judged.pool, members=members), combiner)

@@ -65,8 +65,8 @@ class Predictor:
         columns = target.encode(model.classes_).tolist() if target.classes else []
         if -1 in columns:
             raise InputError(
-                f"pool: {model!r} predicts {listing(np.asarray(model.classes_).tolist())}, but y has "
-                f"{listing(target.classes)}."
+                f"pool: {model!r} predicts {listing(np.asarray(model.classes_).tolist())}, "
+                f"but y has {listing(target.classes)}."
             )
         knows_names = hasattr(model, "feature_names_in_") or not hasattr(model, "n_features_in_")
         return cls(model, "frame" if knows_names else "values", tuple(columns))

@@ -4,12 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from fairsieve.groups.rules import Rule
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.learners.decision_list import DecisionList, Step
+from fairsieve.learners.ensemble import Combiner, Ensemble
 from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
 from fairsieve.learners.pool import Labelled
+from fairsieve.learners.repair import hidden_strata
 from fairsieve.learners.risks import Risks, Slack, choose_slack
-from fairsieve.metrics.losses import Loss
+from fairsieve.metrics.losses import Loss, score_losses
+
+_STRATA_EACH_ROUND = 2
 
 
 def prepend_rounds(risks: Risks, slack: float) -> DecisionList:
@@ -46,6 +51,7 @@ class _Prepend(GroupEstimator):
         pool: Any = None,
         slack: Slack = "auto",
         loss: Loss = "error",
+        search_strata: bool = False,
         depth: int = 2,
         min_group_rows: int = MIN_GROUP_ROWS,
         random_state: Any = 0,
@@ -60,6 +66,14 @@ class _Prepend(GroupEstimator):
         )
         self.slack = slack
         self.loss = loss
+        self.search_strata = search_strata
+
+    def _further_groups(self, judged: Labelled, combiner: Combiner, seed: int) -> list[Rule]:
+        if not self.search_strata:
+            return []
+        scores = Ensemble(judged.pool, combiner).blend(judged.opinions)
+        losses = score_losses(judged.pool.target, judged.outcomes, scores, self.loss)
+        return hidden_strata(judged, losses, _STRATA_EACH_ROUND, seed)
 
     def _combine(self, judged: Labelled, seed: int) -> DecisionList:
         self.slack_ = choose_slack(self.slack, judged, self.loss, prepend, seed)
@@ -85,6 +99,9 @@ class PrependClassifier(GroupClassifier, _Prepend):
     slack : float, "auto" or "theory", default "auto"
         How much better a model must be to take over a group. "auto" cross-validates it.
     loss : {"error", "brier"}, default "error"
+    search_strata : bool, default False
+        Each time the list is complete, search conjunctions of up to three conditions for where
+        it still does badly, add them to the groups, and go on.
     depth : int, default 2
         How many columns an intersection may span.
     min_group_rows : int, default 30

@@ -1,12 +1,14 @@
 """The gap between the protected values that are treated most and least favourably."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
+import pandas as pd
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.data.target import Target
+from fairsieve.groups.declared import partition
 from fairsieve.metrics.intervals import rate_interval
 from fairsieve.metrics.report import CONFIDENCE
 
@@ -55,10 +57,21 @@ def measure_gap(
     return Gap(float(np.ptp(rates)), float(max(0, low.max() - high.min())), float(widest))
 
 
-def worst_gap(
-    criterion: Criterion, target: Target, predicted: Array, truth: Array, protected: Indices
-) -> Gap:
-    """The positive class's gap or, where no class is the positive one, the widest of any class."""
+def both_gaps(
+    target: Target, predicted: Array, truth: Array, column: pd.Series
+) -> dict[Criterion, Gap]:
+    """The positive class's gaps or, where no class is the positive one, the widest of any class."""
+    if not target.classes:
+        return {}
+    _, protected = partition(column)
     classes = range(len(target.classes)) if target.positive is None else [target.positive]
-    gaps = [measure_gap(criterion, predicted == each, truth == each, protected) for each in classes]
-    return max(gaps, key=lambda each: np.nan_to_num(each.gap, nan=-1))
+    return {
+        criterion: max(
+            (
+                measure_gap(criterion, predicted == each, truth == each, protected)
+                for each in classes
+            ),
+            key=lambda found: np.nan_to_num(found.gap, nan=-1),
+        )
+        for criterion in get_args(Criterion)
+    }

@@ -107,6 +107,11 @@ def _require_length(name: str, rows: int, expected: int) -> None:
         raise InputError(f"{name} has {rows:,} rows, but y_true has {expected:,}.")
 
 
+def sizeable(report: pd.DataFrame, min_rows: int) -> pd.DataFrame:
+    """The groups that are large enough to be named the worst; at least the largest one."""
+    return report[report["rows"] >= min(min_rows, report["rows"].max())]
+
+
 def measure_groups(
     groups: Sequence[Rule],
     cells: Cells,

@@ -27,7 +27,9 @@ def percent(share: float | None) -> str:
     return "undefined" if share is None or share != share else f"{share:.1%}"
 
 
-def points(difference: float) -> str:
+def points(difference: float | None) -> str:
+    if difference is None:
+        return ""
     return f"{100 * difference:+.1f}".replace("-0.0", "+0.0") + " pts"
 
 
@@ -37,7 +39,7 @@ def risk_name(result: Result) -> str:
 
 def worst_groups(result: Result, learner: str | None) -> list[GroupRecord]:
     """By risk, among those that are large enough to mean something."""
-    groups = result.groups_of(learner)
+    groups = [group for group in result.groups_of(learner) if not group.stratum]
     least = min(int(str(result.settings.get("min_group_rows", 30))), groups[0].rows)
     return sorted((g for g in groups if g.rows >= least), key=lambda group: -group.risk)
 
@@ -84,6 +86,8 @@ def _groups(result: Result, learner: str | None) -> Section:
         for group in worst_groups(result, learner)[:_WORST_GROUPS]
     ]
     columns = ["group", "rows", risk_name(result), "95% interval", "excess"]
+    if result.command == "audit":
+        columns, rows = columns[:-1], [row[:-1] for row in rows]
     if result.task == "regression":
         columns += ["RMSE", "MAE"]
         for row, group in zip(rows, worst_groups(result, learner), strict=False):
@@ -92,7 +96,7 @@ def _groups(result: Result, learner: str | None) -> Section:
 
 
 def _fairness(result: Result) -> list[Section]:
-    chosen = next(learner for learner in result.learners if learner.name == result.selected)
+    chosen = result.chosen
     asked, tolerance = result.settings.get("fairness"), result.settings.get("tolerance")
     status = f"{tolerance}: {'met' if chosen.tolerance_met else 'NOT MET'}"
     rows = [
@@ -117,6 +121,39 @@ def _fairness(result: Result) -> list[Section]:
     return found
 
 
+def _rates(result: Result) -> list[Section]:
+    """For an audit, the rates of the groups that are one value of one column."""
+    rates = ("selection_rate", "true_positive_rate", "false_positive_rate")
+    rows = [
+        [group.group, f"{group.rows:,}", *(percent(getattr(group, rate)) for rate in rates)]
+        for group in result.groups
+        if hasattr(group, rates[0]) and " and " not in group.group
+    ]
+    columns = ["group", "rows", "selected", "true positive rate", "false positive rate"]
+    return [Section("Rates", rows[: 2 * _MAX_SOURCE_LINES], columns)] * bool(rows)
+
+
+def _strata(result: Result) -> list[Section]:
+    if result.command == "audit":
+        rows = [[each.rule, f"{each.rows:,}", percent(each.risk)] for each in result.strata]
+        columns = ["slice", "rows", risk_name(result)]
+    else:
+        notable_first = sorted(result.strata, key=lambda each: each.finding == "hard")
+        rows = [
+            [
+                each.rule,
+                f"{each.rows:,}",
+                percent(each.risk_before),
+                percent(each.risk),
+                each.finding or "",
+            ]
+            for each in notable_first
+        ]
+        columns = ["slice", "rows", "global", "selected", "finding"]
+    heading = f"{counted(len(rows), 'undeclared slice')} with a high {risk_name(result)}"
+    return [Section(heading, rows[:_WORST_GROUPS], columns)] * bool(rows)
+
+
 def _stress(result: Result) -> list[Section]:
     found = []
     for figure, table in stress_tables(result).items():
@@ -129,9 +166,11 @@ def _stress(result: Result) -> list[Section]:
 
 
 def sections(result: Result) -> list[Section]:
-    found = [_sources(result)] if result.sources else []
+    is_audit = result.command == "audit"
+    found = _rates(result) if is_audit else [_sources(result)]
     if result.learners:
-        found += [_learners(result), _groups(result, result.selected), *_fairness(result)]
+        found += [] if is_audit else [_learners(result)]
+        found += [_groups(result, result.selected), *_strata(result), *_fairness(result)]
     found += _stress(result)
     if result.status == "no_majority":
         found.append(Section("No majority of the sources agrees, so no model was trained."))
@@ -168,8 +207,14 @@ def as_markdown(parts: list[Section]) -> str:
     for part in parts:
         lines += [f"**{_escaped(part.heading)}**", ""]
         if part.rows and part.columns:
-            rows = [part.columns, ["---"] * len(part.columns), *part.rows]
-            lines += [*(f"| {' | '.join(map(_escaped, row))} |" for row in rows), ""]
+            # MLflow draws tables without padding, so each cell brings its own.
+            head, *body = (
+                " | ".join(f"{_escaped(c)}&emsp;" for c in row)
+                for row in (part.columns, *part.rows)
+            )
+            lines += [
+                f"| {row} |" for row in (head, " | ".join([":--"] * len(part.columns)), *body)
+            ] + [""]
         elif part.rows:
             lines += [*(f"- {_escaped(' '.join(row))}" for row in part.rows), ""]
     return "\n".join(lines)

@@ -86,11 +86,11 @@ def discrepancy_filter(evidence: Evidence, options: Filter) -> Ruling:
 
 def _thresholds(evidence: Evidence, options: Filter) -> Floats:
     rows = np.array([sample.rows for sample in evidence.samples], dtype=float)
-    if options.threshold == "theory":
+    if options.max_discrepancy == "theory":
         smaller, width = np.minimum.outer(rows, rows), evidence.design.shape[1]
         capacity = width * (1 + np.log(np.maximum(2 * smaller / width, 1)))
         return np.asarray(np.sqrt(8 * (capacity + np.log(8 * len(rows) / _DELTA)) / smaller))
-    if options.threshold == "calibrated":
+    if options.max_discrepancy == "calibrated":
         # The largest gap seen when the same rows are dealt out at random, scaled for size.
         noise = np.sqrt(np.add.outer(1 / rows, 1 / rows))
         random = np.random.default_rng(options.seed)
@@ -98,9 +98,9 @@ def _thresholds(evidence: Evidence, options: Filter) -> Floats:
         shuffles = (random.permutation(int(rows.sum())) for _ in range(deals))
         largest = max((discrepancies(evidence.deal(each)) / noise).max() for each in shuffles)
         return np.asarray(largest * noise + 1e-6)
-    if isinstance(options.threshold, str) or not 0 < options.threshold <= 1:
+    if isinstance(options.max_discrepancy, str) or not 0 < options.max_discrepancy <= 1:
         raise InputError(
-            "threshold must be 'calibrated', 'theory' or a number above 0 and at most 1, "
-            f"not {options.threshold!r}."
+            "max_discrepancy must be 'calibrated', 'theory' or a number above 0 and at most 1, "
+            f"not {options.max_discrepancy!r}."
         )
-    return np.full((len(rows), len(rows)), options.threshold)
+    return np.full((len(rows), len(rows)), options.max_discrepancy)

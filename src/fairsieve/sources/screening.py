@@ -50,7 +50,7 @@ def screen_sources(
     exclude: Sequence[str] = (),
     id_column: str | None = None,
     reference: pd.DataFrame | None = None,
-    threshold: Threshold = "calibrated",
+    max_discrepancy: Threshold = "calibrated",
     task: Task | None = None,
     random_state: int = 0,
 ) -> Screening:
@@ -78,7 +78,7 @@ def screen_sources(
         Identifies rows, and is no feature. It reveals one table sent under several names.
     reference : DataFrame, optional
         Rows that you trust, which the `weights` filter compares each source with.
-    threshold : float, "calibrated" or "theory"
+    max_discrepancy : float, "calibrated" or "theory"
         The largest discrepancy at which two sources agree, for the `discrepancy` filter.
     task : {"classification", "regression"}, optional
         Inferred from the target by default.
@@ -90,7 +90,7 @@ def screen_sources(
     if not isinstance(sources, Mapping) or not sources:
         raise InputError("sources must map each source's name to its DataFrame.")
     overrides = _as_tuple(trust), _as_tuple(exclude)
-    options = Filter(method, max_bad, threshold, random_state, false_alarm_rate, *overrides)
+    options = Filter(method, max_bad, max_discrepancy, random_state, false_alarm_rate, *overrides)
     options.check(sources)
     if reference is not None and method != "weights":
         raise InputError("a reference is for the weights filter. Pass method='weights'.")

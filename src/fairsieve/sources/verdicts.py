@@ -23,7 +23,7 @@ REFERENCE = "\0reference"
 class Filter:
     method: Method = "auto"
     max_bad: int | None = None
-    threshold: Threshold = "calibrated"
+    max_discrepancy: Threshold = "calibrated"
     seed: int = 0
     false_alarm_rate: float = FALSE_ALARM_RATE
     trust: tuple[str, ...] = ()

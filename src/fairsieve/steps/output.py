@@ -11,6 +11,7 @@ from secrets import token_hex
 
 from fairsieve.environment import home
 from fairsieve.errors import InputError, ServiceError
+from fairsieve.report.page import render
 from fairsieve.results import Result
 
 RESULT, REPORT, MODEL = "result.json", "report.html", "model"
@@ -66,3 +67,4 @@ def save_result(result: Result, folder: Path) -> Result:
 
 def write_result(result: Result, folder: Path) -> None:
     (folder / RESULT).write_text(result.model_dump_json(indent=2), encoding="utf-8")
+    (folder / REPORT).write_text(render(result), encoding="utf-8")

@@ -54,6 +54,8 @@ class Prepared:
     """Every declared group, however small."""
     nesting: list[str]
     notes: list[str]
+    strata: Sequence[Rule] = ()
+    """The groups that the search added."""
 
 
 def prepare(screened: Screened, agreement: Agreement, config: Config) -> Prepared:

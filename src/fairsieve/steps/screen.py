@@ -2,22 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 
 import pandas as pd
 
-from fairsieve import __version__
 from fairsieve.config import Config
 from fairsieve.data.splits import Part
 from fairsieve.errors import InputError
-from fairsieve.results import Result
+from fairsieve.results import Result, versions
 from fairsieve.sources.ruling import rule_on
 from fairsieve.sources.verdicts import REFERENCE, TOO_SMALL, Verdict
 from fairsieve.steps.admit import Admitted, admit
 from fairsieve.steps.agree import Agreement, agree, check_settings
 from fairsieve.steps.ingest import find_files, ingest
-
-_LIBRARIES = ("numpy", "pandas", "scikit-learn", "great-expectations", "mlflow", "prefect")
 
 
 @dataclass(frozen=True)
@@ -62,7 +58,7 @@ def screen(sources: Sequence[Admitted], agreement: Agreement, config: Config) ->
             for kind, table in ruling.distances.items()
         },
         settings=config.model_dump(mode="json"),
-        versions={"fairsieve": __version__} | {name: version(name) for name in _LIBRARIES},
+        versions=versions(),
     )
     trusted = [each for each in judged if each.record.verdict == "trusted" and each.row_weight]
     if reference is None:

@@ -91,4 +91,4 @@ def conclude_stress(
         "clean: screen them first."
     )
     stress = [record for trial in records for record in trial]
-    return result.model_copy(update={"stress": stress, "notes": [note]})
+    return result.model_copy(update={"command": "stress", "stress": stress, "notes": [note]})

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ import pandas as pd
 from fairsieve.arrays import Floats, Indices
 from fairsieve.config import Config
 from fairsieve.errors import counted, listing
-from fairsieve.groups.declared import partition
 from fairsieve.learners.assessment import Holdout
 from fairsieve.learners.catalogue import LearnerName, Learning
 from fairsieve.learners.crossfit import FOLDS, Fitted
@@ -19,10 +18,12 @@ from fairsieve.learners.fair.goal import Goal, log_odds
 from fairsieve.learners.fair.penalty import fit_penalised
 from fairsieve.learners.fair.thresholds import fit_thresholds
 from fairsieve.learners.pool import Labelled
-from fairsieve.metrics.fairness import Criterion, Gap, worst_gap
+from fairsieve.metrics.fairness import Criterion, Gap, both_gaps
+from fairsieve.metrics.report import sizeable
 from fairsieve.model import Model
 from fairsieve.results import GroupRecord, LearnerRecord, Result
 from fairsieve.steps.prepare import Prepared
+from fairsieve.steps.strata import stratum_records
 
 
 @dataclass(frozen=True)
@@ -93,12 +94,10 @@ def _cross_validated(name: LearnerName, reference: Indices, arena: Arena, config
 
 
 def _gaps(scores: Floats, holdout: Holdout, protected: str | None) -> dict[Criterion, Gap]:
-    target = holdout.labelled.pool.target
-    if not protected or not target.classes:
+    if not protected:
         return {}
-    _, values = partition(holdout.frame[protected])
-    predicted, truth = target.decide(scores), holdout.labelled.outcomes
-    return {each: worst_gap(each, target, predicted, truth, values) for each in get_args(Criterion)}
+    target, truth = holdout.labelled.pool.target, holdout.labelled.outcomes
+    return both_gaps(target, target.decide(scores), truth, holdout.frame[protected])
 
 
 def train(name: LearnerName, arena: Arena, config: Config) -> Trained:
@@ -120,14 +119,16 @@ def train(name: LearnerName, arena: Arena, config: Config) -> Trained:
         missed = _gaps(on_validation[1], arena.validation, prepared.protected)[config.fairness].gap
         score += float(np.fmax(missed - config.tolerance, 0))
 
-    sizeable = groups[groups["rows"] >= min(config.min_group_rows, groups["rows"].max())]
-    worst = sizeable.iloc[sizeable["risk"].argmax()]
+    groups["stratum"] = groups["group"].isin(map(str, prepared.strata))
+    large = sizeable(groups, config.min_group_rows)
+    # Strata are chosen for their high loss, so one of them would always be the worst.
+    worst = large[~large["stratum"]].nlargest(1, "risk").iloc[0]
     record = LearnerRecord(
         name=name,
         risk=groups["risk"].iloc[0],
         worst_group=worst["group"],
         worst_group_risk=worst["risk"],
-        max_excess_risk=sizeable["excess_risk"].max(),
+        max_excess_risk=large["excess_risk"].max(),
         validation_score=score,
         rules=model.rules(),
         **fairness,
@@ -137,7 +138,7 @@ def train(name: LearnerName, arena: Arena, config: Config) -> Trained:
 
 def conclude(result: Result, arena: Arena, learners: Sequence[Trained]) -> Result:
     """Select on validation rows alone. A tie goes to the learner listed first."""
-    selected = min(learners, key=lambda learner: learner.record.validation_score)
+    selected = min(learners, key=lambda learner: learner.record.validation_score or 0)
     groups = [
         GroupRecord.model_validate({"learner": learner.record.name, **row})
         for learner in learners
@@ -147,11 +148,14 @@ def conclude(result: Result, arena: Arena, learners: Sequence[Trained]) -> Resul
     rows = arena.test.cells.group_sums()
     if unseen := [str(group) for group, n in zip(arena.test.groups, rows, strict=True) if not n]:
         notes.append(f"No test rows fell in {counted(len(unseen), 'group')}: {listing(unseen, 3)}.")
+    before = arena.test.table(arena.test.labelled.opinions.home_scores(0), arena.benchmarks)
+    is_stratum = selected.groups["stratum"]
     records = [learner.record for learner in learners]
     update = {
         "selected": selected.record.name,
         "learners": records,
         "groups": groups,
+        "strata": stratum_records(before[is_stratum], selected.groups[is_stratum]),
         "notes": notes,
     }
     return result.model_copy(update=update)

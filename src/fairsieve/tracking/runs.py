@@ -88,20 +88,16 @@ class TrackedRun:
                 charts.group_risks(groups, learner.name).savefig(folder / "group_risk.png")
 
     def log_result(self, result: Result, out: Path) -> None:
-        named = {
-            verdict: [source.name for source in result.sources if source.verdict == verdict]
-            for verdict in ("trusted", "rejected", "quarantined")
-        }
+        named = {each: result.names_of(each) for each in ("trusted", "rejected", "quarantined")}
         metrics: dict[str, float] = {f"sources_{v}": len(names) for v, names in named.items()}
         tags: dict[str, object] = {
             "status": result.status,
             "mlflow.note.content": summary.markdown(result),
         }
         tags |= {f"{v}_sources": ", ".join(named[v]) or "none" for v in ("rejected", "quarantined")}
-        for learner in result.learners:
-            if learner.name == result.selected:
-                metrics |= _headlines(learner)
-                tags |= {"selected_learner": learner.name, "worst_group": learner.worst_group}
+        if result.learners:
+            metrics |= _headlines(result.chosen)
+            tags |= {"selected_learner": result.selected, "worst_group": result.chosen.worst_group}
         for figure, table in stress_tables(result).items():
             metrics |= {f"worst_{figure}/{name}": table[name].iloc[-1] for name in table.columns}
         given = {key: value for key, value in result.settings.items() if value not in (None, [])}

@@ -72,14 +72,20 @@ def grow(core: Indices, candidates: Indices, judge: Judge) -> Indices:
 
 
 def find_camps(points: Floats, voters: Indices, judge: Judge) -> list[Indices]:
-    """Disjoint sets that agree within themselves, the largest first."""
+    """Sets that agree within themselves, the largest first. A source too small to take sides
+    may be in more than one."""
     camps: list[Indices] = []
     rest = voters
-    while len(rest) >= max(map(len, camps), default=1) and len(camps) < _MAX_CAMPS:
-        camps.append(grow(tightest_majority(points, rest), rest, judge))
-        rest = np.setdiff1d(rest, camps[-1])
-    if len(rest) and not is_majority(sorted(camps, key=len, reverse=True), voters):
-        camps.append(grow(tightest_majority(points, rest), rest, judge))
+    while (
+        len(rest) and len(camps) < _MAX_CAMPS and 2 * max(map(len, camps), default=0) <= len(voters)
+    ):
+        camp = grow(tightest_majority(points, rest), rest, judge)
+        rest = np.setdiff1d(rest, camp)
+        if camps:
+            # An earlier camp may have claimed sources that agree with this one too.
+            camp = max(camp, grow(camp, voters, judge), key=len)
+        if not any(np.isin(camp, other).all() for other in camps):
+            camps = [*(other for other in camps if not np.isin(other, camp).all()), camp]
     return sorted(camps, key=len, reverse=True)
 
 

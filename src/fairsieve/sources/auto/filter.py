@@ -11,7 +11,7 @@ from fairsieve.arrays import Floats, Indices
 from fairsieve.errors import listing
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups
-from fairsieve.sources.auto.camps import find_camps, grow, is_majority, portraits
+from fairsieve.sources.auto.camps import find_camps, is_majority, portraits
 from fairsieve.sources.auto.checks import Assessment, assess
 from fairsieve.sources.auto.populations import Populations
 from fairsieve.sources.auto.reasons import reason_for
@@ -71,9 +71,7 @@ def auto(evidence: Evidence, roles: Roles, originals: Indices, false_alarm_rate:
     camps = find_camps(portraits(court.relations), voters, court.severity)
     if not is_majority(camps, voters):
         return replace(_no_majority(camps, court, evidence), distances=_distances(evidence, voters))
-    # An earlier, smaller camp may have claimed sources that agree with the majority too.
-    core = max(camps[0], grow(camps[0], voters, court.severity), key=len)
-
+    core = camps[0]
     severity, verdicts = court.severity(core), {}
     for source, notes in enumerate(court.populations.notes(core)):
         if severity[source] > 1:

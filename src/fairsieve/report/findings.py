@@ -1,0 +1,90 @@
+"""What a run found, in a few sentences for a reader who does not write code."""
+
+from fairsieve.errors import counted
+from fairsieve.report.summary import percent, risk_name
+from fairsieve.results import Result
+
+_MAX_NAMES = 5
+_GAP_WORDS = {
+    "demographic_parity": "how often people are selected",
+    "equal_opportunity": "how often truly positive cases are found",
+}
+
+
+def findings(result: Result) -> list[str]:
+    sentences = [] if result.command == "audit" else _about_sources(result)
+    if result.learners:
+        sentences += _about_the_model(result) + _about_fairness(result) + _about_strata(result)
+    return sentences
+
+
+def _named(names: list[str]) -> str:
+    rest = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
+    return ", ".join(names[:_MAX_NAMES]) + rest
+
+
+def _about_sources(result: Result) -> list[str]:
+    if result.status == "no_majority":
+        return ["The sources disagree and no side has a majority, so none is trusted."]
+    trusted, rejected, broken = map(result.names_of, ("trusted", "rejected", "quarantined"))
+    sentence = f"Of {counted(len(result.sources), 'source')}, {len(trusted)} can be used."
+    if rejected:
+        sentence += f" Rejected: {_named(rejected)}."
+    if broken:
+        sentence += f" Quarantined, because the data is broken: {_named(broken)}."
+    return [sentence]
+
+
+def _about_the_model(result: Result) -> list[str]:
+    model, rows = result.chosen, result.groups_of(result.selected)[0].rows
+    subject = (
+        f"The predictions in {model.name} have"
+        if result.command == "audit"
+        else f"The selected model, {model.name}, has"
+    )
+    among = counted(rows, "row") + " that it was not trained on" * (result.command != "audit")
+    sentences = [f"{subject} {percent(model.risk)} {risk_name(result)} on {among}."]
+    if model.worst_group != "all":
+        sentences.append(
+            f"The group served worst is {model.worst_group}: {percent(model.worst_group_risk)}."
+        )
+    return sentences
+
+
+def _about_fairness(result: Result) -> list[str]:
+    gaps = [
+        f"{_GAP_WORDS[criterion]} differs by up to {100 * gap.gap:.1f} points"
+        for criterion, gap in result.chosen.fairness.items()
+        if gap.gap is not None and gap.gap == gap.gap
+    ]
+    if not gaps:
+        return []
+    sentence = f"Between the values of {result.settings['protected']}, {', and '.join(gaps)}."
+    if (met := result.chosen.tolerance_met) is not None:
+        sentence += (
+            f" The tolerance of {result.settings['tolerance']} is {'met' if met else 'not met'}."
+        )
+    return [sentence]
+
+
+def _about_strata(result: Result) -> list[str]:
+    if not result.strata:
+        return ["The search found no other slice with a clearly higher loss."] * bool(
+            result.settings.get("max_strata")
+        )
+    slices = counted(len(result.strata), "undeclared slice")
+    sentences = [f"The search found a higher loss in {slices}."]
+    if result.command == "audit":
+        worst = result.strata[0]
+        return [f"{sentences[0]} The worst is {worst.rule}, with {percent(worst.risk)}."]
+    for each in result.strata:
+        change = f"from {percent(each.risk_before)} to {percent(each.risk)}"
+        if each.finding == "repaired":
+            sentences.append(
+                f"One global model neglects {each.rule}; the selected one repairs it, {change}."
+            )
+        elif each.finding == "neglected":
+            sentences.append(f"A better model exists for {each.rule}, which is still neglected.")
+    if hard := sum(each.finding == "hard" for each in result.strata):
+        sentences.append(f"In {hard} of them no model does clearly better: they are simply hard.")
+    return [" ".join(sentences)]

@@ -1,0 +1,1 @@
+"""Slices of high loss that nobody declared."""

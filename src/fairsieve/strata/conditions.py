@@ -1,0 +1,99 @@
+"""The conditions that a stratum may be made of, and summing over all of them at once."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.data.frames import numbers_of
+from fairsieve.data.spelling import as_text, distinct, is_number_column, respell
+from fairsieve.groups.declared import round_quantiles
+from fairsieve.groups.rules import Condition
+
+_CUTS = 32
+_MAX_VALUES = 100
+_MAX_CODES = 10
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Each column is cut into bins, and each condition is a set of one column's bins."""
+
+    all: list[Condition]
+    kinds: Indices
+    """Conditions that differ only in their threshold are of one kind."""
+    bins: Indices
+    """For each row and column, its bin, numbered across all columns."""
+    column_of: Indices
+    covers: sparse.csr_array
+    """Whether each condition (down) holds in each bin (across)."""
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> "Conditions":
+        bins = np.empty(frame.shape, np.int32)
+        conditions, columns, blocks, offset = [], [], [], 0
+        for place, name in enumerate(frame.columns):
+            values = frame[name]
+            codes, known = _bin_numbers(values) if is_number_column(values) else _bin_texts(values)
+            # The last bin holds the missing values, and the one before it the rare ones.
+            examples = pd.Series(
+                [*known, None, None], name=name, dtype=float if is_number_column(values) else object
+            )
+            bins[:, place] = offset + np.where(values.isna(), len(examples) - 1, codes)
+            own = list(_conditions_on(values, known))
+            block = np.array([each.holds(examples) for each in own]).reshape(-1, len(examples))
+            block[:, -2] = False
+            conditions += own
+            columns += [place] * len(own)
+            blocks.append(sparse.csr_array(block.astype(float)))
+            offset += len(examples)
+        keys = [(c.column, c.operator, c.value if c.operator == "=" else "") for c in conditions]
+        kinds = pd.factorize(pd.Series(keys, dtype=object))[0]
+        return cls(conditions, kinds, bins, np.array(columns), sparse.block_diag(blocks, "csr"))
+
+    def sums(self, rows: Indices, values: Floats) -> tuple[Floats, Floats]:
+        """For every condition, how many of `rows` meet it, and the sum of their values."""
+        bins, size = self.bins[rows].ravel(), self.covers.shape[1]
+        totals = np.bincount(bins, np.repeat(values[rows], self.bins.shape[1]), size)
+        return self.covers @ np.bincount(bins, minlength=size), self.covers @ totals
+
+    def select(self, rows: Indices, conjunction: Iterable[int]) -> Indices:
+        """Those of `rows` that meet all of these conditions."""
+        for condition in conjunction:
+            start, end = self.covers.indptr[condition : condition + 2]
+            holds: Mask = np.zeros(self.covers.shape[1], bool)
+            holds[self.covers.indices[start:end]] = True
+            rows = rows[holds[self.bins[rows, self.column_of[condition]]]]
+        return rows
+
+
+def _bin_numbers(values: pd.Series) -> tuple[Indices, list[float] | list[str]]:
+    """Each row's bin, and the lowest value of each bin."""
+    numbers = numbers_of(values)
+    known = numbers[~np.isnan(numbers)]
+    edges = np.unique(known)
+    if len(edges) > _CUTS:
+        edges = np.r_[edges[0], round_quantiles(known, _CUTS)]
+    return np.searchsorted(edges, numbers, side="right") - 1, edges.tolist()
+
+
+def _bin_texts(values: pd.Series) -> tuple[Indices, list[float] | list[str]]:
+    codes, texts = distinct(respell(values, as_text))
+    common = np.sort(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MAX_VALUES])
+    place = np.full(len(texts) + 1, len(common))
+    place[common] = np.arange(len(common))
+    return place[codes], [texts[code] for code in common]
+
+
+def _conditions_on(values: pd.Series, known: list[float] | list[str]) -> Iterator[Condition]:
+    name, is_number = str(values.name), is_number_column(values)
+    if not is_number or (len(known) <= _MAX_CODES and values.nunique() == len(known)):
+        yield from (Condition(name, "=", as_text(value)) for value in known)
+    if is_number and len(known) > 2:
+        for edge in known[1:]:
+            yield from (Condition(name, ">=", edge), Condition(name, "<", edge))
+    if values.isna().any():
+        yield Condition(name, "is missing")

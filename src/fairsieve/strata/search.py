@@ -1,0 +1,104 @@
+"""A beam search for the conjunction of conditions whose loss stands out most."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairsieve.arrays import Floats, Indices
+from fairsieve.groups.rules import Rule
+from fairsieve.strata.conditions import Conditions
+
+_BEAM = 60
+_POLISHED = 4
+_LARGEST_SHARE = 0.6
+_LEAST_DEVIATE = 2.5
+_SIGNS = {">=": 0, "<": 1}
+
+Conjunction = tuple[int, ...]
+Scored = tuple[float, Conjunction]
+
+
+@dataclass(frozen=True)
+class _Search:
+    conditions: Conditions
+    rows: Indices
+    excess: Floats
+    """Each row's loss above the mean, in standard deviations."""
+    min_rows: int
+
+    def rows_of(self, conjunction: Conjunction) -> Indices:
+        return self.conditions.select(self.rows, conjunction)
+
+    def deviates(self, parent: Conjunction) -> Floats:
+        """How far the loss stands out, for the parent with each further condition."""
+        rows = self.rows_of(parent)
+        counts, sums = self.conditions.sums(rows, self.excess)
+        # Most of the table is no slice, however much better the rest of it does.
+        usable = (
+            (counts >= self.min_rows)
+            & (counts < len(rows))
+            & (counts < _LARGEST_SHARE * len(self.rows))
+        )
+        spread = np.sqrt(np.maximum(counts * (1 - counts / len(self.rows)), 1))
+        return np.where(usable, sums / spread, 0)
+
+    def worth(self, found: Scored) -> float:
+        """A condition must explain more than the best of all conditions would by chance."""
+        deviate, conjunction = found
+        return float(deviate**2 - len(conjunction) * 2 * np.log(len(self.conditions.all)))
+
+    def best(self, depth: int) -> Scored:
+        beam: list[Scored] = [(0.0, ())]
+        finalists = []
+        for _ in range(depth):
+            beam = self._extended([conjunction for _, conjunction in beam])
+            finalists += beam[:_POLISHED]
+        return max(map(self._polished, finalists), key=self.worth, default=(0.0, ()))
+
+    def _extended(self, parents: list[Conjunction]) -> list[Scored]:
+        """The best children, with one of each kind so that near thresholds do not fill the beam."""
+        table = np.array([self.deviates(parent) for parent in parents]).ravel()
+        leading = np.flatnonzero(table > 0)
+        children: dict[tuple[int, ...], Scored] = {}
+        for place in leading[np.argsort(-table[leading], kind="stable")].tolist():
+            parent, condition = divmod(place, len(self.conditions.all))
+            child = (*parents[parent], condition)
+            children.setdefault(
+                tuple(sorted(self.conditions.kinds[list(child)])), (table[place], child)
+            )
+            if len(children) == _BEAM:
+                break
+        return list(children.values())
+
+    def _polished(self, found: Scored) -> Scored:
+        """Choose each condition again, now that the others are known."""
+        for _ in range(2 * len(found[1])):
+            others = found[1][1:]
+            deviates = self.deviates(others)
+            found = (float(deviates.max()), (*others, int(deviates.argmax())))
+        return found
+
+
+def propose(
+    conditions: Conditions, rows: Indices, loss: Floats, depth: int, min_rows: int
+) -> Iterator[tuple[Rule, Conjunction]]:
+    """Candidates, best first. Each one's excess is then removed, so that near-duplicates of it
+    no longer stand out, while a worse slice inside it still does."""
+    remaining = loss.astype(float)
+    while conditions.all and (scale := remaining[rows].std()) > 1e-9 * np.abs(loss).max():
+        search = _Search(conditions, rows, (remaining - remaining[rows].mean()) / scale, min_rows)
+        deviate, conjunction = search.best(depth)
+        if deviate < _LEAST_DEVIATE:
+            return
+        chosen = [conditions.all[each] for each in conjunction]
+        chosen.sort(key=lambda each: (each.column, _SIGNS.get(each.operator, 2)))
+        yield Rule(tuple(chosen)), conjunction
+        level_out(remaining, search.rows_of(conjunction), rows)
+
+
+def level_out(loss: Floats, inside: Indices, rows: Indices) -> None:
+    """Lower the loss of the rows `inside` to that of the other `rows`, in place."""
+    if 0 < len(inside) < len(rows):
+        outside = (loss[rows].sum() - loss[inside].sum()) / (len(rows) - len(inside))
+        loss[inside] -= max(loss[inside].mean() - outside, 0)
