@@ -48,13 +48,15 @@ class Cost:
 
 
 @contextmanager
-def peak_gigabytes(include_self: bool = True) -> Iterator[Callable[[], float]]:
+def peak_gigabytes(
+    include_self: bool = True, interval: float = 0.1
+) -> Iterator[Callable[[], float]]:
     """Watch the resident memory of this process and all its descendants together."""
     peak, done, me = 0, threading.Event(), psutil.Process()
 
     def watch() -> None:
         nonlocal peak
-        while not done.wait(0.1):
+        while not done.wait(interval):
             with suppress(psutil.Error):
                 family = [me] * include_self + me.children(recursive=True)
                 peak = max(peak, sum(member.memory_info().rss for member in family))

@@ -1,16 +1,26 @@
 """A run's settings. Flags mirror these keys and override them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
+from fairsieve.data.locations import is_remote
 from fairsieve.data.options import ReadOptions, Settings
 from fairsieve.data.spelling import name_key
 from fairsieve.data.target import Task
-from fairsieve.errors import InputError, suggestion
+from fairsieve.errors import InputError, suggestion, without_credentials
 from fairsieve.learners.catalogue import LearnerName
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
 from fairsieve.learners.fair.goal import BLIND_THRESHOLDS, TOLERANCE
@@ -40,14 +50,34 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
 
 class SourceFile(ReadOptions):
     path: str
-    """A file, a folder or a pattern."""
+    """A file, a folder or a pattern, here or at an address such as s3://bucket/partners."""
     name: str | None = None
     """The source's name. The default is its file name without extensions."""
+    query: str | None = None
+    """A SQL query to read in place of a file. It needs a `name`."""
+    url_variable: str = ""
+    """The environment variable that holds the database's SQLAlchemy URL, for a `query`."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_path(cls, given: object) -> object:
+        if isinstance(given, dict) and given.get("query"):
+            if not given.get("name") or not str(given.get("url_variable", "")).isidentifier():
+                raise ValueError(
+                    "a query needs a `name`, and the name of a variable as `url_variable`"
+                )
+            return given | {"path": f"query {given['name']}"}
         return {"path": str(given)} if isinstance(given, str | Path) else given
+
+    @field_validator("path")
+    @classmethod
+    def _holds_no_secret(cls, path: str) -> str:
+        if is_remote(path) and (without_credentials(path) != path or re.search(r"\?.*=", path)):
+            raise ValueError(
+                "an address holds a user, a password or a token, which would be logged with the "
+                "run. Put credentials in the environment"
+            )
+        return path
 
 
 class Expectation(BaseModel):
@@ -72,7 +102,7 @@ class Config(Settings):
     """A file to evaluate on, in place of the trusted sources' test rows."""
 
     target: str
-    """The column to predict."""
+    """The column to predict, or a rule on it such as `stage > 0`."""
     positive: str | bool | None = None
     """The class that rates count. For two classes, the default is yes, true or the later one."""
     task: Task | None = None
@@ -178,10 +208,6 @@ class Config(Settings):
         return self
 
     @property
-    def target_column(self) -> str:
-        return self.target
-
-    @property
     def adjusts_by(self) -> str:
         return self.fairness_method or ("penalty" if self.blind else "thresholds")
 
@@ -198,7 +224,7 @@ class Config(Settings):
         )
 
     def read_options(self, file: SourceFile) -> ReadOptions:
-        own = file.model_dump(exclude_defaults=True, exclude={"path", "name"})
+        own = {key: value for key in ReadOptions.model_fields if (value := getattr(file, key))}
         return self.read.model_copy(update=own)
 
 
@@ -209,14 +235,20 @@ def load_config(path: Path | None, overrides: Mapping[str, Any]) -> Config:
     if "sources" in given:
         # Files named on the command line keep the reading settings that the file gives them.
         known = {each["path"]: each for each in settings.get("sources") or [] if _has_path(each)}
-        given["sources"] = [known.get(each["path"], each) for each in given["sources"]]
+        given["sources"] = [known.get(each.get("path"), each) for each in given["sources"]]
     try:
         return Config.model_validate(settings | given)
     except ValidationError as error:
-        faults = dict(_explain(dict(fault)) for fault in reversed(error.errors()))
+        faults = dict(_explain(dict(fault)) for fault in reversed(_causes(error)))
         raise InputError(
             "\n".join(f"{path}: " * bool(path) + f for f in reversed(faults.values()))
         ) from None
+
+
+def load_read_options(path: Path) -> ReadOptions:
+    """Only the `read` section of a configuration."""
+    section = _read_yaml(path).get("read", {})
+    return load_config(None, {"sources": [str(path)], "target": "", "read": section}).read
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
@@ -239,6 +271,8 @@ def _has_path(entry: object) -> bool:
 
 def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     def absolute(path: str | Path) -> str:
+        if is_remote(str(path)):
+            return str(path)
         return str((folder / Path(path).expanduser()).absolute())
 
     def file(entry: Any) -> Any:
@@ -252,6 +286,12 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     if isinstance(settings.get("out"), str | Path):
         anchored["out"] = absolute(settings["out"])
     return anchored
+
+
+def _causes(error: ValidationError) -> list[Any]:
+    """A list whose items are refused is also too short. That adds nothing, and would show them."""
+    faults = error.errors()
+    return [fault for fault in faults if fault["type"] != "too_short"] or faults
 
 
 def _explain(fault: dict[str, Any]) -> tuple[str, str]:

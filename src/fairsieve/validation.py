@@ -1,6 +1,6 @@
 """Each source against a Great Expectations suite, derived from what most sources agree on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from threading import Lock
@@ -9,8 +9,9 @@ from typing import Any, Literal
 import pandas as pd
 
 from fairsieve.config import Expectation
+from fairsieve.data.agreement import magnitude
 from fairsieve.data.schema import Conformed, Schema
-from fairsieve.data.spelling import as_text
+from fairsieve.data.spelling import as_text, name_key
 from fairsieve.environment import disable_telemetry
 from fairsieve.errors import InputError, counted, listing, suggestion
 from fairsieve.results import Check
@@ -40,8 +41,10 @@ class Suite:
     vocabularies: Mapping[str, list[str]] = field(default_factory=dict)
     """The values with which most sources fill a text column."""
     own: Sequence[Expectation] = ()
+    magnitudes: Mapping[str, tuple[float, float] | None] = field(default_factory=dict)
+    """The median and the spread that most sources give a measurement."""
 
-    def rules_for(self, table: Conformed) -> list[Rule]:
+    def rules_for(self, table: Conformed, scaled: Collection[str]) -> list[Rule]:
         frame = table.frame
         rules = [
             Rule(
@@ -57,7 +60,26 @@ class Suite:
             return rules
         for name in frame.columns:
             rules += self._column_rules(frame[name], table.faults.get(name))
+            if name not in table.faults and name_key(name) not in map(name_key, scaled):
+                rules += self._unit_rules(frame[name])
         return rules + [Rule(own.type, own.model_extra or {}, own.severity) for own in self.own]
+
+    def _unit_rules(self, values: pd.Series) -> list[Rule]:
+        """Other units scale the median and the spread alike; another population rarely does."""
+        name = str(values.name)
+        if not (usual := self.magnitudes.get(name)) or not (own := magnitude(values)):
+            return []
+        factor, spread_factor = usual[0] / own[0], usual[1] / own[1]
+        if 0.5 < spread_factor < 2 or not 0.6 < factor / spread_factor < 1 / 0.6:
+            return []
+        bounds = {"column": name, "min_value": usual[0] / 2, "max_value": usual[0] * 2}
+        failure = (
+            f"column {name!r} may be in other units: its median is {own[0]:,.4g}, where most "
+            f"sources have about {usual[0]:,.4g}. Set `scale` for this source to the factor that "
+            "converts it, or to 1 if it is right"
+        )
+        severity: Any = "soft" if 1 / 8 < factor < 8 else "hard"
+        return [Rule("expect_column_median_to_be_between", bounds, severity, failure)]
 
     def _column_rules(self, values: pd.Series, fault: str | None) -> list[Rule]:
         name, kind = str(values.name), self.schema[str(values.name)].kind
@@ -125,8 +147,9 @@ def _build(rule: Rule, place: int) -> Any:
         raise InputError(f"expectations: check the arguments of {rule.type}: {detail}") from None
 
 
-def validate(table: Conformed, suite: Suite) -> list[Check]:
-    rules = suite.rules_for(table)
+def validate(table: Conformed, suite: Suite, scaled: Collection[str] = ()) -> list[Check]:
+    """`scaled` columns have had their units settled by the user."""
+    rules = suite.rules_for(table, scaled)
     # Great Expectations misjudges the types of categorical and Arrow columns.
     texts = table.frame.select_dtypes(["category", "str"]).columns
     frame = table.frame.astype(dict.fromkeys(texts, object))

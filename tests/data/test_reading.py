@@ -1,11 +1,14 @@
+import bz2
 import gzip
+import io
+import lzma
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from fairsieve import InputError
-from fairsieve.data import files
+from fairsieve.data import files, locations
 from fairsieve.data.cleaning import clean
 from fairsieve.data.options import ReadOptions
 
@@ -35,6 +38,8 @@ SAVED = {
     "utf-16": CLEAN.encode("utf-16"),
     "windows-1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "title": "Partner export\n\n" + CLEAN,
     "padded title": "Exported,by finance,\n,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\nKöln", "\n\n,,\n  \nKöln") + "\n\n",
@@ -56,6 +61,59 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(form):
     pd.testing.assert_frame_equal(read(SAVED[form]), read(CLEAN))
 
 
+def written(save):
+    save(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda table, to: table.to_excel(to, index=False, startrow=2, startcol=1),
+        lambda table, to: table.to_json(to, orient="records", lines=True, date_format="iso"),
+        lambda table, to: table.to_csv(
+            to, index=False, compression={"method": "zip", "archive_name": "t"}
+        ),
+    ],
+    ids=["excel", "json lines", "zip"],
+)
+def test_other_formats_read_like_text(save):
+    pd.testing.assert_frame_equal(read(written(lambda to: save(read(CLEAN), to))), read(CLEAN))
+
+
+def test_a_workbook_of_several_sheets_needs_one_named():
+    def save(to):
+        with pd.ExcelWriter(to) as book:
+            for name in ("notes", "rows"):
+                pd.DataFrame({name: [1, 2], "b": 3}).to_excel(book, sheet_name=name, index=False)
+
+    with pytest.raises(InputError, match="sheets 'notes', 'rows'"):
+        read(written(save))
+    assert read(written(save), sheet="rows")["rows"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "shape", "numbers"),
+    [
+        ("adult.data.gz", {"columns": list("abcdefghijklmno")}, (32_561, 15), 6),
+        ("adult.test.gz", {"columns": list("abcdefghijklmno")}, (16_281, 15), 6),
+        ("air_quality.csv", {}, (9357, 15), 13),
+        ("seoul_bikes.csv", {}, (8760, 14), 10),
+        ("diagnosis.data", {"columns": list("abcdefgh")}, (120, 8), 8),
+        ("world_bank_population.csv", {}, (264, 61), 57),
+        ("default of credit card clients.xlsx", {"header_row": 2}, (30_000, 25), 25),
+    ],
+)
+def test_files_as_they_were_published(real_data, name, options, shape, numbers):
+    table = read((real_data / "awkward" / name).read_bytes(), **options)
+    assert (table.shape, table.select_dtypes("number").shape[1]) == (shape, numbers)
+
+
+def test_two_stacked_tables_name_the_line(real_data):
+    with pytest.raises(InputError, match="line 126"):
+        read((real_data / "awkward" / "algerian_fires.csv").read_bytes())
+
+
 def test_parquet_reads_like_text():
     pd.testing.assert_frame_equal(read(read(CLEAN).to_parquet()), read(CLEAN))
 
@@ -72,6 +130,7 @@ def test_parquet_reads_like_text():
         ("1,2,3\n4,5,6\n", "looks like data"),
         (CLEAN + CLEAN, "line 5 repeats the header"),
         (gzip.compress(CLEAN.encode())[:-9], "cut off"),
+        ('{"a": 1}\n{"a": 2', "line 2 is not one whole JSON object"),
         (b"PAR1 and no more", "cut off"),
         ("a;b\nx;1,234\ny;2,500\n", "decimals or thousands"),
         ("a,b\n1,01/02/2024\n2,03/04/2024\n", "date_order"),
@@ -100,6 +159,6 @@ def test_settings_settle_what_a_file_cannot_say():
 
 
 def test_unpacking_stops_at_the_limit(monkeypatch):
-    monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 10)
+    monkeypatch.setattr(locations, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="the limit"):
         read(gzip.compress(CLEAN.encode()))

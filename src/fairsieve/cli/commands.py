@@ -170,17 +170,39 @@ def audit(
 @app.command()
 def predict(
     model: Annotated[str, typer.Argument(help="A model folder, or a models:/ URI.")],
-    file: Annotated[Path, typer.Argument(help="The rows to score.")],
+    file: Annotated[str, typer.Argument(help="The rows to score.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write them: CSV or Parquet.")],
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Read the file as its `read` section says.")
+    ] = None,
     verbose: flags.Verbose = False,
 ) -> None:
     """Score a file. Its rows and columns are kept, and the predictions are added."""
     with working(verbose):
+        from fairsieve.config import load_read_options
         from fairsieve.steps.predict import predict_file
 
         with showing_data_warnings():
-            rows = predict_file(model, file, out)
+            rows = predict_file(model, file, out, load_read_options(config) if config else None)
     stdout.print(f"Scored {counted(rows, 'row')}: {out}", soft_wrap=True)
+
+
+@app.command()
+@flags.with_settings("target", "protected", "groups", "source_column", "id_column", "drop")
+def init(
+    files: flags.Files = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it.")] = Path(
+        "fairsieve.yaml"
+    ),
+    **settings: Any,
+) -> None:
+    """Write a commented configuration from the files' columns."""
+    with working():
+        from fairsieve.steps.init import write_config
+
+        warnings = write_config(flags.overrides(files, settings), out)
+    for line in (*warnings, f"Wrote {out}. Check it, then: fairsieve run --config {out}"):
+        stdout.print(line, soft_wrap=True)
 
 
 @app.command()

@@ -118,6 +118,30 @@ def agree_on_target(
     return Target.of_classes(sorted_labels(shared if len(shared) > 1 else [*holders]), positive)
 
 
+def usual_magnitude(versions: Sequence[pd.Series]) -> tuple[float, float] | None:
+    """The median and the spread that most sources give a measurement, if they agree on them."""
+    found = np.array([each for values in versions if (each := magnitude(values))]).reshape(-1, 2)
+    if len(found) < 2:
+        return None
+    usual = np.quantile(found, 0.5, axis=0, method="lower")
+    alike = (np.abs(np.log2(found / usual)) < 1).all(axis=1)
+    # Between two sources there is no majority, but a mismatch still needs a message.
+    return (
+        (float(usual[0]), float(usual[1]))
+        if 2 * alike.sum() > len(versions) or len(versions) == 2
+        else None
+    )
+
+
+def magnitude(values: pd.Series) -> tuple[float, float] | None:
+    """The median and the interquartile range, where both are above zero and well measured."""
+    numbers = values.to_numpy(float)[:: len(values) // 10_000 + 1]
+    if len(numbers := numbers[~np.isnan(numbers)]) < 30:
+        return None
+    low, median, high = np.quantile(numbers, [0.25, 0.5, 0.75]).tolist()
+    return (median, high - low) if 0 < low < high else None
+
+
 def shared_vocabulary(versions: Sequence[pd.Series]) -> list[str]:
     """The few values that most sources fill a text column with; none if they have no such set."""
     filled = [values.dropna() for values in versions if values.notna().any()]

@@ -1,11 +1,13 @@
 """From one file's cells to typed columns, before any other source is consulted."""
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 
 from fairsieve.data.dates import looks_like_date, to_dates
 from fairsieve.data.files import Cells
+from fairsieve.data.frames import numbers_of
 from fairsieve.data.header import require_distinct
 from fairsieve.data.numbers import decimal_marks, to_numbers
 from fairsieve.data.options import ReadOptions
@@ -18,6 +20,7 @@ from fairsieve.data.spelling import (
     respell,
     value_key,
 )
+from fairsieve.environment import cores
 from fairsieve.errors import InputError
 
 
@@ -29,9 +32,10 @@ def clean(
     `verbatim` columns stay text whatever they hold; `skip` columns are left out.
     """
     frame = _renamed(cells.frame, options)
+    known = list(frame.columns)
     skipped, kept_as_text = set(map(name_key, skip)), set(map(name_key, verbatim))
     frame = frame[[name for name in frame.columns if name_key(name) not in skipped]]
-    maps = {find_column(name, frame.columns, "values"): to for name, to in options.values.items()}
+    maps = {find_column(name, known, "values"): to for name, to in options.values.items()}
     columns = {
         name: _replaced(frame[name], maps.get(name, {}), options.missing) for name in frame.columns
     }
@@ -41,12 +45,18 @@ def clean(
         marks = dict.fromkeys(texts, options.decimal or ".")
     else:
         marks = decimal_marks(texts, commas_separate=cells.separator == ",")
-    typed = {
-        name: _as_categories(values)
-        if name_key(name) in kept_as_text
-        else _typed(values, marks.get(name, "."), options.date_order)
-        for name, values in columns.items()
-    }
+
+    def convert(name: str) -> pd.Series:
+        if name_key(name) in kept_as_text:
+            return _as_categories(columns[name])
+        return _typed(columns[name], marks.get(name, "."), options.date_order)
+
+    # Arrow converts without holding the interpreter's lock.
+    with ThreadPoolExecutor(cores()) as threads:
+        typed = dict(zip(columns, threads.map(convert, columns), strict=True))
+    for given, factor in options.scale.items():
+        name = find_column(given, frame.columns, "scale")
+        typed[name] = pd.Series(numbers_of(typed[name]) * factor, frame.index)
     return pd.DataFrame(typed, index=frame.index, copy=False)
 
 

@@ -58,7 +58,7 @@ def expand_dates(frame: pd.DataFrame) -> pd.DataFrame:
     features = {}
     for name in frame.select_dtypes(["datetime", "datetimetz"]):
         date = frame[name].dt
-        features[str(name)] = (date.year + (date.dayofyear - 1) / 366).round(3)
+        features[str(name)] = (date.year + (date.day_of_year - 1) / 366).round(3)
         features[f"{name}.month"] = date.month.astype(float)
         features[f"{name}.weekday"] = date.day_name().astype("category")
         features[f"{name}.hour"] = date.hour.astype(float)

@@ -17,18 +17,18 @@ from fairsieve.errors import InputError, counted
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
-_HEAD_LINES = 200
+HEAD_LINES = 200
 _SNIFFED_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True)
 class Layout:
-    encoding: str
     separator: str
     header: Header
 
 
-def _decode(content: bytes, encoding: str | None) -> tuple[str, str]:
+def decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The content in UTF-8, and the encoding that it had."""
     match = charset_normalizer.from_bytes(
         content,
         cp_isolation=[encoding] if encoding else _ENCODINGS,
@@ -42,11 +42,15 @@ def _decode(content: bytes, encoding: str | None) -> tuple[str, str]:
             f"it is not a table of text in {expected}. Save it as CSV in UTF-8, or set "
             "`encoding` for this source."
         )
-    return text.removeprefix("\ufeff"), match.encoding.replace("_", "-")
+    is_plain = match.encoding == "utf_8" and not match.bom
+    return content if is_plain else text.removeprefix("\ufeff").encode(), match.encoding.replace(
+        "_", "-"
+    )
 
 
-def _find_layout(text: str, encoding: str, options: ReadOptions) -> Layout:
-    lines = list(islice(io.StringIO(text[:5_000_000], newline=None), _HEAD_LINES))
+def _find_layout(content: bytes, options: ReadOptions) -> Layout:
+    text = content[:5_000_000].decode(errors="ignore")
+    lines = list(islice(io.StringIO(text, newline=None), HEAD_LINES))
     sample = "".join(lines)[:_SNIFFED_CHARACTERS]
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS) if sample.strip() else None
     separator = (dialect and dialect.delimiter) or ","
@@ -54,13 +58,12 @@ def _find_layout(text: str, encoding: str, options: ReadOptions) -> Layout:
         rows = list(csv.reader(lines, delimiter=separator))
     except csv.Error as error:
         raise InputError(f"its first lines are not a table ({error}). Check its quotes.") from None
-    return Layout(encoding, separator, find_header(rows, options))
+    return Layout(separator, find_header(rows, options))
 
 
 def read_delimited(content: bytes, options: ReadOptions) -> tuple[pd.DataFrame, Layout]:
     """The cells as text, one column for each field, indexed by line number."""
-    text, encoding = _decode(content, options.encoding)
-    layout = _find_layout(text, encoding, options)
+    layout = _find_layout(content, options)
     width, above = len(layout.header.names), layout.header.rows_above_data
     fields = [str(place) for place in range(width)]
     short_rows: list[pyarrow.csv.InvalidRow] = []
@@ -69,16 +72,18 @@ def read_delimited(content: bytes, options: ReadOptions) -> tuple[pd.DataFrame, 
         short_rows.append(row)
         return "error" if _is_ragged(row, layout) else "skip"
 
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode() + b"\n"),
+    def parse(numbered: bool) -> pa.Table:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(content if content.endswith(b"\n") else content + b"\n"),
             # Arrow numbers the rows only when it reads on one thread.
-            pyarrow.csv.ReadOptions(column_names=fields, use_threads=False, block_size=1 << 22),
+            pyarrow.csv.ReadOptions(
+                column_names=fields, use_threads=not numbered, block_size=1 << 21
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=layout.separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
+                invalid_row_handler=set_aside if numbered else None,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(fields, pa.large_string()),
@@ -86,6 +91,12 @@ def read_delimited(content: bytes, options: ReadOptions) -> tuple[pd.DataFrame, 
                 strings_can_be_null=True,
             ),
         )
+
+    try:
+        try:
+            table = parse(numbered=False)
+        except pa.ArrowInvalid:
+            table = parse(numbered=True)
     except pa.ArrowInvalid as error:
         if not short_rows or not _is_ragged(row := short_rows[-1], layout):
             raise InputError(f"it is not a table ({error}). Check its quotes.") from None
@@ -96,9 +107,13 @@ def read_delimited(content: bytes, options: ReadOptions) -> tuple[pd.DataFrame, 
 
     frame: pd.DataFrame = table.to_pandas()
     lines = pd.RangeIndex(1, len(frame) + len(short_rows) + 1)
-    frame.index = lines.difference([row.number for row in short_rows])
-    # The appended line break can only end up inside a cell whose quote was never closed.
-    if len(frame) and str(frame.iloc[-1, -1]).endswith("\n"):
+    frame.index = lines.difference([row.number for row in short_rows]) if short_rows else lines
+    # The last line break can only end up inside a cell whose quote was never closed.
+    if (
+        len(frame)
+        and str(frame.iloc[-1, -1]).endswith("\n")
+        and not content[-99:].rstrip().endswith(b'"')
+    ):
         raise InputError(f"line {frame.index[-1]} opens a quote that never closes. Mend that line.")
     return frame.loc[above + 1 :].rename_axis("line"), layout
 

@@ -1,21 +1,20 @@
 """From a file to its cells, whatever the format."""
 
-import gzip
-import hashlib
 import io
-import zlib
+import json
+import re
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from python_calamine import CalamineError
 
-from fairsieve.data.delimited import read_delimited
-from fairsieve.data.header import Header, require_distinct
+from fairsieve.data.archives import damaged, is_workbook, unpacked
+from fairsieve.data.delimited import HEAD_LINES, decode, read_delimited
+from fairsieve.data.header import Header, find_header, require_distinct
 from fairsieve.data.options import ReadOptions
-from fairsieve.errors import InputError, counted
-
-MAX_UNPACKED_BYTES = 4 * 1024**3
+from fairsieve.data.spelling import as_text
+from fairsieve.errors import InputError, counted, listing, suggestion
 
 
 @dataclass(frozen=True)
@@ -28,46 +27,65 @@ class Cells:
     notes: list[str] = field(default_factory=list)
 
 
-def fetch(path: str) -> tuple[bytes, str]:
-    """A file's bytes and their hash. Read once, so the hash is that of the bytes used."""
-    try:
-        content = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"it cannot be read ({error.strerror}).") from None
-    return content, hashlib.sha256(content).hexdigest()
-
-
 def read_cells(content: bytes, options: ReadOptions) -> Cells:
-    if content.startswith(b"\x1f\x8b"):
-        content = _unpack(content)
+    content = unpacked(content)
     if content.startswith(b"PAR1"):
         return _read_parquet(content)
+    if is_workbook(content):
+        return _read_workbook(content, options)
+    content, encoding = decode(content, options.encoding)
+    if re.match(rb'\s*\{\s*"', content):
+        return Cells(_read_json_lines(content), encoding)
     frame, layout = read_delimited(content, options)
     frame, notes = _tidy(frame, layout.header)
-    return Cells(frame, layout.encoding, layout.separator, notes)
-
-
-def _unpack(content: bytes) -> bytes:
-    unpacked = bytearray()
-    try:
-        with gzip.open(io.BytesIO(content)) as stream:
-            while len(unpacked) <= MAX_UNPACKED_BYTES and (block := stream.read(1 << 24)):
-                unpacked += block
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"it is damaged or cut off ({error}). Ask for it again.") from None
-    if len(unpacked) > MAX_UNPACKED_BYTES:
-        raise InputError(f"it unpacks to over {MAX_UNPACKED_BYTES >> 30} GiB, the limit. Split it.")
-    return bytes(unpacked)
+    return Cells(frame, encoding, layout.separator, notes)
 
 
 def _read_parquet(content: bytes) -> Cells:
     try:
         frame = pd.read_parquet(io.BytesIO(content))
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"it is damaged or cut off ({error}). Ask for it again.") from None
+        raise damaged(error) from None
     frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
     require_distinct(list(frame.columns))
     return Cells(frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row")))
+
+
+def _read_json_lines(content: bytes) -> pd.DataFrame:
+    records = {}
+    for number, line in enumerate(content.splitlines(), start=1):
+        if line.strip():
+            try:
+                # Numbers stay text, so that they are typed like any other file's.
+                records[number] = {**json.loads(line, parse_int=str, parse_float=str)}
+            except (ValueError, TypeError):
+                raise InputError(
+                    f"line {number} is not one whole JSON object. Mend or remove it."
+                ) from None
+    frame = pd.DataFrame(list(records.values()), pd.Index(list(records), name="line"))
+    require_distinct(list(frame.columns))
+    return frame
+
+
+def _read_workbook(content: bytes, options: ReadOptions) -> Cells:
+    try:
+        sheets = pd.read_excel(
+            io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
+    except (CalamineError, ValueError) as error:
+        raise damaged(error) from None
+    filled = [name for name, sheet in sheets.items() if not sheet.empty]
+    if options.sheet is None and len(filled) > 1:
+        raise InputError(
+            f"it has the sheets {listing(filled)}. Name one as `sheet` for this source."
+        )
+    if (name := options.sheet or [*filled, *sheets][0]) not in sheets:
+        raise InputError(f"it has no sheet {name!r}. {suggestion(name, sheets)}")
+    frame = sheets[name].map(as_text).astype("str")
+    header = find_header(frame[:HEAD_LINES].to_numpy().tolist(), options)
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))[header.rows_above_data :]
+    frame, notes = _tidy(frame.replace("", None), header)
+    return Cells(frame, notes=notes)
 
 
 def _tidy(frame: pd.DataFrame, header: Header) -> tuple[pd.DataFrame, list[str]]:
@@ -75,9 +93,12 @@ def _tidy(frame: pd.DataFrame, header: Header) -> tuple[pd.DataFrame, list[str]]
     notes = []
     if header.title_rows:
         notes.append(f"skipped {counted(header.title_rows, 'line')} above the table")
-    blank = pd.Series(True, index=frame.index)
+    candidates = frame
     for place in frame.columns:
-        blank[blank] = frame.loc[blank, place].str.strip().fillna("") == ""
+        is_blank = candidates[place].isna() | candidates[place].str.isspace()
+        candidates = candidates[is_blank] if is_blank.any() else candidates[:0]
+    blank = pd.Series(False, frame.index)
+    blank[candidates.index] = True
     if blank.any():
         # Blank lines at the very end are just how a file ends.
         if inner := int(blank.sum() - blank[::-1].cummin().sum()):
@@ -94,7 +115,8 @@ def _tidy(frame: pd.DataFrame, header: Header) -> tuple[pd.DataFrame, list[str]]
 
     again = frame
     for name in frame:
-        again = again[again[name].str.strip() == name]
+        repeats = again[name].str.strip() == name
+        again = again[repeats] if repeats.any() else again[:0]
     if len(again):
         raise InputError(
             f"line {again.index[0]} repeats the header, so the file holds more than one table. "

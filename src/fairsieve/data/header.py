@@ -58,8 +58,6 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> Header:
     if not any(map(_filled, rows)):
         raise InputError("the file is empty. Ask for it again, or leave it out.")
     width = mode(len(row) for row in reversed(rows) if _filled(row))
-    if width > MAX_COLUMNS:
-        raise InputError(f"it has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
     start = options.header_row - 1 if options.header_row else _first_table_row(rows, width)
     if start >= len(rows):
         raise InputError(f"header_row is {start + 1}, past the first {counted(len(rows), 'line')}.")
@@ -83,6 +81,8 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> Header:
 
 
 def require_distinct(names: Sequence[str]) -> None:
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
     uses = Counter(name_key(name) for name in names if name)
     if repeated := [name for name in names if uses[name_key(name)] > 1]:
         raise InputError(f"the columns {listing(repeated)} share a name. Give each its own.")

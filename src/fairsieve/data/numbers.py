@@ -37,6 +37,7 @@ def to_numbers(values: pd.Series, decimal: str = ".") -> tuple[Floats, Mask]:
         return numbers, np.isinf(numbers)
     if decimal == "." and isinstance(values.dtype, pd.StringDtype):
         try:
+            pa.array(values.array[:20]).cast(pa.float64())  # A cast that fails is slow to say so.
             numbers = np.asarray(pa.array(values).cast(pa.float64()))
             return numbers, np.isinf(numbers)
         except pa.ArrowInvalid:

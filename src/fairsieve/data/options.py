@@ -1,9 +1,20 @@
 """What a file cannot say about itself."""
 
 import codecs
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+)
+
+from fairsieve.data.spelling import name_key
 
 
 class Settings(BaseModel):
@@ -17,6 +28,8 @@ class Settings(BaseModel):
 class ReadOptions(Settings):
     encoding: str | None = None
     """The text encoding, if it is not UTF-8, UTF-16 with a byte-order mark, or Windows-1252."""
+    sheet: str | None = None
+    """The sheet to read, in a workbook that has several."""
     header_row: PositiveInt | None = None
     """The line that holds the column names, counted from 1."""
     columns: tuple[str, ...] | None = None
@@ -31,6 +44,23 @@ class ReadOptions(Settings):
     """New names for columns."""
     values: dict[str, dict[str | bool, str | bool]] = Field(default_factory=dict)
     """For each column, replacements for its values, such as `sex: {0: M, 1: F}`."""
+    scale: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """For a column in other units, the factor that converts it. 1 confirms it as it is."""
+
+    def for_columns(self, present: list[str], wanted: list[str]) -> "ReadOptions":
+        """Without the renames of columns that are not present, and the maps of those not wanted."""
+
+        def among(table: dict[str, Any], names: list[str]) -> dict[str, Any]:
+            return {
+                name: to for name, to in table.items() if name_key(name) in map(name_key, names)
+            }
+
+        kept = {"values": among(self.values, wanted), "scale": among(self.scale, wanted)}
+        return self.model_copy(update=kept | {"rename": among(self.rename, present)})
+
+    @model_serializer(mode="wrap")
+    def _only_what_is_set(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialize(self).items() if value}
 
     @field_validator("encoding")
     @classmethod

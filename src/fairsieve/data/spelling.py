@@ -40,7 +40,7 @@ def value_key(value: object) -> str:
     if _NUMBER.fullmatch(text):
         # Only the fraction is trimmed, so that long identifiers keep every digit.
         return text.rstrip("0").rstrip(".") or "0" if "." in text else text
-    return _SYNONYMS.get(text, text)
+    return _SYNONYMS.get(bare := text.removesuffix(".") or text, bare)
 
 
 def find_column(name: object, columns: Iterable[str], setting: str, where: str = "") -> str:

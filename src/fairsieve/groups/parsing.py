@@ -2,27 +2,57 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import cast
 
+import numpy as np
 import pandas as pd
 
-from fairsieve.data.spelling import as_text, find_column, is_number_column, value_key
+from fairsieve.data.spelling import (
+    as_text,
+    categorical,
+    find_column,
+    is_number_column,
+    name_key,
+    value_key,
+)
 from fairsieve.errors import InputError, suggestion
 from fairsieve.groups.rules import Condition, Operator, Rule
 
+_SIGNS = {"==": "=", "above": ">", "below": "<"}
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _WORDS = rf"{_QUOTED}|[^\"=<>!&]+?"
 _CONDITION = re.compile(
     rf"\s*(?:(?P<low>[-+\d.e]+)\s*(?P<low_operator><=?)\s*(?=(?:{_WORDS})\s*<))?"
     rf"(?P<column>{_WORDS})"
-    rf"(?:\s+is missing|\s*(?P<operator>[<>!=]=|[<>=])\s*(?P<value>{_WORDS}))"
+    r"(?:\s+is missing|\s*(?P<operator>[<>!=]=|[<>=]|(?<=\s)(?:above|below)(?=\s-?\d))"
+    rf"\s*(?P<value>{_WORDS}))"
     r"(?:\s+and\s+(?=\S)|\s*&\s*(?=\S)|\s*$)",
     re.IGNORECASE,
 )
 
 
 def is_rule(text: str) -> bool:
-    return re.search(r"[=<>]| is missing", text) is not None
+    return re.search(r"[=<>]| is missing| (above|below) -?\d", text) is not None
+
+
+def column_of(text: str, columns: Iterable[str]) -> str:
+    """The column that a name, or a rule on one column, is about."""
+    if name_key(text) in map(name_key, columns) or not is_rule(text):
+        return text
+    match = _CONDITION.match(text.strip())
+    return _unquoted(match["column"]) if match else text
+
+
+def answered(frame: pd.DataFrame, text: str) -> pd.DataFrame:
+    """If `text` is a rule such as `stage > 0`, replace its column by yes or no."""
+    name = column_of(text, frame.columns)
+    if name == text or name_key(name) not in map(name_key, frame.columns):
+        return frame
+    rule = parse_rule(text, frame, must_occur=False)
+    values = frame[rule.columns[0]]
+    codes = np.where(values.isna(), -1, rule.holds(frame))
+    return frame.assign(**{rule.columns[0]: categorical([(codes, ["no", "yes"])])})
 
 
 def _unquoted(text: str) -> str:
@@ -31,7 +61,7 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] == "'" else text
 
 
-def parse_rule(text: str, frame: pd.DataFrame) -> Rule:
+def parse_rule(text: str, frame: pd.DataFrame, must_occur: bool = True) -> Rule:
     """Names and values are checked against `frame`, and take its spelling."""
     text, conditions, position = text.strip(), [], 0
     while position < len(text):
@@ -47,22 +77,24 @@ def parse_rule(text: str, frame: pd.DataFrame) -> Rule:
             flipped = match["low_operator"].replace("<", ">")
             conditions.append(_condition(values, flipped, match["low"], text))
         if match["operator"]:
-            sign = match["operator"].replace("==", "=")
-            conditions.append(_condition(values, sign, _unquoted(match["value"]), text))
+            sign = _SIGNS.get(match["operator"].lower(), match["operator"])
+            conditions.append(_condition(values, sign, _unquoted(match["value"]), text, must_occur))
         else:
             conditions.append(Condition(str(values.name), "is missing"))
     return Rule(tuple(conditions))
 
 
-def _condition(values: pd.Series, sign: str, value: str, rule: str) -> Condition:
+def _condition(
+    values: pd.Series, sign: str, value: str, rule: str, must_occur: bool = True
+) -> Condition:
     column, operator = str(values.name), cast(Operator, sign)
     if operator in ("=", "!="):
         known = [as_text(each) for each in values.dropna().unique().tolist()]
         matches = [text for text in known if value_key(text) == value_key(value)]
-        if not matches:
+        if not matches and must_occur:
             hint = suggestion(value, known)
             raise InputError(f"rule {rule!r}: column {column!r} has no value {value!r}. {hint}")
-        return Condition(column, operator, value if value in matches else matches[0])
+        return Condition(column, operator, value if value in matches or not matches else matches[0])
     number = pd.to_numeric(pd.Series([value]), errors="coerce").iloc[0]
     if not is_number_column(values) or pd.isna(number):
         raise InputError(f"rule {rule!r}: {operator} compares a column of numbers with a number.")

@@ -17,7 +17,9 @@ Operator = Literal["=", "!=", "<", "<=", ">", ">=", "is missing"]
 
 EVERYONE_NAME = "all"
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_NEEDS_QUOTES = re.compile(r'^$|^[\s\x27]|\s$|["=<>!&\x00-\x1f]|(^|\s)(and|is missing)(\s|$)', re.I)
+_NEEDS_QUOTES = re.compile(
+    r'^$|^[\s\x27]|\s$|["=<>!&\x00-\x1f]|(^|\s)(and|above|below|is missing)(\s|$)', re.I
+)
 
 
 def _quoted(text: str) -> str:

@@ -9,9 +9,10 @@ from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupR
 from fairsieve.learners.pool import Labelled
 
 _MAX_STEPS = 40
-_FALSE_STEPS = 0.5
-"""How many steps are expected to pass the test by chance. They are short, and cost little."""
-_SMALLEST_SHARE = 0.02
+_FALSE_STEPS = 0.05
+"""The chance that any group's step passes its test when none should."""
+_SMALLEST_GAIN = 0.01
+"""A step must remove this share of its group's loss. Less would change decisions for nothing."""
 
 
 def corrections(judged: Labelled) -> DecisionList:
@@ -22,8 +23,7 @@ def corrections(judged: Labelled) -> DecisionList:
         np.eye(len(target.classes))[judged.outcomes] if target.classes else judged.outcomes[:, None]
     )
     homes = [opinions.home_rows(member) for member in range(len(pool.members))]
-    needed = np.full(len(pool.groups), max(2, -special.ndtri(_FALSE_STEPS / pool.candidates.sum())))
-    needed[0] = 1  # Blending the global models is a single choice, with all rows behind it.
+    needed = -special.ndtri(_FALSE_STEPS / pool.candidates.sum())
 
     scores, steps = opinions.home_scores(0).copy(), list[Step]()
     while len(steps) < _MAX_STEPS:
@@ -40,7 +40,9 @@ def corrections(judged: Labelled) -> DecisionList:
         supported = pool.candidates & (deviate > needed)
         shrunk = pull / np.maximum(reach, 1e-300) * (1 - 1 / np.maximum(deviate, 1) ** 2)
         shares = np.where(supported, np.minimum(shrunk, 1), 0).round(2)
-        gains = np.where(shares >= _SMALLEST_SHARE, 2 * shares * pull - shares**2 * reach, 0)
+        gains = 2 * shares * pull - shares**2 * reach
+        lost = judged.cells.group_sums(judged.weights * np.einsum("ij,ij->i", residuals, residuals))
+        gains[gains < _SMALLEST_GAIN * lost] = 0
         if gains.max() <= 0:
             break
         member, group = map(int, np.unravel_index(gains.argmax(), gains.shape))

@@ -54,6 +54,12 @@ def _sources(result: Result) -> Section:
         if source.verdict == "trusted"
         for warning in source.warnings
     ]
+    rows += [
+        ["note", source.name, note]
+        for source in result.sources
+        for note in source.notes
+        if source.verdict == "trusted" and note.endswith("here only")
+    ]
     if (more := len(rows) - _MAX_SOURCE_LINES) > 1:
         rows = [*rows[:_MAX_SOURCE_LINES], ["", "", f"and {more} more, in result.json"]]
     heading = f"{counted(len(result.sources), 'source')}: {', '.join(kinds)}"

@@ -42,7 +42,7 @@ def admit(source: Source, agreement: Agreement, seed: int) -> Admitted:
         return Admitted(record)
 
     table = agreement.schema.conform(source.frame)
-    checks = validate(table, agreement.suite)
+    checks = validate(table, agreement.suite, source.scaled)
     failed = [check for check in checks if not check.passed]
     warnings = [check.message for check in failed if check.severity == "soft"]
     if table.extra:

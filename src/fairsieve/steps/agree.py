@@ -8,13 +8,19 @@ from pathlib import Path
 import pandas as pd
 
 from fairsieve.config import Config, Expectation
-from fairsieve.data.agreement import agree_on_schema, agree_on_target, shared_vocabulary
+from fairsieve.data.agreement import (
+    agree_on_schema,
+    agree_on_target,
+    shared_vocabulary,
+    usual_magnitude,
+)
 from fairsieve.data.dates import expand_dates
 from fairsieve.data.frames import stack
 from fairsieve.data.schema import Column, Schema
 from fairsieve.data.spelling import as_text, find_column, name_key
 from fairsieve.errors import InputError, listing
 from fairsieve.groups.declared import declare_groups
+from fairsieve.groups.parsing import column_of
 from fairsieve.sources.evidence import Roles
 from fairsieve.steps.ingest import Source, find_files, ingest, read_trusted_file
 from fairsieve.validation import Suite, check_own
@@ -72,7 +78,7 @@ def agree(sources: Sequence[Source], config: Config) -> Agreement:
         find_column(name, [*dropped, *(each for frame in frames for each in frame.columns)], "drop")
     for name in config.categorical:
         find_column(name, [*dropped, *schema.names], "categorical")
-    target = column(config.target, "target")
+    target = column(column_of(config.target, schema.names), "target")
     id_column = config.id_column and column(config.id_column, "id_column")
     if not schema.without(target, id_column).columns:
         raise InputError(f"the sources share no column to predict {target!r} from.")
@@ -89,8 +95,13 @@ def agree(sources: Sequence[Source], config: Config) -> Agreement:
         for each in schema.without(target, id_column).columns
         if each.kind == "text"
     }
+    magnitudes = {
+        each.name: usual_magnitude(_versions(each, frames))
+        for each in schema.without(id_column).columns
+        if each.kind == "number"
+    }
     own = [_respelled(each, schema) for each in config.expectations]
-    suite = Suite(schema, target, roles.target.classes, vocabularies, own)
+    suite = Suite(schema, target, roles.target.classes, vocabularies, own, magnitudes)
     return Agreement(schema, roles, suite)
 
 

@@ -15,6 +15,7 @@ from fairsieve.data.target import Target
 from fairsieve.errors import InputError, counted, listing
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups
+from fairsieve.groups.parsing import column_of
 from fairsieve.metrics.fairness import both_gaps
 from fairsieve.metrics.losses import prediction_losses
 from fairsieve.metrics.report import measure_groups, sizeable
@@ -53,7 +54,7 @@ def audit(config: Config) -> Result:
 
 def _audit(table: pd.DataFrame, prediction: str, config: Config) -> Result:
     schema = agree_on_schema([table], config.categorical)
-    truth = find_column(config.target_column, schema.names, "target")
+    truth = find_column(column_of(config.target, schema.names), schema.names, "target")
     prediction = find_column(prediction, schema.without(truth).names, "prediction")
     frame = expand_dates(schema.require(table)).dropna(subset=[truth, prediction])
     target = agree_on_target([frame[truth]], config.task, config.positive)
@@ -107,9 +108,7 @@ def _predictions(
     name, (codes, found) = values.name, distinct(values)
     if not target.classes:
         if not is_number_column(values) or threshold is not None:
-            raise InputError(
-                f"for a quantity, {name!r} must hold numbers, with no threshold."
-            )
+            raise InputError(f"for a quantity, {name!r} must hold numbers, with no threshold.")
         return values.to_numpy(float), None, []
     place = {value_key(label): code for code, label in enumerate(target.classes)}
     if threshold is None and all(value_key(value) in place for value in found):
@@ -124,6 +123,6 @@ def _predictions(
             "the lowest positive one as --threshold; otherwise map them with `values`."
         )
     cut, positive = 0.5 if threshold is None else threshold, target.positive or 0
-    note = f"{name} of {as_text(cut)} or more counts as predicting {as_text(target.classes[positive])}."
+    note = f"{name} of {as_text(cut)} or more means {as_text(target.classes[positive])}."
     scores = values.to_numpy(float) if are_chances and len(found) > 2 else None
     return np.where(values >= cut, positive, 1 - positive), scores, [note]

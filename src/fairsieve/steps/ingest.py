@@ -1,6 +1,6 @@
 """Step 1: find the files, and read each into one or more sources."""
 
-import glob
+import hashlib
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -10,9 +10,11 @@ import pandas as pd
 
 from fairsieve.config import Config, SourceFile
 from fairsieve.data.cleaning import clean
-from fairsieve.data.files import fetch, read_cells
+from fairsieve.data.files import read_cells
+from fairsieve.data.locations import expand, fetch, fetch_query
 from fairsieve.data.spelling import find_column, name_key
-from fairsieve.errors import InputError, listing, suggestion
+from fairsieve.errors import InputError, listing
+from fairsieve.groups.parsing import answered
 
 MAX_SOURCES = 5000
 _UNNAMED = "(no source)"
@@ -30,6 +32,7 @@ class Source:
     encoding: str | None = None
     notes: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()
+    scaled: tuple[str, ...] = ()
 
 
 def find_files(config: Config) -> list[SourceFile]:
@@ -37,7 +40,7 @@ def find_files(config: Config) -> list[SourceFile]:
     files = [
         entry.model_copy(update={"path": path, "name": entry.name or source_name(path)})
         for entry in config.sources
-        for path in _expand(entry.path)
+        for path in _files_of(entry)
     ]
     paths = defaultdict(list)
     for file in files:
@@ -61,19 +64,8 @@ def source_name(path: str) -> str:
     return _EXTENSIONS.sub("", Path(path).name, count=1)
 
 
-def _expand(pattern: str) -> list[str]:
-    path = Path(pattern)
-    if path.exists() and not path.is_dir():
-        return [pattern]
-    matches = path.iterdir() if path.is_dir() else map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207
-    # Hidden files and Excel's lock files are never meant as sources.
-    if found := [str(each) for each in matches if each.is_file() and each.name[0] not in ".~"]:
-        return sorted(found)
-    if path.is_dir() or glob.has_magic(pattern):
-        raise InputError(f"{pattern} holds or matches no file. Check the path.")
-    neighbours = [each.name for each in path.parent.glob("*")]
-    hint = suggestion(path.name, neighbours) if neighbours else "Check the path."
-    raise InputError(f"{pattern}: there is no such file. {hint}")
+def _files_of(entry: SourceFile) -> list[str]:
+    return [entry.path] if entry.query else expand(entry.path)
 
 
 def _require_few(sources: int, subject: str) -> None:
@@ -85,24 +77,30 @@ def read_file(file: SourceFile, config: Config) -> Source:
     """A file that cannot be read is a source with a fault, since the run goes on without it."""
     source = Source(file.name or source_name(file.path), file.path)
     try:
-        content, sha256 = fetch(file.path)
-        source = replace(source, sha256=sha256)
+        content = fetch_query(file.query, file.url_variable) if file.query else fetch(file.path)
+        source = replace(source, sha256=hashlib.sha256(content).hexdigest())
         options = config.read_options(file)
         cells = read_cells(content, options)
+        del content  # Before the typed columns need the room.
         verbatim = [*filter(None, [config.id_column, config.source_column])]
-        frame = clean(cells, options, verbatim, skip=config.drop)
+        frame = answered(clean(cells, options, verbatim, skip=config.drop), config.target)
     except InputError as fault:
         return replace(source, fault=f"{Path(file.path).name}: {fault}")
     names = {*cells.frame.columns, *options.rename.values()}
     dropped = tuple(name for name in names if name_key(name) in map(name_key, config.drop))
     return replace(
-        source, frame=frame, encoding=cells.encoding, notes=tuple(cells.notes), dropped=dropped
+        source,
+        frame=frame,
+        encoding=cells.encoding,
+        notes=tuple(cells.notes),
+        dropped=dropped,
+        scaled=tuple(options.scale),
     )
 
 
 def read_trusted_file(file: SourceFile, config: Config) -> Source:
     """A file that the run cannot do without, such as the test file."""
-    path, *others = _expand(file.path)
+    path, *others = _files_of(file)
     if others:
         raise InputError(f"{file.path} must be one file, and it is {len(others) + 1}.")
     source = read_file(file.model_copy(update={"path": path}), config)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from fairsieve.config import Config
+from fairsieve.data.hazards import find_hazards, shared_ids
 from fairsieve.data.splits import Part
 from fairsieve.errors import InputError
 from fairsieve.results import Result, versions
@@ -48,6 +49,12 @@ def screen(sources: Sequence[Admitted], agreement: Agreement, config: Config) ->
         for each in sources
         if each.record.verdict == "quarantined" and each.record.name in config.trust
     ]
+    roles = agreement.roles
+    if frames:
+        features = {name: roles.without_id(frame) for name, frame in frames.items()}
+        notes += map(str, find_hazards(features, roles.target_column, not roles.target.classes))
+    if roles.id_column:
+        notes += shared_ids({each.record.name: each.frame for each in valid}, roles.id_column)
     result = Result(
         status="completed" if ruling.has_majority else "no_majority",
         task=agreement.roles.target.task,

@@ -19,7 +19,6 @@ _REQUIREMENTS = (
     "numpy",
     "pandas",
     "pyarrow",
-    "pydantic",
     "scikit-learn",
     "scipy",
     "skops",

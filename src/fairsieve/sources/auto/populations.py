@@ -11,6 +11,7 @@ from fairsieve.data.spelling import as_text, is_number_column
 from fairsieve.sources.evidence import MIN_ROWS_TO_VOTE, Evidence
 
 _NOTABLE_SHIFT = 0.5
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,14 @@ class Populations:
 
     @cached_property
     def unrecorded(self) -> list[set[str]]:
-        """For each source, the columns that it leaves empty or fills with one stand-in number."""
+        """For each source, the columns that it leaves nearly empty or fills with one number."""
         constant, first = self._constant
         patterns = self.evidence.patterns
         measured = [is_number_column(patterns[c]) and patterns[c].nunique() > 5 for c in constant]
         blank: Mask = (constant & (first.isna() | np.array(measured))).to_numpy()
-        return [set(constant.columns[row]) for row in blank]
+        missing = patterns.isna().to_numpy()
+        gaps = np.array([s.counts @ missing[s.patterns] / s.rows for s in self.evidence.samples])
+        return [set(constant.columns[row]) for row in blank | (gaps >= _NEARLY_ALL)]
 
     def _differences(self, core: Indices) -> Floats:
         """Each source's mean features less the core's, in standard deviations beyond noise."""

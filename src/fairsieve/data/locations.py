@@ -1,0 +1,126 @@
+"""From a path, an address or a query to bytes. Credentials come from the environment."""
+
+import glob
+import os
+import re
+from pathlib import Path, PurePosixPath
+
+import fsspec
+import pandas as pd
+
+from fairsieve.data.header import require_distinct
+from fairsieve.errors import InputError, suggestion, without_credentials
+
+MAX_BYTES = 4 * 1024**3
+
+
+def is_remote(path: str) -> bool:
+    return re.match(r"[a-z][a-z0-9+]+(://|::)", path) is not None
+
+
+def expand(pattern: str) -> list[str]:
+    """The files that a file, a folder or a pattern stands for right now."""
+    found = _expand_remote(pattern) if is_remote(pattern) else _expand_local(pattern)
+    # Hidden files and Excel's lock files are never meant as sources.
+    files = [each for each in found if each == pattern or PurePosixPath(each).name[0] not in ".~"]
+    if not files:
+        raise InputError(f"{pattern} holds or matches no file. Check the path.")
+    return sorted(files)
+
+
+def _expand_local(pattern: str) -> list[str]:
+    path = Path(pattern)
+    if path.is_dir():
+        return [str(each) for each in path.iterdir() if each.is_file()]
+    if path.exists():
+        return [pattern]
+    if glob.has_magic(pattern):
+        return list(filter(os.path.isfile, glob.glob(pattern, recursive=True)))  # noqa: PTH207
+    neighbours = [each.name for each in path.parent.glob("*")]
+    hint = suggestion(path.name, neighbours) if neighbours else "Check the path."
+    raise InputError(f"{pattern}: there is no such file. {hint}")
+
+
+def _expand_remote(pattern: str) -> list[str]:
+    try:
+        system, path = fsspec.url_to_fs(pattern, use_listings_cache=False)
+        if not glob.has_magic(path) and system.isfile(path):
+            return [pattern]
+        matches = system.glob(
+            path if glob.has_magic(path) else f"{path.rstrip('/')}/*", detail=True
+        )
+        return [
+            system.unstrip_protocol(name)
+            for name, each in matches.items()
+            if each["type"] == "file"
+        ]
+    except Exception as error:  # Each storage library raises errors of its own.
+        raise InputError(f"{pattern}: {_remote_fault(error)}") from None
+
+
+def _remote_fault(error: Exception) -> str:
+    cause = without_credentials(str(error)).rstrip(".") or type(error).__name__
+    return f"it cannot be reached ({cause}). Check the address and the credentials."
+
+
+def fetch(path: str) -> bytes:
+    """Read once and whole, so that a hash of the result is that of the bytes used."""
+    if is_remote(path):
+        try:
+            with fsspec.open(path) as file:
+                return _within_limit(bytes(file.read(MAX_BYTES + 1)))
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(_remote_fault(error)) from None
+    try:
+        with Path(path).open("rb") as file:
+            before = os.fstat(file.fileno())
+            if before.st_size > MAX_BYTES:
+                raise _too_large()
+            content, after = file.read(), os.fstat(file.fileno())
+    except OSError as error:
+        raise InputError(f"it cannot be read ({error.strerror}).") from None
+    if Path(path).is_file() and (before.st_mtime_ns, before.st_size) != (
+        after.st_mtime_ns,
+        len(content),
+    ):
+        raise InputError("it changed while it was being read. Run again once it is complete.")
+    return content
+
+
+def _within_limit(content: bytes) -> bytes:
+    if len(content) > MAX_BYTES:
+        raise _too_large()
+    return content
+
+
+def _too_large() -> InputError:
+    return InputError(f"it is larger than {MAX_BYTES >> 30} GiB, the limit. Split it.")
+
+
+def fetch_query(query: str, url_variable: str) -> bytes:
+    """A query's rows as Parquet. Nothing is committed."""
+    import sqlalchemy
+
+    if not (address := os.environ.get(url_variable)):
+        raise InputError(f"the variable {url_variable} is not set. Set it to the database's URL.")
+    try:
+        url = sqlalchemy.make_url(address)
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        raise InputError(f"{url_variable} is not a URL such as postgresql+psycopg://…") from None
+    try:
+        with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
+            result = connection.exec_driver_sql(query, execution_options={"no_parameters": True})
+            rows = pd.DataFrame.from_records(
+                result.fetchall(), columns=list(result.keys()), coerce_float=True
+            )
+    except (sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
+        cause = " ".join(str(getattr(error, "orig", error)).split())
+        for secret in filter(None, (url.password, url.username)):
+            cause = cause.replace(secret, "***")
+        raise InputError(
+            f"its query failed ({cause}). Check the query and {url_variable}."
+        ) from None
+    require_distinct(list(rows.columns))
+    return rows.astype(dict.fromkeys(rows.select_dtypes(object, exclude="str"), "str")).to_parquet()

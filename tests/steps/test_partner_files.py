@@ -1,0 +1,183 @@
+"""No honest source is lost to the way that it was saved."""
+
+import sqlite3
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairsieve import InputError
+from fairsieve.config import load_config
+from fairsieve.steps.init import write_config
+from fairsieve.steps.screen import screen_files
+from tests.support import ROOT, configured, lenders, screened, write
+
+
+def dated(tables):
+    days = pd.date_range("2023-01-01", periods=300)
+    towns = ["Liège", "Köln", "None"]
+    return {
+        n: t.assign(opened=np.resize(days, len(t)), town=np.resize(towns, len(t)))
+        for n, t in tables.items()
+    }
+
+
+def save_somehow(table, path, random, respell):
+    """One random combination of forms. Only a minority respells, so that the majority's stands."""
+    table = table[random.permutation(table.columns)]
+    if respell:
+        table = table.assign(
+            sex=table["sex"].str.upper() + " ",
+            repaid=table["repaid"] == "yes",
+            age=table["age"] * 1.0,
+        )
+        table = table.rename(columns=lambda name: name.replace("_", " ").title())
+    kind = random.choice(["text", "text", "text", "xlsx", "parquet", "jsonl"])
+    if kind == "xlsx":
+        return table.to_excel(
+            path.with_suffix(".xlsx"), index=False, startrow=int(random.integers(3))
+        )
+    if kind == "parquet":
+        return table.to_parquet(path.with_suffix(".parquet"))
+    if kind == "jsonl":
+        return table.to_json(
+            path.with_suffix(".jsonl"), orient="records", lines=True, date_format="iso"
+        )
+    separator, decimal = random.choice([",.", ";,", "\t,", "|."])
+    text = table.to_csv(
+        sep=separator,
+        decimal=decimal,
+        index=False,
+        na_rep=random.choice(["", "NA", "?", "null"]),
+        date_format=str(random.choice(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"])),
+        lineterminator=random.choice(["\n", "\r\n"]),
+    )
+    title, end = random.choice(["", "Loans, by branch\n\n"]), random.choice(["", "\n\n"])
+    encoding = random.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+    return path.with_suffix(".txt").write_bytes((title + text + end).encode(encoding))
+
+
+def outcome(folder):
+    screening = screen_files(configured(folder))
+    rows = [(s.name, s.rows, s.verdict, s.reason) for s in screening.result.sources]
+    return rows, [
+        (source.frame.reset_index(drop=True), source.parts) for source in screening.trusted
+    ]
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    tables = dated(lenders(rows=300, flipped=["s4"]))
+    return tables, outcome(write(tables, tmp_path_factory.mktemp("clean")))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_sources_saved_in_any_ways_give_the_same_verdicts_rows_and_split(clean, tmp_path, seed):
+    tables, (verdicts, trusted) = clean
+    for place, (name, table) in enumerate(tables.items()):
+        save_somehow(
+            table, tmp_path / name, np.random.default_rng([seed, place]), respell=place < 2
+        )
+    found_verdicts, found_trusted = outcome(tmp_path)
+    assert found_verdicts == verdicts
+    for (frame, parts), (expected, expected_parts) in zip(found_trusted, trusted, strict=True):
+        pd.testing.assert_frame_equal(frame, expected)
+        np.testing.assert_array_equal(parts, expected_parts)
+
+
+@pytest.mark.parametrize(("others", "survives"), [(["DE", "FR"], True), (["Bonn", "Lyon"], False)])
+def test_na_is_a_country_among_codes_and_missing_among_words(tmp_path, others, survives):
+    table = lenders(1, 90)["s0"].assign(place=["NA", *others] * 30)
+    frame = screen_files(configured(write({"s0": table}, tmp_path))).trusted[0].frame
+    assert frame["place"].isna().sum() == (0 if survives else 30)
+
+
+def test_other_units_are_named_and_a_setting_settles_them(tmp_path):
+    tables = lenders(3, 300)
+    tables["s0"]["income"] /= 1000
+    assert "'income' may be in other units" in screened(write(tables, tmp_path))["s0"].reason
+    sources = [
+        {"path": str(tmp_path / "s0.csv"), "scale": {"income": 1000}},
+        str(tmp_path / "s[12].csv"),
+    ]
+    assert screened(tmp_path, sources=sources)["s0"].verdict == "trusted"
+
+
+def hazardous():
+    return {
+        name: table.assign(
+            loan=[f"{name}-{n}" for n in table.index], closed=table["repaid"] == "yes", branch=name
+        )
+        for name, table in lenders(3, 300).items()
+    }
+
+
+def test_ids_leaks_and_source_names_are_warned_of(tmp_path):
+    notes = screen_files(configured(write(hazardous(), tmp_path))).result.notes
+    assert [note.split(".")[0].split(",")[0] for note in notes] == [
+        "Column 'branch' merely names the source",
+        "Column 'closed' gives the target away",
+        "Column 'loan' looks like an ID",
+    ]
+
+
+def test_an_id_in_several_sources_is_reported(tmp_path):
+    tables = hazardous()
+    tables["s1"].loc[0, "loan"] = "s0-7"
+    notes = screen_files(configured(write(tables, tmp_path), id_column="loan")).result.notes
+    assert "1 ID in more than one source, such as 's0-7' in 's0', 's1'" in notes[-1]
+
+
+def test_init_writes_a_configuration_that_runs_from_anywhere(tmp_path):
+    tables = {
+        name: table.rename(columns={"repaid": "Outcome"}) for name, table in hazardous().items()
+    }
+    warnings = write_config(
+        {"sources": [str(write(tables, tmp_path / "in"))]}, tmp_path / "run.yaml"
+    )
+    assert any("gives the target away" in warning for warning in warnings)
+    config = load_config(tmp_path / "run.yaml", {})
+    assert (config.target, config.protected, config.groups, config.id_column) == (
+        "Outcome",
+        "sex",
+        ("age",),
+        "loan",
+    )
+    assert len(screen_files(config).trusted) == 3
+    with pytest.raises(InputError, match="exists already"):
+        write_config({"sources": [str(tmp_path / "in")]}, tmp_path / "run.yaml")
+
+
+def test_a_query_is_a_source(tmp_path, monkeypatch):
+    with sqlite3.connect(tmp_path / "loans.db") as database:
+        lenders(1)["s0"].to_sql("loans", database, index=False)
+    monkeypatch.setenv("LOANS", f"sqlite:///{tmp_path / 'loans.db'}")
+    query = {
+        "name": "office",
+        "query": "select * from loans where sex like 'F%'",
+        "url_variable": "LOANS",
+    }
+    assert (
+        screened(tmp_path, sources=[query])["office"].rows
+        == (lenders(1)["s0"]["sex"] == "Female").sum()
+    )
+
+
+@pytest.mark.parametrize(
+    "address", ["sftp://me:hunter2@127.0.0.1/a.csv", "https://127.0.0.1/a.csv?sig=hunter2"]
+)
+def test_a_secret_in_an_address_is_refused_without_being_shown(address):
+    with pytest.raises(InputError, match="credentials in the environment") as refusal:
+        configured(address)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_the_four_hospitals(real_data):
+    config = load_config(
+        ROOT / "conf" / "hospitals.yaml", {"sources": [str(real_data / "real" / "heart")]}
+    )
+    sources = {source.name: source for source in screen_files(config).result.sources}
+    assert [(s.rows, s.verdict) for s in sources.values()] == [
+        (n, "trusted") for n in (303, 294, 123, 200)
+    ]
+    assert "every chol value is 0, here only" in sources["switzerland"].notes
