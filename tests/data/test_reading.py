@@ -18,7 +18,9 @@ CLEAN = "city,income,joined\nLiège,1200.5,2024-01-31\nKöln,,2024-02-01\nLiège
 def read(content, **options):
     settings = ReadOptions(**options)
     content = content.encode() if isinstance(content, str) else content
-    return clean(files.read_cells(content, settings), settings).reset_index(drop=True)
+    return clean(files.read_cells(content, settings, lambda _: True), settings).reset_index(
+        drop=True
+    )
 
 
 def test_columns_get_their_types():
@@ -156,6 +158,11 @@ def test_settings_settle_what_a_file_cannot_say():
     assert table["sex"].tolist() == ["M", "F"]
     np.testing.assert_array_equal(table["size"], [1.234, np.nan])
     assert table["date"].dt.month.tolist() == [2, 4]
+
+
+def test_a_stray_word_far_down_a_column_of_numbers_is_kept():
+    table = read("a,b\n" + "1.5,x\n" * 5000 + "oops,y\n")
+    assert table["a"].tolist()[-2:] == ["1.5", "oops"]
 
 
 def test_unpacking_stops_at_the_limit(monkeypatch):

@@ -1,7 +1,6 @@
 """From one file's cells to typed columns, before any other source is consulted."""
 
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 
@@ -20,7 +19,6 @@ from fairsieve.data.spelling import (
     respell,
     value_key,
 )
-from fairsieve.environment import cores
 from fairsieve.errors import InputError
 
 
@@ -51,9 +49,7 @@ def clean(
             return _as_categories(columns[name])
         return _typed(columns[name], marks.get(name, "."), options.date_order)
 
-    # Arrow converts without holding the interpreter's lock.
-    with ThreadPoolExecutor(cores()) as threads:
-        typed = dict(zip(columns, threads.map(convert, columns), strict=True))
+    typed = {name: convert(name) for name in columns}
     for given, factor in options.scale.items():
         name = find_column(given, frame.columns, "scale")
         typed[name] = pd.Series(numbers_of(typed[name]) * factor, frame.index)

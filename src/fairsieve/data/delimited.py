@@ -1,7 +1,9 @@
-"""Delimited text, read as text: nothing is typed here."""
+"""Delimited text: its encoding, its dialect and its lines."""
 
 import csv
 import io
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,6 +18,7 @@ from fairsieve.data.options import ReadOptions
 from fairsieve.errors import InputError, counted
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_PLAIN = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)?")
 _SEPARATORS = [",", ";", "\t", "|"]
 HEAD_LINES = 200
 _SNIFFED_CHARACTERS = 20_000
@@ -25,6 +28,8 @@ _SNIFFED_CHARACTERS = 20_000
 class Layout:
     separator: str
     header: Header
+    plain_numbers: set[int]
+    """The fields that start out as numbers which can only be read one way."""
 
 
 def decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
@@ -49,7 +54,7 @@ def decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
 
 
 def _find_layout(content: bytes, options: ReadOptions) -> Layout:
-    text = content[:5_000_000].decode(errors="ignore")
+    text = content[:1_000_000].decode(errors="ignore")
     lines = list(islice(io.StringIO(text, newline=None), HEAD_LINES))
     sample = "".join(lines)[:_SNIFFED_CHARACTERS]
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS) if sample.strip() else None
@@ -58,64 +63,95 @@ def _find_layout(content: bytes, options: ReadOptions) -> Layout:
         rows = list(csv.reader(lines, delimiter=separator))
     except csv.Error as error:
         raise InputError(f"its first lines are not a table ({error}). Check its quotes.") from None
-    return Layout(separator, find_header(rows, options))
+    header = find_header(rows, options)
+    body = [row for row in rows[header.rows_above_data :] if len(row) == len(header.names)]
+    if separator != "," or options.decimal or any("," in cell for row in body for cell in row):
+        return Layout(separator, header, set())
+    columns = enumerate(zip(*body, strict=True))
+    return Layout(
+        separator, header, {n for n, cells in columns if all(map(_PLAIN.fullmatch, cells))}
+    )
 
 
-def read_delimited(content: bytes, options: ReadOptions) -> tuple[pd.DataFrame, Layout]:
-    """The cells as text, one column for each field, indexed by line number."""
+def read_delimited(
+    content: bytes, options: ReadOptions, may_type: Callable[[str], bool]
+) -> tuple[pd.DataFrame, Layout]:
+    """One column for each field, indexed by line number. Cells are text, except in a clean file's
+    columns of plain numbers that `may_type` allows."""
     layout = _find_layout(content, options)
-    width, above = len(layout.header.names), layout.header.rows_above_data
-    fields = [str(place) for place in range(width)]
-    short_rows: list[pyarrow.csv.InvalidRow] = []
+    content = content if content.endswith(b"\n") else content + b"\n"
+    try:
+        frame = _read_clean(content, layout, may_type)
+    except pa.ArrowInvalid:
+        frame = _read_line_by_line(content, layout)
+    # The last line break can only end up inside a cell whose quote was never closed.
+    is_open = len(frame) and str(frame.iloc[-1, -1]).endswith("\n")
+    if is_open and not content[-99:].rstrip().endswith(b'"'):
+        raise InputError(f"line {frame.index[-1]} opens a quote that never closes. Mend that line.")
+    return frame.loc[layout.header.rows_above_data + 1 :].rename_axis("line"), layout
+
+
+def _parse(
+    content: bytes,
+    layout: Layout,
+    types: list[pa.DataType],
+    skipped: int = 0,
+    on_invalid_row: Callable[[pyarrow.csv.InvalidRow], str] | None = None,
+) -> pd.DataFrame:
+    fields = {str(place): kind for place, kind in enumerate(types)}
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(
+            column_names=list(fields),
+            skip_rows_after_names=skipped,
+            use_threads=on_invalid_row is None,  # Arrow numbers the rows only on one thread.
+            block_size=1 << 18,
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=layout.separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_invalid_row,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=fields, null_values=[""], strings_can_be_null=True),
+    )
+    pa.default_memory_pool().release_unused()  # The parser's scratch space.
+    # On one thread, each column is freed before the next is copied.
+    frame: pd.DataFrame = table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False)
+    pa.default_memory_pool().release_unused()
+    return frame
+
+
+def _read_clean(content: bytes, layout: Layout, may_type: Callable[[str], bool]) -> pd.DataFrame:
+    names, above = layout.header.names, layout.header.rows_above_data
+    types = [
+        pa.float64() if place in layout.plain_numbers and may_type(name) else pa.large_string()
+        for place, name in enumerate(names)
+    ]
+    frame = _parse(content, layout, types, skipped=above)
+    return frame.set_axis(pd.RangeIndex(above + 1, above + 1 + len(frame)))
+
+
+def _read_line_by_line(content: bytes, layout: Layout) -> pd.DataFrame:
+    """Pass over blank lines and titles, and name the first line that does not fit."""
+    width = len(layout.header.names)
+    odd_rows: list[pyarrow.csv.InvalidRow] = []
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        short_rows.append(row)
+        odd_rows.append(row)
         return "error" if _is_ragged(row, layout) else "skip"
 
-    def parse(numbered: bool) -> pa.Table:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(content if content.endswith(b"\n") else content + b"\n"),
-            # Arrow numbers the rows only when it reads on one thread.
-            pyarrow.csv.ReadOptions(
-                column_names=fields, use_threads=not numbered, block_size=1 << 21
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside if numbered else None,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(fields, pa.large_string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        )
-
     try:
-        try:
-            table = parse(numbered=False)
-        except pa.ArrowInvalid:
-            table = parse(numbered=True)
+        frame = _parse(content, layout, [pa.large_string()] * width, on_invalid_row=set_aside)
     except pa.ArrowInvalid as error:
-        if not short_rows or not _is_ragged(row := short_rows[-1], layout):
+        if not odd_rows or not _is_ragged(row := odd_rows[-1], layout):
             raise InputError(f"it is not a table ({error}). Check its quotes.") from None
         raise InputError(
             f"line {row.number} has {counted(row.actual_columns, 'field')} where the table has "
             f"{width}: {row.text[:60]!r}. Mend or remove that line; the file may be cut off."
         ) from None
-
-    frame: pd.DataFrame = table.to_pandas()
-    lines = pd.RangeIndex(1, len(frame) + len(short_rows) + 1)
-    frame.index = lines.difference([row.number for row in short_rows]) if short_rows else lines
-    # The last line break can only end up inside a cell whose quote was never closed.
-    if (
-        len(frame)
-        and str(frame.iloc[-1, -1]).endswith("\n")
-        and not content[-99:].rstrip().endswith(b'"')
-    ):
-        raise InputError(f"line {frame.index[-1]} opens a quote that never closes. Mend that line.")
-    return frame.loc[above + 1 :].rename_axis("line"), layout
+    lines = pd.RangeIndex(1, len(frame) + len(odd_rows) + 1)
+    return frame.set_axis(lines.difference([row.number for row in odd_rows]))
 
 
 def _is_ragged(row: pyarrow.csv.InvalidRow, layout: Layout) -> bool:

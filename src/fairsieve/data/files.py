@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -27,7 +28,10 @@ class Cells:
     notes: list[str] = field(default_factory=list)
 
 
-def read_cells(content: bytes, options: ReadOptions) -> Cells:
+def read_cells(
+    content: bytes, options: ReadOptions, may_type: Callable[[str], bool] = lambda _: False
+) -> Cells:
+    """Text stays text, unless `may_type` lets a column of plain numbers be parsed right away."""
     content = unpacked(content)
     if content.startswith(b"PAR1"):
         return _read_parquet(content)
@@ -36,7 +40,7 @@ def read_cells(content: bytes, options: ReadOptions) -> Cells:
     content, encoding = decode(content, options.encoding)
     if re.match(rb'\s*\{\s*"', content):
         return Cells(_read_json_lines(content), encoding)
-    frame, layout = read_delimited(content, options)
+    frame, layout = read_delimited(content, options, may_type)
     frame, notes = _tidy(frame, layout.header)
     return Cells(frame, encoding, layout.separator, notes)
 
@@ -95,7 +99,8 @@ def _tidy(frame: pd.DataFrame, header: Header) -> tuple[pd.DataFrame, list[str]]
         notes.append(f"skipped {counted(header.title_rows, 'line')} above the table")
     candidates = frame
     for place in frame.columns:
-        is_blank = candidates[place].isna() | candidates[place].str.isspace()
+        cells = candidates[place]
+        is_blank = cells.isna() | (cells.dtype == "str" and cells.str.isspace())
         candidates = candidates[is_blank] if is_blank.any() else candidates[:0]
     blank = pd.Series(False, frame.index)
     blank[candidates.index] = True
@@ -115,7 +120,7 @@ def _tidy(frame: pd.DataFrame, header: Header) -> tuple[pd.DataFrame, list[str]]
 
     again = frame
     for name in frame:
-        repeats = again[name].str.strip() == name
+        repeats = (again[name].str.strip() if again[name].dtype == "str" else again[name]) == name
         again = again[repeats] if repeats.any() else again[:0]
     if len(again):
         raise InputError(

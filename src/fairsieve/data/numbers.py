@@ -33,7 +33,8 @@ def parse_number(value: object, decimal: str = ".") -> float:
 def to_numbers(values: pd.Series, decimal: str = ".") -> tuple[Floats, Mask]:
     """The values as floats, and which of them are neither a finite number nor missing."""
     if is_number_column(values) or pd.api.types.is_bool_dtype(values):
-        numbers = values.to_numpy(float, na_value=np.nan)
+        is_float = values.dtype == np.float64  # Which needs no copy.
+        numbers = values.to_numpy() if is_float else values.to_numpy(float, na_value=np.nan)
         return numbers, np.isinf(numbers)
     if decimal == "." and isinstance(values.dtype, pd.StringDtype):
         try:

@@ -80,9 +80,10 @@ def read_file(file: SourceFile, config: Config) -> Source:
         content = fetch_query(file.query, file.url_variable) if file.query else fetch(file.path)
         source = replace(source, sha256=hashlib.sha256(content).hexdigest())
         options = config.read_options(file)
-        cells = read_cells(content, options)
-        del content  # Before the typed columns need the room.
         verbatim = [*filter(None, [config.id_column, config.source_column])]
+        as_written = {*map(name_key, verbatim), *map(name_key, options.rename)}
+        cells = read_cells(content, options, lambda name: name_key(name) not in as_written)
+        del content  # Before the typed columns need the room.
         frame = answered(clean(cells, options, verbatim, skip=config.drop), config.target)
     except InputError as fault:
         return replace(source, fault=f"{Path(file.path).name}: {fault}")
