@@ -1,0 +1,52 @@
+"""Writes reference.md from the code: `python -m docs.reference`."""
+
+import inspect
+from pathlib import Path
+
+from pydantic import BaseModel
+
+import fairsieve
+from fairsieve.config import Config, Expectation, SourceFile
+
+PAGE = Path(__file__).with_suffix(".md")
+
+
+def keys(model: type[BaseModel]) -> str:
+    lines = ["| key | default | meaning |", "| --- | --- | --- |"]
+    for name, field in model.model_fields.items():
+        default = field.get_default(call_default_factory=True)
+        shown = ", ".join(default) if isinstance(default, tuple) else default
+        is_plain = isinstance(shown, str | int | float) and shown != ""
+        cell = "required" if field.is_required() else f"`{shown}`" * is_plain
+        lines.append(f"| `{name}` | {cell} | {field.description} |")
+    return "\n".join(lines)
+
+
+def python_name(name: str) -> str:
+    thing = getattr(fairsieve, name)
+    parameters = [] if name.endswith("Error") else inspect.signature(thing).parameters.values()
+    call = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    return (
+        f"### {name}\n\n```text\n{name}{call if parameters else ''}\n\n{inspect.getdoc(thing)}\n```"
+    )
+
+
+def render() -> str:
+    parts = [
+        "# Reference",
+        "Generated from the code. `fairsieve COMMAND --help` lists each command's flags.",
+        "## Configuration",
+        keys(Config),
+        "## A source, and `read`",
+        "`read` takes all of these keys but `path`, `name`, `query` and `url_variable`.",
+        keys(SourceFile),
+        "## An expectation",
+        keys(Expectation),
+        "## Python",
+        *map(python_name, fairsieve.__all__),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render())
