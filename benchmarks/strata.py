@@ -62,8 +62,8 @@ def beside_sliceline() -> list[str]:
     binned = X.apply(
         lambda c: c.cat.codes if c.dtype == "category" else pd.qcut(c, 10, labels=False)
     )
-    finder = Slicefinder(alpha=0.95, k=8, max_l=3, min_sup=30, verbose=False)
-    finder.fit(binned[:500].fillna(-1), loss[:500])  # Compiles its kernels.
+    finder = Slicefinder(alpha=0.95, k=1, max_l=3, min_sup=400, verbose=False)
+    finder.fit(binned.iloc[:, :3], loss)  # Compiles its kernels.
     theirs = seconds(lambda: finder.fit(binned.fillna(-1), loss))
     figures = f"{ours / theirs:.3f} ({ours:.2f} s, {theirs:.1f} s); {peak():.2f} GB"
     return [

@@ -50,6 +50,7 @@ SAVED = {
     "decimal comma": CLEAN.replace(",", ";").replace("1200.5", "1.200,5"),
     "thousands": CLEAN.replace("1200.5", '"1,200.5"'),
     "spaced thousands": CLEAN.replace(",", ";").replace("1200.5", "1\u00a0200,5"),
+    "full-width digits": CLEAN.replace("1200", "\uff11\uff12\uff10\uff10"),
     "missing as NA": CLEAN.replace(",,", ",NA,"),
     "missing as ?": CLEAN.replace(",,", ",?,"),
     "day first": CLEAN.replace("2024-01-31", "31/01/2024").replace("2024-02-01", "01/02/2024"),

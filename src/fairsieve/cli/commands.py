@@ -109,9 +109,11 @@ def _checked(
 
 def _run_flow(entrypoint: str, config: "Config") -> "Result":
     from fairsieve.flows.server import prefect_server
+    from fairsieve.tracking.store import require_reachable
     from fairsieve.validation import warm_up
 
     report_progress("Starting Prefect and MLflow")
+    require_reachable()
     with prefect_server() as await_server:
         with paused_collection():
             flow = pkgutil.resolve_name(entrypoint)

@@ -1,7 +1,9 @@
 """What a command shows while it works, and how it ends."""
 
+import io
 import logging
 import signal
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,6 +48,8 @@ def working(verbose: bool = False) -> Iterator[None]:
     """Show progress, and turn errors into a message and an exit status."""
     if not verbose:
         _silence_libraries()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For terminals that lack a script.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
     bar = Progress(
@@ -95,7 +99,7 @@ def finish(result: "Result", as_json: bool) -> None:
     from fairsieve.report.summary import for_terminal, sections
 
     if as_json:
-        print(result.model_dump_json(indent=2))
+        print(result.model_dump_json(indent=2, ensure_ascii=True))
     else:
         stdout.print(for_terminal(sections(result)))
         if result.out:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from math import isfinite, nan
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from fairsieve.arrays import Floats, Mask
 from fairsieve.data.spelling import MISSING_AMONG_NUMBERS, distinct, is_number_column
 from fairsieve.errors import InputError
 
-_THOUSANDS = {".": ", '\u00a0\u202f", ",": ". '\u00a0\u202f"}
+_THOUSANDS = {".": ", '", ",": ". '"}
 _SPELLING = {
     mark: re.compile(
         rf"[+\-−]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{others}]\d{{3}})+|\d*)([{mark}]\d*)?([eE][+-]?\d+)?"
@@ -25,7 +26,7 @@ _SAMPLE_ROWS = 2000
 
 def parse_number(value: object, decimal: str = ".") -> float:
     """NaN unless the value is a finite number under this decimal mark."""
-    text = str(value).strip()
+    text = normalize("NFKC", str(value)).strip()
     number = float(text.translate(_PLAIN[decimal])) if _SPELLING[decimal].fullmatch(text) else nan
     return number if isfinite(number) else nan
 

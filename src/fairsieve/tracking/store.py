@@ -1,12 +1,16 @@
 """Where runs are kept: at MLFLOW_TRACKING_URI, or else in SQLite under the home."""
 
 import os
+import socket
 import sys
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 from filelock import FileLock
 
 from fairsieve.environment import home, set_defaults
+from fairsieve.errors import ServiceError, without_credentials
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -23,6 +27,21 @@ def is_server(uri: str) -> bool:
 def artifact_root() -> str | None:
     """A tracking server has its own place for artifacts; a bare database has none."""
     return None if is_server(tracking_uri()) else (home() / "artifacts").as_uri()
+
+
+def require_reachable() -> None:
+    """MLflow's client would retry an absent server for minutes before it said so."""
+    if (uri := tracking_uri()).startswith("http"):
+        parts = urlsplit(uri)
+        try:
+            if not getproxies().get(parts.scheme):
+                port = parts.port or (443 if parts.scheme == "https" else 80)
+                socket.create_connection((parts.hostname, port), timeout=10).close()
+        except (OSError, ValueError) as error:
+            raise ServiceError(
+                f"Cannot reach MLflow at {without_credentials(uri)} ({error}). Start it, or unset "
+                "MLFLOW_TRACKING_URI."
+            ) from None
 
 
 def connect() -> "MlflowClient":
