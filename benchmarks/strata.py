@@ -76,11 +76,11 @@ def beside_sliceline() -> list[str]:
 
 def main() -> None:
     rows = [beside_sliceline()] if find_spec("sliceline") else []
-    found = pd.DataFrame(in_parallel(recover, product(PLANTED, range(10)))).groupby(
+    found = pd.DataFrame(in_parallel(recover, product(PLANTED, range(30)))).groupby(
         "rule", sort=False
     )
     rows += [
-        [f"`{rule}` recovered", f"{n} of 10", "9 of 10", verdict(n >= 9)]
+        [f"`{rule}` recovered", f"{n} of 30", "9 in 10", verdict(n >= 27)]
         for rule, n in found.sum().itertuples()
     ]
     rate = pd.DataFrame(in_parallel(noise, product(range(200))))["alarm"].mean()

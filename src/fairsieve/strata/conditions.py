@@ -13,7 +13,7 @@ from fairsieve.data.spelling import as_text, distinct, is_number_column, respell
 from fairsieve.groups.declared import round_quantiles
 from fairsieve.groups.rules import Condition
 
-_CUTS = 32
+_CUTS = 100
 _MAX_VALUES = 100
 _MAX_CODES = 10
 
@@ -24,7 +24,7 @@ class Conditions:
 
     all: list[Condition]
     kinds: Indices
-    """Conditions that differ only in their threshold are of one kind."""
+    """Thresholds on one column, in one direction, that cover about as many rows are of one kind."""
     bins: Indices
     """For each row and column, its bin, numbered across all columns."""
     column_of: Indices
@@ -50,9 +50,14 @@ class Conditions:
             columns += [place] * len(own)
             blocks.append(sparse.csr_array(block.astype(float)))
             offset += len(examples)
-        keys = [(c.column, c.operator, c.value if c.operator == "=" else "") for c in conditions]
+        covers = sparse.block_diag(blocks, "csr")
+        sizes = np.log2(covers @ np.bincount(bins.ravel(), minlength=offset) + 1).astype(int)
+        keys = [
+            (each.column, each.operator, each.value if each.operator == "=" else size)
+            for each, size in zip(conditions, sizes, strict=True)
+        ]
         kinds = pd.factorize(pd.Series(keys, dtype=object))[0]
-        return cls(conditions, kinds, bins, np.array(columns), sparse.block_diag(blocks, "csr"))
+        return cls(conditions, kinds, bins, np.array(columns), covers)
 
     def sums(self, rows: Indices, values: Floats) -> tuple[Floats, Floats]:
         """For every condition, how many of `rows` meet it, and the sum of their values."""

@@ -9,7 +9,7 @@ from fairsieve.arrays import Floats, Indices
 from fairsieve.groups.rules import Rule
 from fairsieve.strata.conditions import Conditions
 
-_BEAM = 60
+_BEAM = 120
 _POLISHED = 4
 _LARGEST_SHARE = 0.6
 _LEAST_DEVIATE = 2.5
@@ -54,7 +54,25 @@ class _Search:
         for _ in range(depth):
             beam = self._extended([conjunction for _, conjunction in beam])
             finalists += beam[:_POLISHED]
-        return max(map(self._polished, finalists), key=self.worth, default=(0.0, ()))
+        found = max(map(self._polished, finalists), key=self.worth, default=(0.0, ()))
+        return found[0], self._centred(found[1])
+
+    def _centred(self, conjunction: Conjunction) -> Conjunction:
+        """Move each threshold to the median of its likelihood, which is steadier than its peak."""
+        everything = self.conditions.all
+        for _ in range(2 * len(conjunction)):
+            chosen, *others = conjunction
+            if (own := everything[chosen]).operator in _SIGNS:
+                rivals = [
+                    n
+                    for n, c in enumerate(everything)
+                    if (c.column, c.operator) == (own.column, own.operator)
+                ]
+                squares = np.maximum(self.deviates(tuple(others))[rivals], 0) ** 2
+                mass = np.cumsum(np.exp((squares - squares.max()) / 2))
+                chosen = rivals[np.searchsorted(mass, mass[-1] / 2)]
+            conjunction = (*others, chosen)
+        return conjunction
 
     def _extended(self, parents: list[Conjunction]) -> list[Scored]:
         """The best children, with one of each kind so that near thresholds do not fill the beam."""
