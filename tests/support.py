@@ -33,6 +33,41 @@ def write(tables, folder):
     return folder
 
 
+def save_somehow(table, path, random, respell):
+    """One random combination of forms. Only a minority respells, so that the majority's stands."""
+    table = table[random.permutation(table.columns)]
+    if respell:
+        table = table.assign(
+            sex=table["sex"].str.upper() + " ",
+            repaid=table["repaid"] == "yes",
+            age=table["age"] * 1.0,
+        )
+        table = table.rename(columns=lambda name: name.replace("_", " ").title())
+    kind = random.choice(["text", "text", "text", "xlsx", "parquet", "jsonl"])
+    if kind == "xlsx":
+        return table.to_excel(
+            path.with_suffix(".xlsx"), index=False, startrow=int(random.integers(3))
+        )
+    if kind == "parquet":
+        return table.to_parquet(path.with_suffix(".parquet"))
+    if kind == "jsonl":
+        return table.to_json(
+            path.with_suffix(".jsonl"), orient="records", lines=True, date_format="iso"
+        )
+    separator, decimal = random.choice([",.", ";,", "\t,", "|."])
+    text = table.to_csv(
+        sep=separator,
+        decimal=decimal,
+        index=False,
+        na_rep=random.choice(["", "NA", "?", "null"]),
+        date_format=str(random.choice(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"])),
+        lineterminator=random.choice(["\n", "\r\n"]),
+    )
+    title, end = random.choice(["", "Loans, by branch\n\n"]), random.choice(["", "\n\n"])
+    encoding = random.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+    return path.with_suffix(".txt").write_bytes((title + text + end).encode(encoding))
+
+
 def configured(folder, **settings):
     defaults = {"sources": [str(folder)], "target": "repaid", "protected": "sex"}
     return load_config(None, defaults | settings)

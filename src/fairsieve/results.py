@@ -10,6 +10,7 @@ from fairsieve import __version__
 FORMAT = 1
 _LIBRARIES = ("numpy", "pandas", "scikit-learn", "great-expectations", "mlflow", "prefect")
 
+Standing = Literal["trusted", "rejected", "quarantined"]
 Status = Literal["completed", "no_majority"]
 
 
@@ -30,7 +31,7 @@ class SourceRecord(Record):
     name: str
     rows: int
     sha256: str
-    verdict: Literal["trusted", "rejected", "quarantined"]
+    verdict: Standing
     reason: str
     path: str = ""
     encoding: str | None = None

@@ -46,6 +46,13 @@ def test_the_reported_gap_is_that_of_the_model_that_ships(files, blind):
     assert blind != any("sex" in rule for learner in result.learners for rule in learner.rules)
 
 
+def test_voting_learners_stay_useful_when_adjusted(files):
+    settings = {"learners": "global,group_vote,sleeping_experts", "base": "linear"}
+    result = run(files[0], filter="none", fairness="demographic_parity", **settings)
+    plain, *voting = (learner.risk for learner in result.learners)
+    assert max(voting) < plain + 0.02
+
+
 def test_both_gaps_are_logged_unasked(files):
     result = run(files[0], filter="none", **QUICK)
     metrics = children(result)["global"].data.metrics

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import mlflow
@@ -14,7 +16,7 @@ from fairsieve.steps.predict import predict_file
 from fairsieve.tracking.keys import key_for
 from fairsieve.tracking.store import connect
 from tests.flows.support import children, run
-from tests.support import lenders, screened, wait_for, write
+from tests.support import lenders, save_somehow, screened, wait_for, write
 
 TABLES = lenders(flipped=["s1", "s3"])
 
@@ -102,6 +104,33 @@ def test_the_mlflow_model_takes_raw_rows_of_any_dtype(result):
     loose = rows.iloc[:, ::-1].astype({"sex": "category", "age": "Int64", "income": "Int64"})
     np.testing.assert_array_equal(model.predict(loose), model.predict(rows))
     assert len(model.predict(loose.assign(age=pd.NA, region="Moon"))) == 50
+
+
+def test_the_model_loads_with_its_own_code(result, partners):
+    script = (
+        "import sys, mlflow.pyfunc, pandas;"
+        "model = mlflow.pyfunc.load_model(sys.argv[1]);"
+        "print(len(model.predict(pandas.read_csv(sys.argv[2]))), sys.modules['fairsieve'].__file__)"
+    )
+    command = [sys.executable, "-c", script, f"{result.out}/model", partners / "s0.csv"]
+    rows, code = subprocess.check_output(command, text=True).split()
+    assert (rows, code) == ("600", f"{result.out}/model/code/fairsieve/__init__.py")
+
+
+def test_files_saved_in_other_ways_give_the_same_predictions(result, tmp_path):
+    for place, (name, table) in enumerate(TABLES.items()):
+        save_somehow(table, tmp_path / name, np.random.default_rng(place), respell=place < 2)
+    other = run(tmp_path, groups="region")
+    (saved,) = tmp_path.glob("s0.*")
+    write({"clean": TABLES["s0"]}, tmp_path / "scored")
+    predict_file(f"{other.out}/model", str(saved), tmp_path / "scored" / "a.csv")
+    predict_file(
+        f"{result.out}/model", str(tmp_path / "scored" / "clean.csv"), tmp_path / "scored" / "b.csv"
+    )
+    ours, theirs = (
+        pd.read_csv(tmp_path / "scored" / name).iloc[:, -3:] for name in ("a.csv", "b.csv")
+    )
+    pd.testing.assert_frame_equal(ours, theirs)
 
 
 def test_the_same_inputs_and_seed_give_the_same_result(result, partners):

@@ -10,7 +10,7 @@ from fairsieve import InputError
 from fairsieve.config import load_config
 from fairsieve.steps.init import write_config
 from fairsieve.steps.screen import screen_files
-from tests.support import ROOT, configured, lenders, screened, write
+from tests.support import ROOT, configured, lenders, save_somehow, screened, write
 
 
 def dated(tables):
@@ -20,41 +20,6 @@ def dated(tables):
         n: t.assign(opened=np.resize(days, len(t)), town=np.resize(towns, len(t)))
         for n, t in tables.items()
     }
-
-
-def save_somehow(table, path, random, respell):
-    """One random combination of forms. Only a minority respells, so that the majority's stands."""
-    table = table[random.permutation(table.columns)]
-    if respell:
-        table = table.assign(
-            sex=table["sex"].str.upper() + " ",
-            repaid=table["repaid"] == "yes",
-            age=table["age"] * 1.0,
-        )
-        table = table.rename(columns=lambda name: name.replace("_", " ").title())
-    kind = random.choice(["text", "text", "text", "xlsx", "parquet", "jsonl"])
-    if kind == "xlsx":
-        return table.to_excel(
-            path.with_suffix(".xlsx"), index=False, startrow=int(random.integers(3))
-        )
-    if kind == "parquet":
-        return table.to_parquet(path.with_suffix(".parquet"))
-    if kind == "jsonl":
-        return table.to_json(
-            path.with_suffix(".jsonl"), orient="records", lines=True, date_format="iso"
-        )
-    separator, decimal = random.choice([",.", ";,", "\t,", "|."])
-    text = table.to_csv(
-        sep=separator,
-        decimal=decimal,
-        index=False,
-        na_rep=random.choice(["", "NA", "?", "null"]),
-        date_format=str(random.choice(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"])),
-        lineterminator=random.choice(["\n", "\r\n"]),
-    )
-    title, end = random.choice(["", "Loans, by branch\n\n"]), random.choice(["", "\n\n"])
-    encoding = random.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-    return path.with_suffix(".txt").write_bytes((title + text + end).encode(encoding))
 
 
 def outcome(folder):
@@ -90,6 +55,13 @@ def test_na_is_a_country_among_codes_and_missing_among_words(tmp_path, others, s
     table = lenders(1, 90)["s0"].assign(place=["NA", *others] * 30)
     frame = screen_files(configured(write({"s0": table}, tmp_path))).trusted[0].frame
     assert frame["place"].isna().sum() == (0 if survives else 30)
+
+
+def test_a_code_keeps_its_meaning_in_a_source_where_all_codes_are_numbers(tmp_path):
+    codes = {"s0": ["01", "02"], "s1": ["01", "2A"], "s2": ["01", "02", "2A"]}
+    tables = {n: t.assign(area=np.resize(codes[n], len(t))) for n, t in lenders(3, 60).items()}
+    frame = screen_files(configured(write(tables, tmp_path))).trusted[0].frame
+    assert frame["area"][:1].tolist() == ["01"]
 
 
 def test_other_units_are_named_and_a_setting_settles_them(tmp_path):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Context, Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -38,8 +39,8 @@ def name_key(name: object) -> str:
 def value_key(value: object) -> str:
     text = _folded(as_text(value))
     if _NUMBER.fullmatch(text):
-        # Only the fraction is trimmed, so that long identifiers keep every digit.
-        return text.rstrip("0").rstrip(".") or "0" if "." in text else text
+        # Not through a float, so that long identifiers keep every digit.
+        return format(Decimal(text).normalize(Context(prec=len(text))), "f")
     return _SYNONYMS.get(bare := text.removesuffix(".") or text, bare)
 
 

@@ -1,7 +1,7 @@
 """What every learner produces: a pool, and a way to share each cell among its members."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -49,6 +49,11 @@ class Ensemble:
         cells = self.pool.consult(frame).cells
         by_cell = [self.combiner.reason(groups, self.pool) for groups in cells.membership]
         return list(np.array(by_cell, dtype=object)[cells.of_row])
+
+    def graded(self) -> "Ensemble":
+        """Blending probabilities, since shares of a vote are too coarse to set a cut-off on."""
+        combiner: Any = self.combiner
+        return replace(self, combiner=replace(combiner, by_vote=False))
 
     def pruned(self) -> "Ensemble":
         """The same predictions, without the fitted models that have no say."""

@@ -9,6 +9,7 @@ from fairsieve.report.tables import stress_tables
 from fairsieve.results import Result
 
 _BLUE, _RED, _GREY = "#2b6cb0", "#c53030", "#718096"
+_LEAST_SCALE = 0.3
 _MAX_GROUPS = 30
 _MAX_LABELLED_SOURCES = 50
 
@@ -66,7 +67,9 @@ def distances(result: Result) -> Figure:
     panels = figure.subplots(1, len(tables), squeeze=False)[0]
     for axes, (kind, table) in zip(panels, tables.items(), strict=True):
         columns = names if table.shape[1] == len(names) else list(table.columns)
-        image = axes.imshow(table.loc[names, columns], cmap="Blues", vmin=0, aspect="auto")
+        # Stretched to fit, the sampling noise between clean sources would look alarming.
+        top = max(_LEAST_SCALE, float(table.to_numpy().max()))
+        image = axes.imshow(table.loc[names, columns], "Blues", vmin=0, vmax=top, aspect="auto")
         figure.colorbar(image, shrink=0.8)
         axes.set_title(kind)
         for axis, ticks in ((axes.xaxis, columns), (axes.yaxis, names)):

@@ -29,15 +29,7 @@ class Admitted:
 
 
 def admit(source: Source, agreement: Agreement, seed: int) -> Admitted:
-    record = SourceRecord(
-        name=source.name,
-        path=source.path,
-        rows=len(source.frame),
-        sha256=source.sha256,
-        encoding=source.encoding,
-        verdict="quarantined",
-        reason=source.fault,
-    )
+    record = source.record("quarantined", source.fault)
     if source.fault:
         return Admitted(record)
 

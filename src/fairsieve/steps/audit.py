@@ -23,7 +23,6 @@ from fairsieve.results import (
     GroupRecord,
     LearnerRecord,
     Result,
-    SourceRecord,
     StratumRecord,
     versions,
 )
@@ -39,16 +38,7 @@ def audit(config: Config) -> Result:
         result = _audit(source.frame, config.prediction, config)
     except InputError as error:
         raise InputError(f"{Path(source.path).name}: {error}") from None
-    record = SourceRecord(
-        name=source.name,
-        path=source.path,
-        rows=len(source.frame),
-        sha256=source.sha256,
-        encoding=source.encoding,
-        verdict="trusted",
-        reason="audited as given",
-        notes=list(source.notes),
-    )
+    record = source.record("trusted", "audited as given")
     return result.model_copy(update={"sources": [record]})
 
 

@@ -15,6 +15,7 @@ from fairsieve.data.locations import expand, fetch, fetch_query
 from fairsieve.data.spelling import find_column, name_key
 from fairsieve.errors import InputError, listing
 from fairsieve.groups.parsing import answered
+from fairsieve.results import SourceRecord, Standing
 
 MAX_SOURCES = 5000
 _UNNAMED = "(no source)"
@@ -33,6 +34,18 @@ class Source:
     notes: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()
     scaled: tuple[str, ...] = ()
+
+    def record(self, verdict: Standing, reason: str) -> SourceRecord:
+        return SourceRecord(
+            name=self.name,
+            path=self.path,
+            rows=len(self.frame),
+            sha256=self.sha256,
+            encoding=self.encoding,
+            verdict=verdict,
+            reason=reason,
+            notes=list(self.notes),
+        )
 
 
 def find_files(config: Config) -> list[SourceFile]:

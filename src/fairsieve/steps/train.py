@@ -60,15 +60,15 @@ def assemble(prepared: Prepared, members: Sequence[Fitted]) -> Arena:
 def _fit(name: LearnerName, judged: Labelled, arena: Arena, config: Config) -> Model:
     learning = Learning(config.slack, config.loss, config.seed, arena.prepared.nesting)
     ensemble = Ensemble(judged.pool, learning.learn(name, judged))
-    model = Model(arena.prepared.schema, ensemble)
     if not config.fairness:
-        return model
+        return Model(arena.prepared.schema, ensemble)
+    model = Model(arena.prepared.schema, ensemble.graded())
     positive = judged.pool.target.positive
     column = arena.prepared.features[arena.prepared.protected]
     goal = Goal.of(
         config.fairness, config.tolerance, column, judged.outcomes == positive, judged.weights
     )
-    odds = log_odds(ensemble.blend(judged.opinions)[:, positive])
+    odds = log_odds(model.ensemble.blend(judged.opinions)[:, positive])
     if config.adjusts_by == "thresholds":
         return replace(model, adjustment=fit_thresholds(odds, goal.with_margin()))
     table = judged.opinions.table

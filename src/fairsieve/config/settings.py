@@ -1,17 +1,15 @@
 """A run's settings. Flags mirror these keys and override them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
-import yaml
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     field_validator,
     model_validator,
 )
@@ -20,7 +18,7 @@ from fairsieve.data.locations import is_remote
 from fairsieve.data.options import ReadOptions, Settings
 from fairsieve.data.spelling import name_key
 from fairsieve.data.target import Task
-from fairsieve.errors import InputError, suggestion, without_credentials
+from fairsieve.errors import without_credentials
 from fairsieve.learners.catalogue import LearnerName
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
 from fairsieve.learners.fair.goal import BLIND_THRESHOLDS, TOLERANCE
@@ -41,7 +39,7 @@ def _underscored(value: object) -> object:
     return value.replace("-", "_") if isinstance(value, str) else value
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
     return [value] if isinstance(value, str | dict) else value
 
 
@@ -92,7 +90,7 @@ class Expectation(BaseModel):
 
 
 class Config(Settings):
-    sources: Annotated[tuple[SourceFile, ...], BeforeValidator(_listed)] = Field(min_length=1)
+    sources: Annotated[tuple[SourceFile, ...], BeforeValidator(listed)] = Field(min_length=1)
     """The partners' files. Each is a path, or a `path` with its own reading settings."""
     read: ReadOptions = ReadOptions()
     """Reading settings for every file."""
@@ -226,91 +224,3 @@ class Config(Settings):
     def read_options(self, file: SourceFile) -> ReadOptions:
         own = {key: value for key in ReadOptions.model_fields if (value := getattr(file, key))}
         return self.read.model_copy(update=own)
-
-
-def load_config(path: Path | None, overrides: Mapping[str, Any]) -> Config:
-    """The file's settings under the flags', with every path made absolute."""
-    settings = _anchored(_read_yaml(path), path.absolute().parent) if path else {}
-    given = _anchored({k: v for k, v in overrides.items() if v not in (None, [])}, Path.cwd())
-    if "sources" in given:
-        # Files named on the command line keep the reading settings that the file gives them.
-        known = {each["path"]: each for each in settings.get("sources") or [] if _has_path(each)}
-        given["sources"] = [known.get(each.get("path"), each) for each in given["sources"]]
-    try:
-        return Config.model_validate(settings | given)
-    except ValidationError as error:
-        faults = dict(_explain(dict(fault)) for fault in reversed(_causes(error)))
-        raise InputError(
-            "\n".join(f"{path}: " * bool(path) + f for f in reversed(faults.values()))
-        ) from None
-
-
-def load_read_options(path: Path) -> ReadOptions:
-    """Only the `read` section of a configuration."""
-    section = _read_yaml(path).get("read", {})
-    return load_config(None, {"sources": [str(path)], "target": "", "read": section}).read
-
-
-def _read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        settings = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the configuration ({error.strerror}).") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
-    if not isinstance(settings, dict):
-        raise InputError(f"{path} must hold settings, one to a line, such as `target: repaid`.")
-    return {
-        str(key).replace("-", "_"): value for key, value in settings.items() if value is not None
-    }
-
-
-def _has_path(entry: object) -> bool:
-    return isinstance(entry, dict) and isinstance(entry.get("path"), str)
-
-
-def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-    def absolute(path: str | Path) -> str:
-        if is_remote(str(path)):
-            return str(path)
-        return str((folder / Path(path).expanduser()).absolute())
-
-    def file(entry: Any) -> Any:
-        entry = {"path": str(entry)} if isinstance(entry, str | Path) else entry
-        return entry | {"path": absolute(entry["path"])} if _has_path(entry) else entry
-
-    anchored = dict(settings)
-    if isinstance(sources := _listed(settings.get("sources")), list):
-        anchored["sources"] = [file(entry) for entry in sources]
-    anchored |= {key: file(settings[key]) for key in ("test", "reference") if key in settings}
-    if isinstance(settings.get("out"), str | Path):
-        anchored["out"] = absolute(settings["out"])
-    return anchored
-
-
-def _causes(error: ValidationError) -> list[Any]:
-    """A list whose items are refused is also too short. That adds nothing, and would show them."""
-    faults = error.errors()
-    return [fault for fault in faults if fault["type"] != "too_short"] or faults
-
-
-def _explain(fault: dict[str, Any]) -> tuple[str, str]:
-    """A setting's name, and what is wrong with it. Of a union's faults, the first one stands."""
-    place = [str(part) for part in fault["loc"] if str(part).isidentifier()]
-    key = ".".join(part for part in place if part not in ("float", "str", "bool"))
-    if fault["type"] == "extra_forbidden":
-        known = Config.model_fields if len(place) == 1 else SourceFile.model_fields
-        return key, f"unknown key {key!r}. {suggestion(place[-1], known)}"
-    if key == "sources" and fault["type"] == "missing":
-        return key, "no sources. Name the files, or list them under `sources` in a configuration."
-    if fault["type"] == "missing":
-        flag = f"Pass --{key}, or set" if key == "target" else "Set"
-        return key, f"{key} is required. {flag} `{place[-1]}` in the configuration."
-    if fault["type"] == "value_error":
-        return key, f"{key}: " * bool(key) + f"{fault['ctx']['error']}."
-    if key == "tolerance":
-        return (
-            key,
-            f"tolerance cannot be {fault['input']!r}. It is a gap from 0 to 1, such as 0.05.",
-        )
-    return key, f"{key} cannot be {fault['input']!r}. {fault['msg']}."

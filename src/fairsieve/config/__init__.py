@@ -1,0 +1,6 @@
+"""A run's settings, and loading them."""
+
+from fairsieve.config.loading import load_config, load_read_options
+from fairsieve.config.settings import Config, Expectation, SourceFile
+
+__all__ = ["Config", "Expectation", "SourceFile", "load_config", "load_read_options"]
