@@ -22,6 +22,11 @@ def test_flea_keeps_the_lowest_quantile_scores():
     assert screening.trusted == sorted(scores.nsmallest(5).index)
 
 
+def test_sources_with_nothing_but_a_target_are_refused():
+    with pytest.raises(InputError, match="no column to predict"):
+        screen_sources({name: table[["repaid"]] for name, table in lenders().items()}, "repaid")
+
+
 def test_flea_without_a_protected_column_uses_discrepancy_alone():
     assert list(screen_sources(lenders(), "repaid", method="flea").distances) == ["discrepancy"]
 

@@ -140,6 +140,8 @@ def _reconciled(
     }
     schema = agree_on_schema([typed[name] for name in sources], [id_column] if id_column else [])
     target = find_column(target, schema.names, "target")
+    if not schema.without(target, id_column).columns:
+        raise InputError(f"the sources share no column to predict {target!r} from.")
     frames = {}
     for name, frame in typed.items():
         try:

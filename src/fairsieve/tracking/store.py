@@ -55,8 +55,7 @@ def connect() -> "MlflowClient":
 def ui_command(port: int) -> tuple[list[str], str]:
     """The command that serves the store on loopback, and the page of the latest experiment."""
     latest = connect().search_experiments(max_results=1)
-    runs = f"experiments/{latest[0].experiment_id}/runs?workflowType=machine_learning"
-    page = f"http://127.0.0.1:{port}/#/{runs}"
+    page = f"http://127.0.0.1:{port}/#/experiments/{latest[0].experiment_id}/runs"
     set_defaults({"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
     store = ["--backend-store-uri", tracking_uri(), "--default-artifact-root", str(artifact_root())]
     address = ["--host", "127.0.0.1", "--port", str(port)]
