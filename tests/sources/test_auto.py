@@ -179,3 +179,13 @@ def test_quantities_and_many_classes(target, method):
     }
     screening = screen_sources(sources, target, "sex", method=method, max_bad=1)
     assert screening.trusted == ["s0", "s1", "s3", "s4"]
+
+
+def test_three_honest_sources_of_five_still_agree_among_themselves(real_data):
+    table = pd.read_csv(real_data / "benchmark" / "compas.csv")
+    for seed in range(15, 30):
+        sources = deal(table.sample(frac=0.8, random_state=seed), seed=seed)
+        for name in ("s1", "s3"):
+            sources[name]["target"] = 1 - sources[name]["target"]
+        screening = screen_sources(sources, "target", "protected", ["race", "age"])
+        assert screening.trusted == ["s0", "s2", "s4"]

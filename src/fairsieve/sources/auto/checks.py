@@ -59,7 +59,11 @@ def assess(
     centre, centre_noise, spread = _among_others(effects, noise + floor**2, core)
     leniency = (ceiling * np.minimum(shifts / _FULL_SHIFT, 1)[:, None, None]) ** 2
     spread = np.minimum(floor**2 + spread + leniency, ceiling**2)
-    departure = effects - centre
+    # A member is in the consensus that the others are measured from, so its own deviation also
+    # moves their centre, the other way. Without this, it would count twice in a small core.
+    own_share = centre_noise / (centre_noise + noise + floor**2)
+    is_member = np.isin(np.arange(len(found)), core)[:, None, None]
+    departure = (effects - centre) * (1 - is_member * np.minimum(own_share, 0.5))
     # Tampering blurs or reverses a pattern. A sharper one than usual gets the widest allowance.
     spread[:, SLOPE] = np.where(departure[:, SLOPE] > 0, 4 * ceiling[SLOPE] ** 2, spread[:, SLOPE])
     variance = noise + centre_noise + spread
