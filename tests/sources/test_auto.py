@@ -122,8 +122,9 @@ def test_an_honest_copy_is_trusted_and_its_rows_count_once():
     assert verdicts.loc["twin", ["verdict", "weight"]].tolist() == ["trusted", 0]
 
 
-def test_even_camps_are_named_and_nothing_is_trusted():
-    screening = screen(lenders(4, flipped=["s1", "s3"]))
+@pytest.mark.parametrize("seed", range(8))
+def test_even_camps_are_named_and_nothing_is_trusted(seed):
+    screening = screen(lenders(4, seed=seed, flipped=["s1", "s3"]))
     assert screening.trusted == []
     assert "'s0', 's2'" in screening.notes[0]
     assert "'s1', 's3'" in screening.notes[0]

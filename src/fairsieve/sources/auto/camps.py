@@ -41,10 +41,13 @@ def _portrait(relation: Relation) -> Floats:
     return np.column_stack([points, _AXIS_WEIGHT * points @ axis])
 
 
-def tightest_majority(points: Floats, among: Indices) -> Indices:
-    """Of the neighbourhoods that hold more than half of these sources, the least scattered."""
+def tightest_half(points: Floats, among: Indices) -> Indices:
+    """Of the neighbourhoods that hold at least half of these sources, the least scattered.
+
+    More than half would mix two even camps, whose patterns cancel so that nobody stands out.
+    """
     squares = cdist(points[among], points[among], "sqeuclidean")
-    nearest = np.argsort(squares, axis=1, kind="stable")[:, : len(among) // 2 + 1]
+    nearest = np.argsort(squares, axis=1, kind="stable")[:, : max(2, -(-len(among) // 2))]
     inside = np.zeros_like(squares)
     np.put_along_axis(inside, nearest, 1, axis=1)
     return np.sort(among[nearest[np.vecdot(inside @ squares, inside).argmin()]])
@@ -79,7 +82,7 @@ def find_camps(points: Floats, voters: Indices, judge: Judge) -> list[Indices]:
     while (
         len(rest) and len(camps) < _MAX_CAMPS and 2 * max(map(len, camps), default=0) <= len(voters)
     ):
-        camp = grow(tightest_majority(points, rest), rest, judge)
+        camp = grow(tightest_half(points, rest), rest, judge)
         rest = np.setdiff1d(rest, camp)
         if camps:
             # An earlier camp may have claimed sources that agree with this one too.
