@@ -2,13 +2,15 @@
 FROM python:3.11-slim AS build
 COPY . /source
 RUN python -m venv /opt/fairsieve \
-    && /opt/fairsieve/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+    && /opt/fairsieve/bin/pip install --no-cache-dir --constraint /source/constraints.txt \
+        "/source[dask,postgres,s3]"
 
 FROM python:3.11-slim
-RUN useradd --create-home --uid 1000 fairsieve && install -d -o fairsieve /state /data
+RUN useradd --create-home --uid 1000 fairsieve && install -d -o fairsieve /state /data /app
 COPY --from=build /opt/fairsieve /opt/fairsieve
+COPY --chown=fairsieve prefect.yaml /app/
 ENV PATH=/opt/fairsieve/bin:$PATH FAIRSIEVE_HOME=/state
 USER fairsieve
 WORKDIR /data
 VOLUME /state
-ENTRYPOINT ["fairsieve"]
+CMD ["fairsieve", "--help"]

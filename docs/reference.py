@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 import fairsieve
-from fairsieve.config import Config, Expectation, SourceFile
+from fairsieve.config import Config, Expectation, Gates, Schedule, SourceFile
 
 PAGE = Path(__file__).with_suffix(".md")
 
@@ -42,6 +42,10 @@ def render() -> str:
         keys(SourceFile),
         "## An expectation",
         keys(Expectation),
+        "## `schedule`",
+        keys(Schedule),
+        "## `gates`",
+        keys(Gates),
         "## Python",
         *map(python_name, fairsieve.__all__),
     ]

@@ -3,3 +3,9 @@
 from fairsieve.environment import disable_telemetry
 
 disable_telemetry()
+
+ENTRYPOINTS = {
+    "run": "fairsieve.flows.training.run_flow",
+    "screen": "fairsieve.flows.screening.screen_flow",
+    "stress": "fairsieve.flows.stress.stress_flow",
+}

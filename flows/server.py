@@ -1,66 +1,88 @@
-"""A Prefect server for one run: on loopback, behind a password, and ending with its parent."""
+"""A Prefect server of our own: on loopback, behind a password, and ending with its parent."""
 
 import os
+import shlex
 import socket
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from secrets import token_urlsafe
 
 import httpx
 from filelock import FileLock
 
-from fairsieve.environment import home, paused_collection, set_defaults
-from fairsieve.errors import ServiceError, without_credentials
+from fairsieve.environment import home, paused_collection, set_defaults, variables
+from fairsieve.errors import InputError, ServiceError, without_credentials
 
 _START_SECONDS = 300
 _STOP_SECONDS = 10
+_URL, _PASSWORD = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
 
 
 @contextmanager
-def prefect_server() -> Iterator[Callable[[], None]]:
+def prefect_server(port: int | None = None) -> Iterator[Callable[[], None]]:
     """Use PREFECT_API_URL, or start a server and set it. Enter this before importing Prefect.
 
-    Yields a function that waits for the server, so that imports can overlap with its start.
+    With a port, the server is for people too: it has the UI and the scheduler. Yields a function
+    that waits for the server, so that imports can overlap with its start.
     """
-    if url := os.environ.get("PREFECT_API_URL"):
+    if url := os.environ.get(_URL):
         _await_answer(url, seconds=10, advice="Start it, or unset PREFECT_API_URL.")
         yield lambda: None
         return
 
     log = home() / "prefect.log"
-    password = f"fairsieve:{token_urlsafe()}"
     set_defaults({"PREFECT_HOME": str(home() / "prefect")})
     # The socket is bound here and handed over, so no other program can take the port meanwhile.
-    with socket.create_server(("127.0.0.1", 0)) as listener, log.open("a") as output:
+    with listening_socket(port or 0) as listener, log.open("a") as output:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
+        password = _shared_password(url) if port else f"fairsieve:{token_urlsafe()}"
         server = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
+            [sys.executable, "-P", "-m", __name__, str(listener.fileno()), *["full"] * bool(port)],
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             start_new_session=True,
-            env=os.environ | {"PREFECT_SERVER_API_AUTH_STRING": password},
+            env=os.environ | {_URL: url, "PREFECT_SERVER_API_AUTH_STRING": password},
         )
-    exported = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password}
-    os.environ.update(exported)
-    os.environ["no_proxy"] = (
-        f"127.0.0.1,{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}"
-    )
+    no_proxy = f"127.0.0.1,{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}"
     try:
-        yield lambda: _await_answer(url, _START_SECONDS, advice=f"Its log is {log}.")
+        with variables({_URL: url, _PASSWORD: password, "no_proxy": no_proxy}):
+            try:
+                yield lambda: _await_answer(url, _START_SECONDS, advice=f"Its log is {log}.")
+            finally:
+                _deliver_pending_records()
     finally:
-        _deliver_pending_records()
-        for name in exported:
-            del os.environ[name]
         try:
             server.communicate(timeout=_STOP_SECONDS)
         except subprocess.TimeoutExpired:
             server.kill()
             server.wait()
+
+
+def listening_socket(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError(
+            f"cannot use port {port} ({os.strerror(error.errno or 0)}). Set --port."
+        ) from None
+
+
+def access_file() -> Path:
+    return home() / "prefect.env"
+
+
+def _shared_password(url: str) -> str:
+    """The user's own or a new one, in a file for their eyes and their shell only."""
+    password = os.environ.get(_PASSWORD) or f"fairsieve:{token_urlsafe()}"
+    access_file().touch(0o600)
+    access_file().write_text(f"export {_URL}={url}\nexport {_PASSWORD}={shlex.quote(password)}\n")
+    return password
 
 
 def _deliver_pending_records() -> None:
@@ -73,7 +95,7 @@ def _deliver_pending_records() -> None:
 
 
 def _await_answer(url: str, seconds: float, advice: str) -> None:
-    user, _, password = os.environ.get("PREFECT_API_AUTH_STRING", "").partition(":")
+    user, _, password = os.environ.get(_PASSWORD, "").partition(":")
     key = os.environ.get("PREFECT_API_KEY")
     address = without_credentials(url)
     try:
@@ -87,11 +109,13 @@ def _await_answer(url: str, seconds: float, advice: str) -> None:
         raise ServiceError(f"Cannot reach Prefect at {address} ({error}). {advice}") from None
     if answer.status_code in (401, 403):
         raise ServiceError(f"Prefect at {address} refuses access. Check PREFECT_API_AUTH_STRING.")
+    if answer.status_code in (502, 504):
+        raise ServiceError(f"Cannot reach Prefect at {address} ({answer.reason_phrase}). {advice}")
     if answer.status_code in (404, 405):
         raise ServiceError(f"{address} is not Prefect's API. PREFECT_API_URL should end in /api.")
 
 
-def _serve(descriptor: int) -> None:
+def _serve(descriptor: int, is_full: bool) -> None:
     def end_with_parent() -> None:
         sys.stdin.read()  # Returns when the parent closes the pipe, or dies in any way.
         if server is None or not server.started:
@@ -101,13 +125,21 @@ def _serve(descriptor: int) -> None:
     server = None
     threading.Thread(target=end_with_parent, daemon=True).start()
     set_defaults(
-        {"PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false", "PREFECT_UI_ENABLED": "false"}
+        {
+            "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(is_full),  # Automations notify by them.
+            "PREFECT_UI_ENABLED": str(is_full),
+            "PREFECT_UI_STATIC_DIRECTORY": str(home() / "prefect" / "ui"),
+            # Held in memory, a killed run's claim on its deployment would never expire.
+            "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": (
+                "prefect.server.concurrency.lease_storage.filesystem"
+            ),
+        }
     )
     with paused_collection():
         import uvicorn
         from prefect.server.api.server import create_app
 
-        app = create_app(ephemeral=True, final=True)
+        app = create_app(ephemeral=not is_full, final=True)
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -121,4 +153,4 @@ def _serve(descriptor: int) -> None:
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]))
+    _serve(int(sys.argv[1]), "full" in sys.argv)

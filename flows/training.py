@@ -1,21 +1,26 @@
 """The whole pipeline."""
 
-from dataclasses import replace
-from typing import Any
-
 from fairsieve.config import Config
-from fairsieve.flows.screening import screen_in_tasks
-from fairsieve.flows.wiring import announced, call, fan_out, pipeline_flow, started
-from fairsieve.results import Result
+from fairsieve.flows.runners import Runner
+from fairsieve.flows.wiring import pipeline_flow
+from fairsieve.steps.admit import Admitted
 from fairsieve.steps.agree import Agreement
-from fairsieve.steps.screen import Screened
-from fairsieve.steps.train import Trained, conclude
+from fairsieve.steps.comparison import Candidate
+from fairsieve.steps.publish import Outcome
+from fairsieve.steps.train import conclude
 from fairsieve.tasks import pipeline as tasks
 
 
-def train_in_tasks(
-    screened: Screened, agreement: Agreement, config: Config
-) -> tuple[Result, list[Trained]]:
+@pipeline_flow("run")
+def run_flow(
+    runner: Runner, sources: list[Admitted], agreement: Agreement, config: Config
+) -> Outcome:
+    """Validate and screen the sources, train the learners, and publish the results."""
+    call, fan_out = runner.call, runner.fan_out
+    screened = call("Screening sources", tasks.screen_sources, sources, agreement, config)
+    if screened.result.status == "no_majority":
+        return Outcome(screened.result)
+
     prepared = call("Finding groups", tasks.prepare_rows, screened, agreement, config)
     training = prepared.training
     members = fan_out("Fitting the pool", tasks.fit_member, training.plan(config.base), training)
@@ -25,18 +30,9 @@ def train_in_tasks(
     arena = call("Judging the pool", tasks.assemble_pool, prepared, members)
     names = list(dict.fromkeys(config.learners))
     learners = fan_out("Training learners", tasks.train_learner, names, arena, config)
-    return conclude(screened.result, arena, learners), learners
 
-
-@pipeline_flow("fairsieve-run")
-def run_flow(settings: dict[str, Any]) -> Result:
-    """Ingest, validate and screen the sources, train the learners, and publish the results."""
-    config = Config.model_validate(settings)
-    with started(config) as (run, folder):
-        agreement, screened = screen_in_tasks(config)
-        result, learners = screened.result.model_copy(update={"command": "run"}), list[Trained]()
-        if result.status == "completed":
-            result, learners = train_in_tasks(replace(screened, result=result), agreement, config)
-        return announced(
-            call("Publishing", tasks.publish_results, result, learners, run, folder, config)
-        )
+    result = conclude(screened.result, arena, learners)
+    if not config.registered_model:
+        return Outcome(result, learners)
+    model = next(each.model for each in learners if each.record.name == result.selected)
+    return Outcome(result, learners, Candidate.of(model, prepared.groups, screened, agreement))

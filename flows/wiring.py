@@ -1,60 +1,139 @@
-"""What every flow shares: how it starts, and how it calls tasks."""
+"""What every flow does around its own work: read and validate before, and publish after."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from prefect import Flow, Task
-from prefect.artifacts import create_markdown_artifact
+from prefect import Flow, State, get_run_logger, runtime
+from prefect.states import Completed, Failed
 from prefect.task_runners import ThreadPoolTaskRunner
-from prefect.utilities.annotations import quote
 from threadpoolctl import threadpool_limits
 
-from fairsieve.config import Config
+from fairsieve.config import Config, Pipeline, load_config
 from fairsieve.environment import cores
-from fairsieve.progress import report_progress
-from fairsieve.report.summary import markdown
+from fairsieve.errors import InputError
+from fairsieve.flows.events import announce
+from fairsieve.flows.runners import Runner
+from fairsieve.flows.served import end_with_the_serving_process
+from fairsieve.report.findings import findings
 from fairsieve.results import Result
-from fairsieve.steps.output import choose_folder
-from fairsieve.tracking.runs import TrackedRun, tracked_run
+from fairsieve.sources.verdicts import Method
+from fairsieve.steps import history
+from fairsieve.steps.admit import Admitted
+from fairsieve.steps.agree import Agreement
+from fairsieve.steps.ingest import find_files
+from fairsieve.steps.output import choose_folder, new_folder_name
+from fairsieve.steps.publish import Outcome
+from fairsieve.tasks import pipeline as tasks
+from fairsieve.tracking.runs import tracked_run
 
-_Value = TypeVar("_Value")
+Work = Callable[[Runner, list[Admitted], Agreement, Config], Outcome]
+
+_PARAMETERS = """
+
+Args:
+    config: The absolute path of a configuration. It is read anew for each run.
+    sources: Files, folders or patterns, in place of the configuration's.
+    filter: How sources are screened.
+    seed: Seeds the split and everything else that is random.
+    experiment: The MLflow experiment.
+    out: The folder in which the run gets a folder of its own.
+    settings: Any other keys of the configuration, to override them.
+"""
 
 
-def pipeline_flow(name: str) -> Callable[[Callable[..., _Value]], Flow[..., _Value]]:
-    runner: Any = ThreadPoolTaskRunner(max_workers=cores())
-    return lambda body: Flow(body, name=name, task_runner=runner, persist_result=False)
+def pipeline_flow(command: Pipeline) -> Callable[[Work], Flow[..., Any]]:
+    def decorate(work: Work) -> Flow[..., Any]:
+        def flow(
+            config: str | None = None,
+            sources: list[str] | None = None,
+            filter: Method | None = None,
+            seed: int | None = None,
+            experiment: str | None = None,
+            out: str | None = None,
+            settings: dict[str, Any] | None = None,
+        ) -> Result | State[Any]:
+            named = {
+                "sources": sources,
+                "filter": filter,
+                "seed": seed,
+                "experiment": experiment,
+                "out": out,
+            }
+            given = (settings or {}) | {k: value for k, value in named.items() if value is not None}
+            path = Path(config).absolute() if config else None
+            loaded = load_config(path, given, path and path.parent)
+            perform = partial(_perform, command, work, loaded)
+            return _as_deployment(perform, loaded) if runtime.deployment.id else perform(loaded.out)
+
+        # Deployments find a flow by its module and name, and describe it by its docstring.
+        flow.__module__, flow.__name__ = work.__module__, work.__name__
+        flow.__doc__ = f"{work.__doc__}{_PARAMETERS}"
+        threads: Any = ThreadPoolTaskRunner(max_workers=cores())
+        return Flow(
+            flow,
+            name=f"fairsieve-{command}",
+            description=work.__doc__,
+            task_runner=threads,
+            persist_result=False,
+        )
+
+    return decorate
 
 
-@contextmanager
-def started(config: Config) -> Iterator[tuple[TrackedRun, Path]]:
-    """The MLflow run and the output folder. Tasks run in parallel, so BLAS must not."""
-    folder = choose_folder(config.out)
-    with tracked_run(config.experiment, folder.name) as run, threadpool_limits(1, "blas"):
-        yield run, folder
+def _as_deployment(perform: Callable[[str | None], Result], config: Config) -> State[Any]:
+    end_with_the_serving_process()
+    result = perform(config.out and str(Path(config.out, new_folder_name())))
+    message = " ".join([*findings(result), f"The results are in {result.out}."])
+    get_run_logger().info(message)
+    name = result.status.replace("_", " ").capitalize()
+    return (Completed if result.is_accepted else Failed)(name=name, message=message)
 
 
-def announced(result: Result) -> Result:
-    """Show the summary on the flow run's page in Prefect."""
-    create_markdown_artifact(markdown(result), key=f"fairsieve-{result.command}")
+def _perform(command: Pipeline, work: Work, config: Config, out: str | None) -> Result:
+    folder = choose_folder(out)
+    # Tasks run in parallel, so BLAS must not.
+    with tracked_run(config.experiment, folder.name, command) as run, threadpool_limits(1, "blas"):
+        previous, notes = None, []
+        try:
+            previous = run.previous_result(command)
+        except InputError as error:
+            notes.append(f"This run is not compared with the last one: {error}")
+        with _runner(config) as runner:
+            outcome, inputs = _work_unless_unchanged(work, runner, config, previous)
+        about = {"command": command, "inputs_sha256": inputs}
+        result = outcome.result.model_copy(update=about).noting(*notes)
+        if previous:
+            result = history.compared_with(previous, result)
+        outcome = replace(outcome, result=result)
+        result = Runner().call("Publishing", tasks.publish_results, outcome, run, folder, config)
+    announce(result, config)
     return result
 
 
-def call(stage: str, task: Task[..., _Value], *arguments: Any) -> _Value:
-    report_progress(stage)
-    # Quoting keeps Prefect from searching every large argument for futures.
-    return task(*map(quote, arguments))
+def _work_unless_unchanged(
+    work: Work, runner: Runner, config: Config, previous: Result | None
+) -> tuple[Outcome, str]:
+    files = runner.fan_out("Reading files", tasks.ingest_file, find_files(config), config)
+    sources = [source for file in files for source in file]
+    agreement = runner.call("Agreeing on the schema", tasks.agree_on_schema, sources, config)
+    inputs = history.inputs_sha256(sources, agreement, config)
+    is_scheduled = "auto-scheduled" in runtime.flow_run.tags
+    if is_scheduled and previous and previous.inputs_sha256 == inputs:
+        return Outcome(history.unchanged_since(previous)), inputs
+    valid = runner.fan_out(
+        "Validating sources", tasks.validate_source, sources, agreement, config.seed
+    )
+    del files, sources  # Training needs the room.
+    return work(runner, valid, agreement, config), inputs
 
 
-def fan_out(
-    stage: str, task: Task[..., _Value], items: Sequence[Any], *shared: Any
-) -> list[_Value]:
-    """Run the task on each item in parallel. If one fails, so does the flow."""
-    report_progress(stage, 0, len(items))
-    futures = [task.submit(quote(item), *map(quote, shared)) for item in items]
-    results = []
-    for future in futures:
-        results.append(future.result())
-        report_progress(stage, len(results), len(items))
-    return results
+def _runner(config: Config) -> AbstractContextManager[Runner]:
+    if config.runner == "threads":
+        return nullcontext(Runner())
+    from fairsieve.flows.cluster import dask_runner
+
+    return dask_runner(config.dask_address)

@@ -16,7 +16,10 @@ from fairsieve.steps import admit, agree, ingest, prepare, publish, screen, stra
 _Arguments = ParamSpec("_Arguments")
 _Value = TypeVar("_Value")
 
-_thread_pools = cache(ThreadpoolController)
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _may_pass(task: Any, task_run: Any, state: State[Any]) -> bool:
@@ -28,7 +31,7 @@ def as_task(name: str, step: Callable[_Arguments, _Value]) -> Task[_Arguments, _
     @wraps(step)
     def on_one_core(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Value:
         # Tasks are what runs in parallel; threads within them would only compete.
-        with _thread_pools().limit(limits=1, user_api="openmp"):
+        with _thread_pools().limit(limits=1):
             return step(*args, **kwargs)
 
     return Task(
@@ -47,7 +50,7 @@ def _fit_member(member: tuple[Recipe, int], training: Training) -> Fitted:
 
 
 ingest_file = as_task("ingest", ingest.ingest)
-agree_on_schema = as_task("agree on the schema", agree.agree)
+agree_on_schema = as_task("agree on the schema", agree.settle)
 validate_source = as_task("validate", admit.admit)
 screen_sources = as_task("screen", screen.screen)
 prepare_rows = as_task("split and group", prepare.prepare)

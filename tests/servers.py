@@ -4,10 +4,12 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.support import free_port, is_listening, wait_for
@@ -27,7 +29,9 @@ def running(command, port=None, env=None, **options):
     """A process, with everything that it starts, for as long as the block lasts."""
     with tempfile.TemporaryFile("w+") as log:
         options = {"stdout": log, "stderr": log, "start_new_session": True} | options
-        process = subprocess.Popen(list(map(str, command)), env=os.environ | (env or {}), **options)
+        path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+        variables = os.environ | path | (env or {})
+        process = subprocess.Popen(list(map(str, command)), env=variables, **options)
         try:
             if port:
                 wait_for(lambda: is_listening(port) or process.poll() is not None)
@@ -72,3 +76,50 @@ def postgresql(password):
             ready = [program("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port)]
             wait_for(lambda: subprocess.call(ready) == 0)
             yield port
+
+
+@contextmanager
+def mlflow_server(port, store, folder):
+    command = ["mlflow", "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
+    env = {"MLFLOW_BACKEND_STORE_URI": store, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with running([*command, f"--artifacts-destination={folder}"], port, env) as process:
+        yield process
+
+
+@contextmanager
+def dask_cluster(folder):
+    """Yields the scheduler's address, and two workers that nothing restarts."""
+    port, common = free_port(), ["--host=127.0.0.1", "--no-dashboard"]
+    address = f"tcp://127.0.0.1:{port}"
+    common.append("--dashboard-address=127.0.0.1:0")
+    worker = ["dask", "worker", address, *common, "--nthreads=1", "--no-nanny"]
+    worker.append(f"--local-directory={folder}")
+    with (
+        running(["dask", "scheduler", f"--port={port}", *common], port),
+        running(worker) as first,
+        running(worker) as second,
+    ):
+        yield address, [first, second]
+
+
+class PrefectApi:
+    def __init__(self, url, password):
+        self.env = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password}
+        self.http = httpx.Client(base_url=url, auth=tuple(password.split(":")), timeout=60)
+
+    def post(self, path, **body):
+        return self.http.post(path, json=body).raise_for_status().json()
+
+    def deployment(self, name):
+        found = wait_for(lambda: self.http.get(f"/deployments/name/{name}").json().get("id"))
+        return f"/deployments/{found}"
+
+    def trigger(self, name, **parameters):
+        return self.post(f"{self.deployment(name)}/create_flow_run", parameters=parameters)["id"]
+
+    def ended(self, run_id):
+        def final():
+            run = self.http.get(f"/flow_runs/{run_id}").json()
+            return run if run["state_type"] in ("COMPLETED", "FAILED", "CRASHED") else None
+
+        return wait_for(final, seconds=300)

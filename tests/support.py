@@ -5,14 +5,19 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
+from mlflow import MlflowClient
 
 from fairsieve.config import load_config
 from fairsieve.data.demo import applicants
 from fairsieve.steps.screen import screen_files
+from fairsieve.tracking.store import connect
 
 ROOT = Path(__file__).parent.parent
 FAIRSIEVE = [sys.executable, "-m", "fairsieve"]
@@ -79,6 +84,10 @@ def screened(folder, **settings):
     return {source.name: source for source in result.sources}
 
 
+def champion(model, client=None):
+    return int((client or connect()).get_registered_model(model).aliases["champion"])
+
+
 def deal(table, count=5, seed=0):
     shuffled = table.sample(frac=1, random_state=seed)
     return {f"s{n}": shuffled.iloc[n::count].reset_index(drop=True) for n in range(count)}
@@ -105,16 +114,42 @@ def fairsieve(*arguments, env=None, **options):
     )
 
 
+@contextmanager
+def started(*arguments, env):
+    """A command in the background, whose progress can be read from `stderr`."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [*FAIRSIEVE, *map(str, arguments)]
+    with subprocess.Popen(command, env=os.environ | env, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def await_stage(process, stage):
+    lines = list(takewhile(lambda line: stage not in line, process.stderr))
+    assert process.poll() is None, "".join(lines)
+
+
+def processes_of(home):
+    every = psutil.process_iter(["environ"])
+    return [p for p in every if (p.info["environ"] or {}).get("FAIRSIEVE_HOME") == str(home)]
+
+
+def store_of(home):
+    return MlflowClient(*[f"sqlite:///{home}/mlflow.db"] * 2)
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=120, pause=0.2):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
-        time.sleep(0.2)
+        time.sleep(pause)
     return value
 
 

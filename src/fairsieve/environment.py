@@ -3,8 +3,10 @@
 import gc
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+
+from fairsieve.scratch import scratch_folder
 
 _NO_TELEMETRY = {
     "DO_NOT_TRACK": "true",
@@ -29,6 +31,19 @@ def disable_telemetry() -> None:
 
 
 @contextmanager
+def variables(settings: dict[str, str]) -> Iterator[None]:
+    """Set variables for as long as the block lasts."""
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
 def paused_collection() -> Iterator[None]:
     """For large imports, which make millions of objects that are never garbage."""
     gc.disable()
@@ -43,6 +58,11 @@ def home() -> Path:
     path = Path(os.environ.get("FAIRSIEVE_HOME") or "~/.fairsieve").expanduser().absolute()
     path.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def workspace() -> AbstractContextManager[Path]:
+    """A temporary folder under the home, where Dask's workers can see it too."""
+    return scratch_folder(home() / "scratch")
 
 
 def cores() -> int:

@@ -13,6 +13,10 @@ class ServiceError(RuntimeError):
     """A server or the disk let the run down. The message names which."""
 
 
+class TrackingError(ServiceError):
+    """MLflow let the run down."""
+
+
 class DataWarning(UserWarning):
     """The work went on, but the user should know what happened."""
 
@@ -36,6 +40,14 @@ def require_choice(setting: str, given: object, allowed: Iterable[object]) -> No
     choices = list(allowed)
     if given not in choices:
         raise InputError(f"{setting} cannot be {given!r}. {suggestion(given, choices)}")
+
+
+def require_known_format(subject: str, found: int, newest: int) -> None:
+    if found > newest:
+        raise InputError(
+            f"{subject} has format {found}, and this version of fairsieve reads up to {newest}. "
+            "Upgrade fairsieve."
+        )
 
 
 def without_credentials(text: str) -> str:

@@ -15,7 +15,7 @@ from fairsieve.data.dates import expand_dates
 from fairsieve.data.schema import Schema
 from fairsieve.data.spelling import as_text
 from fairsieve.data.target import Target
-from fairsieve.errors import InputError, listing
+from fairsieve.errors import InputError, listing, require_known_format
 from fairsieve.groups import rules
 from fairsieve.learners import decision_list, pool, predictors
 from fairsieve.learners.ensemble import Ensemble
@@ -102,11 +102,7 @@ def describe(folder: Path) -> dict[str, Any]:
         raise InputError(
             f"{folder} holds no fairsieve model. Give a run's `model` folder."
         ) from None
-    if about["format"] > FORMAT:
-        raise InputError(
-            f"the model in {folder} has format {about['format']}, and this version of fairsieve "
-            f"reads up to {FORMAT}. Upgrade fairsieve."
-        )
+    require_known_format(f"the model in {folder}", about["format"], FORMAT)
     return about
 
 

@@ -1,17 +1,19 @@
 """The result record, `result.json`. Fields may be added; none is ever removed or redefined."""
 
+import json
 from importlib.metadata import version
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
 from fairsieve import __version__
+from fairsieve.errors import require_known_format
 
 FORMAT = 1
 _LIBRARIES = ("numpy", "pandas", "scikit-learn", "great-expectations", "mlflow", "prefect")
 
 Standing = Literal["trusted", "rejected", "quarantined"]
-Status = Literal["completed", "no_majority"]
+Status = Literal["completed", "no_majority", "gate_failed", "unchanged"]
 
 
 class Record(BaseModel):
@@ -105,6 +107,26 @@ class StressRecord(Record):
     honest_rejected: int
 
 
+class Change(Record):
+    kind: Literal["new source", "missing source", "changed verdict", "worse group"]
+    name: str
+    detail: str
+
+
+class GateRecord(Record):
+    name: str
+    passed: bool
+    detail: str
+
+
+class Promotion(Record):
+    model: str
+    version: int
+    promoted: bool
+    previous_champion: int | None
+    gates: list[GateRecord]
+
+
 class Result(Record):
     format: int = FORMAT
     command: Literal["run", "screen", "stress", "audit"] = "screen"
@@ -119,10 +141,29 @@ class Result(Record):
     groups: list[GroupRecord] = []
     strata: list[StratumRecord] = []
     stress: list[StressRecord] = []
+    previous_run_id: str | None = None
+    changes: list[Change] = []
+    """Since that run."""
+    promotion: Promotion | None = None
+    inputs_sha256: str = ""
+    """Of all that decides the result: the files, the settings and the versions."""
     distances: dict[str, dict[str, dict[str, float]]] = {}
     """For each kind of distance, a table by column and then by row."""
     settings: dict[str, JsonValue] = {}
     versions: dict[str, str] = {}
+
+    @classmethod
+    def parse(cls, text: str, origin: str) -> "Result":
+        fields = json.loads(text)
+        require_known_format(f"the record of {origin}", fields["format"], FORMAT)
+        return cls.model_validate(fields)
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.status in ("completed", "unchanged")
+
+    def noting(self, *notes: str) -> "Result":
+        return self.model_copy(update={"notes": [*self.notes, *notes]})
 
     @property
     def chosen(self) -> LearnerRecord:

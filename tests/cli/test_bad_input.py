@@ -66,6 +66,11 @@ def test_bad_input_exits_2_before_any_server_starts(invoke, line, message):
         ("protcted: sex", "unknown key 'protcted'. Did you mean 'protected'?"),
         ("read: {decimals: ','}", "Did you mean 'decimal'?"),
         ("protected: sex\nblind: true\nfairness_method: thresholds", "a blind model may not use"),
+        ("gates: {margin: 0.1}", "Name the model as `registered_model`"),
+        ("registered_model: m\ngates: {margn: 0.1}", "Did you mean 'margin'?"),
+        ("registered_model: a/b", "Use letters, digits"),
+        ("schedule: {cron: '0 2 * * *', interval: 60}", "either `cron` or `interval`"),
+        ("dask_address: tcp://127.0.0.1:1", "without --runner dask"),
         ("depth: deep", "depth cannot be 'deep'"),
         ("groups: [a", "not valid YAML"),
         (

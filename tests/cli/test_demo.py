@@ -2,11 +2,10 @@ import json
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from fairsieve.data.demo import BROKEN, HIDDEN_GROUP, PLANTED_GROUP, TAMPERED
-from tests.support import fairsieve
+from tests.support import fairsieve, processes_of
 
 
 @pytest.fixture(scope="module")
@@ -40,10 +39,7 @@ def test_progress_shows_and_the_libraries_keep_quiet(demo):
 
 
 def test_the_server_ends_with_the_run(demo):
-    processes = psutil.process_iter(["environ"])
-    assert not [
-        p for p in processes if (p.info["environ"] or {}).get("FAIRSIEVE_HOME") == str(demo[2])
-    ]
+    assert not processes_of(demo[2])
 
 
 @pytest.mark.parametrize(

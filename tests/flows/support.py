@@ -4,7 +4,7 @@ from tests.support import configured
 
 
 def run(folder, flow=run_flow, **settings):
-    return flow(configured(folder, **settings).model_dump(mode="json"))
+    return flow(settings=configured(folder, **settings).model_dump(mode="json"))
 
 
 def selected(result):

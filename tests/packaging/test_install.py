@@ -8,7 +8,8 @@ import zipfile
 import pandas as pd
 import pytest
 
-from tests.support import ROOT, deal, write
+from fairsieve.model import Model
+from tests.support import FAIRSIEVE, ROOT, deal, lenders, write
 
 pytestmark = pytest.mark.slow
 
@@ -76,3 +77,18 @@ def test_the_stroke_trial_by_country(installed, real_data, tmp_path):
     sources = json.loads(output)["sources"]
     assert (len(sources), sum(source["rows"] for source in sources)) == (36, 19_285)
     assert "quarantined" not in {source["verdict"] for source in sources}
+
+
+def test_a_model_loads_with_only_its_listed_requirements(tmp_path):
+    write(lenders(3), tmp_path / "partners")
+    line = "run partners --target repaid --protected sex --fairness demographic_parity --out out"
+    call(*FAIRSIEVE, *line.split(), cwd=tmp_path)
+    call(sys.executable, "-m", "venv", tmp_path / "bare")
+    python = tmp_path / "bare" / "bin" / "python"
+    call(python, "-m", "pip", "install", "-r", tmp_path / "out/model/requirements.txt")
+    script = (
+        "import mlflow.pyfunc, pandas;"
+        "print(*mlflow.pyfunc.load_model('out/model').predict(pandas.read_csv('partners/s0.csv')))"
+    )
+    expected = Model.load(tmp_path / "out/model/data/fairsieve").predict(lenders(1)["s0"])
+    assert call(python, "-c", script, cwd=tmp_path).split() == expected.tolist()

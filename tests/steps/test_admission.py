@@ -1,12 +1,14 @@
 """Reading, the vote on the schema, and validation by the real Great Expectations."""
 
 import hashlib
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from fairsieve.data.files import read_cells
 from fairsieve.steps.admit import admit
 from fairsieve.steps.agree import agree
 from fairsieve.steps.ingest import find_files, ingest
@@ -118,3 +120,32 @@ def test_other_spellings_are_reconciled_and_listed(tables, tmp_path):
     assert [r.reason for r in saved.values()] == [r.reason for r in clean.values()]
     assert "in 'sex', read 'female' as 'Female', 'male' as 'Male'" in saved["s0"].notes
     assert "read column 'AGE' as 'age'" in saved["s0"].notes
+
+
+def test_a_file_that_changes_while_it_is_read_is_quarantined(tmp_path, monkeypatch):
+    write(lenders(3), tmp_path)
+    growing, status = tmp_path / "s1.csv", os.fstat
+
+    def status_then_append(descriptor):
+        found = status(descriptor)
+        if found.st_ino == growing.stat().st_ino:
+            growing.write_text(growing.read_text() + "\n")
+        return found
+
+    monkeypatch.setattr(os, "fstat", status_then_append)
+    sources = screened(tmp_path)
+    assert (sources["s1"].verdict, sources["s1"].sha256) == ("quarantined", "")
+    assert "s1.csv: it changed while it was being read" in sources["s1"].reason
+
+
+def test_the_hash_is_that_of_the_bytes_used_even_if_the_file_is_replaced(tmp_path, monkeypatch):
+    write(lenders(1), tmp_path)
+    original = (tmp_path / "s0.csv").read_bytes()
+
+    def replace_then_parse(*arguments):
+        write(lenders(1, rows=50), tmp_path)
+        return read_cells(*arguments)
+
+    monkeypatch.setattr("fairsieve.steps.ingest.read_cells", replace_then_parse)
+    source = screened(tmp_path)["s0"]
+    assert (source.rows, source.sha256) == (600, hashlib.sha256(original).hexdigest())

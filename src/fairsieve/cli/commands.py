@@ -2,7 +2,7 @@
 
 import os
 import pkgutil
-import socket
+import shlex
 import sys
 from importlib import resources
 from pathlib import Path
@@ -15,7 +15,7 @@ from fairsieve import __version__
 from fairsieve.cli import flags
 from fairsieve.cli.console import finish, showing_data_warnings, stdout, working
 from fairsieve.environment import home, paused_collection
-from fairsieve.errors import InputError, counted, without_credentials
+from fairsieve.errors import counted, without_credentials
 from fairsieve.progress import report_progress
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def run(
     """Validate and screen the sources, train the learners, and log it all to MLflow."""
     with working(verbose):
         checked, _ = _checked(files, config, settings)
-        result = _run_flow("fairsieve.flows.training:run_flow", checked)
+        result = _run_flow("run", checked)
     finish(result, json)
 
 
@@ -88,7 +88,7 @@ def stress(
         from fairsieve.steps.stress import require_enough
 
         require_enough(sources)
-        result = _run_flow("fairsieve.flows.stress:stress_flow", checked)
+        result = _run_flow("stress", checked)
     finish(result, json)
 
 
@@ -107,19 +107,20 @@ def _checked(
     return checked, preflight(checked)
 
 
-def _run_flow(entrypoint: str, config: "Config") -> "Result":
+def _run_flow(command: str, config: "Config") -> "Result":
+    from fairsieve.flows import ENTRYPOINTS
     from fairsieve.flows.server import prefect_server
     from fairsieve.tracking.store import require_reachable
     from fairsieve.validation import warm_up
 
     report_progress("Starting Prefect and MLflow")
-    require_reachable()
     with prefect_server() as await_server:
         with paused_collection():
-            flow = pkgutil.resolve_name(entrypoint)
+            require_reachable()
+            flow = pkgutil.resolve_name(ENTRYPOINTS[command])
             warm_up()
         await_server()
-        result: Result = flow(config.model_dump(mode="json", exclude_defaults=True))
+        result: Result = flow(settings=config.model_dump(mode="json", exclude_defaults=True))
     return result
 
 
@@ -208,18 +209,48 @@ def init(
 
 
 @app.command()
-def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port.")] = 5000) -> None:
+def serve(
+    config: Annotated[Path, typer.Option(metavar="FILE", help="The settings, and the schedule.")],
+    port: flags.Port = 4200,
+    verbose: flags.Verbose = False,
+) -> None:
+    """Serve run, screen and stress as Prefect deployments, on the schedule if one is set."""
+    with working(verbose, shows_progress=False):
+        from fairsieve.config import load_config
+        from fairsieve.flows.server import access_file, prefect_server
+        from fairsieve.tracking.store import require_reachable
+
+        loaded, is_own = load_config(config, {}), "PREFECT_API_URL" not in os.environ
+        with prefect_server(port) as await_server:
+            from fairsieve.flows.served import deployments, serve_forever
+
+            served = deployments(config, loaded)
+            require_reachable()
+            await_server()
+            page = without_credentials(os.environ["PREFECT_API_URL"]).removesuffix("/api")
+            lines = [f"Serving at {page}. Ctrl-C stops it."]
+            if is_own:
+                lines.append(f"For the password, and in other shells: source {access_file()}")
+            lines += [
+                f"  prefect deployment run {shlex.quote(each.full_name)}"
+                + "  # also runs on schedule" * bool(each.schedules)
+                for each in served
+            ]
+            stdout.print("\n".join(lines), soft_wrap=True)
+            serve_forever(served)
+
+
+@app.command()
+def ui(port: flags.Port = 5000) -> None:
     """Serve the MLflow UI on the runs, on this machine only."""
+    from fairsieve.flows.server import listening_socket
     from fairsieve.tracking.store import is_server, tracking_uri, ui_command
 
     if is_server(tracking_uri()):
         stdout.print(f"The runs are at {without_credentials(tracking_uri())}", soft_wrap=True)
         return
     with working():
-        try:
-            socket.create_server(("127.0.0.1", port)).close()
-        except OSError as error:
-            raise InputError(f"cannot use port {port} ({error.strerror}). Set --port.") from None
+        listening_socket(port).close()
         command, page = ui_command(port)
     log = home() / "ui.log"
     stdout.print(f"MLflow is starting at {page}\nCtrl-C stops it. Its log is {log}", soft_wrap=True)

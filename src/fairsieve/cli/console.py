@@ -1,5 +1,6 @@
 """What a command shows while it works, and how it ends."""
 
+import errno
 import io
 import logging
 import signal
@@ -14,7 +15,7 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from fairsieve import progress
-from fairsieve.environment import set_defaults
+from fairsieve.environment import home, set_defaults
 from fairsieve.errors import DataWarning, InputError, ServiceError
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class _ProgressHandler(logging.Handler):
 
 
 @contextmanager
-def working(verbose: bool = False) -> Iterator[None]:
+def working(verbose: bool = False, shows_progress: bool = True) -> Iterator[None]:
     """Show progress, and turn errors into a message and an exit status."""
     if not verbose:
         _silence_libraries()
@@ -52,9 +53,8 @@ def working(verbose: bool = False) -> Iterator[None]:
         sys.stdout.reconfigure(errors="backslashreplace")  # For terminals that lack a script.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
-    bar = Progress(
-        *columns, console=stderr, transient=True, disable=verbose or not stderr.is_terminal
-    )
+    is_live = shows_progress and stderr.is_terminal and not verbose
+    bar = Progress(*columns, console=stderr, transient=True, disable=not is_live)
     progress.logger.handlers = [_ProgressHandler(bar)]
     progress.logger.setLevel(logging.DEBUG)
     progress.logger.propagate = False
@@ -65,6 +65,12 @@ def working(verbose: bool = False) -> Iterator[None]:
         stderr.print(f"Error: {error}", style="red", soft_wrap=True)
         raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else OUR_FAULT) from None
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            place = error.filename or home()
+            stderr.print(
+                f"Error: The disk that holds {place} is full.", style="red", soft_wrap=True
+            )
+            raise typer.Exit(OUR_FAULT) from None
         if verbose:
             raise
         stderr.print(
@@ -78,6 +84,7 @@ def _silence_libraries() -> None:
     logging.lastResort = logging.NullHandler()
     set_defaults(
         {
+            "DASK_LOGGING__DISTRIBUTED": "critical",
             "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
             "MLFLOW_LOGGING_LEVEL": "CRITICAL",
             "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
@@ -106,4 +113,4 @@ def finish(result: "Result", as_json: bool) -> None:
             stdout.print(f"\nResults, with report.html: {result.out}", soft_wrap=True)
         if result.mlflow_run_id:
             stdout.print(f"MLflow run {result.mlflow_run_id}: see it with `fairsieve ui`")
-    raise typer.Exit(0 if result.status == "completed" else NOT_ACCEPTED)
+    raise typer.Exit(0 if result.is_accepted else NOT_ACCEPTED)

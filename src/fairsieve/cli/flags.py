@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 _COLUMNS, _SCREENING, _LEARNING, _OUTPUT = "Columns", "Screening", "Learning", "Output"
+_COMPUTE = "Compute"
 
 
 def _flag(kind: Any, panel: str, metavar: str, text: str) -> Any:
@@ -44,6 +45,12 @@ _FLAGS = {
     "base": _flag(str, _LEARNING, "NAME", "The pool: mixed (default), linear or trees."),
     "prediction": _flag(str, _COLUMNS, "COL", "Predicted labels, probabilities or scores."),
     "threshold": _flag(float, _COLUMNS, "SCORE", "The lowest score that counts as positive."),
+    "registered_model": _flag(
+        str, _OUTPUT, "NAME", "Register the model; promote it if gates pass."
+    ),
+    "experiment": _flag(str, _OUTPUT, "NAME", "The MLflow experiment."),
+    "runner": _flag(str, _COMPUTE, "NAME", "threads (default) or dask."),
+    "dask_address": _flag(str, _COMPUTE, "URL", "An existing Dask scheduler."),
     "seed": _flag(int, _OUTPUT, "N", "The same inputs and seed give the same result."),
     "out": _flag(str, _OUTPUT, "DIR", "The output folder; a new one in the home by default."),
 }
@@ -60,10 +67,11 @@ _COMMON = (
     "out",
 )
 _SOURCES = ("source_column", "false_alarm_rate", "exclude", "max_bad", "reference")
+_FLOW = ("test", "blind", "experiment", "runner", "dask_address")
 AUDIT = (*_COMMON, "prediction", "threshold")
 SCREENING = (*_COMMON, "filter", "trust", *_SOURCES)
-STRESS = (*_COMMON, *_SOURCES, "repeats", "test", "blind")
-TRAINING = (*SCREENING, "test", "learners", "base", "fairness", "tolerance", "blind")
+STRESS = (*_COMMON, *_SOURCES, "repeats", *_FLOW)
+TRAINING = (*SCREENING, "learners", "base", "fairness", "tolerance", "registered_model", *_FLOW)
 
 Files = Annotated[
     list[str] | None,
@@ -74,6 +82,7 @@ Files = Annotated[
 ConfigFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A YAML file of settings; flags override it.")
 ]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port, on this machine only.")]
 Json = Annotated[
     bool, typer.Option("--json", help="Print the result record alone.", rich_help_panel=_OUTPUT)
 ]

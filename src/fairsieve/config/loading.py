@@ -5,20 +5,29 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import (
-    ValidationError,
-)
+from pydantic import BaseModel, ValidationError
 
+from fairsieve.config.production import Gates, Schedule
 from fairsieve.config.settings import Config, SourceFile, listed
 from fairsieve.data.locations import is_remote
 from fairsieve.data.options import ReadOptions
 from fairsieve.errors import InputError, suggestion
 
+_SECTIONS: dict[str, type[BaseModel]] = {"gates": Gates, "schedule": Schedule}
 
-def load_config(path: Path | None, overrides: Mapping[str, Any]) -> Config:
-    """The file's settings under the flags', with every path made absolute."""
+
+def load_config(
+    path: Path | None, overrides: Mapping[str, Any], folder: Path | None = None
+) -> Config:
+    """The file's settings under the flags', with every path made absolute.
+
+    Paths among the overrides start from `folder`, or else from the working directory.
+    """
     settings = _anchored(_read_yaml(path), path.absolute().parent) if path else {}
-    given = _anchored({k: v for k, v in overrides.items() if v not in (None, [])}, Path.cwd())
+    given = {key: value for key, value in overrides.items() if value not in (None, [])}
+    given = _anchored(given, folder or Path.cwd())
+    if isinstance(given.get("gates"), dict) and isinstance(settings.get("gates"), dict):
+        given["gates"] = settings["gates"] | given["gates"]  # Changing one must not drop the rest.
     if "sources" in given:
         # Files named on the command line keep the reading settings that the file gives them.
         known = {each["path"]: each for each in settings.get("sources") or [] if _has_path(each)}
@@ -86,8 +95,8 @@ def _explain(fault: dict[str, Any]) -> tuple[str, str]:
     place = [str(part) for part in fault["loc"] if str(part).isidentifier()]
     key = ".".join(part for part in place if part not in ("float", "str", "bool"))
     if fault["type"] == "extra_forbidden":
-        known = Config.model_fields if len(place) == 1 else SourceFile.model_fields
-        return key, f"unknown key {key!r}. {suggestion(place[-1], known)}"
+        section = Config if len(place) == 1 else _SECTIONS.get(place[0], SourceFile)
+        return key, f"unknown key {key!r}. {suggestion(place[-1], section.model_fields)}"
     if key == "sources" and fault["type"] == "missing":
         return key, "no sources. Name the files, or list them under `sources` in a configuration."
     if fault["type"] == "missing":
@@ -95,6 +104,8 @@ def _explain(fault: dict[str, Any]) -> tuple[str, str]:
         return key, f"{key} is required. {flag} `{place[-1]}` in the configuration."
     if fault["type"] == "value_error":
         return key, f"{key}: " * bool(key) + f"{fault['ctx']['error']}."
+    if fault["type"] == "string_pattern_mismatch":
+        return key, f"{key} cannot be {fault['input']!r}. Use letters, digits, spaces and . _ -"
     if key == "tolerance":
         return (
             key,

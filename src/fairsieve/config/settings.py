@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
@@ -14,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from fairsieve.config.production import Gates, Schedule
 from fairsieve.data.locations import is_remote
 from fairsieve.data.options import ReadOptions, Settings
 from fairsieve.data.spelling import name_key
@@ -172,9 +174,19 @@ class Config(Settings):
     """How often `stress` runs each attack, on other sources each time."""
 
     out: str | None = None
-    """The output folder. The default is a new one under the home."""
+    """The output folder. The default is a new one under the home. Served runs get subfolders."""
     experiment: str = Field("fairsieve", min_length=1, max_length=250)
-    """The MLflow experiment."""
+    """The MLflow experiment. A run is compared with the last one in it."""
+    registered_model: str | None = Field(None, pattern=r"^[\w][\w .-]*$", max_length=250)
+    """The selected model becomes a version of this one, and its champion if the gates pass."""
+    gates: Gates = Gates()
+    """What a model must pass to become the champion."""
+    schedule: Schedule | None = None
+    """When `serve` runs the pipeline."""
+    runner: Literal["threads", "dask"] = "threads"
+    """What runs the parallel tasks. `dask` needs the extra of that name."""
+    dask_address: str | None = None
+    """An existing Dask scheduler, such as tcp://10.0.0.5:8786. The default is a local cluster."""
 
     @model_validator(mode="after")
     def _columns_have_one_role(self) -> Self:
@@ -203,6 +215,14 @@ class Config(Settings):
             raise ValueError("tolerance and fairness_method have no effect without --fairness")
         if self.filter == "weights" and not self.reference:
             raise ValueError("the weights filter needs rows that you trust. Give --reference FILE")
+        if self.gates != Gates() and not self.registered_model:
+            raise ValueError("gates decide on a promotion. Name the model as `registered_model`")
+        if self.gates.max_fairness_gap is not None and not self.protected:
+            raise ValueError("max_fairness_gap needs a protected column. Name it with --protected")
+        if self.runner == "dask" and not find_spec("prefect_dask"):
+            raise ValueError("the dask runner is an extra. In a clone, run: pip install '.[dask]'")
+        if self.dask_address and self.runner != "dask":
+            raise ValueError("dask_address has no effect without --runner dask")
         return self
 
     @property

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from fairsieve.arrays import Floats
+from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.data.numbers import to_numbers
 from fairsieve.data.spelling import categorical, distinct, is_date_column, is_number_column
 from fairsieve.errors import InputError
@@ -24,6 +25,12 @@ def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
         else:
             columns[name] = pd.concat(parts, ignore_index=True)
     return pd.DataFrame(columns, index=pd.RangeIndex(sum(map(len, frames))), copy=False)
+
+
+def tally(source: Indices, tokens: Array, sources: int) -> sparse.csr_array:
+    """How often each source (down) holds each token (across)."""
+    column, found = pd.factorize(tokens)
+    return sparse.csr_array((np.ones(len(column)), (source, column)), shape=(sources, len(found)))
 
 
 def numbers_of(values: pd.Series) -> Floats:

@@ -1,7 +1,7 @@
 """What a run found, in a few sentences for a reader who does not write code."""
 
 from fairsieve.errors import counted
-from fairsieve.report.summary import percent, risk_name
+from fairsieve.report.summary import percent, promotion_outcome, risk_name
 from fairsieve.results import Result
 
 _MAX_NAMES = 5
@@ -12,9 +12,21 @@ _GAP_WORDS = {
 
 
 def findings(result: Result) -> list[str]:
+    if result.status == "unchanged":
+        return ["The files and settings are unchanged, so nothing was screened or trained."]
     sentences = [] if result.command == "audit" else _about_sources(result)
     if result.learners:
         sentences += _about_the_model(result) + _about_fairness(result) + _about_strata(result)
+    if result.changes:
+        changed = [f"{change.kind} {change.name}" for change in result.changes]
+        sentences.append(f"Since the last run: {_named(changed)}.")
+    elif result.previous_run_id:
+        sentences.append("Since the last run, no verdict changed and no group got clearly worse.")
+    if promotion := result.promotion:
+        failed = [gate.detail.rstrip(".") for gate in promotion.gates if not gate.passed]
+        sentences.append(
+            promotion_outcome(promotion) + f": {'; '.join(failed)}" * bool(failed) + "."
+        )
     return sentences
 
 

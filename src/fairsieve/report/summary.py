@@ -10,7 +10,7 @@ from rich.text import Text
 
 from fairsieve.errors import counted
 from fairsieve.report.tables import stress_tables
-from fairsieve.results import GroupRecord, LearnerRecord, Result
+from fairsieve.results import GroupRecord, LearnerRecord, Promotion, Result
 
 _MAX_SOURCE_LINES = 12
 _WORST_GROUPS = 5
@@ -44,6 +44,12 @@ def worst_groups(result: Result, learner: str | None) -> list[GroupRecord]:
     return sorted((g for g in groups if g.rows >= least), key=lambda group: -group.risk)
 
 
+def _shortened(rows: list[list[str]]) -> list[list[str]]:
+    if (more := len(rows) - _MAX_SOURCE_LINES) <= 1:
+        return rows
+    return [*rows[:_MAX_SOURCE_LINES], ["", "", f"and {more} more, in result.json"]]
+
+
 def _sources(result: Result) -> Section:
     tally = Counter(source.verdict for source in result.sources)
     kinds = [f"{tally[v]} {v}" for v in ("trusted", "rejected", "quarantined") if tally[v]]
@@ -60,10 +66,8 @@ def _sources(result: Result) -> Section:
         for note in source.notes
         if source.verdict == "trusted" and note.endswith("here only")
     ]
-    if (more := len(rows) - _MAX_SOURCE_LINES) > 1:
-        rows = [*rows[:_MAX_SOURCE_LINES], ["", "", f"and {more} more, in result.json"]]
     heading = f"{counted(len(result.sources), 'source')}: {', '.join(kinds)}"
-    return Section(heading, rows, ["verdict", "source", "reason"])
+    return Section(heading, _shortened(rows), ["verdict", "source", "reason"])
 
 
 def _learners(result: Result) -> Section:
@@ -171,13 +175,38 @@ def _stress(result: Result) -> list[Section]:
     return found
 
 
+def _changes(result: Result) -> list[Section]:
+    if not result.previous_run_id or result.status == "unchanged":
+        return []
+    rows = [[change.kind, change.name, change.detail] for change in result.changes]
+    heading = f"{counted(len(rows), 'change')} since MLflow run {result.previous_run_id}"
+    return [Section(heading, _shortened(rows), ["change", "of", "detail"])]
+
+
+def promotion_outcome(promotion: Promotion) -> str:
+    subject, before = (
+        f"Version {promotion.version} of {promotion.model}",
+        promotion.previous_champion,
+    )
+    if promotion.promoted:
+        return f"{subject} is the champion" + f", after version {before}" * bool(before)
+    return f"{subject} is not promoted" + f", and version {before} stays" * bool(before)
+
+
+def _promotion(promotion: Promotion) -> Section:
+    rows = [[g.name, "passed" if g.passed else "FAILED", g.detail] for g in promotion.gates]
+    return Section(promotion_outcome(promotion), rows, ["gate", "result", "detail"])
+
+
 def sections(result: Result) -> list[Section]:
     is_audit = result.command == "audit"
     found = _rates(result) if is_audit else [_sources(result)]
     if result.learners:
         found += [] if is_audit else [_learners(result)]
         found += [_groups(result, result.selected), *_strata(result), *_fairness(result)]
-    found += _stress(result)
+    found += _stress(result) + _changes(result)
+    if result.promotion:
+        found.append(_promotion(result.promotion))
     if result.status == "no_majority":
         found.append(Section("No majority of the sources agrees, so no model was trained."))
     return found + [Section("Notes", [[note] for note in result.notes])] * bool(result.notes)

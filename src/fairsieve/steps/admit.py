@@ -22,6 +22,8 @@ class Admitted:
     frame: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The rows that have a target, in the agreed schema. Empty for a quarantined source."""
     parts: Indices = field(default_factory=lambda: np.empty(0, np.int8))
+    dates: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The date columns as they were, before they became features."""
     row_weight: float = 1.0
 
     def rows_in(self, *parts: Part) -> pd.DataFrame:
@@ -50,4 +52,5 @@ def admit(source: Source, agreement: Agreement, seed: int) -> Admitted:
         warnings = [*warnings, f"set aside {counted(unlabelled, 'row')} without a target"]
     passed = {"verdict": "trusted", "rows_without_target": unlabelled, "warnings": warnings}
     parts = assign_parts(frame, source.name, seed, agreement.roles.id_column)
-    return Admitted(record.model_copy(update=passed), expand_dates(frame), parts)
+    dates = frame.select_dtypes("datetime")
+    return Admitted(record.model_copy(update=passed), expand_dates(frame), parts, dates)

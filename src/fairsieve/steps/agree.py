@@ -31,12 +31,18 @@ class Agreement:
     schema: Schema
     roles: Roles
     suite: Suite
+    test: Source | None = None
+    reference: Source | None = None
+    """Like the test file, it is read once, so that every step uses the bytes that were hashed."""
 
     @property
     def features(self) -> Schema:
         return self.schema.without(self.roles.target_column, self.roles.id_column)
 
     def labelled_rows(self, source: Source) -> pd.DataFrame:
+        return expand_dates(self.conformed_rows(source))
+
+    def conformed_rows(self, source: Source) -> pd.DataFrame:
         """A file that is not up for a vote, such as the test file, in the agreed form."""
         target, classes = self.roles.target_column, self.roles.target.classes
         name = Path(source.path).name
@@ -55,12 +61,10 @@ class Agreement:
                 f"{name}: {target!r} has {listing(map(as_text, odd))}, where the sources have "
                 f"{listing(map(as_text, classes))}. Map them with `values` for this file."
             )
-        return expand_dates(frame)
+        return frame
 
-    def reference(self, config: Config) -> pd.DataFrame | None:
-        if config.reference is None:
-            return None
-        return self.labelled_rows(read_trusted_file(config.reference, config))
+    def reference_rows(self) -> pd.DataFrame | None:
+        return self.labelled_rows(self.reference) if self.reference else None
 
 
 def agree(sources: Sequence[Source], config: Config) -> Agreement:
@@ -102,7 +106,8 @@ def agree(sources: Sequence[Source], config: Config) -> Agreement:
     }
     own = [_respelled(each, schema) for each in config.expectations]
     suite = Suite(schema, target, roles.target.classes, vocabularies, own, magnitudes)
-    return Agreement(schema, roles, suite)
+    files = (read_trusted_file(f, config) if f else None for f in (config.test, config.reference))
+    return Agreement(schema, roles, suite, *files)
 
 
 def _shared_column(name: str, setting: str, schema: Schema, sources: Sequence[Source]) -> str:
@@ -136,11 +141,13 @@ def _respelled(expectation: Expectation, schema: Schema) -> Expectation:
 def preflight(config: Config) -> int:
     """Raise what the files and settings make certain, before any server starts. Counts sources."""
     sources = [source for file in find_files(config) for source in ingest(file, config)]
-    check_settings(sources, agree(sources, config), config)
+    settle(sources, config)
     return len(sources)
 
 
-def check_settings(sources: Sequence[Source], agreement: Agreement, config: Config) -> None:
+def settle(sources: Sequence[Source], config: Config) -> Agreement:
+    """What the sources agree on, once it is clear that the settings fit it."""
+    agreement = agree(sources, config)
     config.filter_options.check([source.name for source in sources])
     conformed = [agreement.features.conform(source.frame) for source in sources]
     width = len(agreement.features.columns)
@@ -148,12 +155,12 @@ def check_settings(sources: Sequence[Source], agreement: Agreement, config: Conf
         each.frame for each in conformed if each.frame.shape[1] == width and not each.faults
     ]:
         declare_groups(expand_dates(stack(sound)), agreement.roles.declared, config.depth)
-    if config.test:
-        agreement.labelled_rows(read_trusted_file(config.test, config))
-    agreement.reference(config)
+    for file in filter(None, (agreement.test, agreement.reference)):
+        agreement.conformed_rows(file)
     if config.fairness and len(agreement.roles.target.classes) != 2:
         raise InputError(
             f"fairness can be enforced for a target with two classes, and {config.target!r} is not "
             "one. Leave fairness out, or recode the target with `values`."
         )
     check_own(config.expectations)
+    return agreement

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -13,7 +12,9 @@ from fairsieve.environment import home
 from fairsieve.errors import InputError, ServiceError
 from fairsieve.report.page import render
 from fairsieve.results import Result
+from fairsieve.scratch import scratch_folder
 
+_LEAST_FREE_BYTES = 20_000_000
 RESULT, REPORT, MODEL = "result.json", "report.html", "model"
 
 
@@ -23,30 +24,32 @@ def new_folder_name() -> str:
 
 def choose_folder(out: str | None) -> Path:
     """Where a run will write. A folder that holds an earlier run is refused."""
-    if out is None:
-        return home() / "runs" / new_folder_name()
-    folder = Path(out)
+    folder = home() / "runs" / new_folder_name() if out is None else Path(out)
+    _require_vacant(folder)
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"out: {nearest} is not a folder that can be written to. Choose another.")
+    for place in (nearest, home()):
+        if shutil.disk_usage(place).free < _LEAST_FREE_BYTES:
+            raise ServiceError(f"The disk that holds {place} is full. Free some space.")
+    return folder
+
+
+def _require_vacant(folder: Path) -> None:
     if any((folder / name).exists() for name in (RESULT, REPORT, MODEL)):
         raise InputError(
             f"out: {folder} holds an earlier run. Choose another folder, or remove it."
         )
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"out: {nearest} is not a folder that can be written to. Choose another.")
-    return folder
 
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """A hidden folder to write in, whose contents become `folder` if all goes well."""
-    beside = folder if folder.exists() else folder.parent
     try:
-        beside.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=beside) as scratch:
-            draft = Path(scratch) / "out"
-            draft.mkdir()
+        with scratch_folder(folder if folder.exists() else folder.parent) as draft:
+            _require_vacant(folder)
             yield draft
-            choose_folder(str(folder))
+            _require_vacant(folder)
             if folder.exists():
                 # The record goes last, so that its presence vouches for the rest.
                 for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == RESULT):
@@ -54,7 +57,9 @@ def staged(folder: Path) -> Iterator[Path]:
             else:
                 draft.rename(folder)
     except OSError as error:
-        raise ServiceError(f"Cannot write the results to {folder}: {error}.") from error
+        # A copy that fails lists every file, and the first one says it all.
+        cause = error.args[0][0][2] if isinstance(error, shutil.Error) else error
+        raise ServiceError(f"Cannot write the results to {folder}: {cause}.") from error
 
 
 def save_result(result: Result, folder: Path) -> Result:

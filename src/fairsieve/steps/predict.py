@@ -1,6 +1,5 @@
 """Score a file with a saved model."""
 
-import tempfile
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +12,7 @@ from fairsieve.data.spelling import name_key
 from fairsieve.errors import InputError
 from fairsieve.model import Model, describe
 from fairsieve.report.tables import write_csv
+from fairsieve.scratch import scratch_folder
 from fairsieve.tracking.models import model_data
 
 
@@ -40,9 +40,8 @@ def predict_file(location: str, file: str, out: Path, options: ReadOptions | Non
 
 def _write(table: pd.DataFrame, out: Path) -> None:
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=out.parent) as scratch:
-            draft = Path(scratch) / out.name
+        with scratch_folder(out.parent) as scratch:
+            draft = scratch / out.name
             if out.suffix == ".parquet":
                 table.to_parquet(draft, index=False)
             else:

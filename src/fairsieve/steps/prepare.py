@@ -16,7 +16,6 @@ from fairsieve.groups.declared import declare_groups, split_declarations
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.crossfit import Training
 from fairsieve.steps.agree import Agreement
-from fairsieve.steps.ingest import read_trusted_file
 from fairsieve.steps.screen import Screened
 
 _MIN_TRAINING_ROWS = 10
@@ -78,8 +77,7 @@ def prepare(screened: Screened, agreement: Agreement, config: Config) -> Prepare
                 "Cross-validation on the reference both selected and evaluated the model, so its "
                 "figures may flatter it. Give a test file for an independent measure."
             )
-    if config.test:
-        file = read_trusted_file(config.test, config)
+    if file := agreement.test:
         test = Examples.of([(agreement.labelled_rows(file), 1.0)], agreement)
         notes.append(f"Evaluated on {file.path} (sha256 {file.sha256}).")
         if unlabelled := len(file.frame) - len(test.outcomes):

@@ -1,45 +1,88 @@
-"""Step 8: the output folder, and then MLflow, so that results survive a tracking server's fall."""
+"""Step 8: MLflow, the gates and the output folder.
 
-import tempfile
+The champion changes last, when all else is written, so a run that stops earlier leaves it alone.
+"""
+
+import shutil
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from fairsieve.config import Config
+from fairsieve.environment import workspace
+from fairsieve.errors import TrackingError
 from fairsieve.report import charts
 from fairsieve.report.tables import write_csv
 from fairsieve.results import Result
+from fairsieve.steps.comparison import Candidate
+from fairsieve.steps.gates import decide
 from fairsieve.steps.output import MODEL, staged, write_result
 from fairsieve.steps.train import Trained
 from fairsieve.tracking.models import save_model
+from fairsieve.tracking.registry import Version, register
+from fairsieve.tracking.reporting import log_learner, log_result
 from fairsieve.tracking.runs import TrackedRun
+from fairsieve.tracking.store import naming_mlflow
 
 
-def publish(
-    result: Result,
-    learners: Sequence[Trained],
-    run: TrackedRun,
-    folder: Path,
-    config: Config,
-) -> Result:
-    result = result.model_copy(update={"mlflow_run_id": run.id, "out": str(folder)})
+@dataclass(frozen=True)
+class Outcome:
+    result: Result
+    learners: Sequence[Trained] = ()
+    candidate: Candidate | None = None
+
+
+def publish(outcome: Outcome, run: TrackedRun, folder: Path, config: Config) -> Result:
+    result = outcome.result.model_copy(update={"mlflow_run_id": run.id, "out": str(folder)})
     reading = config.read.model_dump(mode="json", exclude_defaults=True)
-    with staged(folder) as draft:
-        for learner in learners:
-            if learner.record.name == result.selected:
-                save_model(learner.model, reading, draft / MODEL)
+    with workspace() as scratch:
+        draft = scratch / "out"
+        draft.mkdir()
+        saved = {each.record.name: scratch / each.record.name for each in outcome.learners}
+        saved[result.selected or ""] = draft / MODEL
+        for learner in outcome.learners:
+            save_model(learner.model, reading, saved[learner.record.name])
         if result.stress:
             write_csv(pd.DataFrame(map(dict, result.stress)), draft / "stress.csv")
             charts.stress(result).savefig(draft / "stress.png")
-        write_result(result, draft)
 
-    for learner in learners:
-        with tempfile.TemporaryDirectory(prefix="fairsieve-") as scratch:
-            saved = folder / MODEL
-            if learner.record.name != result.selected:
-                saved = Path(scratch) / MODEL
-                save_model(learner.model, reading, saved)
-            run.log_learner(result, learner.record, learner.groups, saved)
-    run.log_result(result, folder)
-    return result
+        try:
+            with naming_mlflow():
+                logged = {
+                    each.record.name: log_learner(
+                        run, result, each.record, each.groups, saved[each.record.name]
+                    )
+                    for each in outcome.learners
+                }
+                decided, version = result, None
+                if (candidate := outcome.candidate) and config.registered_model:
+                    prints = candidate.fingerprints(candidate.model.schema)
+                    version = register(
+                        run, config.registered_model, logged[result.chosen.name], prints
+                    )
+                    decided = _gated(result, candidate, version, config)
+                write_result(decided, draft)
+                log_result(run, decided, draft)
+                _deliver(draft, folder, version if decided.is_accepted else None)
+        except TrackingError as error:
+            write_result(result.noting(f"The run did not complete. {error}"), draft)
+            _deliver(draft, folder, None)
+            raise TrackingError(f"{error} The results are in {folder}.") from error
+    return decided
+
+
+def _gated(result: Result, candidate: Candidate, version: Version, config: Config) -> Result:
+    version.await_turn()
+    promotion = decide(result, candidate, version, config)
+    version.record(promotion)
+    status = "completed" if promotion.promoted else "gate_failed"
+    return result.model_copy(update={"promotion": promotion, "status": status})
+
+
+def _deliver(draft: Path, folder: Path, champion: Version | None) -> None:
+    with staged(folder) as beside:
+        shutil.copytree(draft, beside, dirs_exist_ok=True)
+        if champion:
+            champion.crown()

@@ -13,7 +13,7 @@ from fairsieve.results import Result, versions
 from fairsieve.sources.ruling import rule_on
 from fairsieve.sources.verdicts import REFERENCE, TOO_SMALL, Verdict
 from fairsieve.steps.admit import Admitted, admit
-from fairsieve.steps.agree import Agreement, agree, check_settings
+from fairsieve.steps.agree import Agreement, settle
 from fairsieve.steps.ingest import find_files, ingest
 
 
@@ -36,12 +36,14 @@ def screen(sources: Sequence[Admitted], agreement: Agreement, config: Config) ->
         for source in valid
         if len(rows := source.rows_in(Part.TRAINING, Part.VALIDATION))
     }
-    reference = agreement.reference(config) if config.filter == "weights" else None
+    reference = agreement.reference_rows() if config.filter == "weights" else None
     ruling = rule_on(frames, agreement.roles, config.filter_options, reference)
     judged = [_judged(each, ruling.verdicts.get(each.record.name, TOO_SMALL)) for each in sources]
     notes = list(ruling.notes)
     if config.reference and reference is None:
         notes.append("The reference was not used: only the weights filter compares with one.")
+    elif file := agreement.reference:
+        notes.append(f"The reference is {file.path} (sha256 {file.sha256}).")
     if config.max_bad is not None and config.filter == "auto":
         notes.append("max_bad was not used: the auto filter needs no count.")
     notes += [
@@ -89,6 +91,5 @@ def _judged(source: Admitted, verdict: Verdict) -> Admitted:
 def screen_files(config: Config) -> Screened:
     """Steps 1 to 4, one after the other, with no server."""
     sources = [source for file in find_files(config) for source in ingest(file, config)]
-    agreement = agree(sources, config)
-    check_settings(sources, agreement, config)
+    agreement = settle(sources, config)
     return screen([admit(each, agreement, config.seed) for each in sources], agreement, config)

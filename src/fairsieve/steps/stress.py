@@ -18,7 +18,6 @@ from fairsieve.sources.evidence import Roles
 from fairsieve.sources.verdicts import MIN_VOTERS, VOTING_FILTERS, Method
 from fairsieve.steps.admit import Admitted
 from fairsieve.steps.agree import Agreement
-from fairsieve.steps.ingest import read_trusted_file
 
 
 def require_enough(sources: int) -> None:
@@ -38,9 +37,9 @@ def plan_trials(sources: Sequence[Admitted], agreement: Agreement, config: Confi
     }
     require_enough(len(clean))
     holdout = stack([source.rows_in(Part.TEST) for source in sources])
-    if config.test:
-        holdout = agreement.labelled_rows(read_trusted_file(config.test, config))
-    reference = agreement.reference(config)
+    if agreement.test:
+        holdout = agreement.labelled_rows(agreement.test)
+    reference = agreement.reference_rows()
     most = (len(clean) - 1) // 2
     bad = most if config.max_bad is None else min(config.max_bad, most)
     return [
@@ -63,8 +62,8 @@ def _learner(roles: Roles, config: Config) -> Any:
     return PrependClassifier() if roles.target.classes else PrependRegressor()
 
 
-def run_trial(planned: Trial, config: Config) -> list[StressRecord]:
-    trial = replace(planned)  # A copy, so that the attacked tables go when this trial ends.
+def run_trial(number: int, planned: Sequence[Trial], config: Config) -> list[StressRecord]:
+    trial = replace(planned[number])  # A copy, so that the attacked tables go with it.
     methods: list[Method] = ["none", *VOTING_FILTERS]
     if trial.reference is not None:
         methods.append("weights")
@@ -91,4 +90,4 @@ def conclude_stress(
         "clean: screen them first."
     )
     stress = [record for trial in records for record in trial]
-    return result.model_copy(update={"command": "stress", "stress": stress, "notes": [note]})
+    return result.model_copy(update={"stress": stress, "notes": [note]})

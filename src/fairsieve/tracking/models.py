@@ -1,7 +1,6 @@
 """Models in MLflow's format, which load anywhere without fairsieve installed."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -9,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import fairsieve
+from fairsieve.environment import workspace
 from fairsieve.errors import InputError, without_credentials
 from fairsieve.model import Model
-from fairsieve.tracking.store import connect, tracking_uri
+from fairsieve.tracking.store import as_default_store, require_reachable, tracking_uri
 
 _DATA = "fairsieve"
 _REQUIREMENTS = (
@@ -36,8 +36,8 @@ def save_model(model: Model, reading: dict[str, Any], folder: Path) -> None:
     # The model converts and checks its input itself.
     inputs = Schema([ColSpec(AnyType(), name) for name in model.schema.names])
     outputs = infer_signature(model_output=model.predict(example)).outputs
-    with tempfile.TemporaryDirectory(prefix="fairsieve-") as scratch:
-        data, code = Path(scratch, "data", _DATA), Path(scratch, "fairsieve")
+    with workspace() as scratch:
+        data, code = scratch / "data" / _DATA, scratch / "fairsieve"
         model.save(data, reading)
         package = Path(fairsieve.__file__).parent
         shutil.copytree(package, code, ignore=shutil.ignore_patterns(*_NOT_SHIPPED))
@@ -69,11 +69,11 @@ def model_data(location: str) -> Iterator[Path]:
     import mlflow
     from mlflow.exceptions import MlflowException
 
-    connect()
-    mlflow.set_tracking_uri(tracking_uri())
-    with tempfile.TemporaryDirectory(prefix="fairsieve-") as scratch:
+    require_reachable()
+    with workspace() as scratch:
         try:
-            fetched = mlflow.artifacts.download_artifacts(location, dst_path=scratch)
+            with as_default_store():
+                fetched = mlflow.artifacts.download_artifacts(location, dst_path=str(scratch))
         except MlflowException as error:
             store = without_credentials(tracking_uri())
             raise InputError(f"cannot fetch {location} from {store}: {error.message}") from None

@@ -1,29 +1,25 @@
-"""One MLflow run for the pipeline, and a child run for each learner."""
+"""MLflow runs that always come to an end, and the record of the last one."""
 
 import json
 import math
-import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from fairsieve.errors import InputError, ServiceError, without_credentials
-from fairsieve.report import charts, summary
-from fairsieve.report.tables import source_table, stress_tables, write_csv
-from fairsieve.results import LearnerRecord, Result
-from fairsieve.tracking.keys import key_for
-from fairsieve.tracking.store import artifact_root, connect, tracking_uri
+from fairsieve.environment import workspace
+from fairsieve.errors import InputError
+from fairsieve.results import Result
+from fairsieve.tracking.liveness import end_abandoned_runs, end_unfinished, heartbeat, owner_tags
+from fairsieve.tracking.store import artifact_root, impatiently, naming_mlflow, require_reachable
 
+COMMAND, STATUS = "command", "status"
 _MAX_VALUE_LENGTH = 5000
-_GROUP_METRICS = ("risk", "excess_risk")
-_HEADLINES = ("risk", "worst_group_risk", "max_excess_risk", "validation_score")
 
 
 @dataclass(frozen=True)
@@ -51,77 +47,39 @@ class TrackedRun:
     @contextmanager
     def artifacts(self) -> Iterator[Path]:
         """A folder whose files are logged together at the end."""
-        with tempfile.TemporaryDirectory(prefix="fairsieve-") as scratch:
-            yield Path(scratch)
-            self.client.log_artifacts(self.id, scratch)
+        with workspace() as scratch:
+            yield scratch
+            self.client.log_artifacts(self.id, str(scratch))
 
-    def log_model(self, folder: Path) -> None:
+    def log_model(self, folder: Path) -> str:
         logged = self.client.create_logged_model(self.experiment_id, "model", self.id)
         self.client.log_model_artifacts(logged.model_id, str(folder))
         self.client.finalize_logged_model(logged.model_id, "READY")
         self.client.log_outputs(self.id, [LoggedModelOutput(logged.model_id, step=0)])
+        return str(logged.model_id)
 
-    def log_learner(
-        self, result: Result, learner: LearnerRecord, groups: pd.DataFrame, model: Path
-    ) -> None:
-        """Children share their metrics' keys, so the UI compares them side by side."""
-        keys = groups["group"].map(key_for)
-        by_group = {
-            f"{figure}_by_group/{key}": value
-            for figure in _GROUP_METRICS
-            for key, value in zip(keys, groups[figure], strict=True)
-        }
-        tags = {"mlflow.parentRunId": self.id}
-        with _opened(self.client, self.experiment_id, learner.name, tags) as child:
-            child.log_model(model)
-            child.log(
-                _headlines(learner) | by_group,
-                {"learner": learner.name} | {k: result.settings[k] for k in ("base", "seed")},
-                {
-                    "selected": learner.name == result.selected,
-                    "worst_group": learner.worst_group,
-                    "mlflow.note.content": summary.learner_markdown(result, learner),
-                },
-            )
-            with child.artifacts() as folder:
-                write_csv(groups.assign(metric_key=keys), folder / "groups.csv")
-                charts.group_risks(groups, learner.name).savefig(folder / "group_risk.png")
+    def child(self, name: str) -> AbstractContextManager["TrackedRun"]:
+        return _opened(self.client, self.experiment_id, name, {"mlflow.parentRunId": self.id})
 
-    def log_result(self, result: Result, out: Path) -> None:
-        named = {each: result.names_of(each) for each in ("trusted", "rejected", "quarantined")}
-        metrics: dict[str, float] = {f"sources_{v}": len(names) for v, names in named.items()}
-        tags: dict[str, object] = {
-            "status": result.status,
-            "mlflow.note.content": summary.markdown(result),
-        }
-        tags |= {f"{v}_sources": ", ".join(named[v]) or "none" for v in ("rejected", "quarantined")}
-        if result.learners:
-            metrics |= _headlines(result.chosen)
-            tags |= {"selected_learner": result.selected, "worst_group": result.chosen.worst_group}
-        for figure, table in stress_tables(result).items():
-            metrics |= {f"worst_{figure}/{name}": table[name].iloc[-1] for name in table.columns}
-        given = {key: value for key, value in result.settings.items() if value not in (None, [])}
-        self.log(metrics, given, tags)
-
-        with self.artifacts() as folder:
-            checks = {s.name: [check.model_dump() for check in s.checks] for s in result.sources}
-            (folder / "validation.json").write_text(json.dumps(checks, indent=2))
-            (folder / "config.json").write_text(json.dumps(result.settings, indent=2))
-            write_csv(source_table(result), folder / "sources.csv")
-            if result.distances:
-                charts.distances(result).savefig(folder / "distances.png")
-        for name in ("result.json", "report.html", "stress.csv", "stress.png"):
-            if (out / name).exists():
-                self.client.log_artifact(self.id, str(out / name))
+    def previous_result(self, command: str) -> Result | None:
+        """The record of the experiment's last run of this command that did its work."""
+        query = (
+            f"status = 'FINISHED' and tags.{COMMAND} = '{command}' and tags.{STATUS} != 'unchanged'"
+        )
+        with naming_mlflow():
+            last = self.client.search_runs([self.experiment_id], query, max_results=1)
+            if not last:
+                return None
+            with fetched(self.client, last[0].info.run_id, "result.json") as path:
+                return Result.parse(path.read_text("utf-8"), f"MLflow run {last[0].info.run_id}")
 
 
-def _headlines(learner: LearnerRecord) -> dict[str, float]:
-    gaps = {
-        f"{criterion}_gap" + f"_{end}" * (end != "gap"): value
-        for criterion, gap in learner.fairness.items()
-        for end, value in gap.model_dump(exclude_none=True).items()
-    }
-    return {name: getattr(learner, name) for name in _HEADLINES} | gaps
+@contextmanager
+def fetched(client: MlflowClient, run_id: str, name: str) -> Iterator[Path]:
+    if name not in {artifact.path for artifact in client.list_artifacts(run_id)}:
+        raise InputError(f"MLflow run {run_id} has no {name}.")
+    with workspace() as scratch:
+        yield Path(client.download_artifacts(run_id, name, str(scratch)))
 
 
 def _text(value: object) -> str:
@@ -133,27 +91,29 @@ def _text(value: object) -> str:
 def _opened(
     client: MlflowClient, experiment_id: str, name: str, tags: dict[str, str]
 ) -> Iterator[TrackedRun]:
-    run_id = client.create_run(experiment_id, run_name=name, tags=tags).info.run_id
-    try:
-        yield TrackedRun(client, run_id, experiment_id)
-    except BaseException as error:
-        with suppress(MlflowException):  # The first error is the one to report.
-            client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
-        raise
-    client.set_terminated(run_id)
+    with workspace() as sign_of_life:
+        with naming_mlflow():
+            tags = tags | owner_tags(sign_of_life)
+            run_id = client.create_run(experiment_id, run_name=name, tags=tags).info.run_id
+        try:
+            with heartbeat(client, run_id):
+                yield TrackedRun(client, run_id, experiment_id)
+        except BaseException as error:
+            # The first error is the one to report. If MLflow is gone, the next run ends this one.
+            with suppress(MlflowException), impatiently():
+                status = "FAILED" if isinstance(error, Exception) else "KILLED"
+                end_unfinished(client, experiment_id, run_id, status)
+            raise
+        with naming_mlflow():
+            client.set_terminated(run_id)
 
 
-@contextmanager
-def tracked_run(experiment: str, name: str) -> Iterator[TrackedRun]:
-    try:
-        client = connect()
-        with _opened(client, _experiment_id(client, experiment), name, {}) as run:
-            yield run
-    except MlflowException as error:
-        address = without_credentials(tracking_uri())
-        raise ServiceError(
-            f"MLflow at {address} failed: {without_credentials(str(error))}"
-        ) from error
+def tracked_run(experiment: str, name: str, command: str) -> AbstractContextManager[TrackedRun]:
+    client = require_reachable()
+    with naming_mlflow():
+        experiment_id = _experiment_id(client, experiment)
+        end_abandoned_runs(client, experiment_id)
+    return _opened(client, experiment_id, name, {COMMAND: command})
 
 
 def _experiment_id(client: MlflowClient, name: str) -> str:

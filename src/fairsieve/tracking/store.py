@@ -1,16 +1,15 @@
 """Where runs are kept: at MLFLOW_TRACKING_URI, or else in SQLite under the home."""
 
 import os
-import socket
 import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
-from urllib.request import getproxies
 
 from filelock import FileLock
 
-from fairsieve.environment import home, set_defaults
-from fairsieve.errors import ServiceError, without_credentials
+from fairsieve.environment import home, set_defaults, variables
+from fairsieve.errors import TrackingError, without_credentials
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -29,32 +28,56 @@ def artifact_root() -> str | None:
     return None if is_server(tracking_uri()) else (home() / "artifacts").as_uri()
 
 
-def require_reachable() -> None:
+def as_default_store() -> AbstractContextManager[None]:
+    """For the parts of MLflow that make a client of their own, in the working directory."""
+    return variables(dict.fromkeys(["MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"], tracking_uri()))
+
+
+def impatiently() -> AbstractContextManager[None]:
+    return variables({"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"})
+
+
+@contextmanager
+def naming_mlflow(failure: str = "MLflow at {} failed") -> Iterator[None]:
+    """Turn whatever the store or the way to it raises into an error that names its address."""
+    from mlflow.exceptions import MlflowException
+    from sqlalchemy.exc import SQLAlchemyError
+
+    try:
+        yield
+    except (MlflowException, SQLAlchemyError, OSError) as error:
+        root: BaseException = error
+        while earlier := root.__cause__ or root.__context__:
+            root = earlier
+        message = (
+            f"{failure.format(tracking_uri())} ({' '.join(str(root).split())[:300]}). Check that "
+            "it is up and has space, and check MLFLOW_TRACKING_URI and the credentials."
+        )
+        raise TrackingError(without_credentials(message)) from None
+
+
+def require_reachable() -> "MlflowClient":
     """MLflow's client would retry an absent server for minutes before it said so."""
-    if (uri := tracking_uri()).startswith("http"):
-        parts = urlsplit(uri)
-        try:
-            if not getproxies().get(parts.scheme):
-                port = parts.port or (443 if parts.scheme == "https" else 80)
-                socket.create_connection((parts.hostname, port), timeout=10).close()
-        except (OSError, ValueError) as error:
-            raise ServiceError(
-                f"Cannot reach MLflow at {without_credentials(uri)} ({error}). Start it, or unset "
-                "MLFLOW_TRACKING_URI."
-            ) from None
+    with naming_mlflow("Cannot reach MLflow at {}"), impatiently():
+        (client := connect()).search_experiments(max_results=1)
+    return client
 
 
 def connect() -> "MlflowClient":
+    import sqlalchemy
     from mlflow import MlflowClient
 
+    if (uri := tracking_uri()).startswith(("postgresql", "mysql", "mssql")):
+        # MLflow would try an absent database for minutes.
+        sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect().close()
     # Two first uses at once would race to create the tables.
     with FileLock(home() / "mlflow.lock"):
-        return MlflowClient(tracking_uri(), tracking_uri())
+        return MlflowClient(uri, uri)
 
 
 def ui_command(port: int) -> tuple[list[str], str]:
     """The command that serves the store on loopback, and the page of the latest experiment."""
-    latest = connect().search_experiments(max_results=1)
+    latest = require_reachable().search_experiments(max_results=1)
     page = f"http://127.0.0.1:{port}/#/experiments/{latest[0].experiment_id}/runs"
     set_defaults({"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
     store = ["--backend-store-uri", tracking_uri(), "--default-artifact-root", str(artifact_root())]

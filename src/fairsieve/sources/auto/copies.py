@@ -8,8 +8,8 @@ from pandas.util import hash_array
 from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
-from fairsieve.arrays import Array, Indices, Mask
-from fairsieve.data.frames import looks_like_id, stack
+from fairsieve.arrays import Indices, Mask
+from fairsieve.data.frames import looks_like_id, stack, tally
 from fairsieve.data.splits import row_hashes
 from fairsieve.sources.evidence import Evidence
 
@@ -31,14 +31,6 @@ def originals(
     return np.asarray(by_size[largest][family])
 
 
-def _tally(source: Indices, tokens: Array, sources: int) -> sparse.csr_array:
-    """How often each source (down) holds each token (across)."""
-    column, distinct = pd.factorize(tokens)
-    return sparse.csr_array(
-        (np.ones(len(column)), (source, column)), shape=(sources, len(distinct))
-    )
-
-
 def _overlap_beyond_chance(evidence: Evidence) -> Mask:
     """Honest tables of categories share most of their rows, but the counts of those rows differ
     by sampling noise. Between copies, the chi-squared statistic of that difference is too small."""
@@ -48,7 +40,7 @@ def _overlap_beyond_chance(evidence: Evidence) -> Mask:
     patterns = row_hashes(evidence.patterns[content or first.columns])
     label = evidence.answers @ np.arange(1, evidence.answers.shape[1] + 1, dtype=np.uint64)
     sources = len(evidence.names)
-    counts = _tally(evidence.source_of_row, patterns[evidence.pattern_of_row] + label, sources)
+    counts = tally(evidence.source_of_row, patterns[evidence.pattern_of_row] + label, sources)
     by_token, rows, kinds = counts.tocsc(), counts.sum(axis=1), np.diff(counts.indptr)
 
     linked = np.zeros((sources, sources), bool)
@@ -80,11 +72,11 @@ def _same_people(frames: list[pd.DataFrame], id_column: str) -> Mask:
     kept = once & pooled[id_column].notna().to_numpy() & (ids / 2.0**64 <= share)
     pooled, source, ids = pooled[kept].drop(columns=id_column), source[kept], ids[kept]
 
-    holdings = _tally(source, ids, len(frames))
+    holdings = tally(source, ids, len(frames))
     shared = (holdings @ holdings.T).toarray()
     agreements, chance = np.zeros_like(shared), 0.0
     for name in pooled.columns:
-        values = _tally(source, hash_array(ids) + row_hashes(pooled[[name]]), len(frames))
+        values = tally(source, hash_array(ids) + row_hashes(pooled[[name]]), len(frames))
         agreements += (values @ values.T).toarray()
         chance += float((pooled[name].value_counts(normalize=True, dropna=False) ** 2).sum())
     sizes = np.diag(shared)

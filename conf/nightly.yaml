@@ -1,0 +1,17 @@
+# For `fairsieve serve --config conf/nightly.yaml`. Paths are relative to this file.
+sources: incoming/*.csv
+target: repaid
+protected: sex
+groups: [region, age]
+
+schedule:
+  cron: "0 2 * * *"
+  timezone: Europe/Paris
+out: results # Each run gets a folder in it.
+experiment: loans
+
+registered_model: loans
+gates:
+  min_trusted_share: 0.6
+  max_worst_group_risk: 0.4
+  max_fairness_gap: 0.15

@@ -1,0 +1,36 @@
+"""What Prefect is told of a run: its summary, and events that an automation can act on."""
+
+from prefect.artifacts import create_markdown_artifact
+from prefect.events import emit_event
+
+from fairsieve.config import Config
+from fairsieve.report.summary import markdown
+from fairsieve.results import Result
+
+
+def announce(result: Result, config: Config) -> None:
+    create_markdown_artifact(markdown(result), key=f"fairsieve-{result.command}")
+    if result.status == "unchanged":
+        return
+
+    def emit(kind: str, what: str, name: str, **details: object) -> None:
+        resource = {
+            "prefect.resource.id": f"fairsieve.{kind}.{name}",
+            "prefect.resource.name": name,
+            "fairsieve.experiment": config.experiment,
+        }
+        payload = details | {"mlflow_run_id": result.mlflow_run_id, "out": result.out}
+        emit_event(f"fairsieve.{kind}.{what}", resource, payload=payload)
+
+    changed = {change.name for change in result.changes if change.kind != "worse group"}
+    for source in result.sources:
+        if source.verdict != "trusted" and source.name not in config.exclude:
+            is_new = source.name in changed or not result.previous_run_id
+            emit("source", source.verdict, source.name, reason=source.reason, is_new=is_new)
+    if promotion := result.promotion:
+        about = {"model": promotion.model, "version": promotion.version}
+        for gate in promotion.gates:
+            if not gate.passed:
+                emit("gate", "failed", gate.name, reason=gate.detail, **about)
+        if promotion.promoted:
+            emit("model", "promoted", promotion.model, **about)

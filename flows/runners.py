@@ -1,0 +1,35 @@
+"""Calling tasks: one at a time here, or many at once in threads."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from prefect import Task
+from prefect.utilities.annotations import quote
+
+from fairsieve.progress import report_progress
+
+_Value = TypeVar("_Value")
+
+
+class Runner:
+    def call(self, stage: str, task: Task[..., _Value], *arguments: Any) -> _Value:
+        report_progress(stage)
+        # Quoting keeps Prefect from searching every large argument for futures.
+        return task(*map(quote, arguments))
+
+    def fan_out(
+        self, stage: str, task: Task[..., _Value], items: Sequence[Any], *shared: Any
+    ) -> list[_Value]:
+        """Run the task on each item in parallel. If one fails, so does the flow."""
+        report_progress(stage, 0, len(items))
+        results = []
+        for result in self._results(task, items, shared):
+            results.append(result)
+            report_progress(stage, len(results), len(items))
+        return results
+
+    def _results(
+        self, task: Task[..., _Value], items: Iterable[Any], shared: Sequence[Any]
+    ) -> Iterator[_Value]:
+        for future in [task.submit(quote(item), *map(quote, shared)) for item in items]:
+            yield future.result()

@@ -1,0 +1,72 @@
+"""The flows as deployments, served from this process."""
+
+import os
+import re
+import signal
+import threading
+import time
+from datetime import timedelta
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from prefect import serve
+from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
+from prefect.deployments.runner import RunnerDeployment
+from prefect.types.entrypoint import EntrypointType
+from pydantic import ValidationError
+
+from fairsieve.config import Config, Schedule
+from fairsieve.errors import InputError
+from fairsieve.flows import ENTRYPOINTS
+
+_SERVING_PROCESS = "FAIRSIEVE_SERVING_PROCESS"
+_POLL_SECONDS = 5
+_GRACE_SECONDS = 15
+
+
+def deployments(path: Path, config: Config) -> list[RunnerDeployment]:
+    """One for each flow, named after the configuration's file."""
+    schedules = [_schedule(config.schedule)] if config.schedule else []
+    return [
+        resolve_name(entrypoint).to_deployment(
+            re.sub(r"[/%&><]", "-", path.stem),
+            parameters={"config": str(path.absolute())},
+            schedules=schedules if config.schedule and command in config.schedule.flows else [],
+            concurrency_limit=1,
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+        for command, entrypoint in ENTRYPOINTS.items()
+    ]
+
+
+def _schedule(schedule: Schedule) -> Any:
+    try:
+        if schedule.interval:
+            return IntervalSchedule(interval=timedelta(seconds=schedule.interval))
+        return CronSchedule(cron=schedule.cron or "", timezone=schedule.timezone)
+    except ValidationError as error:
+        raise InputError(
+            f"schedule: {error.errors()[0]['input']!r} is no valid {error.errors()[0]['loc'][0]}. "
+            'Write it like `{cron: "0 2 * * *", timezone: Europe/Paris}`.'
+        ) from None
+
+
+def serve_forever(served: list[RunnerDeployment]) -> None:
+    """Each run gets a process of its own, so this one does not grow."""
+    os.environ[_SERVING_PROCESS] = str(os.getpid())
+    serve(*served, print_starting_message=False, query_seconds=_POLL_SECONDS)
+
+
+def end_with_the_serving_process() -> None:
+    """In a served run: a serving process that is killed cannot stop its runs itself."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(_GRACE_SECONDS)  # Prefect may be trying to tell a server that is gone too.
+        os._exit(1)
+
+    if _SERVING_PROCESS in os.environ:
+        threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()

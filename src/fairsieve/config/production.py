@@ -1,0 +1,48 @@
+"""The settings for running unattended."""
+
+from typing import Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from fairsieve.data.options import Settings
+
+Pipeline = Literal["run", "screen", "stress"]
+
+
+class Schedule(Settings):
+    cron: str | None = None
+    """When to run, such as "0 2 * * *"."""
+    interval: PositiveInt | None = None
+    """The seconds between runs, in place of `cron`."""
+    timezone: str = "UTC"
+    """The zone of `cron`, such as Europe/Paris."""
+    flows: tuple[Pipeline, ...] = ("run",)
+    """The flows that follow the schedule, of run, screen and stress. All can be triggered."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_value(cls, given: object) -> object:
+        if isinstance(given, int):
+            return {"interval": given}
+        return {"cron": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if (self.cron is None) == (self.interval is None):
+            raise ValueError("give either `cron` or `interval`")
+        return self
+
+
+class Gates(Settings):
+    min_trusted_share: float = Field(default=0.5, ge=0, le=1)
+    """The least share of the sources that is trusted. Those under `exclude` do not count."""
+    max_worst_group_risk: float | None = Field(default=None, ge=0, le=1)
+    """The highest acceptable risk of the worst group."""
+    max_fairness_gap: float | None = Field(default=None, ge=0, le=1)
+    """The widest acceptable gap: that of `fairness` if it is set, and otherwise both."""
+    compare_with_champion: bool = True
+    """No group may be significantly worse than under the champion."""
+    margin: float = Field(default=0.0, ge=0, le=1)
+    """The added risk in a group that the comparison lets pass."""
+    min_comparison_rows: PositiveInt = 100
+    """With fewer rows that neither model saw, the comparison fails."""

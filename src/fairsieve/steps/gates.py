@@ -1,0 +1,85 @@
+"""What a model must pass to become the champion. A gate that cannot be checked has failed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import special
+
+from fairsieve.config import Config, Gates
+from fairsieve.errors import InputError, counted
+from fairsieve.metrics.intervals import ratio
+from fairsieve.metrics.report import CONFIDENCE
+from fairsieve.report.summary import percent
+from fairsieve.results import GateRecord, Promotion, Result
+from fairsieve.steps.comparison import Candidate, Duel
+from fairsieve.tracking.registry import Version
+
+_COMPARISON = "compare_with_champion"
+_WAY_OUT = f"To promote without the comparison, set `{_COMPARISON}: false` under `gates`."
+_NAMED_GROUPS = 3
+
+
+def decide(result: Result, candidate: Candidate, version: Version, config: Config) -> Promotion:
+    gates, champion = list(fixed_gates(result, config)), version.champion()
+    if champion and config.gates.compare_with_champion:
+        try:
+            duel = candidate.duel(champion.model(), champion.fingerprints())
+            gates.append(comparison_gate(duel, config.gates))
+        except InputError as error:
+            detail = f"cannot compare with version {champion.number}: {error} {_WAY_OUT}"
+            gates.append(GateRecord(name=_COMPARISON, passed=False, detail=detail))
+    return Promotion(
+        model=version.name,
+        version=version.number,
+        promoted=all(gate.passed for gate in gates),
+        previous_champion=champion.number if champion else None,
+        gates=gates,
+    )
+
+
+def fixed_gates(result: Result, config: Config) -> Iterator[GateRecord]:
+    gates, learner = config.gates, result.chosen
+    trusted, sources = len(result.names_of("trusted")), len(result.sources) - len({*config.exclude})
+    yield GateRecord(
+        name="min_trusted_share",
+        passed=trusted / sources >= gates.min_trusted_share,
+        detail=f"{trusted} of {sources} sources are trusted, and "
+        f"{percent(gates.min_trusted_share)} must be",
+    )
+    if (limit := gates.max_worst_group_risk) is not None:
+        subject = f"the risk of {learner.worst_group}"
+        yield _at_most("max_worst_group_risk", subject, learner.worst_group_risk, limit)
+    if (limit := gates.max_fairness_gap) is not None:
+        gaps = {key: each.gap for key, each in learner.fairness.items()} or {"fairness": None}
+        for criterion in [config.fairness] if config.fairness else gaps:
+            subject = f"the {criterion.replace('_', ' ')} gap"
+            yield _at_most("max_fairness_gap", subject, gaps[criterion], limit)
+
+
+def _at_most(name: str, subject: str, value: float | None, limit: float) -> GateRecord:
+    detail = f"{subject} is {percent(value)}, and the limit is {percent(limit)}"
+    return GateRecord(name=name, passed=value is not None and value <= limit, detail=detail)
+
+
+def comparison_gate(duel: Duel, gates: Gates) -> GateRecord:
+    """A one-sided paired test in each group, at 5% for all groups together."""
+    among = f"{counted(len(duel.candidate), 'row')} that neither model saw"
+    if len(duel.candidate) < gates.min_comparison_rows:
+        detail = f"there are {among}, and it takes {gates.min_comparison_rows:,}. {_WAY_OUT}"
+        return GateRecord(name=_COMPARISON, passed=False, detail=detail)
+
+    sums, added = duel.cells.group_sums, duel.candidate - duel.champion
+    rows = sums()
+    # For error rates this is McNemar's statistic. A group where the models agree scores 0.
+    deviates = (sums(added) - gates.margin * rows) / np.sqrt(np.maximum(sums(added**2), 1e-12))
+    critical = -special.ndtri((1 - CONFIDENCE) / np.count_nonzero(rows))
+    ours, theirs = ratio(sums(duel.candidate), rows), ratio(sums(duel.champion), rows)
+
+    def figures(group: int) -> str:
+        return f"{percent(ours[group])} against the champion's {percent(theirs[group])}"
+
+    worse = [group for group in np.argsort(-deviates) if deviates[group] > critical]
+    named = "; ".join(f"{duel.groups[group]}: {figures(group)}" for group in worse[:_NAMED_GROUPS])
+    finding = f"worse in {counted(len(worse), 'group')} ({named})" if worse else "worse in no group"
+    detail = f"{finding}, on {among}; overall {figures(0)}"
+    return GateRecord(name=_COMPARISON, passed=not worse, detail=detail)

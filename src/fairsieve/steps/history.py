@@ -1,0 +1,65 @@
+"""What changed since the last run."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+
+from scipy import special
+
+from fairsieve.config import Config
+from fairsieve.metrics.report import CONFIDENCE
+from fairsieve.report.summary import percent
+from fairsieve.results import Change, GroupRecord, Result, versions
+from fairsieve.steps.agree import Agreement
+from fairsieve.steps.ingest import Source
+
+_WITHOUT_EFFECT = {"out", "schedule", "runner", "dask_address"}
+
+
+def inputs_sha256(sources: Sequence[Source], agreement: Agreement, config: Config) -> str:
+    files = [*sources, *filter(None, (agreement.test, agreement.reference))]
+    settings = config.model_dump(mode="json", exclude=_WITHOUT_EFFECT)
+    inputs = [[(file.name, file.sha256) for file in files], settings, versions()]
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+
+
+def unchanged_since(previous: Result) -> Result:
+    note = (
+        f"The files and settings are those of MLflow run {previous.mlflow_run_id}, so nothing was "
+        f"screened or trained. That run's status is {previous.status}, and it wrote {previous.out}."
+    )
+    kept = {key: getattr(previous, key) for key in ("task", "sources", "settings", "versions")}
+    return Result(status="unchanged", notes=[note], **kept)
+
+
+def compared_with(previous: Result, result: Result) -> Result:
+    changes = [*_source_changes(previous, result), *_worse_groups(previous, result)]
+    return result.model_copy(update={"previous_run_id": previous.mlflow_run_id, "changes": changes})
+
+
+def _source_changes(previous: Result, result: Result) -> Iterator[Change]:
+    before = {source.name: source.verdict for source in previous.sources}
+    for source in result.sources:
+        now = source.verdict + f": {source.reason}" * (source.verdict != "trusted")
+        if (was := before.pop(source.name, None)) is None:
+            yield Change(kind="new source", name=source.name, detail=now)
+        elif was != source.verdict:
+            yield Change(kind="changed verdict", name=source.name, detail=f"was {was}, now {now}")
+    for name, was in before.items():
+        yield Change(kind="missing source", name=name, detail=f"was {was}")
+
+
+def _worse_groups(previous: Result, result: Result) -> Iterator[Change]:
+    """Those whose risk rose by more than noise explains, over all groups at once."""
+    before = {group.group: group for group in previous.groups_of(previous.selected)}
+    pairs = [(before[g.group], g) for g in result.groups_of(result.selected) if g.group in before]
+    for old, new in pairs:
+        if new.risk - old.risk > _noise(old, new) * -special.ndtri((1 - CONFIDENCE) / len(pairs)):
+            detail = f"from {percent(old.risk)} to {percent(new.risk)}"
+            yield Change(kind="worse group", name=new.group, detail=detail)
+
+
+def _noise(old: GroupRecord, new: GroupRecord) -> float:
+    """A rate's standard error, which bounds that of any other loss between 0 and 1."""
+    pooled = (old.risk * old.rows + new.risk * new.rows) / (old.rows + new.rows)
+    return float((pooled * (1 - pooled) * (1 / old.rows + 1 / new.rows)) ** 0.5)

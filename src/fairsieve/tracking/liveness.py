@@ -1,0 +1,66 @@
+"""Telling a run that is at work from one whose process was killed.
+
+On the run's own machine, its locked scratch folder tells at once. Elsewhere, its heartbeat does.
+"""
+
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
+
+from fairsieve.scratch import is_in_use
+
+HOST, FOLDER, HEARTBEAT = "fairsieve.host", "fairsieve.folder", "fairsieve.heartbeat"
+_BEAT_SECONDS = 60
+_SILENCE_SECONDS = 15 * 60
+
+
+def owner_tags(scratch: Path) -> dict[str, str]:
+    return {HOST: socket.gethostname(), FOLDER: str(scratch), HEARTBEAT: str(int(time.time()))}
+
+
+@contextmanager
+def heartbeat(client: MlflowClient, run_id: str) -> Iterator[None]:
+    ended = threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(_BEAT_SECONDS):
+            with suppress(MlflowException):  # An outage is for the run's own calls to report.
+                client.set_tag(run_id, HEARTBEAT, int(time.time()))
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def is_at_work(run: Run) -> bool:
+    tags = run.data.tags
+    if run.info.status != "RUNNING":
+        return False
+    if tags[HOST] == socket.gethostname():
+        return is_in_use(Path(tags[FOLDER]))
+    return time.time() - int(tags[HEARTBEAT]) < _SILENCE_SECONDS
+
+
+def end_abandoned_runs(client: MlflowClient, experiment_id: str) -> None:
+    for run in client.search_runs([experiment_id], f"status = 'RUNNING' and tags.{HOST} != ''"):
+        run_id = run.info.run_id
+        # A run ends before it lets go of its folder, so its status is read again afterwards.
+        if not is_at_work(run) and client.get_run(run_id).info.status == "RUNNING":
+            end_unfinished(client, experiment_id, run_id, "KILLED")
+
+
+def end_unfinished(client: MlflowClient, experiment_id: str, run_id: str, status: str) -> None:
+    """End a run, and remove a model that it had only begun to upload."""
+    for model in client.search_logged_models([experiment_id], f"source_run_id = '{run_id}'"):
+        if model.status != "READY":
+            client.delete_logged_model(model.model_id)
+    client.set_terminated(run_id, status)

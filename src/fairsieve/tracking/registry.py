@@ -1,0 +1,91 @@
+"""Versions of a registered model, and its champion."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pandas as pd
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from fairsieve.errors import InputError
+from fairsieve.model import Model
+from fairsieve.progress import report_progress
+from fairsieve.results import Promotion
+from fairsieve.tracking.liveness import is_at_work
+from fairsieve.tracking.models import model_data
+from fairsieve.tracking.runs import TrackedRun, fetched
+from fairsieve.tracking.store import as_default_store, naming_mlflow
+
+CHAMPION = "champion"
+_GATES = "gates"
+_FINGERPRINTS = "fingerprints.parquet"
+
+
+@dataclass(frozen=True)
+class Version:
+    client: MlflowClient
+    name: str
+    number: int
+    run_id: str | None
+
+    def champion(self) -> "Version | None":
+        number = self.client.get_registered_model(self.name).aliases.get(CHAMPION)
+        if number is None:
+            return None
+        run_id = self.client.get_model_version(self.name, str(number)).run_id
+        return Version(self.client, self.name, int(number), run_id)
+
+    def model(self) -> Model:
+        with model_data(f"models:/{self.name}/{self.number}") as folder:
+            return Model.load(folder)
+
+    def fingerprints(self) -> pd.DataFrame:
+        if not self.run_id:
+            raise InputError("nothing records which rows it saw.")
+        with fetched(self.client, self.run_id, _FINGERPRINTS) as path:
+            return pd.read_parquet(path)
+
+    def await_turn(self) -> None:
+        """Runs decide one at a time, in the order of their versions.
+
+        MLflow has no lock, but it never gives a number twice, and that holds across machines.
+        """
+        ours = f"name = '{self.name}' and tags.{_GATES} != ''"
+        for other in self.client.search_model_versions(ours, 1000, ["version_number DESC"]):
+            is_ahead = int(other.version) < self.number and other.run_id != self.run_id
+            if is_ahead and self._await_end(str(other.run_id)) == "FINISHED":
+                return  # It waited for all before it.
+
+    def _await_end(self, run_id: str) -> str:
+        try:
+            while is_at_work(run := self.client.get_run(run_id)):
+                report_progress("Waiting for another run's promotion")
+                time.sleep(2)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return "DELETED"
+        return str(run.info.status)
+
+    def record(self, promotion: Promotion) -> None:
+        failed = ", ".join(gate.name for gate in promotion.gates if not gate.passed)
+        verdict = f"failed: {failed}" if failed else "passed"
+        self.client.set_model_version_tag(self.name, str(self.number), _GATES, verdict)
+
+    def crown(self) -> None:
+        with naming_mlflow():
+            self.client.set_registered_model_alias(self.name, CHAMPION, str(self.number))
+
+
+def register(run: TrackedRun, name: str, model_id: str, fingerprints: pd.DataFrame) -> Version:
+    """The fingerprints stay with the run, so that they do not travel wherever the model does."""
+    with run.artifacts() as folder:
+        fingerprints.to_parquet(folder / _FINGERPRINTS)
+    with suppress(MlflowException):  # It exists. Any other fault comes up again below.
+        run.client.create_registered_model(name)
+    with as_default_store():
+        version = run.client.create_model_version(
+            name, f"models:/{model_id}", run.id, {_GATES: "undecided"}, model_id=model_id
+        )
+    return Version(run.client, name, int(version.version), run.id)

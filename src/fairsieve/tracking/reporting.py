@@ -1,0 +1,81 @@
+"""What a run shows in MLflow: the pipeline's figures, and a child run for each learner."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from fairsieve.report import charts, summary
+from fairsieve.report.tables import source_table, stress_tables, write_csv
+from fairsieve.results import LearnerRecord, Result
+from fairsieve.tracking.keys import key_for
+from fairsieve.tracking.runs import STATUS, TrackedRun
+
+_GROUP_METRICS = ("risk", "excess_risk")
+_HEADLINES = ("risk", "worst_group_risk", "max_excess_risk", "validation_score")
+
+
+def log_learner(
+    run: TrackedRun, result: Result, learner: LearnerRecord, groups: pd.DataFrame, model: Path
+) -> str:
+    """Children share their metrics' keys, so the UI compares them. Returns the model's id."""
+    keys = groups["group"].map(key_for)
+    by_group = {
+        f"{figure}_by_group/{key}": value
+        for figure in _GROUP_METRICS
+        for key, value in zip(keys, groups[figure], strict=True)
+    }
+    with run.child(learner.name) as child:
+        model_id = child.log_model(model)
+        child.log(
+            _headlines(learner) | by_group,
+            {"learner": learner.name} | {k: result.settings[k] for k in ("base", "seed")},
+            {
+                "selected": learner.name == result.selected,
+                "worst_group": learner.worst_group,
+                "mlflow.note.content": summary.learner_markdown(result, learner),
+            },
+        )
+        with child.artifacts() as folder:
+            write_csv(groups.assign(metric_key=keys), folder / "groups.csv")
+            charts.group_risks(groups, learner.name).savefig(folder / "group_risk.png")
+    return model_id
+
+
+def log_result(run: TrackedRun, result: Result, out: Path) -> None:
+    named = {each: result.names_of(each) for each in ("trusted", "rejected", "quarantined")}
+    metrics: dict[str, float] = {f"sources_{v}": len(names) for v, names in named.items()}
+    tags: dict[str, object] = {
+        STATUS: result.status,
+        "mlflow.note.content": summary.markdown(result),
+    }
+    tags |= {f"{v}_sources": ", ".join(named[v]) or "none" for v in ("rejected", "quarantined")}
+    if result.learners:
+        metrics |= _headlines(result.chosen)
+        tags |= {"selected_learner": result.selected, "worst_group": result.chosen.worst_group}
+    if promotion := result.promotion:
+        tags |= {"model_version": promotion.version, "promoted": promotion.promoted}
+    for figure, table in stress_tables(result).items():
+        metrics |= {f"worst_{figure}/{name}": table[name].iloc[-1] for name in table.columns}
+    given = {key: value for key, value in result.settings.items() if value not in (None, [])}
+    run.log(metrics, given, tags)
+
+    with run.artifacts() as folder:
+        checks = {s.name: [check.model_dump() for check in s.checks] for s in result.sources}
+        (folder / "validation.json").write_text(json.dumps(checks, indent=2))
+        (folder / "config.json").write_text(json.dumps(result.settings, indent=2))
+        write_csv(source_table(result), folder / "sources.csv")
+        if result.distances:
+            charts.distances(result).savefig(folder / "distances.png")
+    for name in ("result.json", "report.html", "stress.csv", "stress.png"):
+        if (out / name).exists():
+            run.client.log_artifact(run.id, str(out / name))
+
+
+def _headlines(learner: LearnerRecord) -> dict[str, float]:
+    gaps = {
+        f"{criterion}_gap" + f"_{end}" * (end != "gap"): value
+        for criterion, gap in learner.fairness.items()
+        for end, value in gap.model_dump(exclude_none=True).items()
+    }
+    return {name: getattr(learner, name) for name in _HEADLINES} | gaps

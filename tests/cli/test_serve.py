@@ -1,0 +1,102 @@
+import json
+import re
+import signal
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+
+import httpx
+import pytest
+import yaml
+
+from fairsieve.model import Model
+from tests.servers import PrefectApi, running
+from tests.support import (
+    champion,
+    free_port,
+    lenders,
+    processes_of,
+    started,
+    store_of,
+    wait_for,
+    write,
+)
+
+pytestmark = pytest.mark.slow
+
+
+@contextmanager
+def serving(folder, **settings):
+    write(lenders(3), folder / "partners")
+    settings |= {"sources": "partners", "target": "repaid", "out": "results", "learners": "global"}
+    (folder / "loans.yaml").write_text(yaml.safe_dump(settings))
+    line = ["serve", "--config", folder / "loans.yaml", "--port", free_port()]
+    with started(*line, env={"FAIRSIEVE_HOME": str(folder / "home")}) as process:
+        assert "Serving at" in process.stdout.readline()
+        access = (folder / "home" / "prefect.env").read_text()
+        yield process, PrefectApi(*re.findall(r"=(\S+)", access))
+
+
+def records(folder):
+    return [json.loads(each.read_text()) for each in sorted(folder.glob("results/2*/result.json"))]
+
+
+def test_a_schedule_fires_skips_unchanged_files_and_picks_up_new_ones(tmp_path):
+    def statuses():
+        return [record["status"] for record in records(tmp_path)]
+
+    with serving(tmp_path, schedule={"interval": 15}, registered_model="loans") as (process, api):
+        wait_for(lambda: "unchanged" in statuses(), seconds=300)
+        write({".new": lenders(4)["s3"]}, tmp_path / "partners")
+        (tmp_path / "partners" / ".new.csv").rename(tmp_path / "partners" / "s3.csv")
+        wait_for(lambda: statuses().count("completed") == 2, seconds=300)
+        ended = {"state": {"type": {"any_": ["COMPLETED"]}}}
+        runs = api.post("/flow_runs/filter", flow_runs=ended, sort="START_TIME_ASC")
+        process.send_signal(signal.SIGTERM)
+        process.wait(120)
+    wait_for(lambda: not processes_of(tmp_path / "home"), seconds=60)
+
+    first, second = (record for record in records(tmp_path) if record["status"] == "completed")
+    assert [(each["kind"], each["name"]) for each in second["changes"]] == [("new source", "s3")]
+    store = store_of(tmp_path / "home")
+    assert store.get_run(first["mlflow_run_id"]).info.status == "FINISHED"
+    assert len(list(tmp_path.glob("results/*/model"))) == 2
+    assert [run["state_name"] for run in runs[:2]] == ["Completed", "Unchanged"]
+    assert all(one["end_time"] <= later["start_time"] for one, later in pairwise(runs))
+
+    port, uri = free_port(), "models:/loans@champion"
+    serve = ["mlflow", "models", "serve", "-m", uri, "--env-manager=local", f"--port={port}"]
+    env = {"MLFLOW_TRACKING_URI": store.tracking_uri}
+    rows = lenders(1, seed=5)["s0"].assign(age=lambda table: table["age"].astype("Int64").shift())
+    request = rows.drop(columns="repaid").to_json(orient="records")
+    with running(serve, port, env):
+        answer = httpx.post(
+            f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": json.loads(request)}
+        )
+    assert champion("loans", store) == 2
+    expected = Model.load(Path(second["out"], "model/data/fairsieve")).predict(rows)
+    assert answer.json()["predictions"] == expected.tolist()
+
+
+def test_each_flow_can_be_triggered_and_a_killed_server_recovers(tmp_path):
+    with serving(tmp_path, repeats=1) as (_, api):
+        page = str(api.http.base_url).removesuffix("api/")
+        assert httpx.post(f"{page}api/flows/count").status_code == 401
+        assert "<html" in httpx.get(page, follow_redirects=True).text
+        runs = [
+            api.trigger("fairsieve-screen/loans", sources=["partners/s0.csv"], seed=7),
+            api.trigger("fairsieve-stress/loans"),
+            api.trigger("fairsieve-run/loans", settings={"target": "repayed"}),
+        ]
+        states = [api.ended(each)["state"] for each in runs]
+        assert [state["type"] for state in states] == ["COMPLETED", "COMPLETED", "FAILED"]
+        assert "Did you mean 'repaid'" in states[2]["message"]
+        screened = next(record for record in records(tmp_path) if record["command"] == "screen")
+        assert (len(screened["sources"]), screened["settings"]["seed"]) == (1, 7)
+
+        api.trigger("fairsieve-run/loans")
+        wait_for(lambda: list((tmp_path / "home" / "scratch").iterdir()))
+    wait_for(lambda: not processes_of(tmp_path / "home"), seconds=60)
+
+    with serving(tmp_path) as (_, api):
+        assert api.ended(api.trigger("fairsieve-run/loans"))["state_type"] == "COMPLETED"
