@@ -1,11 +1,13 @@
 """Tables and processes that several tests need."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -119,7 +121,11 @@ def started(*arguments, env):
     """A command in the background, whose progress can be read from `stderr`."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     command = [*FAIRSIEVE, *map(str, arguments)]
-    with subprocess.Popen(command, env=os.environ | env, **pipes) as process:
+    # A shell's background job ignores SIGINT, and so would its children.
+    heed_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, env=os.environ | env, preexec_fn=heed_sigint, **pipes
+    ) as process:
         try:
             yield process
         finally:

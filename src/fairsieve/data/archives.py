@@ -6,13 +6,15 @@ import io
 import lzma
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import IO, Any
 
-from fairsieve.data import locations
+from fairsieve.data.locations import read_whole, require_within_limit
 from fairsieve.errors import InputError
 
 _ZIP = b"PK\x03\x04"
-_STREAMS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+_STREAMS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -21,17 +23,33 @@ def damaged(error: Exception) -> InputError:
 
 
 def unpacked(content: bytes) -> bytes:
-    """The content without its compression. A workbook stays as it is."""
+    if not content.startswith((_ZIP, *_STREAMS)):
+        return content
+    with unpacking(io.BytesIO(content)) as stream:
+        return read_whole(stream)
+
+
+@contextmanager
+def unpacking(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """The stream without its compression. A workbook stays as it is."""
+    start = peek(stream, 8)
+    openers = {_ZIP: _from_zip, **_STREAMS}
+    opener = next((each for magic, each in openers.items() if start.startswith(magic)), None)
+    if opener is None:
+        yield stream
+        return
     try:
-        if content.startswith(_ZIP):
-            return _from_zip(content)
-        for magic, library in _STREAMS.items():
-            if content.startswith(magic):
-                with library.open(io.BytesIO(content)) as stream:
-                    return _read(stream)
+        with opener(stream) as inner:
+            yield inner
     except _DAMAGE as error:
         raise damaged(error) from None
-    return content
+
+
+def peek(stream: IO[bytes], size: int) -> bytes:
+    stream.seek(0)
+    start = stream.read(size)
+    stream.seek(0)
+    return start
 
 
 def is_workbook(content: bytes) -> bool:
@@ -39,33 +57,19 @@ def is_workbook(content: bytes) -> bool:
     return content.startswith((_ZIP, b"\xd0\xcf\x11\xe0"))
 
 
-def _from_zip(content: bytes) -> bytes:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        _require_within_limit(sum(member.file_size for member in archive.infolist()))
+def _from_zip(stream: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+    with zipfile.ZipFile(stream) as archive:
         names = [
             name
             for name in archive.namelist()
             if not name.startswith("__MACOSX") and name[-1] != "/"
         ]
         if {"[Content_Types].xml", "mimetype"} & set(names):
-            return content
+            require_within_limit(sum(member.file_size for member in archive.infolist()))
+            stream.seek(0)
+            return nullcontext(stream)
         if len(names) != 1:
             raise InputError(
                 f"it is an archive of {len(names)} files. Unpack it, and name the tables."
             )
-        return archive.read(names[0])
-
-
-def _read(stream: IO[bytes]) -> bytes:
-    whole = io.BytesIO()
-    while block := stream.read(1 << 24):
-        whole.write(block)
-        _require_within_limit(whole.tell())
-    return whole.getvalue()
-
-
-def _require_within_limit(size: int) -> None:
-    if size > locations.MAX_BYTES:
-        raise InputError(
-            f"it unpacks to over {locations.MAX_BYTES >> 30} GiB, the limit. Split it."
-        )
+        return archive.open(names[0])

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -53,7 +53,7 @@ def decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
     )
 
 
-def _find_layout(content: bytes, options: ReadOptions) -> Layout:
+def find_layout(content: bytes, options: ReadOptions) -> Layout:
     text = content[:1_000_000].decode(errors="ignore")
     lines = list(islice(io.StringIO(text, newline=None), HEAD_LINES))
     sample = "".join(lines)[:_SNIFFED_CHARACTERS]
@@ -78,7 +78,7 @@ def read_delimited(
 ) -> tuple[pd.DataFrame, Layout]:
     """One column for each field, indexed by line number. Cells are text, except in a clean file's
     columns of plain numbers that `may_type` allows."""
-    layout = _find_layout(content, options)
+    layout = find_layout(content, options)
     content = content if content.endswith(b"\n") else content + b"\n"
     try:
         frame = _read_clean(content, layout, may_type)
@@ -146,10 +146,7 @@ def _read_line_by_line(content: bytes, layout: Layout) -> pd.DataFrame:
     except pa.ArrowInvalid as error:
         if not odd_rows or not _is_ragged(row := odd_rows[-1], layout):
             raise InputError(f"it is not a table ({error}). Check its quotes.") from None
-        raise InputError(
-            f"line {row.number} has {counted(row.actual_columns, 'field')} where the table has "
-            f"{width}: {row.text[:60]!r}. Mend or remove that line; the file may be cut off."
-        ) from None
+        raise _misfit(row.number, row.actual_columns, row.text, width) from None
     lines = pd.RangeIndex(1, len(frame) + len(odd_rows) + 1)
     return frame.set_axis(lines.difference([row.number for row in odd_rows]))
 
@@ -157,3 +154,24 @@ def _read_line_by_line(content: bytes, layout: Layout) -> pd.DataFrame:
 def _is_ragged(row: pyarrow.csv.InvalidRow, layout: Layout) -> bool:
     is_blank = not row.text.strip(f" \t{layout.separator}")
     return row.number > layout.header.rows_above_data and not is_blank
+
+
+def _misfit(number: int, fields: int, text: str, width: int) -> InputError:
+    return InputError(
+        f"line {number} has {counted(fields, 'field')} where the table has {width}: "
+        f"{text[:60]!r}. Mend or remove that line; the file may be cut off."
+    )
+
+
+def stream_delimited(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """Each row below the header, with its line number."""
+    width, number = len(layout.header.names), 0
+    rows = enumerate(csv.reader(lines, delimiter=layout.separator, strict=True), start=1)
+    try:
+        for number, row in islice(rows, layout.header.rows_above_data, None):
+            if len(row) == width:
+                yield number, row
+            elif "".join(row).strip():
+                raise _misfit(number, len(row), layout.separator.join(row), width)
+    except csv.Error as error:
+        raise InputError(f"line {number + 1} is not a row ({error}). Check its quotes.") from None

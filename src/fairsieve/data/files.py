@@ -3,11 +3,13 @@
 import io
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 from python_calamine import CalamineError
 
 from fairsieve.data.archives import damaged, is_workbook, unpacked
@@ -26,6 +28,8 @@ class Cells:
     encoding: str | None = None
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    types: pa.Schema | None = None
+    """For a file that states them."""
 
 
 def read_cells(
@@ -33,40 +37,56 @@ def read_cells(
 ) -> Cells:
     """Text stays text, unless `may_type` lets a column of plain numbers be parsed right away."""
     content = unpacked(content)
-    if content.startswith(b"PAR1"):
+    if is_parquet(content):
         return _read_parquet(content)
     if is_workbook(content):
         return _read_workbook(content, options)
     content, encoding = decode(content, options.encoding)
-    if re.match(rb'\s*\{\s*"', content):
-        return Cells(_read_json_lines(content), encoding)
+    if is_json_lines(content):
+        return Cells(json_table(json_records(content.splitlines())), encoding)
     frame, layout = read_delimited(content, options, may_type)
-    frame, notes = _tidy(frame, layout.header)
+    frame, notes = tidy(frame, layout.header)
     return Cells(frame, encoding, layout.separator, notes)
+
+
+def is_parquet(content: bytes) -> bool:
+    return content.startswith(b"PAR1")
+
+
+def is_json_lines(content: bytes) -> bool:
+    return re.match(rb'\s*\{\s*"', content) is not None
 
 
 def _read_parquet(content: bytes) -> Cells:
     try:
-        frame = pd.read_parquet(io.BytesIO(content))
+        table = pyarrow.parquet.read_table(pa.BufferReader(content))
     except (pa.ArrowException, OSError) as error:
         raise damaged(error) from None
+    return Cells(arrow_table(table), types=table.schema)
+
+
+def arrow_table(table: pa.Table, first_row: int = 1) -> pd.DataFrame:
+    frame: pd.DataFrame = table.to_pandas()
     frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
     require_distinct(list(frame.columns))
-    return Cells(frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row")))
+    return frame.set_axis(pd.RangeIndex(first_row, first_row + len(frame), name="row"))
 
 
-def _read_json_lines(content: bytes) -> pd.DataFrame:
-    records = {}
-    for number, line in enumerate(content.splitlines(), start=1):
+def json_records(lines: Iterable[str | bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(lines, start=1):
         if line.strip():
             try:
                 # Numbers stay text, so that they are typed like any other file's.
-                records[number] = {**json.loads(line, parse_int=str, parse_float=str)}
+                yield number, {**json.loads(line, parse_int=str, parse_float=str)}
             except (ValueError, TypeError):
                 raise InputError(
                     f"line {number} is not one whole JSON object. Mend or remove it."
                 ) from None
-    frame = pd.DataFrame(list(records.values()), pd.Index(list(records), name="line"))
+
+
+def json_table(records: Iterable[tuple[int, dict[str, Any]]]) -> pd.DataFrame:
+    by_line = dict(records)
+    frame = pd.DataFrame(list(by_line.values()), pd.Index(list(by_line), name="line"))
     require_distinct(list(frame.columns))
     return frame
 
@@ -88,11 +108,11 @@ def _read_workbook(content: bytes, options: ReadOptions) -> Cells:
     frame = sheets[name].map(as_text).astype("str")
     header = find_header(frame[:HEAD_LINES].to_numpy().tolist(), options)
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))[header.rows_above_data :]
-    frame, notes = _tidy(frame.replace("", None), header)
+    frame, notes = tidy(frame.replace("", None), header)
     return Cells(frame, notes=notes)
 
 
-def _tidy(frame: pd.DataFrame, header: Header) -> tuple[pd.DataFrame, list[str]]:
+def tidy(frame: pd.DataFrame, header: Header) -> tuple[pd.DataFrame, list[str]]:
     """Name the columns, and set aside what is not part of the table."""
     notes = []
     if header.title_rows:

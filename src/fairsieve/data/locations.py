@@ -1,9 +1,13 @@
 """From a path, an address or a query to bytes. Credentials come from the environment."""
 
 import glob
+import io
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 import fsspec
 import pandas as pd
@@ -63,40 +67,53 @@ def _remote_fault(error: Exception) -> str:
     return f"it cannot be reached ({cause}). Check the address and the credentials."
 
 
-def fetch(path: str) -> bytes:
-    """Read once and whole, so that a hash of the result is that of the bytes used."""
+@contextmanager
+def opened(path: str) -> Iterator[IO[bytes]]:
+    """A stream that can be rewound. If the file changes meanwhile, that is an error."""
     if is_remote(path):
         try:
             with fsspec.open(path) as file:
-                return _within_limit(bytes(file.read(MAX_BYTES + 1)))
+                yield _rewindable(file)
         except InputError:
             raise
         except Exception as error:
             raise InputError(_remote_fault(error)) from None
+        return
     try:
         with Path(path).open("rb") as file:
             before = os.fstat(file.fileno())
-            if before.st_size > MAX_BYTES:
-                raise _too_large()
-            content, after = file.read(), os.fstat(file.fileno())
+            yield _rewindable(file)
+            after = os.fstat(file.fileno())
     except OSError as error:
         raise InputError(f"it cannot be read ({error.strerror}).") from None
-    if Path(path).is_file() and (before.st_mtime_ns, before.st_size) != (
-        after.st_mtime_ns,
-        len(content),
-    ):
+    has_changed = (before.st_mtime_ns, before.st_size) != (after.st_mtime_ns, after.st_size)
+    if has_changed and Path(path).is_file():
         raise InputError("it changed while it was being read. Run again once it is complete.")
-    return content
 
 
-def _within_limit(content: bytes) -> bytes:
-    if len(content) > MAX_BYTES:
-        raise _too_large()
-    return content
+def _rewindable(stream: IO[bytes]) -> IO[bytes]:
+    return stream if stream.seekable() else io.BytesIO(read_whole(stream))
 
 
-def _too_large() -> InputError:
-    return InputError(f"it is larger than {MAX_BYTES >> 30} GiB, the limit. Split it.")
+def fetch(path: str) -> bytes:
+    """Read once and whole, so that a hash of the result is that of the bytes used."""
+    if not is_remote(path) and Path(path).is_file():
+        require_within_limit(Path(path).stat().st_size)
+    with opened(path) as stream:
+        return read_whole(stream)
+
+
+def read_whole(stream: IO[bytes]) -> bytes:
+    whole = io.BytesIO()
+    while block := stream.read(1 << 22):
+        whole.write(block)
+        require_within_limit(whole.tell())
+    return whole.getvalue()
+
+
+def require_within_limit(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"it holds more than {MAX_BYTES >> 30} GiB, the limit. Split it.")
 
 
 def fetch_query(query: str, url_variable: str) -> bytes:

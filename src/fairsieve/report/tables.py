@@ -19,9 +19,10 @@ def _as_plain_text(values: pd.Series) -> pd.Series:
     return texts.mask(is_formula, "'" + texts)
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def write_csv(table: pd.DataFrame, path: Path, append: bool = False) -> None:
     safe = pd.DataFrame({name: _as_plain_text(table[name]) for name in table.columns})
-    safe.to_csv(path, index=False, header=_as_plain_text(table.columns.to_series()).tolist())
+    names = _as_plain_text(table.columns.to_series()).tolist()
+    safe.to_csv(path, index=False, header=not append and names, mode="a" if append else "w")
 
 
 def stress_tables(result: Result) -> dict[str, pd.DataFrame]:

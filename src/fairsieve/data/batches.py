@@ -1,0 +1,107 @@
+"""A file of any size as batches of rows, each of which reads as a small file does."""
+
+import io
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import IO, TypeVar
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from fairsieve.data import files
+from fairsieve.data.archives import damaged, is_workbook, peek, unpacking
+from fairsieve.data.delimited import Layout, decode, find_layout, stream_delimited
+from fairsieve.data.files import Cells
+from fairsieve.data.locations import opened, read_whole
+from fairsieve.data.options import ReadOptions
+from fairsieve.errors import InputError, listing
+
+BATCH_CELLS = 500_000
+HEAD_BYTES = 1 << 23
+
+_Item = TypeVar("_Item")
+
+
+def read_batches(path: str, options: ReadOptions) -> Iterator[Cells]:
+    """At least one batch, and all with the same columns."""
+    with opened(path) as file, unpacking(file) as stream:
+        head = peek(stream, HEAD_BYTES)
+        if files.is_parquet(head):
+            yield from _parquet(stream)
+        elif is_workbook(head) or len(head) < HEAD_BYTES:
+            yield files.read_cells(read_whole(stream), options)
+        else:
+            yield from _text(stream, head, options)
+
+
+def _parquet(stream: IO[bytes]) -> Iterator[Cells]:
+    try:
+        file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+        types, first_row = file.schema_arrow, 1
+        if not file.metadata.num_rows:
+            yield Cells(files.arrow_table(types.empty_table()), types=types)
+        size = _rows_for(len(types))
+        for batches in _runs(file.iter_batches(size), 1):
+            table = pa.Table.from_batches(batches)
+            yield Cells(files.arrow_table(table, first_row), types=types)
+            first_row += len(table)
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(error) from None
+
+
+def _text(stream: IO[bytes], head: bytes, options: ReadOptions) -> Iterator[Cells]:
+    # The head must end between two characters: after a line break, with UTF-16's other byte.
+    end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
+    head, encoding = decode(head[: end + end % 2 * (b"\0" in head)], options.encoding)
+    lines = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
+    try:
+        if files.is_json_lines(head):
+            yield from _json_lines(lines, head)
+        else:
+            yield from _delimited(lines, find_layout(head, options))
+    except UnicodeDecodeError:
+        raise InputError(
+            f"it starts in {encoding}, but does not stay so. Set `encoding` under `read`, and "
+            "pass that file as --config."
+        ) from None
+    finally:
+        lines.detach()  # Or it would close the stream.
+
+
+def _delimited(lines: Iterable[str], layout: Layout) -> Iterator[Cells]:
+    for run in _runs(stream_delimited(lines, layout), _rows_for(len(layout.header.names))):
+        numbers, rows = zip(*run, strict=True)
+        frame = pd.DataFrame(list(rows), pd.Index(numbers, name="line"), dtype="str")
+        frame, _ = files.tidy(frame.replace("", None), layout.header)
+        yield Cells(frame, separator=layout.separator)
+
+
+def _json_lines(lines: Iterable[str], head: bytes) -> Iterator[Cells]:
+    columns = files.json_table(files.json_records(head.splitlines())).columns
+    for run in _runs(files.json_records(lines), _rows_for(len(columns))):
+        frame = files.json_table(run)
+        if late := frame.columns.difference(columns).tolist():
+            raise InputError(
+                f"the keys {listing(late)} first come after line {frame.index[0]}. Add them to "
+                "the first line, as null."
+            )
+        yield Cells(frame.reindex(columns=columns))
+
+
+def _rows_for(width: int) -> int:
+    return BATCH_CELLS // max(width, 1) + 1
+
+
+def _runs(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
+    """The last run is joined to the one before it. A few rows alone might not show their
+    decimal mark, or whether day or month comes first."""
+    rest = iter(items)
+    run = list(islice(rest, size))
+    while run:
+        following = list(islice(rest, size + 1))
+        if len(following) <= size:
+            yield run + following
+            return
+        yield run
+        run = following
