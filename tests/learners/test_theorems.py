@@ -66,6 +66,17 @@ def test_the_weights_are_those_of_the_papers_loop(kind):
     np.testing.assert_allclose(np.exp(log_weights[0]), plain_hedge(awake, losses, rates).ravel())
 
 
+def test_weighted_rounds_in_single_precision_give_those_weights_at_every_snapshot():
+    awake, rates, losses = sequence("adversarial", seed=0)
+    importance, snapshots = np.random.default_rng(0).random(ROUNDS), np.array([0, 7, 7, 700, 1499])
+    rounds = [np.flatnonzero(column) for column in awake.T]
+    own = [losses[each].astype(np.float32) for each in rounds]
+    _, log_weights = hedge(rounds, own, rates, importance, snapshots)
+    for logs, seen in zip(log_weights, snapshots, strict=True):
+        expected = plain_hedge(awake[:seen], (importance[:, None] * losses)[:seen], rates)
+        np.testing.assert_allclose(np.exp(logs), expected.ravel(), rtol=1e-4)
+
+
 def test_the_randomised_predictor_is_seeded_and_follows_predict_proba():
     X, y = opposite_rule(400, seed=0, share=0.2)
     model, rows = SleepingExpertsClassifier(groups=["team"]).fit(X, y), pd.concat([X] * 50)

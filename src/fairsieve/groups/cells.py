@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
-from fairsieve.groups.rules import Condition, Rule
+from fairsieve.groups.rules import Condition, Rule, which_hold
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,9 @@ class Cells:
         for column, conditions in by_column.items():
             codes, distinct = pd.factorize(frame[column], use_na_sentinel=False)
             values = pd.Series(distinct, name=column)
-            met = np.column_stack([condition.holds(values) for condition in conditions])
-            patterns, pattern_of_value = np.unique(met, axis=0, return_inverse=True)
+            met = which_hold(list(conditions), values)
+            packed = pd.Series(map(bytes, np.packbits(met, axis=1)), dtype=object)
+            pattern_of_value, patterns = pd.factorize(packed)
             of_row = pd.factorize(of_row * len(patterns) + pattern_of_value[codes])[0]
             answers |= {each: (met[:, place], codes) for place, each in enumerate(conditions)}
 

@@ -3,7 +3,9 @@
 import json
 import operator
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Literal
 
 import numpy as np
@@ -11,7 +13,7 @@ import pandas as pd
 
 from fairsieve.arrays import Mask
 from fairsieve.data.frames import numbers_of
-from fairsieve.data.spelling import as_text
+from fairsieve.data.spelling import as_text, respell
 
 Operator = Literal["=", "!=", "<", "<=", ">", ">=", "is missing"]
 
@@ -36,18 +38,32 @@ class Condition:
     value: str | float = ""
 
     def holds(self, values: pd.Series) -> Mask:
-        if self.operator == "is missing":
-            return values.isna().to_numpy()
-        if compare := _COMPARISONS.get(self.operator):
-            return np.asarray(compare(numbers_of(values), self.value))
-        codes, distinct = pd.factorize(values)
-        wanted = self.operator == "="
-        matches = [(as_text(value) == self.value) == wanted for value in distinct.tolist()]
-        return np.array([*matches, False])[codes]
+        return which_hold([self], values)[:, 0]
 
     def __str__(self) -> str:
         value = "" if self.operator == "is missing" else f" {_quoted(as_text(self.value))}"
         return f"{_quoted(self.column)} {self.operator}{value}"
+
+
+def which_hold(conditions: Sequence[Condition], values: pd.Series) -> Mask:
+    """Whether each value (down) meets each condition (across). The column is read only once."""
+    signs = {each.operator for each in conditions}
+    missing = values.isna().to_numpy()
+    if signs & _COMPARISONS.keys():
+        numbers = numbers_of(values)
+    if signs & {"=", "!="}:
+        spelled = respell(values, as_text).cat
+        codes, code_of = spelled.codes.to_numpy(), dict(zip(spelled.categories.tolist(), count()))
+
+    def holds(condition: Condition) -> Mask:
+        if condition.operator == "is missing":
+            return missing
+        if compare := _COMPARISONS.get(condition.operator):
+            return np.asarray(compare(numbers, condition.value))
+        matches = codes == code_of.get(condition.value, -2)
+        return np.asarray(matches if condition.operator == "=" else ~matches & ~missing)
+
+    return np.array(list(map(holds, conditions)), bool).reshape(len(conditions), len(values)).T
 
 
 @dataclass(frozen=True)

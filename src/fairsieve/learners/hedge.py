@@ -1,22 +1,25 @@
-"""The weights of MLC-Hedge (Blum and Mansour, 2007; Tosh and Hsu, 2022), round by round.
+"""The weights of MLC-Hedge (Blum and Mansour, 2007; Tosh and Hsu, 2022), many rounds at a time.
 
-An expert (h, g) that is awake is updated by exp(η(e^−η ℓ̂ − ℓ_h)). The first term is the same for
-all of a group's experts, and the second does not depend on the mixture. So the losses are summed
-for all rounds at once, and only one number for each group has to be carried from round to round.
+An expert (h, g) that is awake is updated by exp(η(e^−η ℓ̂ − ℓ_h)). The first term, the group's
+*credit*, is the same for all of its experts, and the second does not depend on the mixture. So
+each group first acts as one expert, and only the credits tie a round to the rounds before it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from math import exp
 
 import numpy as np
+from scipy import sparse
 
 from fairsieve.arrays import Floats, Indices
+
+_LANE = 32
+_STRETCH = 512
 
 
 def hedge(
     awake: Sequence[Indices],
-    losses: Sequence[Floats],
+    losses: Iterable[Floats],
     rates: Floats,
     importance: Floats,
     snapshots: Indices,
@@ -25,60 +28,90 @@ def hedge(
 
     Each group has the rounds in which it is awake, in order, its experts' losses (across) in
     those rounds, and a learning rate. `importance`, at most 1, scales each round's losses.
+    Single-precision losses are twice as fast, and leave the weights good to about five digits.
     """
-    log_masses, mean_losses, from_losses = [], [], []
-    for rounds, own, rate in zip(awake, losses, rates, strict=True):
-        logs = np.zeros((len(rounds) + 1, own.shape[1]))
-        np.cumsum(-rate * importance[rounds, None] * own, axis=0, out=logs[1:])
-        from_losses.append(logs[np.searchsorted(rounds, snapshots)])
-        top = logs[:-1].max(axis=1)
-        weights = np.exp(logs[:-1] - top[:, None])
-        mass = weights.sum(axis=1)
-        log_masses.append(top + np.log(mass) + np.log(-np.expm1(-rate)))
-        mean_losses.append(np.vecdot(weights, own) / mass)
+    by_group = (
+        _as_one_expert(own, rate * importance[rounds], np.searchsorted(rounds, snapshots))
+        for rounds, own, rate in zip(awake, losses, rates, strict=True)
+    )
+    log_masses, mean_losses, log_weights = zip(*by_group, strict=True)
+    log_mass, mean_loss, round_of = map(np.concatenate, (log_masses, mean_losses, awake))
+    gains, log_priors = rates * np.exp(-rates), np.log(-np.expm1(-rates))
 
-    round_of = np.concatenate(awake)
-    order = np.argsort(round_of, kind="stable")
-    group_of = np.repeat(np.arange(len(awake)), list(map(len, awake)))
-    entries = [
-        each[order] for each in (group_of, np.concatenate(log_masses), np.concatenate(mean_losses))
-    ]
-    starts = np.searchsorted(round_of[order], np.arange(len(importance) + 1))
-
-    gains, credits = (rates * np.exp(-rates)).tolist(), [0.0] * len(awake)
-    mixed: list[float] = []
-    recorded = []
-    for first, last in pairwise([0, *snapshots.tolist(), len(importance)]):
-        stretch = (each[starts[first] : starts[last]].tolist() for each in entries)
-        bounds = (starts[first : last + 1] - starts[first]).tolist()
-        mixed += _play(
-            list(zip(*stretch, strict=True)), bounds, importance[first:last], gains, credits
+    cuts = np.union1d(np.arange(0, len(importance), _STRETCH), [*snapshots, len(importance)])
+    offsets = np.cumsum([0, *map(len, awake)])[:-1]
+    bounds = np.column_stack([np.searchsorted(rounds, cuts) for rounds in awake]) + offsets
+    mixed, credits = np.empty(len(importance)), np.zeros(bounds.shape)
+    for place, (first, last) in enumerate(pairwise(cuts.tolist())):
+        counts = bounds[place + 1] - bounds[place]
+        starts = np.cumsum(counts) - counts
+        entries = np.arange(counts.sum()) + np.repeat(bounds[place] - starts, counts)
+        mixed[first:last], earned = _settled(
+            round_of[entries] - first,
+            counts,
+            log_mass[entries] + np.repeat(credits[place] + log_priors, counts),
+            mean_loss[entries],
+            gains,
+            importance[first:last],
         )
-        recorded.append(credits.copy())
-    from_mixture = np.reshape(recorded[:-1], (len(snapshots), len(awake))).T
-    log_weights = [
-        own + credit[:, None] for own, credit in zip(from_losses, from_mixture, strict=True)
-    ]
-    return np.array(mixed), np.hstack(log_weights)
+        credits[place + 1] = credits[place] + earned
+
+    credited = zip(log_weights, credits[np.searchsorted(cuts, snapshots)].T, strict=True)
+    return mixed, np.hstack([own + credit[:, None] for own, credit in credited])
 
 
-def _play(
-    entries: list[tuple[int, float, float]],
-    bounds: list[int],
+def _as_one_expert(losses: Floats, steps: Floats, marks: Indices) -> tuple[Floats, Floats, Floats]:
+    """Without the credit: the log of a group's total weight and its mean loss in each of its
+    rounds, and its experts' log weights at the marked rounds.
+
+    The rounds are cut into short lanes, which all advance side by side.
+    """
+    rounds = len(losses)
+    steps = steps.astype(losses.dtype)
+    lanes = np.arange(0, rounds, _LANE)
+    cuts = np.union1d(lanes, [*marks, rounds])
+    between_cuts = sparse.csr_array((steps, np.arange(rounds), np.r_[0, cuts]), (len(cuts), rounds))
+    at_cuts = -np.cumsum(between_cuts @ losses, axis=0, dtype=float)
+
+    at_lanes = at_cuts[np.searchsorted(cuts, lanes)]
+    tops = at_lanes.max(axis=1)
+    # Far smaller weights would be denormal numbers, which are slow, and add nothing to a sum.
+    logs = np.maximum(at_lanes - tops[:, None], -50).astype(losses.dtype)
+    mass, lost = np.empty((2, rounds), losses.dtype)
+    ones = np.ones(losses.shape[1], losses.dtype)
+    for offset in range(min(_LANE, rounds)):
+        now = slice(offset, None, _LANE)
+        logs = logs[: len(losses[now])]
+        weights = np.exp(logs)
+        mass[now], lost[now] = weights @ ones, np.einsum("ij,ij->i", weights, losses[now])
+        logs -= steps[now, None] * losses[now]
+    log_mass = np.repeat(tops, _LANE)[:rounds] + np.log(mass)
+    return log_mass, lost / mass, at_cuts[np.searchsorted(cuts, marks)]
+
+
+def _settled(
+    rounds: Indices,
+    counts: Indices,
+    log_masses: Floats,
+    losses: Floats,
+    gains: Floats,
     importance: Floats,
-    gains: list[float],
-    credits: list[float],
-) -> list[float]:
-    """The one sequential part. With a handful of groups awake, plain floats beat NumPy."""
-    mixed = []
-    for (start, end), scale in zip(pairwise(bounds), importance.tolist(), strict=True):
-        present, total, lost = entries[start:end], 1e-300, 0.0
-        for group, log_mass, mean_loss in present:
-            mass = exp(credits[group] + log_mass)
-            total += mass
-            lost += mass * mean_loss
-        mixed.append(lost / total)
-        step = scale * lost / total
-        for group, _, _ in present:
-            credits[group] += gains[group] * step
-    return mixed
+) -> tuple[Floats, Floats]:
+    """The mixture's losses over a stretch, and the credit that each group earns in it.
+
+    There is an entry for each round of each group in turn, `counts` of them. A guess at the
+    losses gives the credits, and they give a better guess. Each pass makes at least one more
+    round exact, and in practice a few passes settle them all.
+    """
+    size, ends, gain = len(importance), np.cumsum(counts), np.repeat(gains, counts)
+    mixed = np.bincount(rounds, losses, size) / np.maximum(np.bincount(rounds, minlength=size), 1)
+    earned, tolerance = np.zeros(len(rounds) + 1), np.finfo(losses.dtype).eps ** (2 / 3)
+    np.cumsum(gain * (importance * mixed)[rounds], out=earned[1:])
+    for _ in range(size):
+        masses = np.exp(log_masses + earned[:-1] - np.repeat(earned[ends - counts], counts))
+        total = np.bincount(rounds, masses, size) + 1e-300
+        guess, mixed = mixed, np.bincount(rounds, masses * losses, size) / total
+        np.cumsum(gain * (importance * mixed)[rounds], out=earned[1:])
+        if np.abs(mixed - guess).max() <= tolerance:
+            break
+    return mixed, earned[ends] - earned[ends - counts]

@@ -81,9 +81,8 @@ def sleeping_experts(judged: Labelled, loss: Loss, seed: int) -> Mixture:
         order = np.argsort(round_of_row[rows])
         own = (by_member[member] for member in experts[groups == group])
         awake.append(round_of_row[rows[order]])
-        losses.append(
-            np.column_stack([each[np.searchsorted(home, rows)] for home, each in own])[order]
-        )
+        columns = [each[np.searchsorted(home, rows)] for home, each in own]
+        losses.append(np.stack(columns, axis=1, dtype=np.float32)[order])
 
     sizes = np.array([max(importance[each].sum(), 1) for each in awake])
     rates = np.minimum(1, np.sqrt(np.log(max(len(experts), 2)) / sizes))

@@ -67,18 +67,19 @@ def group_report(
 
     if (truth.dtype == bool) != (predicted.dtype == bool):
         truth, predicted = (each * 1 for each in (truth, predicted))  # True is 1.
-    both = pd.concat([truth, predicted])
-    if (task or infer_task(truth)) == "regression":
+    labels = [each.drop_duplicates() for each in (truth, predicted)]
+    both = pd.concat(labels)
+    if (task or infer_task(labels[0])) == "regression":
         target = Target.of(truth, "regression")
     elif task is None and infer_task(both) == "regression":
         raise InputError(
             "y_true holds classes but y_pred holds other numbers. Pass predicted labels as "
             "y_pred and probabilities as y_score, or set task='regression'."
         )
-    elif min(truth.nunique(), predicted.nunique()) > 1 and not set(truth) & set(predicted):
+    elif min(map(len, labels)) > 1 and not set(labels[0]) & set(labels[1]):
         raise InputError(
-            f"y_true and y_pred share no label: one has {listing(truth.unique().tolist(), 3)} and "
-            f"the other {listing(predicted.unique().tolist(), 3)}. Spell them the same way."
+            f"y_true and y_pred share no label: one has {listing(labels[0].tolist(), 3)} and "
+            f"the other {listing(labels[1].tolist(), 3)}. Spell them the same way."
         )
     else:
         target = Target.of(both, "classification", positive)

@@ -11,7 +11,7 @@ from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.data.frames import numbers_of
 from fairsieve.data.spelling import as_text, distinct, is_number_column, respell
 from fairsieve.groups.declared import round_quantiles
-from fairsieve.groups.rules import Condition
+from fairsieve.groups.rules import Condition, which_hold
 
 _CUTS = 100
 _MAX_VALUES = 100
@@ -44,7 +44,7 @@ class Conditions:
             )
             bins[:, place] = offset + np.where(values.isna(), len(examples) - 1, codes)
             own = list(_conditions_on(values, known))
-            block = np.array([each.holds(examples) for each in own]).reshape(-1, len(examples))
+            block = which_hold(own, examples).T
             block[:, -2] = False
             conditions += own
             columns += [place] * len(own)
