@@ -6,16 +6,20 @@ from typing import Any, TypeVar
 from prefect import Task
 from prefect.utilities.annotations import quote
 
+from fairsieve.environment import cores
 from fairsieve.progress import report_progress
+from fairsieve.threads import allowing_threads
 
 _Value = TypeVar("_Value")
 
 
 class Runner:
     def call(self, stage: str, task: Task[..., _Value], *arguments: Any) -> _Value:
+        """Nothing else runs meanwhile, so the task may use every core."""
         report_progress(stage)
-        # Quoting keeps Prefect from searching every large argument for futures.
-        return task(*map(quote, arguments))
+        with allowing_threads(cores()):
+            # Quoting keeps Prefect from searching every large argument for futures.
+            return task(*map(quote, arguments))
 
     def fan_out(
         self, stage: str, task: Task[..., _Value], items: Sequence[Any], *shared: Any

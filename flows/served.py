@@ -52,6 +52,12 @@ def _schedule(schedule: Schedule) -> Any:
         ) from None
 
 
+def register(served: list[RunnerDeployment]) -> None:
+    """Before they are announced, or a quick trigger would find none, or an outdated one."""
+    for deployment in served:
+        deployment.apply()
+
+
 def serve_forever(served: list[RunnerDeployment]) -> None:
     """Each run gets a process of its own, so this one does not grow."""
     os.environ[_SERVING_PROCESS] = str(os.getpid())

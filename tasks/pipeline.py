@@ -1,25 +1,20 @@
 """One task for each step. Nothing is cached: hashing large inputs costs more than it saves."""
 
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
-from threadpoolctl import ThreadpoolController
 
 from fairsieve.learners.crossfit import Fitted, Training
 from fairsieve.learners.predictors import Recipe
 from fairsieve.steps import admit, agree, ingest, prepare, publish, screen, strata, stress, train
+from fairsieve.threads import one_native_thread
 
 _Arguments = ParamSpec("_Arguments")
 _Value = TypeVar("_Value")
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 def _may_pass(task: Any, task_run: Any, state: State[Any]) -> bool:
@@ -29,13 +24,12 @@ def _may_pass(task: Any, task_run: Any, state: State[Any]) -> bool:
 
 def as_task(name: str, step: Callable[_Arguments, _Value]) -> Task[_Arguments, _Value]:
     @wraps(step)
-    def on_one_core(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Value:
-        # Tasks are what runs in parallel; threads within them would only compete.
-        with _thread_pools().limit(limits=1):
+    def limited(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Value:
+        with one_native_thread():
             return step(*args, **kwargs)
 
     return Task(
-        on_one_core,
+        limited,
         name=name,
         cache_policy=NO_CACHE,
         persist_result=False,

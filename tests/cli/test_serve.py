@@ -31,7 +31,8 @@ def serving(folder, **settings):
     settings |= {"sources": "partners", "target": "repaid", "out": "results", "learners": "global"}
     (folder / "loans.yaml").write_text(yaml.safe_dump(settings))
     line = ["serve", "--config", folder / "loans.yaml", "--port", free_port()]
-    with started(*line, env={"FAIRSIEVE_HOME": str(folder / "home")}) as process:
+    env = {"FAIRSIEVE_HOME": str(folder / "home"), "PREFECT_HOME": str(folder / "home/prefect")}
+    with started(*line, env=env) as process:
         assert "Serving at" in process.stdout.readline()
         access = (folder / "home" / "prefect.env").read_text()
         yield process, PrefectApi(*re.findall(r"=(\S+)", access))

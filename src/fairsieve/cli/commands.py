@@ -222,11 +222,12 @@ def serve(
 
         loaded, is_own = load_config(config, {}), "PREFECT_API_URL" not in os.environ
         with prefect_server(port) as await_server:
-            from fairsieve.flows.served import deployments, serve_forever
+            from fairsieve.flows.served import deployments, register, serve_forever
 
             served = deployments(config, loaded)
             require_reachable()
             await_server()
+            register(served)
             page = without_credentials(os.environ["PREFECT_API_URL"]).removesuffix("/api")
             lines = [f"Serving at {page}. Ctrl-C stops it."]
             if is_own:

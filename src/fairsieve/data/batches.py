@@ -11,7 +11,7 @@ import pyarrow.parquet
 
 from fairsieve.data import files
 from fairsieve.data.archives import damaged, is_workbook, peek, unpacking
-from fairsieve.data.delimited import Layout, decode, find_layout, stream_delimited
+from fairsieve.data.delimited import decode, find_layout, stream_delimited
 from fairsieve.data.files import Cells
 from fairsieve.data.locations import opened, read_whole
 from fairsieve.data.options import ReadOptions
@@ -41,7 +41,8 @@ def _parquet(stream: IO[bytes]) -> Iterator[Cells]:
         types, first_row = file.schema_arrow, 1
         if not file.metadata.num_rows:
             yield Cells(files.arrow_table(types.empty_table()), types=types)
-        size = _rows_for(len(types))
+        stored = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
+        size = min(_rows_for(len(types)), file.metadata.num_rows * HEAD_BYTES // max(stored, 1) + 1)
         for batches in _runs(file.iter_batches(size), 1):
             table = pa.Table.from_batches(batches)
             yield Cells(files.arrow_table(table, first_row), types=types)
@@ -59,7 +60,7 @@ def _text(stream: IO[bytes], head: bytes, options: ReadOptions) -> Iterator[Cell
         if files.is_json_lines(head):
             yield from _json_lines(lines, head)
         else:
-            yield from _delimited(lines, find_layout(head, options))
+            yield from _delimited(lines, head, options)
     except UnicodeDecodeError:
         raise InputError(
             f"it starts in {encoding}, but does not stay so. Set `encoding` under `read`, and "
@@ -69,8 +70,10 @@ def _text(stream: IO[bytes], head: bytes, options: ReadOptions) -> Iterator[Cell
         lines.detach()  # Or it would close the stream.
 
 
-def _delimited(lines: Iterable[str], layout: Layout) -> Iterator[Cells]:
-    for run in _runs(stream_delimited(lines, layout), _rows_for(len(layout.header.names))):
+def _delimited(lines: Iterable[str], head: bytes, options: ReadOptions) -> Iterator[Cells]:
+    layout = find_layout(head, options)
+    size = min(_rows_for(len(layout.header.names)), len(head.splitlines()))
+    for run in _runs(stream_delimited(lines, layout), size):
         numbers, rows = zip(*run, strict=True)
         frame = pd.DataFrame(list(rows), pd.Index(numbers, name="line"), dtype="str")
         frame, _ = files.tidy(frame.replace("", None), layout.header)
@@ -79,7 +82,7 @@ def _delimited(lines: Iterable[str], layout: Layout) -> Iterator[Cells]:
 
 def _json_lines(lines: Iterable[str], head: bytes) -> Iterator[Cells]:
     columns = files.json_table(files.json_records(head.splitlines())).columns
-    for run in _runs(files.json_records(lines), _rows_for(len(columns))):
+    for run in _runs(files.json_records(lines), len(head.splitlines())):
         frame = files.json_table(run)
         if late := frame.columns.difference(columns).tolist():
             raise InputError(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ class Cells:
     of_row: Indices
     membership: Mask
     """Whether each cell (down) lies in each group (across)."""
+    _rows: dict[int, Indices] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def of(cls, frame: pd.DataFrame, groups: Sequence[Rule]) -> "Cells":
@@ -48,7 +49,9 @@ class Cells:
         return len(self.membership)
 
     def rows_in(self, group: int) -> Indices:
-        return np.flatnonzero(self.membership[:, group][self.of_row])
+        if group not in self._rows:
+            self._rows[group] = np.flatnonzero(self.membership[:, group][self.of_row])
+        return self._rows[group]
 
     def cell_sums(self, values: Array | None = None, rows: Array | slice = slice(None)) -> Floats:
         """Sum `values`, which belong to `rows`, in each cell; count rows if there are none."""

@@ -82,10 +82,6 @@ class Rule:
             mask &= condition.holds(frame[condition.column])
         return mask
 
-    def implies(self, other: "Rule") -> bool:
-        """Whether this rule has every condition of the other, and so lies inside it."""
-        return set(other.conditions) <= set(self.conditions)
-
     def __and__(self, other: "Rule") -> "Rule":
         return Rule(self.conditions + other.conditions)
 
@@ -102,3 +98,10 @@ class Rule:
 
 
 EVERYONE = Rule()
+
+
+def containment(outer: Sequence[Rule], inner: Sequence[Rule]) -> Mask:
+    """Whether each inner rule (across) has every condition of each outer one (down), and so lies
+    inside it."""
+    needed, held = ([set(rule.conditions) for rule in rules] for rules in (outer, inner))
+    return np.array([[each <= own for own in held] for each in needed])

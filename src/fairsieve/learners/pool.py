@@ -11,7 +11,7 @@ from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.data.encoding import Encoder
 from fairsieve.data.target import Target
 from fairsieve.groups.cells import Cells
-from fairsieve.groups.rules import Rule
+from fairsieve.groups.rules import Rule, containment
 from fairsieve.learners.predictors import Predictor, Rows
 from fairsieve.metrics.losses import Loss, score_losses
 
@@ -36,8 +36,7 @@ class Pool:
 
     def eligible(self, groups: Sequence[Rule]) -> Mask:
         """Whether each member (down) can speak for the whole of each group (across)."""
-        homes = [self.groups[member.group] for member in self.members]
-        return np.array([[group.implies(home) for group in groups] for home in homes])
+        return containment([self.groups[member.group] for member in self.members], groups)
 
     @cached_property
     def candidates(self) -> Mask:

@@ -39,6 +39,10 @@ class Rows:
     def design(self) -> sparse.csr_array:
         return self.encoder.design(self.codes)
 
+    def encode(self) -> None:
+        """Now, so that the copies which go to other processes need not each do it."""
+        _ = self.design
+
     def view(self, view: View, rows: Indices) -> Any:
         if view == "frame":
             return self.frame.iloc[rows]

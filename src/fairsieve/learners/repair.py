@@ -1,10 +1,13 @@
 """Hidden strata as new groups, so that the learners can correct them."""
 
+import numpy as np
+
 from fairsieve.arrays import Floats
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.pool import Labelled
 from fairsieve.strata.conditions import Conditions
 from fairsieve.strata.confirm import confirmed_strata
+from fairsieve.threads import spread
 
 
 def hidden_strata(judged: Labelled, losses: Floats, most: int, seed: int) -> list[Rule]:
@@ -22,16 +25,19 @@ def hidden_strata(judged: Labelled, losses: Floats, most: int, seed: int) -> lis
     ]
     others = [each for each in others if (each != losses).any()]
     searches = [(losses, most), *((s, -(-most // 3)) for o in others for s in (o, losses - o))]
-    found = [confirmed_strata(conditions, each, seed, count) for each, count in searches]
+    found = spread(
+        lambda search: confirmed_strata(conditions, search[0], seed, search[1]), searches
+    )
 
-    rules, taken = list[Rule](), [group.holds(frame) for group in judged.pool.groups]
+    rules, taken = list[Rule](), [judged.cells.rows_in(n) for n in range(len(judged.pool.groups))]
     # Each search's best comes before any search's second best.
     for _, stratum in sorted(
         (pair for each in found for pair in enumerate(each)), key=lambda pair: pair[0]
     ):
         rows = stratum.rule.holds(frame)
-        is_new = all((rows & other).sum() < 0.7 * (rows | other).sum() for other in taken)
+        shared, sizes = np.array([(rows[other].sum(), len(other)) for other in taken]).T
+        is_new = (shared < 0.7 * (rows.sum() + sizes - shared)).all()
         if is_new and losses[rows].mean() > losses.mean():
             rules.append(stratum.rule)
-            taken.append(rows)
+            taken.append(np.flatnonzero(rows))
     return rules[:most]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.groups.rules import containment
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
 from fairsieve.learners.hedge import hedge
@@ -44,9 +45,7 @@ class Mixture:
         return shares.T
 
     def rules(self, pool: Pool) -> list[str]:
-        inside = np.array(
-            [[group.implies(other) for other in pool.groups] for group in pool.groups]
-        )
+        inside = containment(pool.groups, pool.groups).T
         leaders = [_leaders(shares, pool) for shares in self.shares(inside, pool)]
         return [
             "each row is decided by a weighted vote of the experts of all its groups",

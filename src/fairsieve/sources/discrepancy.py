@@ -5,12 +5,14 @@ classifier, so it never exceeds the true maximum.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from fairsieve.arrays import Floats
 from fairsieve.sources.evidence import Sample
-from fairsieve.sources.pairs import Pairs, pair_batches
+from fairsieve.sources.pairs import Pairs, for_each_pair
+from fairsieve.threads import spread
 
 _SHARPNESS = np.geomspace(1.5, 12, 10, dtype=np.float32)
 
@@ -19,26 +21,40 @@ def discrepancies(
     samples: Sequence[Sample], only_with_first: bool = False, steps: int = len(_SHARPNESS)
 ) -> Floats:
     """A square table. With several questions about the target, the worst of them."""
-    table = np.zeros((len(samples), len(samples)))
-    grams = np.array([sample.gram(sample.counts / sample.rows) for sample in samples])
-    for pairs in pair_batches(grams, only_with_first):
-        gaps = [
-            _largest_gaps(samples, pairs, each, steps) for each in range(samples[0].yes.shape[1])
-        ]
-        table[pairs.first, pairs.second] = np.max(gaps, axis=0)
-    return table + table.T
+    grams = spread(lambda sample: sample.gram(sample.counts / sample.rows), samples)
+    questions = [_Question.of(samples, each) for each in range(samples[0].yes.shape[1])]
+
+    def worst(pairs: Pairs) -> Floats:
+        gaps = [_largest_gaps(samples, pairs, each, steps) for each in questions]
+        return np.asarray(np.max(gaps, axis=0))
+
+    return for_each_pair(worst, np.array(grams), only_with_first)
 
 
 def discrepancies_to(reference: Sample, others: Sequence[Sample]) -> Floats:
     return discrepancies([reference, *others], only_with_first=True)[0, 1:]
 
 
-def _largest_gaps(samples: Sequence[Sample], pairs: Pairs, question: int, steps: int) -> Floats:
+class _Question(NamedTuple):
+    """A source's error is that of always saying no, plus a cost for each row given a yes."""
+
+    always_no: Floats
+    costs: list[Floats]
+    moments: Floats
+
+    @classmethod
+    def of(cls, samples: Sequence[Sample], place: int) -> "_Question":
+        costs = [((s.counts - 2 * s.yes[:, place]) / s.rows).astype(np.float32) for s in samples]
+        moments = [cost @ s.design for cost, s in zip(costs, samples, strict=True)]
+        always_no = [s.yes[:, place].sum() / s.rows for s in samples]
+        return cls(np.array(always_no), costs, np.array(moments))
+
+
+def _largest_gaps(
+    samples: Sequence[Sample], pairs: Pairs, question: _Question, steps: int
+) -> Floats:
     """Fit least squares with one source's labels flipped, then climb an ever sharper gap."""
-    # A source's error is that of always saying no, plus this cost for each row given a yes.
-    costs = [((s.counts - 2 * s.yes[:, question]) / s.rows).astype(np.float32) for s in samples]
-    always_no = np.array([s.yes[:, question].sum() / s.rows for s in samples])
-    moments = np.array([cost @ s.design for cost, s in zip(costs, samples, strict=True)])
+    always_no, costs, moments = question
     weights = pairs.normalised(pairs.solve(moments[pairs.first] - moments[pairs.second]))
     constant_gap = always_no[pairs.first] - always_no[pairs.second]
     best = np.abs(constant_gap)

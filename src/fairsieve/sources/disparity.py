@@ -5,12 +5,13 @@ that lacks one side of the protected column shows no gap, whatever the classifie
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from fairsieve.arrays import Floats
 from fairsieve.sources.evidence import Evidence, Sample
-from fairsieve.sources.pairs import Pairs, pair_batches
+from fairsieve.sources.pairs import Pairs, for_each_pair
 
 _STEPS = 10
 _MOMENTUM = 0.5
@@ -28,10 +29,13 @@ def disparities(evidence: Evidence) -> Floats:
     for side in evidence.protected_sides:
         contrasts = [_contrast(sample, side) for sample in samples]
         grams = [s.gram(abs(contrast) / 2) for s, contrast in zip(samples, contrasts, strict=True)]
-        for batch in pair_batches(np.array(grams)):
-            pairs = batch.both_ways()
-            np.maximum.at(table, (pairs.first, pairs.second), _largest(samples, contrasts, pairs))
-    return np.maximum(table, table.T)
+        found = for_each_pair(partial(_either_way, samples, contrasts), np.array(grams))
+        table = np.maximum(table, found)
+    return table
+
+
+def _either_way(samples: Sequence[Sample], contrasts: list[Floats], pairs: Pairs) -> Floats:
+    return np.asarray(_largest(samples, contrasts, pairs.both_ways()).reshape(2, -1).max(axis=0))
 
 
 def _contrast(sample: Sample, side: int) -> Floats:

@@ -1,14 +1,15 @@
 """Solving one small problem for each pair of sources, many pairs at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from fairsieve.arrays import Floats, Indices
+from fairsieve.threads import spread
 
 _RIDGE = 1e-4
-_BATCH_FLOATS = 10_000_000
+_BATCH_FLOATS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,22 @@ class Pairs:
         return np.asarray(vectors / np.sqrt(np.maximum(squares, 1e-20))[:, None])
 
 
-def pair_batches(grams: Floats, only_with_first: bool = False) -> Iterator[Pairs]:
+def for_each_pair(
+    solve: Callable[[Pairs], Floats], grams: Floats, only_with_first: bool = False
+) -> Floats:
+    """A square table of what `solve` gives for each pair, which it is handed in batches."""
     sources, width, _ = grams.shape
     first, second = np.triu_indices(1 if only_with_first else sources, k=1, m=sources)
-    size = max(1, _BATCH_FLOATS // width**2)
-    for start in range(0, len(first), size):
-        left, right = first[start : start + size], second[start : start + size]
-        curvature = grams[left] + grams[right] + _RIDGE * np.eye(width)
-        inverse = np.linalg.inv(curvature)
-        yield Pairs(left, right, curvature.astype(np.float32), inverse.astype(np.float32))
+    ridged = grams + _RIDGE / 2 * np.eye(width)
+
+    def solve_batch(among: Indices) -> Floats:
+        curvature, inverse = np.empty((2, len(among), width, width), np.float32)
+        for place, pair in enumerate(among):
+            curvature[place] = both = ridged[first[pair]] + ridged[second[pair]]
+            inverse[place] = np.linalg.inv(both)
+        return solve(Pairs(first[among], second[among], curvature, inverse))
+
+    batches = np.array_split(np.arange(len(first)), len(first) * width**2 // _BATCH_FLOATS + 1)
+    table = np.zeros((sources, sources))
+    table[first, second] = np.concatenate(spread(solve_batch, batches))
+    return table + table.T

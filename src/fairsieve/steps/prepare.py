@@ -97,6 +97,7 @@ def prepare(screened: Screened, agreement: Agreement, config: Config) -> Prepare
         config.seed,
         config.min_group_rows,
     )
+    ready.table.encode()
     schema = agreement.features.without(*hidden)
     columns, _ = split_declarations(everyone, agreement.roles.declared)
     nesting = [column for column in columns if column not in hidden]

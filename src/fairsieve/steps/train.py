@@ -22,8 +22,9 @@ from fairsieve.metrics.fairness import Criterion, Gap, both_gaps
 from fairsieve.metrics.report import sizeable
 from fairsieve.model import Model
 from fairsieve.results import GroupRecord, LearnerRecord, Result
-from fairsieve.steps.prepare import Prepared
+from fairsieve.steps.prepare import Examples, Prepared
 from fairsieve.steps.strata import stratum_records
+from fairsieve.threads import spread
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,15 @@ class Trained:
 def assemble(prepared: Prepared, members: Sequence[Fitted]) -> Arena:
     judged = prepared.training.assemble(members)
     known = {} if prepared.reference is None else judged.opinions.on_rows(prepared.reference)
-    rows = prepared.validation
-    validation = test = Holdout.of(
-        judged.pool, rows.features, rows.outcomes, prepared.groups, known
-    )
-    if (rows := prepared.test) is not prepared.validation:
-        test = Holdout.of(judged.pool, rows.features, rows.outcomes, prepared.groups, {})
+
+    def holdout(rows: Examples) -> Holdout:
+        given = known if rows is prepared.validation else {}
+        return Holdout.of(judged.pool, rows.features, rows.outcomes, prepared.groups, given)
+
+    if prepared.test is prepared.validation:
+        validation = test = holdout(prepared.validation)
+    else:
+        validation, test = spread(holdout, [prepared.validation, prepared.test])
     return Arena(prepared, judged, validation, test, validation.best_members())
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -59,9 +60,13 @@ class Conditions:
         kinds = pd.factorize(pd.Series(keys, dtype=object))[0]
         return cls(conditions, kinds, bins, np.array(columns), covers)
 
+    @cached_property
+    def bins_by_column(self) -> Indices:
+        return np.ascontiguousarray(self.bins.T)
+
     def sums(self, rows: Indices, values: Floats) -> tuple[Floats, Floats]:
         """For every condition, how many of `rows` meet it, and the sum of their values."""
-        bins, size = self.bins[rows].ravel(), self.covers.shape[1]
+        bins, size = self.bins.take(rows, axis=0).ravel().astype(np.intp), self.covers.shape[1]
         totals = np.bincount(bins, np.repeat(values[rows], self.bins.shape[1]), size)
         return self.covers @ np.bincount(bins, minlength=size), self.covers @ totals
 
@@ -71,7 +76,9 @@ class Conditions:
             start, end = self.covers.indptr[condition : condition + 2]
             holds: Mask = np.zeros(self.covers.shape[1], bool)
             holds[self.covers.indices[start:end]] = True
-            rows = rows[holds[self.bins[rows, self.column_of[condition]]]]
+            rows = rows.compress(
+                holds.take(self.bins_by_column[self.column_of[condition]].take(rows))
+            )
         return rows
 
 

@@ -1,7 +1,7 @@
 """A beam search for the conjunction of conditions whose loss stands out most."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,13 +26,24 @@ class _Search:
     excess: Floats
     """Each row's loss above the mean, in standard deviations."""
     min_rows: int
+    _rows_of_one: dict[int, Indices] = field(default_factory=dict)
+    _deviates: dict[frozenset[int], Floats] = field(default_factory=dict)
 
     def rows_of(self, conjunction: Conjunction) -> Indices:
-        return self.conditions.select(self.rows, conjunction)
+        if not conjunction:
+            return self.rows
+        first, *others = conjunction
+        if first not in self._rows_of_one:
+            self._rows_of_one[first] = self.conditions.select(self.rows, [first])
+        return self.conditions.select(self._rows_of_one[first], others)
 
     def deviates(self, parent: Conjunction) -> Floats:
         """How far the loss stands out, for the parent with each further condition."""
-        rows = self.rows_of(parent)
+        if (key := frozenset(parent)) not in self._deviates:
+            self._deviates[key] = self._deviates_within(self.rows_of(parent))
+        return self._deviates[key]
+
+    def _deviates_within(self, rows: Indices) -> Floats:
         counts, sums = self.conditions.sums(rows, self.excess)
         # Most of the table is no slice, however much better the rest of it does.
         usable = (

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from fairsieve import threads
 from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.sources.auto.departures import LEVEL, SLOPE, Departures, Omnibus
 from fairsieve.sources.auto.relations import Relation
@@ -72,11 +73,10 @@ def assess(
     severity = deviates / _critical(relation.is_label, tested_groups, alpha)
     evidence = _deviates(departure, noise, skew / information)
     omnibus_severity: Floats = np.zeros(len(found))
-    omnibus = []
+    omnibus: list[Omnibus] = []
     if relation.is_label:
-        omnibus = [
-            Omnibus.of(b, d.recalibrated) for b, d in zip(relation.blocks, found, strict=True)
-        ]
+        recalibrated = zip(relation.blocks, (d.recalibrated for d in found), strict=True)
+        omnibus = threads.spread(lambda each: Omnibus.of(*each), recalibrated)
         omnibus_severity = _omnibus_severity(omnibus, core, shifts, alpha * _BUDGET["omnibus"])
     return Assessment(relation, expected, severity, evidence, omnibus_severity, omnibus)
 

@@ -16,6 +16,7 @@ from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.groups.cells import Cells
 from fairsieve.sources.auto.populations import Populations
 from fairsieve.sources.evidence import Evidence
+from fairsieve.threads import spread
 
 _MAX_QUESTIONS = 8
 _NEWTON_STEPS = 12
@@ -38,8 +39,8 @@ class Block:
     def slope_and_curvature(self, odds: Floats) -> tuple[Floats, Floats]:
         """Of the log likelihood, in the coefficients."""
         chances = expit(odds)
-        spread = np.sqrt(self.counts * chances * (1 - chances), dtype=np.float32)
-        scaled = self.design * spread[:, None]
+        deviation = np.sqrt(self.counts * chances * (1 - chances), dtype=np.float32)
+        scaled = self.design * deviation[:, None]
         residuals = (self.yes - self.counts * chances).astype(np.float32)
         return (residuals @ self.design).astype(float), (scaled.T @ scaled).astype(float)
 
@@ -66,7 +67,8 @@ class Relation:
         prior = np.diag(np.r_[0.01, np.full(len(self.features) - 1, _RIDGE)])
         fit, levels = np.zeros(len(self.features)), dict.fromkeys(core.tolist(), 0.0)
         for _ in range(_NEWTON_STEPS):
-            parts = {s: _Part.of(self.blocks[s], fit, levels[s], votes[s]) for s in levels}
+            terms = [(self.blocks[s], fit, levels[s], votes[s]) for s in levels]
+            parts = dict(zip(levels, spread(lambda term: _Part.of(*term), terms), strict=True))
             slope = sum(part.slope for part in parts.values()) - prior @ fit
             curvature = sum(part.curvature for part in parts.values()) + prior
             step = np.linalg.solve(curvature, slope)

@@ -1,0 +1,38 @@
+"""Work within one step, spread over the threads that the caller allows: by default, one."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+_Item = TypeVar("_Item")
+_Value = TypeVar("_Value")
+
+
+@cache
+def _native_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_native_thread() -> AbstractContextManager[object]:
+    """Our threads are what runs in parallel. Those of BLAS and OpenMP would only compete."""
+    limit: AbstractContextManager[object] = _native_pools().limit(limits=1)
+    return limit
+
+
+def allowing_threads(count: int) -> AbstractContextManager[object]:
+    allowance: AbstractContextManager[object] = joblib.parallel_config("threading", n_jobs=count)
+    return allowance
+
+
+def spread(work: Callable[[_Item], _Value], items: Iterable[_Item]) -> list[_Value]:
+    """The results, in order. The allowance is not inherited, so nested calls add no threads."""
+    if (threads := joblib.effective_n_jobs(None)) == 1:
+        return list(map(work, items))
+    # joblib's own pool polls for results, which would cost more than the shorter jobs take.
+    with one_native_thread(), ThreadPoolExecutor(threads, initializer=one_native_thread) as pool:
+        return list(pool.map(work, items))
