@@ -140,3 +140,9 @@ def test_grid_search_prefers_the_groups_that_matter():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         PrependClassifier(**settings).fit(X, y)
+
+
+def test_too_many_combinations_of_groups_are_refused(monkeypatch):
+    monkeypatch.setattr("fairsieve.learners.crossfit.MAX_CELLS_TIMES_GROUPS", 50)
+    with pytest.raises(InputError, match=r"6 combinations of .* groups.*fewer columns"):
+        PrependClassifier(groups=["team", "site"]).fit(*opposite_rule(1000, seed=0))

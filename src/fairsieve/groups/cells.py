@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.groups.rules import Condition, Rule, which_hold
@@ -38,7 +40,7 @@ class Cells:
 
         example = np.empty(of_row.max(initial=-1) + 1, np.intp)
         example[of_row] = np.arange(len(frame))
-        membership = np.ones((len(example), len(groups)), bool)
+        membership = np.ones((len(example), len(groups)), bool, order="F")
         for place, group in enumerate(groups):
             for condition in group.conditions:
                 by_value, value_of_row = answers[condition]
@@ -58,7 +60,15 @@ class Cells:
         return np.bincount(self.of_row[rows], values, minlength=len(self)).astype(float)
 
     def group_sums(self, values: Array | None = None) -> Floats:
-        return self.cell_sums(values) @ self.membership
+        return self.by_group(self.cell_sums(values))
+
+    def by_group(self, by_cell: Floats) -> Floats:
+        """From sums by cell to sums by group, both on the last axis."""
+        return np.asarray(self._incidence @ by_cell.T).T
+
+    @cached_property
+    def _incidence(self) -> sparse.csr_array:
+        return sparse.csr_array(self.membership.T, dtype=float)
 
     def select(self, groups: Sequence[int] | Indices) -> "Cells":
         return Cells(self.of_row, self.membership[:, groups])

@@ -47,7 +47,7 @@ class Holdout:
 
     def best_members(self) -> Indices:
         """For each group, the member with the least loss here. Ties go to the more general."""
-        losses = self.labelled.cell_losses().T @ self.cells.membership
+        losses = self.cells.by_group(self.labelled.cell_losses().T)
         return np.asarray(
             np.where(self.labelled.pool.eligible(self.groups), losses, np.inf).argmin(0)
         )
@@ -64,7 +64,7 @@ class Holdout:
                 self.cells.cell_sums(x, rows) for x in (gaps.clip(0), (-gaps).clip(0), gaps**2)
             ]
             served = benchmarks == member
-            sums[:, served] = np.array(parts) @ self.cells.membership[:, served]
+            sums[:, served] = self.cells.by_group(np.array(parts))[:, served]
         return sums
 
     def selection_score(self, scores: Floats, benchmarks: Indices) -> float:

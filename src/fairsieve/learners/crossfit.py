@@ -10,7 +10,7 @@ import pandas as pd
 from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.data.encoding import Encoder
 from fairsieve.data.target import Target
-from fairsieve.errors import require_choice
+from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.pool import Labelled, Member, Opinions, Pool
@@ -20,6 +20,7 @@ Base = Literal["mixed", "linear", "trees"]
 
 FOLDS = 3
 MIN_GROUP_ROWS = 30
+MAX_CELLS_TIMES_GROUPS = 100_000_000
 _MIN_ROWS_FOR_TREES = 200
 
 Fitted = tuple[Member, Floats]
@@ -52,6 +53,11 @@ class Training:
     ) -> "Training":
         cells = Cells.of(frame, groups)
         kept = _worth_learning(cells, min_group_rows)
+        if len(cells) * len(kept) > MAX_CELLS_TIMES_GROUPS:
+            raise InputError(
+                f"groups: the rows fall into {len(cells):,} combinations of {len(kept):,} groups, "
+                f"and the product may be at most {MAX_CELLS_TIMES_GROUPS:,}. Name fewer columns."
+            )
         # Dealing the rows out cell by cell and class by class spreads both over the folds.
         shuffle = np.random.default_rng(seed).permutation(len(frame))
         order = np.lexsort((shuffle, *[outcomes] * bool(target.classes), cells.of_row))

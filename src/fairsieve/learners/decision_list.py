@@ -37,12 +37,13 @@ class DecisionList:
         return {self.start, *(step.member for step in self.steps)}
 
     def shares(self, membership: Mask, pool: Pool) -> Floats:
-        shares = np.zeros((len(membership), len(pool.members)))
-        shares[:, self.start] = 1
-        for step in self.steps:
-            inside = membership[:, step.group]
-            shares[inside] *= 1 - step.share
-            shares[inside, step.member] += step.share
+        shares = np.zeros((len(membership), len(pool.members)), order="F")
+        left = np.ones(len(membership))
+        for step in reversed(self.steps):
+            taken = step.share * left * membership[:, step.group]
+            shares[:, step.member] += taken
+            left -= taken
+        shares[:, self.start] += left
         return shares
 
     def rules(self, pool: Pool) -> list[str]:

@@ -57,9 +57,7 @@ def _sums(judged: Labelled, rows: Indices, residuals: Floats, moves: Floats) -> 
     weights = judged.weights[rows]
     fits = weights * np.einsum("ij,ij->i", residuals[rows], moves)
     terms = fits, weights * np.einsum("ij,ij->i", moves, moves), fits**2
-    return np.asarray(
-        np.array([judged.cells.cell_sums(t, rows) for t in terms]) @ judged.cells.membership
-    )
+    return judged.cells.by_group(np.array([judged.cells.cell_sums(t, rows) for t in terms]))
 
 
 class _MultiGroup(GroupEstimator):

@@ -121,6 +121,5 @@ class Labelled:
         """The weighted sum of each member's losses (across) in each of its cells (down)."""
         weights = self.weights if weights is None else weights
         by_member = (self.losses(member, loss) for member in range(len(self.pool.members)))
-        return np.column_stack(
-            [self.cells.cell_sums(losses * weights[rows], rows) for rows, losses in by_member]
-        )
+        sums = [self.cells.cell_sums(losses * weights[rows], rows) for rows, losses in by_member]
+        return np.array(sums).T

@@ -26,7 +26,7 @@ def prepend_rounds(risks: Risks, slack: float) -> DecisionList:
     while (violation := risks.by_group(losses) - allowed).max() > 0:
         group = int(violation.argmax())
         steps.append(Step(group, int(best_member[group])))
-        inside = risks.membership[:, group]
+        inside = risks.cells.membership[:, group]
         losses[inside] = risks.losses[inside, best_member[group]]
     return DecisionList(start, tuple(steps))
 
@@ -34,11 +34,11 @@ def prepend_rounds(risks: Risks, slack: float) -> DecisionList:
 def prepend(risks: Risks, slack: float) -> DecisionList:
     """The list without the rules that later ones shadow."""
     rounds = prepend_rounds(risks, slack)
-    decided, kept = np.zeros(len(risks.membership), bool), []
+    decided, kept = np.zeros(len(risks.cells), bool), []
     for step in reversed(rounds.steps):
-        if (risks.membership[:, step.group] & ~decided).any():
+        if (risks.cells.membership[:, step.group] & ~decided).any():
             kept.append(step)
-            decided |= risks.membership[:, step.group]
+            decided |= risks.cells.membership[:, step.group]
     return DecisionList(rounds.start, tuple(reversed(kept)))
 
 

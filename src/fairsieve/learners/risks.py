@@ -9,6 +9,7 @@ import numpy as np
 
 from fairsieve.arrays import Floats, Mask
 from fairsieve.errors import InputError
+from fairsieve.groups.cells import Cells
 from fairsieve.learners.crossfit import FOLDS
 from fairsieve.learners.decision_list import DecisionList
 from fairsieve.learners.pool import Labelled
@@ -23,7 +24,7 @@ _CANDIDATES = (4.0, 2.0, 1.0, 0.5, 0.25)
 
 @dataclass(frozen=True)
 class Risks:
-    membership: Mask
+    cells: Cells
     losses: Floats
     """The sum of each member's losses (across) in each cell (down)."""
     weights: Floats
@@ -35,7 +36,7 @@ class Risks:
     def of(cls, judged: Labelled, loss: Loss, among: Mask | bool = True) -> "Risks":
         weights = judged.weights * among
         return cls(
-            judged.cells.membership,
+            judged.cells,
             judged.cell_losses(loss, weights),
             judged.cells.group_sums(weights),
             judged.group_sizes(weights),
@@ -44,7 +45,7 @@ class Risks:
 
     def by_group(self, cell_losses: Floats) -> Floats:
         """Mean losses on each group (last axis), from sums by cell (last axis)."""
-        return cell_losses @ self.membership / np.maximum(self.weights, np.finfo(float).tiny)
+        return self.cells.by_group(cell_losses) / np.maximum(self.weights, np.finfo(float).tiny)
 
     @cached_property
     def of_members(self) -> Floats:
@@ -81,6 +82,6 @@ def choose_slack(
             Risks.of(judged, loss, rows) for rows in (folds != fold, folds == fold)
         )
         for place, candidate in enumerate(candidates):
-            shares = learn(fitting, candidate).shares(held_out.membership, pool)
+            shares = learn(fitting, candidate).shares(judged.cells.membership, pool)
             lost[place] += np.sum(shares * held_out.losses)
     return float(candidates[lost.round(9).argmin()])

@@ -23,7 +23,7 @@ def tree(nodes: Sequence[int], risks: Risks, slack: float) -> DecisionList:
     start = int(risks.of_members[:, 0].argmin())
     losses, steps, margins = risks.losses[:, start].copy(), [], risks.margins(slack)
     for group in nodes:
-        member, inside = int(risks.of_members[:, group].argmin()), risks.membership[:, group]
+        member, inside = int(risks.of_members[:, group].argmin()), risks.cells.membership[:, group]
         gain = (losses - risks.losses[:, member])[inside].sum()
         if gain > margins[group] * risks.weights[group]:
             steps.append(Step(group, member))
