@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import psutil
@@ -30,14 +31,18 @@ def deal(table: pd.DataFrame, sources: int, seed: int) -> dict[str, pd.DataFrame
     return {f"s{n}": shuffled.iloc[n::sources].reset_index(drop=True) for n in range(sources)}
 
 
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    """The best of several tries."""
+def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[Any, float]:
+    """The work's result, and the seconds of the best of several tries."""
     times = []
     for _ in range(repeats):
         start = time.perf_counter()
-        work()
+        result = work()
         times.append(time.perf_counter() - start)
-    return min(times)
+    return result, min(times)
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    return timed(work, repeats)[1]
 
 
 @dataclass(frozen=True)
@@ -48,31 +53,44 @@ class Cost:
 
 
 @contextmanager
-def peak_gigabytes(
-    include_self: bool = True, interval: float = 0.1
-) -> Iterator[Callable[[], float]]:
-    """Watch the resident memory of this process and all its descendants together."""
-    peak, done, me = 0, threading.Event(), psutil.Process()
+def sampling(measure: Callable[[], Any], interval: float) -> Iterator[list]:
+    """A list that fills with measurements while the block runs."""
+    samples, done = [], threading.Event()
 
     def watch() -> None:
-        nonlocal peak
         while not done.wait(interval):
             with suppress(psutil.Error):
-                family = [me] * include_self + me.children(recursive=True)
-                peak = max(peak, sum(member.memory_info().rss for member in family))
+                samples.append(measure())
 
     threading.Thread(target=watch, daemon=True).start()
     try:
-        yield lambda: peak / 1e9
+        yield samples
     finally:
         done.set()
 
 
-def cost_of(command: Sequence[object], env: Mapping[str, str] | None = None) -> Cost:
+@contextmanager
+def peak_gigabytes(
+    include_self: bool = True, interval: float = 0.1
+) -> Iterator[Callable[[], float]]:
+    """Watch the resident memory of this process and all its descendants together."""
+    me = psutil.Process()
+
+    def resident() -> int:
+        family = [me] * include_self + me.children(recursive=True)
+        return sum(member.memory_info().rss for member in family)
+
+    with sampling(resident, interval) as samples:
+        yield lambda: max(samples, default=0) / 1e9
+
+
+def cost_of(
+    command: Sequence[object], env: Mapping[str, str] | None = None, cwd: str | None = None
+) -> Cost:
     start = time.perf_counter()
     with peak_gigabytes(include_self=False) as peak:
         words, variables = list(map(str, command)), os.environ | dict(env or {})
-        done = subprocess.run(words, env=variables, capture_output=True, text=True)
+        done = subprocess.run(words, env=variables, cwd=cwd, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stderr}")
     return Cost(time.perf_counter() - start, peak(), done.stdout)

@@ -1,0 +1,150 @@
+"""How time and memory grow with the rows, the sources, the groups and the columns."""
+
+import tempfile
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import FAIRSIEVE, cost_of, data_path, deal, publish, timed, verdict
+from benchmarks.learners import CODED
+from benchmarks.runs import Run, acs, run
+from fairsieve import screen_sources
+from fairsieve.sources.verdicts import MAX_PAIRWISE_SOURCES
+
+_SOURCE_ROWS = 2000
+_SAMPLE_ROWS, _ACS_ROWS, _PLANNED_ROWS = 115_000, 1_121_894, 100_000_000
+_ACS_SOURCES, _PLANNED_SOURCES = 46, 1000
+# Each step's stages, and how many of a cluster's 32 workers it can keep busy.
+_STEPS = {
+    "check the input, and agree on it": (
+        ["Checking the files and settings", "Agreeing on the schema"],
+        0,
+    ),
+    "read and validate": (["Reading files", "Validating sources"], 32),
+    "screen": (["Screening sources"], 0),
+    "fit the pool": (["Fitting the pool", "Fitting models for them"], 4),
+    "groups, strata and judging": (
+        ["Finding groups", "Searching for hidden strata", "Judging the pool"],
+        0,
+    ),
+    "train the learners": (["Training learners"], 6),
+    "publish": (["Publishing"], 0),
+}
+
+
+def slower(work: str, larger: float, smaller: float, limit: float, unit: str = "s") -> list:
+    measured = f"{larger / smaller:.2f} times ({larger:.3g} {unit}, {smaller:.3g} {unit})"
+    return [work, measured, f"at most {limit}", verdict(larger <= limit * smaller)]
+
+
+def rows() -> list[list]:
+    with tempfile.TemporaryDirectory() as home:
+        run(acs("acs_income_sample"), home)  # Creates the databases.
+        sample, whole = (run(acs(file), home) for file in ("acs_income_sample", "acs_income"))
+        (model, *_) = Path(home).glob("runs/*/model")
+        streamed = _streaming(model, Path(home))
+    _publish_estimate(sample, whole)
+    return [
+        slower(
+            "a run on all of ACS, beside its sample", whole.stages.sum(), sample.stages.sum(), 12
+        ),
+        [
+            "its memory",
+            f"{whole.gigabytes:.2f} GB, {sample.gigabytes:.2f} GB",
+            "under 4 GB",
+            verdict(whole.gigabytes < 4),
+        ],
+        streamed,
+    ]
+
+
+def _publish_estimate(sample: Run, whole: Run) -> None:
+    """A straight line through the two runs. What does not grow with the rows grows with the
+    sources, if it is done for each of them."""
+    by_rows = (_PLANNED_ROWS - _SAMPLE_ROWS) / (_ACS_ROWS - _SAMPLE_ROWS)
+    table = []
+    for name, (stages, on_workers) in _STEPS.items():
+        small, large = (each.stages.reindex(stages).sum() for each in (sample, whole))
+        by_sources = _PLANNED_SOURCES / _ACS_SOURCES if "Validating sources" in stages else 1
+        planned = small * by_sources + max(large - small, 0) * by_rows
+        minutes = planned / 60 * (2 / on_workers if on_workers else 1)
+        where = f"{on_workers} workers" if on_workers else "the flow's machine"
+        table.append([name, f"{small:.0f} s", f"{large:.0f} s", f"{minutes:.0f} min on {where}"])
+    memory = sample.gigabytes + (whole.gigabytes - sample.gigabytes) * by_rows
+    sizes = (f"{each.gigabytes:.1f} GB" for each in (sample, whole))
+    table.append(["memory", *sizes, f"{round(memory, -1):.0f} GB on the flow's machine"])
+    publish("estimate", ["step", "the sample", "all of ACS", "**estimate** for 100 million"], table)
+
+
+def _streaming(model: Path, folder: Path) -> list:
+    """A long remark in each row makes the file large."""
+    file, table = folder / "large.csv", pd.read_csv(data_path("real/acs_income.csv.gz"))
+    table.assign(remark="a remark " * 200).to_csv(file, index=False)
+    used = cost_of([*FAIRSIEVE, "predict", model, file, "--out", folder / "out.parquet"]).gigabytes
+    size = file.stat().st_size / 1e9
+    work = f"memory of `predict` on a file of {size:.1f} GB"
+    return [work, f"{used:.2f} GB", "less than the file", verdict(used < size)]
+
+
+def _screening_seconds(method: str, count: int) -> float:
+    """A tenth of the sources have their labels flipped."""
+    table = pd.read_csv(
+        data_path("real/acs_income.csv.gz"), dtype=dict.fromkeys(CODED["ACS sample"], "category")
+    )
+    table = table.drop(columns="STATE").sample(count * _SOURCE_ROWS, random_state=0)
+    for name in CODED["ACS sample"]:
+        table[name] = table[name].cat.rename_categories("code {}".format)
+    sources = deal(table, count, seed=0)
+    bad = list(sources)[::10]
+    sources |= {name: sources[name].eval("PINCP = 1 - PINCP") for name in bad}
+    screen = partial(screen_sources, sources, "PINCP", "SEX", ["RAC1P"], method, len(bad))
+    screening, seconds = timed(screen, repeats=2 if method == "auto" else 1)
+    assert not set(bad) & set(screening.trusted)
+    return seconds
+
+
+def sources() -> list[list]:
+    auto, flea = (partial(_screening_seconds, method) for method in ("auto", "flea"))
+    most = MAX_PAIRWISE_SOURCES
+    return [
+        slower("`auto` on 500 sources, beside 50", auto(500), auto(50), 12),
+        slower(
+            f"`flea` on its limit of {most} sources, beside {most // 4}",
+            flea(most),
+            flea(most // 4),
+            16,
+        ),
+    ]
+
+
+@cache
+def _synthetic_run(groups: int = 30, columns: int = 10, words: int = 10) -> Run:
+    random, size = np.random.default_rng(0), 50_000
+    numbers = random.normal(size=(size, columns - 2)).round(3)
+    table = pd.DataFrame(numbers).add_prefix("x")
+    table["group"] = np.char.add("g", random.integers(groups, size=size).astype(str))
+    table["word"] = np.char.add("w", random.integers(words, size=size).astype(str))
+    table["y"] = numbers[:, 0] + numbers[:, 1] * numbers[:, 2] + random.logistic(size=size) > 0
+    table["source"] = np.arange(size) % 5
+    with tempfile.TemporaryDirectory() as home:
+        table.to_csv(file := Path(home, "table.csv"), index=False)
+        return run([file, "--target=y", "--source-column=source", "--groups=group"], home)
+
+
+def widths() -> list[list]:
+    base, found = _synthetic_run(), []
+    larger = {
+        "300 groups, beside 30": (_synthetic_run(groups=300), 10, 2),
+        "100 columns, beside 10": (_synthetic_run(columns=100), 10, 2),
+        "a text column of 10,000 values, beside 10": (_synthetic_run(words=10_000), 2, 1.25),
+    }
+    for work, (each, time_limit, memory_limit) in larger.items():
+        found += [
+            slower(
+                f"{work}: compute steps", each.compute_seconds, base.compute_seconds, time_limit
+            ),
+            slower(f"{work}: memory", each.gigabytes, base.gigabytes, memory_limit, "GB"),
+        ]
+    return found

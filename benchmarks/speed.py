@@ -1,0 +1,144 @@
+"""Our speed beside a plain version or a peer, each pair measured in one run."""
+
+import sys
+import tempfile
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from fairlearn import metrics
+from sklearn.metrics import zero_one_loss
+from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import FAIRSIEVE, cost_of, data_path, deal, timed, verdict
+from benchmarks.plain import plain_distances, plain_hedge
+from benchmarks.protocol import ROLES, load
+from benchmarks.runs import acs, run
+from fairsieve import group_report, screen_sources, simulate_attack
+from fairsieve.environment import disable_telemetry
+from fairsieve.learners.hedge import hedge
+from fairsieve.sources.evidence import Evidence
+from fairsieve.sources.pairwise import distance_tables
+
+_ESTIMATES = ("discrepancy", "disparity")
+
+
+def faster(work: str, ours: float, theirs: float, target: float) -> list:
+    measured = f"{theirs / ours:.1f} times faster ({ours:.3g} s, {theirs:.3g} s)"
+    return [work, measured, f"{target} times", verdict(theirs >= target * ours)]
+
+
+def no_lower(ours: dict, theirs: dict) -> list:
+    pairs = np.triu_indices(len(theirs["disparity"]), 1)
+    gaps = {kind: (np.asarray(ours[kind]) - theirs[kind])[pairs].mean() for kind in _ESTIMATES}
+    measured = ", ".join(f"{kind} {gap:+.3f}" for kind, gap in gaps.items())
+    return [
+        "our estimates less those",
+        measured,
+        "at least −0.02",
+        verdict(min(gaps.values()) >= -0.02),
+    ]
+
+
+@threadpool_limits.wrap(1)
+def flea_on_adult() -> list[list]:
+    sources = deal(load("adult.csv.gz"), 5, seed=0)
+    for name, attack in (("s1", "FL"), ("s3", "SP")):
+        sources[name] = simulate_attack(sources[name], attack, "target", "protected")
+    tables, ours = timed(lambda: distance_tables(Evidence.gather(sources, ROLES), "flea"), 5)
+    plain, theirs = timed(lambda: plain_distances(list(sources.values())), 2)
+    work = "FLEA's distances on Adult, beside the plain version"
+    return [faster(work, ours, theirs, 10), no_lower(tables, plain)]
+
+
+@threadpool_limits.wrap(1)
+def flea_on_states() -> list[list]:
+    parts = load("acs.csv.gz").groupby("state")
+    states = {str(name): rows.drop(columns="state") for name, rows in parts}
+    found, ours = timed(lambda: screen_sources(states, "target", "protected", method="flea"), 2)
+    plain, theirs = timed(lambda: plain_distances(list(states.values())))
+    work = f"`flea` on {len(states)} states, beside the plain version"
+    return [faster(work, ours, theirs, 20), no_lower(found.distances, plain)]
+
+
+def report() -> list[list]:
+    random, rows = np.random.default_rng(0), 200_000
+    truth, predicted = random.integers(2, size=(2, rows))
+    groups = pd.Series(random.choice([f"g{n}" for n in range(100)], rows), name="group")
+    four = {
+        "risk": zero_one_loss,
+        "selection_rate": metrics.selection_rate,
+        "true_positive_rate": metrics.true_positive_rate,
+        "false_positive_rate": metrics.false_positive_rate,
+    }
+    peer = partial(metrics.MetricFrame, metrics=four, y_true=truth, y_pred=predicted)
+    table, ours = timed(lambda: group_report(truth, predicted, groups), 5)
+    frame, theirs = timed(lambda: peer(sensitive_features=groups).by_group, 2)
+    np.testing.assert_allclose(table[list(four)][1:], frame)
+    return [faster("`group_report`, beside `MetricFrame`", ours, theirs, 50)]
+
+
+@threadpool_limits.wrap(1)
+def sleeping_experts() -> list[list]:
+    """The 50 groups are everyone, and the values and intersections of three columns."""
+    random, rows = np.random.default_rng(0), 100_000
+    columns = [np.eye(size, dtype=bool)[random.integers(size, size=rows)] for size in (2, 5, 4)]
+    crossed = [(a[:, :, None] & b[:, None]).reshape(rows, -1) for a, b in combinations(columns, 2)]
+    awake = np.hstack([np.ones((rows, 1), bool), *columns, *crossed])
+    members = awake.shape[1]
+    losses = (random.random((rows, members)) < random.uniform(0.15, 0.3, members)).astype(
+        np.float32
+    )
+    rates = np.sqrt(np.log(members**2) / awake.sum(axis=0))
+
+    def in_bulk() -> np.ndarray:
+        rounds = [np.flatnonzero(each) for each in awake.T]
+        own = (losses.take(each, axis=0) for each in rounds)
+        return hedge(rounds, own, rates, np.ones(rows), np.array([rows]))[1]
+
+    logs, ours = timed(in_bulk, 3)
+    weights, theirs = timed(lambda: plain_hedge(awake, losses, rates), 2)
+    np.testing.assert_allclose(np.exp(logs[0]), weights.ravel(), rtol=1e-4)
+    return [faster("sleeping experts, beside the plain loop", ours, theirs, 10)]
+
+
+def whole_run() -> list[list]:
+    disable_telemetry()
+    path, target = data_path("real/compas.csv"), "two_year_recid"
+    with tempfile.TemporaryDirectory() as home:
+        for name, rows in deal(pd.read_csv(path).drop(columns="decile_score"), 5, 0).items():
+            rows.to_csv(Path(home, f"{name}.csv"), index=False)
+        roles = ["--target", target, "--protected", "sex", "--groups", "race,age"]
+        whole = partial(
+            cost_of, [*FAIRSIEVE, "run", f"{home}/*.csv", *roles], {"FAIRSIEVE_HOME": home}
+        )
+        minimal = partial(
+            cost_of,
+            [sys.executable, Path(__file__).with_name("minimal_flow.py"), path, target],
+            {"PREFECT_HOME": f"{home}/minimal", "MLFLOW_TRACKING_URI": f"sqlite:///{home}/m.db"},
+            cwd=home,
+        )
+        # The first of each also creates its databases.
+        ours, theirs = np.min([(whole().seconds, minimal().seconds) for _ in range(4)], axis=0)
+    measured = f"{ours / theirs:.2f} times ({ours:.1f} s, {theirs:.1f} s)"
+    work = "a whole run on COMPAS, beside a minimal flow"
+    return [[work, measured, "at most 1.5", verdict(ours <= 1.5 * theirs)]]
+
+
+def two_cores() -> list[list]:
+    with tempfile.TemporaryDirectory() as home:
+        tries = [[run(acs("acs_income_sample"), home, cores) for cores in (1, 2)] for _ in range(3)]
+    one, two = (min(each, key=lambda it: it.compute_seconds) for each in zip(*tries, strict=True))
+    work = "the compute steps on the ACS sample, 2 cores beside 1"
+    threads = np.mean(two.threads)
+    return [
+        faster(work, two.compute_seconds, one.compute_seconds, 1.6),
+        [
+            "threads that want a core, on average",
+            f"{threads:.2f}",
+            "at most 2",
+            verdict(threads <= 2),
+        ],
+    ]
