@@ -77,14 +77,26 @@ def test_weighted_rounds_in_single_precision_give_those_weights_at_every_snapsho
         np.testing.assert_allclose(np.exp(logs), expected.ravel(), rtol=1e-4)
 
 
-def test_the_randomised_predictor_is_seeded_and_follows_predict_proba():
+def test_the_randomised_predictor_is_seeded_and_follows_the_votes():
     X, y = opposite_rule(400, seed=0, share=0.2)
     model, rows = SleepingExpertsClassifier(groups=["team"]).fit(X, y), pd.concat([X] * 50)
     draw = partial(model.predict_randomized, rows)
     np.testing.assert_array_equal(draw(1), draw(1))
     assert (draw(1) != draw(2)).any()
     rates = (draw(1) == "yes").reshape(50, -1).mean(axis=0)
-    assert np.abs(rates - model.predict_proba(X)[:, 1]).mean() < 0.04
+    opinions = (pool := model._ensemble.pool).consult(X)
+    votes = opinions.votes(model._ensemble.combiner.shares(opinions.cells.membership, pool))
+    assert np.abs(rates - votes[:, 1]).mean() < 0.04
+    np.testing.assert_array_equal(model.predict(X), model.classes_[votes.argmax(axis=1)])
+
+
+@pytest.mark.parametrize("learner", [SleepingExpertsClassifier, GroupVoteClassifier])
+def test_a_unanimous_vote_claims_no_certainty(learner):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=4000), "team": random.choice(["a", "b"], 4000)})
+    chances = 1 / (1 + np.exp(-X["x"]))
+    model = learner(groups=["team"]).fit(X, random.random(4000) < chances)
+    assert np.abs(model.predict_proba(X)[:, 1] - chances).mean() < 0.05
 
 
 def test_the_stored_size_does_not_grow_with_the_rows():

@@ -14,7 +14,7 @@ from fairsieve.learners.predictors import Predictor
 class Combiner(Protocol):
     @property
     def by_vote(self) -> bool:
-        """Whether the members' labels are blended, and not their probabilities."""
+        """Whether the members' labels decide, and not their probabilities."""
 
     @property
     def members(self) -> set[int]:
@@ -37,7 +37,9 @@ class Ensemble:
 
     def blend(self, opinions: Opinions) -> Floats:
         shares = self.combiner.shares(opinions.cells.membership, self.pool)
-        return opinions.mixed(shares, self.combiner.by_vote)
+        if self.combiner.by_vote and self.pool.target.classes:
+            return opinions.of_majority(shares)
+        return opinions.mixed(shares)
 
     def scores(self, frame: pd.DataFrame) -> Floats:
         return self.blend(self.pool.consult(frame))
@@ -51,7 +53,7 @@ class Ensemble:
         return list(np.array(by_cell, dtype=object)[cells.of_row])
 
     def graded(self) -> "Ensemble":
-        """Blending probabilities, since shares of a vote are too coarse to set a cut-off on."""
+        """Blending all members, since a majority's scores jump where the vote turns."""
         combiner: Any = self.combiner
         return replace(self, combiner=replace(combiner, by_vote=False))
 

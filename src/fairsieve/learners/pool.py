@@ -1,6 +1,6 @@
 """The candidate predictors, and what each says on a set of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -75,19 +75,30 @@ class Opinions:
         members = enumerate(self.pool.members)
         return {place: self.scores(place, rows[inside[:, each.group]]) for place, each in members}
 
-    def mixed(self, shares: Floats, by_vote: bool = False) -> Floats:
-        """Blend the members, given each one's share (across) in each cell (down).
+    def mixed(self, shares: Floats) -> Floats:
+        """Blend the members' scores, given each one's share (across) in each cell (down)."""
+        return self._total(shares, lambda _, scores: scores)
 
-        With `by_vote`, members give their labels and not their probabilities.
-        """
-        target = self.pool.target
-        blend = np.zeros((len(self.table), len(target.classes) or 1))
+    def votes(self, shares: Floats) -> Floats:
+        """The share of the members that predict each class."""
+        ballots = np.eye(len(self.pool.target.classes))
+        return self._total(shares, lambda _, scores: ballots[scores.argmax(axis=1)])
+
+    def of_majority(self, shares: Floats) -> Floats:
+        """Blend only the members that win the vote. Its class stays the likeliest, while the
+        votes themselves would claim certainty wherever the members agree."""
+        winners = self.votes(shares).argmax(axis=1)
+        blend = self._total(
+            shares, lambda rows, scores: scores * (scores.argmax(axis=1) == winners[rows])[:, None]
+        )
+        return np.asarray(blend / blend.sum(axis=1, keepdims=True))
+
+    def _total(self, shares: Floats, say: Callable[[Indices, Floats], Floats]) -> Floats:
+        total = np.zeros((len(self.table), len(self.pool.target.classes) or 1))
         for member in np.flatnonzero(shares.any(axis=0)).tolist():
             rows, scores = self.home_rows(member), self.home_scores(member)
-            if by_vote and target.classes:
-                scores = np.eye(len(target.classes))[scores.argmax(axis=1)]
-            blend[rows] += shares[self.cells.of_row[rows], member, None] * scores
-        return blend
+            total[rows] += shares[self.cells.of_row[rows], member, None] * say(rows, scores)
+        return total
 
 
 @dataclass

@@ -19,6 +19,8 @@ from fairsieve.data.target import Target
 from fairsieve.errors import InputError, listing
 
 View = Literal["frame", "values", "codes", "sparse", "dense"]
+# Below this, newton-cg spends its time in Python and holds the GIL; above it, liblinear is slower.
+_FEW_ROWS = 15_000
 
 
 class Rows:
@@ -125,6 +127,10 @@ class Recipe:
 
     def _blank(self, target: Target, encoder: Encoder, rows: int, rarest: int) -> tuple[Any, View]:
         if self.estimator == "linear":
+            if len(target.classes) == 2 and rows < _FEW_ROWS:
+                # liblinear also penalises the intercept, which the scaling makes slight.
+                settings = {"intercept_scaling": 5, "random_state": self.seed}
+                return LogisticRegression(solver="liblinear", **settings), "sparse"
             if target.classes:
                 return LogisticRegression(solver="newton-cg"), "sparse"
             return Ridge(solver="sparse_cg", tol=1e-8), "sparse"

@@ -139,9 +139,9 @@ class SleepingExpertsClassifier(GroupClassifier, _SleepingExperts):
     """A weighted vote of models, each of which speaks only in its group.
 
     `predict_randomized` has an expected excess risk of order `sqrt(log(experts) / rows)` on
-    every group (Tosh and Hsu, 2022). `predict_proba` gives that predictor's chance of each
-    label, and `predict` the most likely one. The parameters are those of `PrependClassifier`,
-    without `slack`.
+    every group (Tosh and Hsu, 2022). `predict` gives that predictor's most likely label, and
+    `predict_proba` blends the experts that vote for it. The parameters are those of
+    `PrependClassifier`, without `slack`.
     """
 
 
