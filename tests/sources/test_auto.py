@@ -78,8 +78,8 @@ def test_another_population_gets_a_note_and_is_kept():
     assert (verdicts["verdict"] == "trusted").all()
     assert verdicts["notes"].tolist() == [
         "a different population, in debt_ratio",
-        "every sex value is Female, here only",
-        "every history_years value is 0, here only",
+        "every sex value is Female, unlike in most sources",
+        "every history_years value is 0, unlike in most sources",
         "",
         "",
     ]

@@ -152,4 +152,4 @@ def test_the_four_hospitals(real_data):
     assert [(s.rows, s.verdict) for s in sources.values()] == [
         (n, "trusted") for n in (303, 294, 123, 200)
     ]
-    assert "every chol value is 0, here only" in sources["switzerland"].notes
+    assert "every chol value is 0, unlike in most sources" in sources["switzerland"].notes

@@ -73,3 +73,11 @@ def test_nothing_to_find_gives_an_empty_table(rows):
 def test_a_bad_loss_is_refused(loss, message):
     with pytest.raises(InputError, match=message):
         find_strata(pd.DataFrame({"a": [1, 2, 3]}), loss)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_most_of_the_table_is_not_trimmed_into_a_slice(seed):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame({"age": random.integers(20, 90, 10_000), "mild": random.random(10_000) < 0.63})
+    loss = random.random(10_000) < np.where(X["mild"], 0.35, 0.1)
+    assert not find_strata(X, loss)["rule"].str.contains("age").any()

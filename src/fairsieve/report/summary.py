@@ -1,7 +1,7 @@
 """The short summary of a run, for the terminal and as Markdown."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from rich.console import Group, RenderableType
@@ -50,22 +50,25 @@ def _shortened(rows: list[list[str]]) -> list[list[str]]:
     return [*rows[:_MAX_SOURCE_LINES], ["", "", f"and {more} more, in result.json"]]
 
 
+def _is_constant(note: str) -> bool:
+    return note.endswith("unlike in most sources")
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names) if len(names) < 4 else f"{names[0]} and {len(names) - 1} more"
+
+
 def _sources(result: Result) -> Section:
     tally = Counter(source.verdict for source in result.sources)
     kinds = [f"{tally[v]} {v}" for v in ("trusted", "rejected", "quarantined") if tally[v]]
     rows = [[s.verdict, s.name, s.reason] for s in result.sources if s.verdict != "trusted"]
-    rows += [
-        ["warning", source.name, warning]
-        for source in result.sources
-        if source.verdict == "trusted"
-        for warning in source.warnings
-    ]
-    rows += [
-        ["note", source.name, note]
-        for source in result.sources
-        for note in source.notes
-        if source.verdict == "trusted" and note.endswith("here only")
-    ]
+    trusted = [source for source in result.sources if source.verdict == "trusted"]
+    remarks = [("warning", text, s.name) for s in trusted for text in s.warnings]
+    remarks += [("note", text, s.name) for s in trusted for text in s.notes if _is_constant(text)]
+    shared = defaultdict(list)
+    for kind, text, name in remarks:
+        shared[kind, text].append(name)
+    rows += [[kind, _some(names), text] for (kind, text), names in shared.items()]
     heading = f"{counted(len(result.sources), 'source')}: {', '.join(kinds)}"
     return Section(heading, _shortened(rows), ["verdict", "source", "reason"])
 

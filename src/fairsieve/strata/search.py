@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 
@@ -68,6 +69,16 @@ class _Search:
         found = max(map(self._polished, finalists), key=self.worth, default=(0.0, ()))
         return found[0], self._centred(found[1])
 
+    def untrimmed(self, found: Scored) -> Indices | None:
+        """The rows of too large a slice, if `found` is only that with its edge cut off to fit."""
+        for rest in combinations(found[1], len(found[1]) - 1):
+            rows = self.rows_of(rest)
+            if _LARGEST_SHARE <= (share := len(rows) / len(self.rows)) < 1:
+                deviate = self.excess[rows].sum() / np.sqrt(len(rows) * (1 - share))
+                if deviate > 0 and self.worth((deviate, rest)) > self.worth(found):
+                    return rows
+        return None
+
     def _centred(self, conjunction: Conjunction) -> Conjunction:
         """Move each threshold to the median of its likelihood, which is steadier than its peak."""
         everything = self.conditions.all
@@ -120,6 +131,9 @@ def propose(
         deviate, conjunction = search.best(depth)
         if deviate < _LEAST_DEVIATE:
             return
+        if (too_many := search.untrimmed((deviate, conjunction))) is not None:
+            level_out(remaining, too_many, rows)
+            continue
         chosen = [conditions.all[each] for each in conjunction]
         chosen.sort(key=lambda each: (each.column, _SIGNS.get(each.operator, 2)))
         yield Rule(tuple(chosen)), conjunction

@@ -69,7 +69,7 @@ class Populations:
         for source, differences in enumerate(self._differences(core)):
             fixed = first.iloc[source][constant.to_numpy()[source]]
             own = [
-                f"every {name} value is {as_text(v)}, here only"
+                f"every {name} value is {as_text(v)}, unlike in most sources"
                 for name, v in fixed.dropna().items()
             ]
             order = np.argsort(-differences, kind="stable")
