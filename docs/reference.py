@@ -1,11 +1,15 @@
 """Writes reference.md from the code: `python -m docs.reference`."""
 
 import inspect
+from itertools import starmap
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
+from typer.main import get_command
 
 import fairsieve
+from fairsieve.cli import app
 from fairsieve.config import Config, Expectation, Gates, Schedule, SourceFile
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -22,6 +26,15 @@ def keys(model: type[BaseModel]) -> str:
     return "\n".join(lines)
 
 
+def command(name: str, thing: Any) -> str:
+    lines = [f"### fairsieve {name}", "", thing.help, "", "| argument | meaning |", "| --- | --- |"]
+    for each in thing.params:
+        is_flag = each.param_type_name == "option"
+        words = [each.opts[0], each.metavar] if is_flag else [each.name.upper()]
+        lines.append(f"| `{' '.join(filter(None, words))}` | {each.help} |")
+    return "\n".join(lines)
+
+
 def python_name(name: str) -> str:
     thing = getattr(fairsieve, name)
     parameters = [] if name.endswith("Error") else inspect.signature(thing).parameters.values()
@@ -34,7 +47,8 @@ def python_name(name: str) -> str:
 def render() -> str:
     parts = [
         "# Reference",
-        "Generated from the code. `fairsieve COMMAND --help` lists each command's flags.",
+        "Generated from the code: [configuration](#configuration), [commands](#commands) and "
+        "[Python](#python).",
         "## Configuration",
         keys(Config),
         "## A source, and `read`",
@@ -46,6 +60,8 @@ def render() -> str:
         keys(Schedule),
         "## `gates`",
         keys(Gates),
+        "## Commands",
+        *starmap(command, get_command(app).commands.items()),
         "## Python",
         *map(python_name, fairsieve.__all__),
     ]

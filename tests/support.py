@@ -1,6 +1,7 @@
 """Tables and processes that several tests need."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -144,6 +145,11 @@ def processes_of(home):
 
 def store_of(home):
     return MlflowClient(*[f"sqlite:///{home}/mlflow.db"] * 2)
+
+
+def examples(page):
+    """A page's blocks of Python and of commands with their output, each with its kind."""
+    return re.findall(r"```(python|console)\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 def free_port():

@@ -1,9 +1,10 @@
 import re
+import shlex
 
 import pytest
 
 from docs import reference
-from tests.support import ROOT
+from tests.support import ROOT, examples, fairsieve
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -12,13 +13,35 @@ def test_the_reference_is_that_of_the_code():
     assert reference.PAGE.read_text() == reference.render(), "run python -m docs.reference"
 
 
-def test_the_readmes_example_runs(capsys):
-    (example,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
-    exec(example, {})
-    assert "sex = F" in capsys.readouterr().out
+def test_the_librarys_examples_run(capsys):
+    exec("\n".join(code for _, code in examples(ROOT / "docs/library.md")), {})
+    assert "if team = odd: use the linear model for team = odd" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pages", [["docs/tutorial.md", "README.md"], ["docs/audit.md"]], ids=str)
+def test_commands_print_what_the_manual_shows(pages, real_data, tmp_path, monkeypatch):
+    for file in (real_data / "real").iterdir():
+        (tmp_path / file.name).symlink_to(file)
+    monkeypatch.chdir(tmp_path)
+    for kind, text in (each for page in pages for each in examples(ROOT / page)):
+        if kind == "python":
+            exec(text, {})
+            continue
+        command, *shown = text.replace("\\\n", "").splitlines()
+        env = {"FAIRSIEVE_HOME": str(tmp_path / "home"), "COLUMNS": "100"}
+        done = fairsieve(*shlex.split(command.removeprefix("$ fairsieve")), env=env)
+        assert done.returncode == 0, done.stderr
+        for line in shown:
+            pattern = ".*".join(map(re.escape, " ".join(line.split()).split("…")))
+            assert re.search(pattern, " ".join(done.stdout.split())), line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, section in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if section:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert section in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]

@@ -11,9 +11,9 @@ from fairsieve.flows.screening import screen_flow
 from fairsieve.steps import publish
 from fairsieve.tracking import liveness, registry
 from fairsieve.tracking.runs import tracked_run
-from fairsieve.tracking.store import connect
+from fairsieve.tracking.store import as_default_store, connect
 from tests.flows.support import run
-from tests.support import champion, lenders, wait_for, write
+from tests.support import ROOT, champion, examples, lenders, wait_for, write
 
 QUICK = {"learners": "global", "base": "linear", "max_strata": 0}
 
@@ -57,6 +57,16 @@ def branches(rows, with_score):
         }
         tables[f"s{number}"] = pd.DataFrame(table | ({"score": score} if with_score else {}))
     return tables
+
+
+def test_the_manuals_rollback(night):
+    for _ in range(2):
+        night(lenders(3), registered_model="loans", gates={"compare_with_champion": False})
+    assert champion("loans") == 2
+    ((_, rollback),) = examples(ROOT / "docs/production.md")
+    with as_default_store():
+        exec(rollback, {})
+    assert champion("loans") == 1
 
 
 def test_three_nights(night):
