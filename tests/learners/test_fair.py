@@ -6,9 +6,12 @@ import pytest
 from fairlearn.metrics import demographic_parity_difference, true_positive_rate_difference
 from scipy import optimize
 from scipy.special import expit
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
-from fairsieve import FairClassifier, InputError
+from fairsieve import FairClassifier, InputError, PrependClassifier
 from fairsieve.learners.fair.goal import Goal
 from fairsieve.learners.fair.thresholds import fit_thresholds
 
@@ -43,6 +46,26 @@ def test_the_tolerance_is_met_among_three_values(fairness, method, blind):
     model = FairClassifier(None, "group", method=method, fairness=fairness, blind=blind).fit(X, y)
     assert model.tolerance_met_
     assert gap(model, fairness) < 0.05 + 0.03  # The tolerance, and the noise of new rows.
+    assert model.score(X_TEST, y_test) > 0.68
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        PrependClassifier("linear", groups=["group"]),
+        GridSearchCV(PrependClassifier("linear"), {"groups": [["group"]]}, cv=2),
+        GridSearchCV(
+            make_pipeline(
+                make_column_transformer(("passthrough", ["merit"])), LogisticRegression()
+            ),
+            {"logisticregression__C": [1]},
+        ),
+    ],
+    ids=["our learner", "a search over it", "a search over a pipeline"],
+)
+def test_an_estimator_that_names_columns_gets_them(inner):
+    model = FairClassifier(inner, "group").fit(X[:4000], y[:4000])
+    assert gap(model) < 0.05 + 0.05
     assert model.score(X_TEST, y_test) > 0.68
 
 

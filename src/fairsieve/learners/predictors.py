@@ -7,10 +7,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from fairsieve.arrays import Array, Floats, Indices
@@ -153,7 +154,14 @@ class Recipe:
             key for key in settings if key.endswith("random_state") and settings[key] is None
         ]
         model.set_params(**dict.fromkeys(unseeded, self.seed))
-        return model, "frame" if isinstance(model, Pipeline) else "dense"
+        return model, "frame" if any(map(_reads_frames, [model, *settings.values()])) else "dense"
+
+
+def _reads_frames(part: Any) -> bool:
+    """A pipeline may name columns, and so may a model that takes text, as all of ours do."""
+    if isinstance(part, Pipeline):
+        return True
+    return isinstance(part, BaseEstimator) and get_tags(part).input_tags.string
 
 
 def _weighting(model: Any, weights: Floats) -> dict[str, Floats]:
