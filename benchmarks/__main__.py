@@ -1,4 +1,4 @@
-"""Every ratio of speed and scale, with its target: `python -m benchmarks [speed|scale]`."""
+"""Every ratio of speed and scale, with its target: `python -m benchmarks [table ...]`."""
 
 import sys
 
@@ -12,14 +12,15 @@ TABLES = {
         speed.report,
         speed.sleeping_experts,
         speed.whole_run,
-        speed.two_cores,
     ),
-    "scale": (scale.rows, scale.sources, scale.widths),
+    "cores": (speed.two_cores, speed.two_processes),
+    "rows": (scale.rows,),
+    "sources": (scale.sources,),
+    "widths": (scale.widths,),
 }
 
+if not set(sys.argv[1:]) <= set(TABLES):
+    sys.exit(f"The tables are {', '.join(TABLES)}.")
 for block in sys.argv[1:] or TABLES:
-    rows = []
-    for part in TABLES[block]:
-        rows += (found := part())
-        print(*found, sep="\n", file=sys.stderr)
+    rows = [row for part in TABLES[block] for row in part()]
     publish(block, ["work", "measured", "target", ""], rows)

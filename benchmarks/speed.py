@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from fairlearn import metrics
+from joblib import Parallel, delayed
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import zero_one_loss
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import FAIRSIEVE, cost_of, data_path, deal, timed, verdict
+from benchmarks.harness import FAIRSIEVE, cost_of, data_path, deal, seconds, timed, verdict
 from benchmarks.plain import plain_distances, plain_hedge
 from benchmarks.protocol import ROLES, load
 from benchmarks.runs import acs, run
@@ -142,3 +144,19 @@ def two_cores() -> list[list]:
             verdict(threads <= 2),
         ],
     ]
+
+
+def _boost() -> None:
+    rows = np.random.default_rng(0).normal(size=(70_000, 10))
+    with threadpool_limits(1):
+        HistGradientBoostingClassifier(early_stopping=False).fit(rows, rows.prod(axis=1) > 0)
+
+
+def two_processes() -> list[list]:
+    """What the machine's second core gives to work that shares nothing."""
+    one, two = (
+        seconds(lambda jobs=jobs: Parallel(jobs)(delayed(_boost)() for _ in range(4)), 3)
+        for jobs in (1, 2)
+    )
+    measured = f"{one / two:.1f} times faster ({two:.3g} s, {one:.3g} s)"
+    return [["the machine's own: boosted trees in two processes, beside one", measured, "", ""]]
