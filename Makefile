@@ -1,6 +1,8 @@
 PYTHON ?= $(shell python3.11 -c 'print("python3.11")' 2>/dev/null || echo python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# Two workers that each spin OpenMP threads take twice as long.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 .PHONY: install demo ui test test-slow lint
 
@@ -13,10 +15,10 @@ ui: .venv/installed
 	$(BIN)/fairsieve ui
 
 test: .venv/installed-dev
-	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
+	$(PYTEST) -m "not slow" --dist loadfile
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
