@@ -9,8 +9,8 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx
 import pytest
+from prefect.client.base import PrefectHttpxSyncClient
 
 from tests.support import free_port, is_listening, wait_for
 
@@ -105,7 +105,10 @@ def dask_cluster(folder):
 class PrefectApi:
     def __init__(self, url, password):
         self.env = {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": password}
-        self.http = httpx.Client(base_url=url, auth=tuple(password.split(":")), timeout=60)
+        # Prefect's own client, since a busy server answers 503 and expects another try.
+        self.http = PrefectHttpxSyncClient(
+            base_url=url, auth=tuple(password.split(":")), timeout=60, raise_on_all_errors=False
+        )
 
     def post(self, path, **body):
         return self.http.post(path, json=body).raise_for_status().json()
