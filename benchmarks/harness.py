@@ -70,14 +70,12 @@ def sampling(measure: Callable[[], Any], interval: float) -> Iterator[list]:
 
 
 @contextmanager
-def peak_gigabytes(
-    include_self: bool = True, interval: float = 0.1
-) -> Iterator[Callable[[], float]]:
-    """Watch the resident memory of this process and all its descendants together."""
-    me = psutil.Process()
+def peak_gigabytes(pid: int | None = None, interval: float = 0.1) -> Iterator[Callable[[], float]]:
+    """Watch the resident memory of a process, by default this one, and all its descendants."""
+    root = psutil.Process(pid)
 
     def resident() -> int:
-        family = [me] * include_self + me.children(recursive=True)
+        family = [root, *root.children(recursive=True)]
         return sum(member.memory_info().rss for member in family)
 
     with sampling(resident, interval) as samples:
@@ -88,12 +86,16 @@ def cost_of(
     command: Sequence[object], env: Mapping[str, str] | None = None, cwd: str | None = None
 ) -> Cost:
     start = time.perf_counter()
-    with peak_gigabytes(include_self=False) as peak:
-        words, variables = list(map(str, command)), os.environ | dict(env or {})
-        done = subprocess.run(words, env=variables, cwd=cwd, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{command} failed:\n{done.stderr}")
-    return Cost(time.perf_counter() - start, peak(), done.stdout)
+    words, variables = list(map(str, command)), os.environ | dict(env or {})
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with (
+        subprocess.Popen(words, env=variables, cwd=cwd, **pipes) as process,
+        peak_gigabytes(process.pid) as peak,
+    ):
+        output, errors = process.communicate()
+    if process.returncode:
+        sys.exit(f"{command} failed:\n{errors}")
+    return Cost(time.perf_counter() - start, peak(), output)
 
 
 def in_parallel(work: Callable[..., list[dict]], cases: Iterable[tuple]) -> list[dict]:

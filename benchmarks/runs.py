@@ -47,7 +47,7 @@ def run(arguments: Sequence[object], home: str, cores: int = 2) -> Run:
         subprocess.Popen(
             command, env=os.environ | {"FAIRSIEVE_HOME": home}, preexec_fn=pin, **pipes
         ) as process,
-        peak_gigabytes(include_self=False, interval=0.25) as peak,
+        peak_gigabytes(process.pid, interval=0.25) as peak,
         sampling(lambda: (time.perf_counter(), _runnable(process.pid)), 0.25) as counts,
     ):
         for line in process.stderr:

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import tempfile
 import threading
 import time
 from datetime import timedelta
@@ -61,7 +62,13 @@ def register(served: list[RunnerDeployment]) -> None:
 def serve_forever(served: list[RunnerDeployment]) -> None:
     """Each run gets a process of its own, so this one does not grow."""
     os.environ[_SERVING_PROCESS] = str(os.getpid())
-    serve(*served, print_starting_message=False, query_seconds=_POLL_SECONDS)
+    # Prefect's runner would leave a folder among the system's temporary files.
+    with tempfile.TemporaryDirectory(prefix="fairsieve-") as folder:
+        tempfile.tempdir = folder
+        try:
+            serve(*served, print_starting_message=False, query_seconds=_POLL_SECONDS)
+        finally:
+            tempfile.tempdir = None
 
 
 def end_with_the_serving_process() -> None:

@@ -120,9 +120,9 @@ class PrefectApi:
     def trigger(self, name, **parameters):
         return self.post(f"{self.deployment(name)}/create_flow_run", parameters=parameters)["id"]
 
-    def ended(self, run_id):
+    def ended(self, run_id, seconds=300):
         def final():
             run = self.http.get(f"/flow_runs/{run_id}").json()
             return run if run["state_type"] in ("COMPLETED", "FAILED", "CRASHED") else None
 
-        return wait_for(final, seconds=300)
+        return wait_for(final, seconds)

@@ -100,4 +100,6 @@ def test_each_flow_can_be_triggered_and_a_killed_server_recovers(tmp_path):
     wait_for(lambda: not processes_of(tmp_path / "home"), seconds=60)
 
     with serving(tmp_path) as (_, api):
-        assert api.ended(api.trigger("fairsieve-run/loans"))["state_type"] == "COMPLETED"
+        # The killed run's claim on the deployment takes five minutes to expire.
+        after = api.ended(api.trigger("fairsieve-run/loans"), seconds=600)
+        assert after["state_type"] == "COMPLETED"
