@@ -10,6 +10,8 @@ from fairsieve.tracking.store import connect
 from tests.flows.support import children, run, selected
 from tests.support import lenders, write
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"learners": "global,prepend", "base": "linear"}
 
 

@@ -8,6 +8,8 @@ from fairsieve.report.summary import markdown
 from tests.flows.support import run, selected
 from tests.support import lenders, write
 
+pytestmark = pytest.mark.slow
+
 
 def with_outcome(tables, outcome):
     random = np.random.default_rng(0)

@@ -19,6 +19,7 @@ def test_noise_is_rarely_reported():
     assert sum(noise(seed)[0]["alarm"] for seed in range(1000, 1040)) <= 4
 
 
+@pytest.mark.slow
 def test_heavy_tailed_noise_is_rarely_reported():
     X, random = table(3000, seed=0), np.random.default_rng(0)
     assert sum(len(find_strata(X, random.pareto(1.5, 3000))) > 0 for _ in range(20)) <= 2
