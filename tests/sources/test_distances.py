@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from fairsieve import screen_sources
+from fairsieve.sources import pairs
 
 
 def plane_source(random, rows=25):
@@ -71,3 +72,18 @@ def test_disparity_sees_a_shuffled_protected_column():
     assert distances["disparity"].loc["a", "b"] < 0.08
     shares = {name: table["sex"].mean() for name, table in sources.items()}
     assert distances["disbalance"].loc["a", "b"] == pytest.approx(abs(shares["a"] - shares["b"]))
+
+
+@pytest.mark.parametrize("only_with_first", [False, True])
+@pytest.mark.parametrize("batch_floats", [10, 100, 10_000])
+def test_each_pair_gets_its_own_answer_however_they_are_batched(
+    monkeypatch, batch_floats, only_with_first
+):
+    monkeypatch.setattr(pairs, "_BATCH_FLOATS", batch_floats)
+    sizes = 2.0 ** np.arange(11)
+    grams = sizes[:, None, None] * np.eye(3)
+    table = pairs.for_each_pair(lambda each: each.curvature[:, 0, 0], grams, only_with_first)
+    expected = np.add.outer(sizes, sizes) * (1 - np.eye(11))
+    if only_with_first:
+        expected[1:, 1:] = 0
+    np.testing.assert_allclose(table, expected, atol=1e-3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import isqrt
 
 import numpy as np
 
@@ -64,7 +65,10 @@ def for_each_pair(
             inverse[place] = np.linalg.inv(both)
         return solve(Pairs(first[among], second[among], curvature, inverse))
 
-    batches = np.array_split(np.arange(len(first)), len(first) * width**2 // _BATCH_FLOATS + 1)
+    # In square tiles of the table, a source's rows are read once for many of its pairs.
+    side = max(1, isqrt(_BATCH_FLOATS) // width)
+    tiled = np.lexsort((second // side, first // side))
+    batches = np.array_split(tiled, len(tiled) * width**2 // _BATCH_FLOATS + 1)
     table = np.zeros((sources, sources))
-    table[first, second] = np.concatenate(spread(solve_batch, batches))
+    table[first[tiled], second[tiled]] = np.concatenate(spread(solve_batch, batches))
     return table + table.T
