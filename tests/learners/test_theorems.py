@@ -16,6 +16,7 @@ from tests.learners.worlds import THREE_POINTS, given_pool, three_point_pool
 from tests.support import opposite_rule
 
 ROUNDS, GROUPS, MEMBERS = 1500, 4, 3
+KINDS = ["random", "fractional", "adversarial"]
 
 
 def predictions(judged, combiner):
@@ -27,6 +28,8 @@ def sequence(kind, seed):
     random = np.random.default_rng(seed)
     awake = np.c_[np.ones(ROUNDS, bool), random.random((ROUNDS, GROUPS - 1)) < [0.5, 0.2, 0.05]]
     rates = np.minimum(1, np.sqrt(np.log(GROUPS * MEMBERS) / awake.sum(axis=0)))
+    if kind == "fractional":
+        return awake, rates, random.random((ROUNDS, MEMBERS)) * [0.5, 0.8, 1]
     if kind == "random":
         good = awake[:, 1:].argmax(axis=1)[:, None] == np.arange(MEMBERS)
         return awake, rates, (random.random((ROUNDS, MEMBERS)) < np.where(good, 0.05, 0.7)) * 1.0
@@ -49,7 +52,7 @@ def run_hedge(awake, rates, losses):
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("kind", ["random", "adversarial"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_sleeping_experts_meet_their_regret_bound(kind, seed):
     awake, rates, losses = sequence(kind, seed)
     mixed, _ = run_hedge(awake, rates, losses)
@@ -59,15 +62,16 @@ def test_sleeping_experts_meet_their_regret_bound(kind, seed):
         assert (mixed[rounds].sum() - theirs <= bound).all()
 
 
-@pytest.mark.parametrize("kind", ["random", "adversarial"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_weights_are_those_of_the_papers_loop(kind):
     awake, rates, losses = sequence(kind, seed=0)
     _, log_weights = run_hedge(awake, rates, losses)
     np.testing.assert_allclose(np.exp(log_weights[0]), plain_hedge(awake, losses, rates).ravel())
 
 
-def test_weighted_rounds_in_single_precision_give_those_weights_at_every_snapshot():
-    awake, rates, losses = sequence("adversarial", seed=0)
+@pytest.mark.parametrize("kind", KINDS)
+def test_weighted_rounds_in_single_precision_give_those_weights_at_every_snapshot(kind):
+    awake, rates, losses = sequence(kind, seed=0)
     importance, snapshots = np.random.default_rng(0).random(ROUNDS), np.array([0, 7, 7, 700, 1499])
     rounds = [np.flatnonzero(column) for column in awake.T]
     own = [losses[each].astype(np.float32) for each in rounds]

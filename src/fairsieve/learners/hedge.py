@@ -76,17 +76,28 @@ def _as_one_expert(losses: Floats, steps: Floats, marks: Indices) -> tuple[Float
     at_lanes = at_cuts[np.searchsorted(cuts, lanes)]
     tops = at_lanes.max(axis=1)
     # Far smaller weights would be denormal numbers, which are slow, and add nothing to a sum.
-    logs = np.maximum(at_lanes - tops[:, None], -50).astype(losses.dtype)
-    mass, lost = np.empty((2, rounds), losses.dtype)
-    ones = np.ones(losses.shape[1], losses.dtype)
-    for offset in range(min(_LANE, rounds)):
-        now = slice(offset, None, _LANE)
-        logs = logs[: len(losses[now])]
-        weights = np.exp(logs)
-        mass[now], lost[now] = weights @ ones, np.einsum("ij,ij->i", weights, losses[now])
-        logs -= steps[now, None] * losses[now]
+    weights = np.exp(np.maximum(at_lanes - tops[:, None], -50), dtype=losses.dtype)
+    mass, lost = _along_lanes(weights, losses, steps)
     log_mass = np.repeat(tops, _LANE)[:rounds] + np.log(mass)
     return log_mass, lost / mass, at_cuts[np.searchsorted(cuts, marks)]
+
+
+def _along_lanes(weights: Floats, losses: Floats, steps: Floats) -> tuple[Floats, Floats]:
+    """Each round's total weight and weighted loss, from the weights with which each lane begins."""
+    mass, lost = np.empty((2, len(losses)), losses.dtype)
+    ones, penalties = np.ones(losses.shape[1], losses.dtype), np.expm1(-steps)
+    is_zero_or_one = np.array_equal(losses == 1, losses != 0)
+    for offset in range(min(_LANE, len(losses))):
+        now = slice(offset, None, _LANE)
+        weights = weights[: len(losses[now])]
+        weighted = weights * losses[now]
+        mass[now], lost[now] = weights @ ones, weighted @ ones
+        if is_zero_or_one:  # One exponential then serves all experts.
+            weighted *= penalties[now, None]
+            weights += weighted
+        else:
+            weights *= np.exp(-steps[now, None] * losses[now])
+    return mass, lost
 
 
 def _settled(
