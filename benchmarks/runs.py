@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -38,7 +39,9 @@ def acs(file: str) -> list[object]:
     return [data_path(f"real/{file}.csv.gz"), *_ACS]
 
 
-def run(arguments: Sequence[object], home: str, cores: int = 2) -> Run:
+def run(arguments: Sequence[object], home: str, cores: int = 2, watched: bool = True) -> Run:
+    """Only a watched run has its memory and threads."""
+    interval = 0.25 if watched else threading.TIMEOUT_MAX
     command = [*FAIRSIEVE, "run", *map(str, arguments)]
     pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
     pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
@@ -47,8 +50,8 @@ def run(arguments: Sequence[object], home: str, cores: int = 2) -> Run:
         subprocess.Popen(
             command, env=os.environ | {"FAIRSIEVE_HOME": home}, preexec_fn=pin, **pipes
         ) as process,
-        peak_gigabytes(process.pid, interval=0.25) as peak,
-        sampling(lambda: (time.perf_counter(), _runnable(process.pid)), 0.25) as counts,
+        peak_gigabytes(process.pid, interval) as peak,
+        sampling(lambda: (time.perf_counter(), _runnable(process.pid)), interval) as counts,
     ):
         for line in process.stderr:
             starts[line.split(" (")[0].strip()] = time.perf_counter()

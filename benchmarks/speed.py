@@ -131,12 +131,15 @@ def whole_run() -> list[list]:
 
 def two_cores() -> list[list]:
     with tempfile.TemporaryDirectory() as home:
-        tries = [[run(acs("acs_income_sample"), home, cores) for cores in (1, 2)] for _ in range(3)]
-    one, two = (min(each, key=lambda it: it.compute_seconds) for each in zip(*tries, strict=True))
+        on_sample = partial(run, acs("acs_income_sample"), home)
+        threads = np.mean(on_sample().threads)
+        # A watcher would take a core from the run that has both, and none from the other.
+        tries = [[on_sample(n, watched=False).compute_seconds for n in (1, 2)] for _ in range(5)]
+    one, two = np.transpose(tries)
     work = "the compute steps on the ACS sample, 2 cores beside 1"
-    threads = np.mean(two.threads)
     return [
-        faster(work, two.compute_seconds, one.compute_seconds, 1.6),
+        faster(work, two.min(), one.min(), 1.6),
+        ["the same, in each try", ", ".join(f"{ratio:.2f}" for ratio in one / two), "", ""],
         [
             "threads that want a core, on average",
             f"{threads:.2f}",
