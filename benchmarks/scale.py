@@ -24,7 +24,7 @@ _STEPS = {
     ),
     "read and validate": (["Reading files", "Validating sources"], 32),
     "screen": (["Screening sources"], 0),
-    "fit the pool": (["Fitting the pool", "Fitting models for them"], 4),
+    "fit the pool": (["Fitting the pool", "Fitting models for them"], 2),
     "groups, strata and judging": (
         ["Finding groups", "Searching for hidden strata", "Judging the pool"],
         0,
@@ -69,7 +69,7 @@ def _publish_estimate(sample: Run, whole: Run) -> None:
         small, large = (each.stages.reindex(stages).sum() for each in (sample, whole))
         by_sources = _PLANNED_SOURCES / _ACS_SOURCES if "Validating sources" in stages else 1
         planned = small * by_sources + max(large - small, 0) * by_rows
-        minutes = planned / 60 * (2 / on_workers if on_workers else 1)
+        minutes = max(planned / 60 * (2 / on_workers if on_workers else 1), 1)
         where = f"{on_workers} workers" if on_workers else "the flow's machine"
         table.append([name, f"{small:.0f} s", f"{large:.0f} s", f"{minutes:.0f} min on {where}"])
     memory = sample.gigabytes + (whole.gigabytes - sample.gigabytes) * by_rows
