@@ -86,6 +86,13 @@ def test_changes_name_sources_and_only_the_groups_that_are_clearly_worse():
     assert ("new source", "s2") in [(c.kind, c.name) for c in compared_with(after, before).changes]
 
 
+@pytest.mark.parametrize(("target", "changes"), [("Repaid", 1), ("income", 0)])
+def test_only_runs_with_the_same_target_are_compared(target, changes):
+    before = result(["trusted"] * 2).model_copy(update={"settings": {"target": "repaid"}})
+    after = result(["trusted"]).model_copy(update={"settings": {"target": target}})
+    assert len(compared_with(before, after).changes) == changes
+
+
 def test_a_record_of_a_newer_format_is_refused():
     with pytest.raises(InputError, match=r"format 99.*Upgrade fairsieve"):
         Result.parse('{"format": 99}', "a run")

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from scipy import special
 
 from fairsieve.config import Config
+from fairsieve.data.spelling import name_key
 from fairsieve.metrics.report import CONFIDENCE
 from fairsieve.report.summary import percent
 from fairsieve.results import Change, GroupRecord, Result, versions
@@ -33,6 +34,9 @@ def unchanged_since(previous: Result) -> Result:
 
 
 def compared_with(previous: Result, result: Result) -> Result:
+    """A run with another target is another problem, such as the demo before one's own files."""
+    if name_key(previous.settings.get("target")) != name_key(result.settings.get("target")):
+        return result
     changes = [*_source_changes(previous, result), *_worse_groups(previous, result)]
     return result.model_copy(update={"previous_run_id": previous.mlflow_run_id, "changes": changes})
 
