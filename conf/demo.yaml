@@ -3,6 +3,7 @@ sources: partners/*.csv
 target: repaid
 protected: sex
 groups: [region, age]
+experiment: fairsieve-demo  # so that your own runs are not compared with it
 
 expectations:
   - type: expect_column_values_to_be_between

@@ -2,9 +2,10 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-from fairsieve.data.demo import BROKEN, HIDDEN_GROUP, PLANTED_GROUP, TAMPERED
+from fairsieve.data.demo import BROKEN, HIDDEN_GROUP, PLANTED_GROUP, TAMPERED, applicants
 from tests.support import fairsieve, processes_of
 
 
@@ -40,6 +41,15 @@ def test_progress_shows_and_the_libraries_keep_quiet(demo):
 
 def test_the_server_ends_with_the_run(demo):
     assert not processes_of(demo[2])
+
+
+@pytest.mark.slow
+def test_a_first_run_of_ones_own_is_not_compared_with_the_demo(demo, tmp_path):
+    home = {"FAIRSIEVE_HOME": str(demo[2])}
+    applicants(600, np.random.default_rng(0)).to_csv(own := tmp_path / "own.csv", index=False)
+    done = fairsieve("run", own, "--target", "repaid", "--json", env=home)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["changes"] == []
 
 
 @pytest.mark.parametrize(

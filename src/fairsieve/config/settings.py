@@ -176,7 +176,7 @@ class Config(Settings):
     out: str | None = None
     """The output folder. The default is a new one under the home. Served runs get subfolders."""
     experiment: str = Field("fairsieve", min_length=1, max_length=250)
-    """The MLflow experiment. A run is compared with the last one in it."""
+    """The MLflow experiment. A run is compared with the last one in it, if of the same target."""
     registered_model: str | None = Field(None, pattern=r"^[\w][\w .-]*$", max_length=250)
     """The selected model becomes a version of this one, and its champion if the gates pass."""
     gates: Gates = Gates()

@@ -34,7 +34,7 @@ def unchanged_since(previous: Result) -> Result:
 
 
 def compared_with(previous: Result, result: Result) -> Result:
-    """A run with another target is another problem, such as the demo before one's own files."""
+    """A run with another target is another problem, whose verdicts and risks do not compare."""
     if name_key(previous.settings.get("target")) != name_key(result.settings.get("target")):
         return result
     changes = [*_source_changes(previous, result), *_worse_groups(previous, result)]

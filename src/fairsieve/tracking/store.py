@@ -76,9 +76,12 @@ def connect() -> "MlflowClient":
 
 
 def ui_command(port: int) -> tuple[list[str], str]:
-    """The command that serves the store on loopback, and the page of the latest experiment."""
-    latest = require_reachable().search_experiments(max_results=1)
-    page = f"http://127.0.0.1:{port}/#/experiments/{latest[0].experiment_id}/runs"
+    """The command that serves the store on loopback, and the page that lists the latest run."""
+    client = require_reachable()
+    experiments = [each.experiment_id for each in client.search_experiments()]
+    latest = client.search_runs(experiments, max_results=1)
+    shown = latest[0].info.experiment_id if latest else experiments[0]
+    page = f"http://127.0.0.1:{port}/#/experiments/{shown}/runs"
     set_defaults({"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
     store = ["--backend-store-uri", tracking_uri(), "--default-artifact-root", str(artifact_root())]
     address = ["--host", "127.0.0.1", "--port", str(port)]
