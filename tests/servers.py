@@ -24,6 +24,15 @@ def program(name):
     )
 
 
+def subcommand(name, *words, needs, since):
+    """Skips a release that lacks the flag `needs`, since some builds give no version number."""
+    command = [program(name), *words]
+    usage = subprocess.run([*command, "--help"], capture_output=True, text=True, check=True)
+    if needs not in usage.stdout:
+        pytest.skip(f"{name} {since} or later is not installed")
+    return command
+
+
 @contextmanager
 def running(command, port=None, env=None, **options):
     """A process, with everything that it starts, for as long as the block lasts."""

@@ -4,7 +4,7 @@ import pytest
 import sqlalchemy
 import yaml
 
-from tests.servers import postgresql, program, running
+from tests.servers import postgresql, running, subcommand
 from tests.support import fairsieve, free_port, lenders, write
 
 pytestmark = pytest.mark.slow
@@ -16,9 +16,7 @@ def test_postgresql_and_s3_are_read_and_their_secrets_are_stored_nowhere(tmp_pat
     tables, s3_port, home = lenders(3), free_port(), tmp_path / "home"
     write({name: tables[name] for name in ("s0", "s1")}, tmp_path / "s3" / "bucket")
     s3 = [
-        program("rclone"),
-        "serve",
-        "s3",
+        *subcommand("rclone", "serve", "s3", needs="--auth-key", since="1.65"),
         tmp_path / "s3",
         f"--addr=127.0.0.1:{s3_port}",
         f"--auth-key=key,{SECRET}",

@@ -11,7 +11,7 @@ import sqlalchemy
 import yaml
 from mlflow import MlflowClient
 
-from tests.servers import PrefectApi, postgresql, program, running
+from tests.servers import PrefectApi, postgresql, program, running, subcommand
 from tests.support import ROOT, champion, fairsieve, free_port, lenders, wait_for, write
 
 pytestmark = pytest.mark.slow
@@ -20,7 +20,8 @@ SECRETS = {"POSTGRES_PASSWORD": "first0secret", "PREFECT_PASSWORD": "second0secr
 
 
 def compose(env):
-    command = [program("docker-compose"), "-f", ROOT / "docker/compose.yaml", "config"]
+    file = ROOT / "docker/compose.yaml"
+    command = subcommand("docker-compose", "-f", file, "config", needs="--format", since="2")
     return subprocess.run([*command, "--format=json"], env=env, capture_output=True, text=True)
 
 
