@@ -17,9 +17,9 @@ from benchmarks.harness import (
 )
 from benchmarks.protocol import ROLES, SEEDS, TABLES, load, published_learner, trial, worst_case
 from fairsieve import screen_sources
-from fairsieve.learners.trial import Trial
-from fairsieve.sources.attacks import ATTACKS, Attack
-from fairsieve.sources.verdicts import Filter
+from fairsieve.screening.attacks import ATTACKS, Attack
+from fairsieve.screening.trial import Trial
+from fairsieve.screening.verdicts import Filter
 
 METHODS = ("auto", "flea")
 SMALL_GROUPS = {
@@ -64,9 +64,9 @@ def protocol_run(table: str, attack: Attack, seed: int) -> list[dict]:
         "flea": Filter("flea", 2),
         "oracle": None,
     }.items():
-        kept = attacked.row_weights(defence)
+        kept = attacked.kept(defence)
         if frozenset(kept) not in outcomes:
-            outcomes[frozenset(kept)] = asdict(attacked.outcome(kept, published_learner))
+            outcomes[frozenset(kept)] = asdict(attacked.result(kept, published_learner))
         case = {"table": table, "attack": attack, "seed": seed, "defence": name}
         records.append(case | outcomes[frozenset(kept)])
     return records
@@ -95,7 +95,7 @@ def states_run(bad: int, attack: Attack, seed: int) -> list[dict]:
     attacked = Trial(states, pd.DataFrame(), replace(ROLES, groups=("race",)), attack, bad, seed)
     records = []
     for method in METHODS:
-        kept, victims = set(attacked.row_weights(Filter(method, bad))), set(attacked.victims)
+        kept, victims = set(attacked.kept(Filter(method, bad))), set(attacked.victims)
         figures = {"admitted": len(kept & victims), "kept": len(kept - victims) / (46 - bad)}
         records.append({"bad": bad, "method": method} | figures)
     return records

@@ -8,9 +8,9 @@ from scipy.special import expit
 
 from fairsieve import FairClassifier
 from fairsieve.arrays import Array, Floats
-from fairsieve.data.encoding import Encoder
-from fairsieve.data.frames import stack
-from fairsieve.learners.trial import Trial
+from fairsieve.screening.trial import Trial
+from fairsieve.table.encoding import Encoder
+from fairsieve.table.frames import stack
 
 
 def ensemble(trial: Trial, learner: Callable[[], FairClassifier]) -> Array:

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.harness import deal, in_parallel, publish, verdict
 from benchmarks.protocol import ROLES, SEEDS, published_learner, split
 from fairsieve import FairClassifier
-from fairsieve.learners.trial import Trial
-from fairsieve.sources.verdicts import REFERENCE, Filter
+from fairsieve.screening.trial import Trial
+from fairsieve.screening.verdicts import REFERENCE, Filter
 
 TOLERANCES = (0.002, 0.01, 0.02, 0.04, 0.08)
 
@@ -47,13 +47,13 @@ def weights(seed: int) -> list[dict]:
     rows, holdout = split("Adult", seed)
     trial = Trial(deal(rows[200:], 5, seed), holdout, ROLES, "FL", 4, seed, reference=rows[:200])
     kept = {
-        "no filter": trial.row_weights(Filter("none")),
+        "no filter": trial.kept(Filter("none")),
         "the reference alone": {REFERENCE: 1.0},
-        "`weights`": trial.row_weights(Filter("weights", seed=seed)),
-        "the clean source and the reference": trial.row_weights(None) | {REFERENCE: 1.0},
+        "`weights`": trial.kept(Filter("weights")),
+        "the clean source and the reference": trial.kept(None) | {REFERENCE: 1.0},
     }
     return [
-        {"on": on, "accuracy": trial.outcome(each, published_learner).accuracy}
+        {"on": on, "accuracy": trial.result(each, published_learner).accuracy}
         for on, each in kept.items()
     ]
 

@@ -9,8 +9,8 @@ import pandas as pd
 from benchmarks import baselines
 from benchmarks.harness import in_parallel, peak_gigabytes, publish, verdict
 from benchmarks.protocol import SEEDS, TABLES, published_learner, trial, worst_case
-from fairsieve.sources.attacks import ATTACKS, Attack
-from fairsieve.sources.verdicts import Filter
+from fairsieve.screening.attacks import ATTACKS, Attack
+from fairsieve.screening.verdicts import Filter
 
 # Accuracy and fairness on Adult, COMPAS, drugs and German.
 PUBLISHED = {
@@ -33,9 +33,9 @@ FILTERS = {
 def play(table: str, attack: Attack, seed: int, with_baselines: bool = True) -> list[dict]:
     attacked, outcomes, figures = trial(table, attack, seed), {}, {}
     for name, defence in FILTERS.items():
-        kept = attacked.row_weights(defence)
+        kept = attacked.kept(defence)
         if frozenset(kept) not in outcomes:
-            outcomes[frozenset(kept)] = asdict(attacked.outcome(kept, published_learner))
+            outcomes[frozenset(kept)] = asdict(attacked.result(kept, published_learner))
         figures[name] = outcomes[frozenset(kept)]
     if with_baselines:
         others = {
@@ -61,7 +61,11 @@ def main() -> None:
         measured = [tuple(ours.loc[table, defence]) for table in TABLES]
         for source, figures in (("ours", measured), ("published", published)):
             rows.append(
-                [defence * (source == "ours"), source, *(f"{a:.1f} / {f:.1f}" for a, f in figures)]
+                [
+                    defence if source == "ours" else "",
+                    source,
+                    *(f"{a:.1f} / {f:.1f}" for a, f in figures),
+                ]
             )
         if defence in ("naive", "FLEA", "oracle"):
             gaps = (pd.DataFrame(measured) - pd.DataFrame(published)).abs()

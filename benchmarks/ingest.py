@@ -9,7 +9,7 @@ import psutil
 
 from benchmarks.harness import data_path, peak_gigabytes, publish, seconds, verdict
 from fairsieve.config import load_config
-from fairsieve.steps.ingest import read_file
+from fairsieve.steps.ingest import read_required_file
 
 
 def main() -> None:
@@ -19,9 +19,9 @@ def main() -> None:
         config = load_config(None, {"sources": [str(path)], "target": "PINCP"})
         before = psutil.Process().memory_info().rss / 1e9
         with peak_gigabytes(interval=0.005) as peak:
-            table = read_file(config.sources[0], config).frame
+            table = read_required_file(config.sources[0], config).frame
         used, final = peak() - before, table.memory_usage(deep=True).sum() / 1e9
-        ours = seconds(lambda: read_file(config.sources[0], config), repeats=5)
+        ours = seconds(lambda: read_required_file(config.sources[0], config), repeats=5)
         theirs = seconds(lambda: pd.read_csv(path), repeats=5)
     rows = [
         [

@@ -9,12 +9,14 @@ import pandas as pd
 
 from benchmarks.harness import data_path, in_parallel, publish, verdict
 from benchmarks.peers import PEERS
-from fairsieve.data.target import Target
 from fairsieve.groups.declared import declare_groups
 from fairsieve.learners.assessment import Holdout
-from fairsieve.learners.catalogue import LearnerName, Learning
-from fairsieve.learners.crossfit import Training
+from fairsieve.learners.catalogue import LearnerName, LearnerSettings
+from fairsieve.learners.crossfit import TrainingSet, fit_pool
 from fairsieve.learners.ensemble import Ensemble
+from fairsieve.table.examples import Examples
+from fairsieve.table.target import Target
+from fairsieve.table.weights import Sampling
 
 # File, target, groups, and the columns to drop.
 TABLES = {
@@ -50,27 +52,26 @@ def load(table: str) -> tuple[pd.DataFrame, pd.Series]:
 def compare(table: str, seed: int) -> list[dict]:
     X, y = load(table)
     target, columns = Target.of(y), TABLES[table][2]
-    groups, outcomes = declare_groups(X, columns), target.encode(y)
+    groups, rows = (
+        declare_groups(X, columns),
+        Examples(X, target.encode(y), Sampling.of(len(X), seed=seed)),
+    )
     order = np.random.default_rng(seed).permutation(len(X))
-    train, *held_out = np.split(order, [len(X) * 3 // 5, len(X) * 4 // 5])
+    train, *others = (rows[part] for part in np.split(order, [len(X) * 3 // 5, len(X) * 4 // 5]))
 
     start = time.perf_counter()
-    training = Training.prepare(
-        X.iloc[train], outcomes[train], np.ones(len(train)), target, groups, seed
-    )
-    judged = training.assemble([training.fit_member(*each) for each in training.plan("mixed")])
+    training = TrainingSet.of(train, target.fitted(train.outcomes), groups, seed)
+    held_out = fit_pool(training, "mixed")
     pool_seconds = time.perf_counter() - start
-    validation, test = (
-        Holdout.of(judged.pool, X.iloc[r], outcomes[r], groups, {}) for r in held_out
-    )
+    validation, test = (Holdout.of(held_out.pool, part, groups, {}) for part in others)
     benchmarks, records = validation.best_members(), []
     for name in (*PEERS, *get_args(LearnerName)[1:]):
         start = time.perf_counter()
         if name in PEERS:
             scores = PEERS[name](training, test.frame)
         else:
-            combiner = Learning(seed=seed, nesting=columns).learn(name, judged)
-            scores = Ensemble(judged.pool, combiner).blend(test.labelled.opinions)
+            combiner = LearnerSettings(seed=seed, nesting=columns).learn(name, held_out)
+            scores = Ensemble(held_out.pool, combiner).blend(test.held_out.predictions)
         seconds = time.perf_counter() - start + pool_seconds * (name not in PEERS)
         if scores is not None:
             report = test.table(scores, benchmarks)
@@ -103,7 +104,7 @@ def main() -> None:
     means = runs.groupby(["table", "learner"], sort=False).mean()
     rows = [
         [
-            table * (name == "global linear"),
+            table if name == "global linear" else "",
             name,
             *(f"{x:.2f}".replace("nan", "") for x in (m.risk, m.worst, m.excess)),
             f"{m.seconds:.1f}",

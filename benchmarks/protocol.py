@@ -6,10 +6,10 @@ import pandas as pd
 
 from benchmarks.harness import data_path, deal
 from fairsieve import FairClassifier
-from fairsieve.data.target import Target
-from fairsieve.learners.trial import Trial
-from fairsieve.sources.attacks import Attack
-from fairsieve.sources.evidence import Roles
+from fairsieve.screening.attacks import Attack
+from fairsieve.screening.trial import Trial
+from fairsieve.table.roles import Roles
+from fairsieve.table.target import Target
 
 TABLES = {
     "Adult": "adult.csv.gz",

@@ -11,22 +11,19 @@ from benchmarks.harness import FAIRSIEVE, cost_of, data_path, deal, publish, tim
 from benchmarks.learners import CODED
 from benchmarks.runs import Run, acs, run
 from fairsieve import screen_sources
-from fairsieve.sources.verdicts import MAX_PAIRWISE_SOURCES
+from fairsieve.screening.verdicts import MAX_PAIRWISE_SOURCES
 
 _SOURCE_ROWS = 2000
 _SAMPLE_ROWS, _ACS_ROWS, _PLANNED_ROWS = 115_000, 1_121_894, 100_000_000
 _ACS_SOURCES, _PLANNED_SOURCES = 46, 1000
 # Each step's stages, and how many of a cluster's 32 workers it can keep busy.
 _STEPS = {
-    "check the input, and agree on it": (
-        ["Checking the files and settings", "Agreeing on the schema"],
-        0,
-    ),
-    "read and validate": (["Reading files", "Validating sources"], 32),
+    "read the input, and agree on it": (["Checking the files and settings"], 0),
+    "validate": (["Validating sources"], 32),
     "screen": (["Screening sources"], 0),
     "fit the pool": (["Fitting the pool", "Fitting models for them"], 2),
-    "groups, strata and judging": (
-        ["Finding groups", "Searching for hidden strata", "Judging the pool"],
+    "split, groups, strata and scoring": (
+        ["Splitting the rows", "Finding groups", "Searching for hidden strata", "Scoring the pool"],
         0,
     ),
     "train the learners": (["Training learners"], 6),

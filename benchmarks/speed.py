@@ -21,8 +21,9 @@ from benchmarks.runs import acs, run
 from fairsieve import group_report, screen_sources, simulate_attack
 from fairsieve.environment import disable_telemetry
 from fairsieve.learners.hedge import hedge
-from fairsieve.sources.evidence import Evidence
-from fairsieve.sources.pairwise import distance_tables
+from fairsieve.screening.encoded import EncodedSources
+from fairsieve.screening.pairwise import distance_tables
+from fairsieve.table.rows import RowTable
 
 _ESTIMATES = ("discrepancy", "disparity")
 
@@ -49,7 +50,12 @@ def flea_on_adult() -> list[list]:
     sources = deal(load("adult.csv.gz"), 5, seed=0)
     for name, attack in (("s1", "FL"), ("s3", "SP")):
         sources[name] = simulate_attack(sources[name], attack, "target", "protected")
-    tables, ours = timed(lambda: distance_tables(Evidence.gather(sources, ROLES), "flea"), 5)
+    tables, ours = timed(
+        lambda: distance_tables(
+            EncodedSources.gather(RowTable.of_frames(sources, ROLES, 0), ROLES), "flea"
+        ),
+        5,
+    )
     plain, theirs = timed(lambda: plain_distances(list(sources.values())), 2)
     work = "FLEA's distances on Adult, beside the plain version"
     return [faster(work, ours, theirs, 10), no_lower(tables, plain)]

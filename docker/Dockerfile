@@ -6,6 +6,9 @@ RUN python -m venv /opt/fairsieve \
         "/source[dask,postgres,s3]"
 
 FROM python:3.11-slim
+# LightGBM needs OpenMP.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --create-home --uid 1000 fairsieve && install -d -o fairsieve /state /data /app
 COPY --from=build /opt/fairsieve /opt/fairsieve
 COPY --chown=fairsieve prefect.yaml /app/

@@ -21,8 +21,8 @@ def keys(model: type[BaseModel]) -> str:
         default = field.get_default(call_default_factory=True)
         shown = ", ".join(default) if isinstance(default, tuple) else default
         is_plain = isinstance(shown, str | int | float) and shown != ""
-        cell = "required" if field.is_required() else f"`{shown}`" * is_plain
-        lines.append(f"| `{name}` | {cell} | {field.description} |")
+        cell = "required" if field.is_required() else f"`{shown}`" if is_plain else ""
+        lines.append(f"| `{name}` | {cell} | {' '.join(field.description.split())} |")
     return "\n".join(lines)
 
 

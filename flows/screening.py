@@ -1,18 +1,17 @@
 """Screening alone."""
 
-from fairsieve.config import Config
-from fairsieve.flows.runners import Runner
+from fairsieve.flows.context import RunContext
 from fairsieve.flows.wiring import pipeline_flow
-from fairsieve.steps.admit import Admitted
-from fairsieve.steps.agree import Agreement
-from fairsieve.steps.publish import Outcome
+from fairsieve.results import Result
+from fairsieve.steps.publish import RunOutput
 from fairsieve.tasks import pipeline as tasks
 
 
 @pipeline_flow("screen")
-def screen_flow(
-    runner: Runner, sources: list[Admitted], agreement: Agreement, config: Config
-) -> Outcome:
+def screen_flow(run: RunContext) -> Result:
     """Validate and screen the sources, and publish the verdicts."""
-    screened = runner.call("Screening sources", tasks.screen_sources, sources, agreement, config)
-    return Outcome(screened.result)
+    sources, agreement = run.validate(run.read_sources())
+    trusted = run.runner.call(
+        "Screening sources", tasks.screen_sources, sources, agreement, run.config
+    )
+    return run.publish(RunOutput(trusted.result))

@@ -41,7 +41,14 @@ def prefect_server(port: int | None = None) -> Iterator[Callable[[], None]]:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
         password = _shared_password(url) if port else f"fairsieve:{token_urlsafe()}"
         server = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(listener.fileno()), *["full"] * bool(port)],
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                __name__,
+                str(listener.fileno()),
+                "full" if port else "api",
+            ],
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=output,

@@ -1,24 +1,21 @@
 """The stress test."""
 
-from fairsieve.config import Config
-from fairsieve.flows.runners import Runner
+from fairsieve.flows.context import RunContext
 from fairsieve.flows.wiring import pipeline_flow
-from fairsieve.steps.admit import Admitted
-from fairsieve.steps.agree import Agreement
-from fairsieve.steps.publish import Outcome
+from fairsieve.results import Result
+from fairsieve.steps.publish import RunOutput
 from fairsieve.steps.stress import conclude_stress, plan_trials
 from fairsieve.tasks import pipeline as tasks
 
 
 @pipeline_flow("stress")
-def stress_flow(
-    runner: Runner, sources: list[Admitted], agreement: Agreement, config: Config
-) -> Outcome:
+def stress_flow(run: RunContext) -> Result:
     """Attack the sources in each known way, and compare the filters with none and an oracle."""
+    call, fan_out, config = run.runner.call, run.runner.fan_out, run.config
+    sources, agreement = run.validate(run.read_sources())
     as_given = config.model_copy(update={"filter": "none"})
-    screened = runner.call("Admitting sources", tasks.screen_sources, sources, agreement, as_given)
-    trials = plan_trials(screened.trusted, agreement, config)
+    admitted = call("Admitting sources", tasks.screen_sources, sources, agreement, as_given)
+    trials = plan_trials(admitted.table, agreement, config)
     # The trials differ in little, so they travel together and each task picks its own.
-    numbers = range(len(trials))
-    records = runner.fan_out("Attacking the sources", tasks.run_trial, numbers, trials, config)
-    return Outcome(conclude_stress(screened.result, trials, records))
+    records = fan_out("Attacking the sources", tasks.run_trial, range(len(trials)), trials, config)
+    return run.publish(RunOutput(conclude_stress(admitted.result, trials, records)))

@@ -1,38 +1,41 @@
-"""The whole pipeline."""
+"""The whole pipeline, stage by stage."""
 
-from fairsieve.config import Config
-from fairsieve.flows.runners import Runner
+from functools import partial
+
+from fairsieve.flows.context import RunContext
 from fairsieve.flows.wiring import pipeline_flow
-from fairsieve.steps.admit import Admitted
-from fairsieve.steps.agree import Agreement
+from fairsieve.learners.crossfit import fit_pool
+from fairsieve.results import Result
 from fairsieve.steps.comparison import Candidate
-from fairsieve.steps.publish import Outcome
-from fairsieve.steps.train import conclude
+from fairsieve.steps.publish import RunOutput
+from fairsieve.steps.select import select
 from fairsieve.tasks import pipeline as tasks
 
 
 @pipeline_flow("run")
-def run_flow(
-    runner: Runner, sources: list[Admitted], agreement: Agreement, config: Config
-) -> Outcome:
+def run_flow(run: RunContext) -> Result:
     """Validate and screen the sources, train the learners, and publish the results."""
-    call, fan_out = runner.call, runner.fan_out
-    screened = call("Screening sources", tasks.screen_sources, sources, agreement, config)
-    if screened.result.status == "no_majority":
-        return Outcome(screened.result)
+    call, fan_out, config = run.runner.call, run.runner.fan_out, run.config
 
-    prepared = call("Finding groups", tasks.prepare_rows, screened, agreement, config)
-    training = prepared.training
-    members = fan_out("Fitting the pool", tasks.fit_member, training.plan(config.base), training)
-    prepared = call("Searching for hidden strata", tasks.find_strata, prepared, members, config)
-    if more := prepared.training.plan(config.base)[len(members) :]:
-        members += fan_out("Fitting models for them", tasks.fit_member, more, prepared.training)
-    arena = call("Judging the pool", tasks.assemble_pool, prepared, members)
+    sources, agreement = run.validate(run.read_sources())
+    trusted = call("Screening sources", tasks.screen_sources, sources, agreement, config)
+    if trusted.result.status == "no_majority":
+        return run.publish(RunOutput(trusted.result))
+
+    split = call("Splitting the rows", tasks.split_rows, trusted, agreement, config)
+    rows = call("Finding groups", tasks.prepare_rows, split, trusted, agreement, config)
+
+    fit = partial(fan_out, "Fitting the pool", tasks.fit_member)
+    pool = fit_pool(rows.training, config.base, fit)
+    rows = call("Searching for hidden strata", tasks.find_strata, rows, pool, config)
+    fit = partial(fan_out, "Fitting models for them", tasks.fit_member)
+    pool = fit_pool(rows.training, config.base, fit, earlier=pool)
+
+    scored = call("Scoring the pool", tasks.score_pool, rows, pool)
     names = list(dict.fromkeys(config.learners))
-    learners = fan_out("Training learners", tasks.train_learner, names, arena, config)
+    learners = fan_out("Training learners", tasks.train_learner, names, scored, config)
+    result = select(trusted.result, scored, learners)
 
-    result = conclude(screened.result, arena, learners)
-    if not config.registered_model:
-        return Outcome(result, learners)
     model = next(each.model for each in learners if each.record.name == result.selected)
-    return Outcome(result, learners, Candidate.of(model, prepared.groups, screened, agreement))
+    candidate = Candidate.of(model, rows.groups, split, trusted, agreement)
+    return run.publish(RunOutput(result, learners, candidate))

@@ -1,8 +1,7 @@
-"""What every flow does around its own work: read and validate before, and publish after."""
+"""What makes a function of stages a flow: its parameters, its MLflow run and its runner."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,22 +14,18 @@ from threadpoolctl import threadpool_limits
 from fairsieve.config import Config, Pipeline, load_config
 from fairsieve.environment import cores
 from fairsieve.errors import InputError
+from fairsieve.flows.context import RunContext, Unchanged
 from fairsieve.flows.events import announce
 from fairsieve.flows.runners import Runner
 from fairsieve.flows.served import end_with_the_serving_process
-from fairsieve.report.findings import findings
+from fairsieve.report.headlines import headlines
 from fairsieve.results import Result
-from fairsieve.sources.verdicts import Method
-from fairsieve.steps import history
-from fairsieve.steps.admit import Admitted
-from fairsieve.steps.agree import Agreement
-from fairsieve.steps.ingest import find_files
+from fairsieve.screening.verdicts import FilterName
 from fairsieve.steps.output import choose_folder, new_folder_name
-from fairsieve.steps.publish import Outcome
-from fairsieve.tasks import pipeline as tasks
+from fairsieve.steps.publish import RunOutput
 from fairsieve.tracking.runs import tracked_run
 
-Work = Callable[[Runner, list[Admitted], Agreement, Config], Outcome]
+Work = Callable[[RunContext], Result]
 
 _PARAMETERS = """
 
@@ -50,7 +45,7 @@ def pipeline_flow(command: Pipeline) -> Callable[[Work], Flow[..., Any]]:
         def flow(
             config: str | None = None,
             sources: list[str] | None = None,
-            filter: Method | None = None,
+            filter: FilterName | None = None,
             seed: int | None = None,
             experiment: str | None = None,
             out: str | None = None,
@@ -87,7 +82,7 @@ def pipeline_flow(command: Pipeline) -> Callable[[Work], Flow[..., Any]]:
 def _as_deployment(perform: Callable[[str | None], Result], config: Config) -> State[Any]:
     end_with_the_serving_process()
     result = perform(config.out and str(Path(config.out, new_folder_name())))
-    message = " ".join([*findings(result), f"The results are in {result.out}."])
+    message = " ".join([*headlines(result), f"The results are in {result.out}."])
     get_run_logger().info(message)
     name = result.status.replace("_", " ").capitalize()
     return (Completed if result.is_accepted else Failed)(name=name, message=message)
@@ -103,32 +98,13 @@ def _perform(command: Pipeline, work: Work, config: Config, out: str | None) -> 
         except InputError as error:
             notes.append(f"This run is not compared with the last one: {error}")
         with _runner(config) as runner:
-            outcome, inputs = _work_unless_unchanged(work, runner, config, previous)
-        about = {"command": command, "inputs_sha256": inputs}
-        result = outcome.result.model_copy(update=about).noting(*notes)
-        if previous:
-            result = history.compared_with(previous, result)
-        outcome = replace(outcome, result=result)
-        result = Runner().call("Publishing", tasks.publish_results, outcome, run, folder, config)
+            context = RunContext(command, config, runner, run, folder, previous, notes)
+            try:
+                result = work(context)
+            except Unchanged as unchanged:
+                result = context.publish(RunOutput(*unchanged.args))
     announce(result, config)
     return result
-
-
-def _work_unless_unchanged(
-    work: Work, runner: Runner, config: Config, previous: Result | None
-) -> tuple[Outcome, str]:
-    files = runner.fan_out("Reading files", tasks.ingest_file, find_files(config), config)
-    sources = [source for file in files for source in file]
-    agreement = runner.call("Agreeing on the schema", tasks.agree_on_schema, sources, config)
-    inputs = history.inputs_sha256(sources, agreement, config)
-    is_scheduled = "auto-scheduled" in runtime.flow_run.tags
-    if is_scheduled and previous and previous.inputs_sha256 == inputs:
-        return Outcome(history.unchanged_since(previous)), inputs
-    valid = runner.fan_out(
-        "Validating sources", tasks.validate_source, sources, agreement, config.seed
-    )
-    del files, sources  # Training needs the room.
-    return work(runner, valid, agreement, config), inputs
 
 
 def _runner(config: Config) -> AbstractContextManager[Runner]:

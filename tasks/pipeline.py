@@ -8,9 +8,19 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 
-from fairsieve.learners.crossfit import Fitted, Training
-from fairsieve.learners.predictors import Recipe
-from fairsieve.steps import admit, agree, ingest, prepare, publish, screen, strata, stress, train
+from fairsieve.learners import crossfit
+from fairsieve.steps import (
+    admit,
+    agree,
+    ingest,
+    prepare,
+    publish,
+    screen,
+    split,
+    strata,
+    stress,
+    train,
+)
 from fairsieve.threads import one_native_thread
 
 _Arguments = ParamSpec("_Arguments")
@@ -39,18 +49,15 @@ def as_task(name: str, step: Callable[_Arguments, _Value]) -> Task[_Arguments, _
     )
 
 
-def _fit_member(member: tuple[Recipe, int], training: Training) -> Fitted:
-    return training.fit_member(*member)
-
-
-ingest_file = as_task("ingest", ingest.ingest)
-agree_on_schema = as_task("agree on the schema", agree.settle)
+ingest_source = as_task("ingest", ingest.ingest)
+agree_on_schema = as_task("agree on the schema", agree.agree)
 validate_source = as_task("validate", admit.admit)
-screen_sources = as_task("screen", screen.screen)
-prepare_rows = as_task("split and group", prepare.prepare)
-fit_member = as_task("fit a pool member", _fit_member)
+screen_sources = as_task("screen", screen.screen_admitted)
+split_rows = as_task("split", split.split_rows)
+prepare_rows = as_task("find groups", prepare.prepare)
+fit_member = as_task("fit a pool member", crossfit.fit_member)
 find_strata = as_task("find hidden strata", strata.add_strata)
-assemble_pool = as_task("assemble the pool", train.assemble)
+score_pool = as_task("score the pool", train.score_pool)
 train_learner = as_task("train a learner", train.train)
 run_trial = as_task("attack and defend", stress.run_trial)
 publish_results = as_task("publish", publish.publish)

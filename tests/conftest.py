@@ -1,4 +1,5 @@
 import os
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -23,3 +24,12 @@ def real_data():
     if not (folder := os.environ.get("FAIRSIEVE_DATA")):
         pytest.skip("FAIRSIEVE_DATA does not name the folder of public data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def format_1(tmp_path_factory):
+    """What the first release stored. tests/stored/README.md lists it."""
+    folder = tmp_path_factory.mktemp("format-1")
+    with tarfile.open(Path(__file__).parent / "stored/format-1/release.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder

@@ -17,9 +17,11 @@ import pandas as pd
 import psutil
 from mlflow import MlflowClient
 
+from fairsieve.commands.demo import applicants
 from fairsieve.config import load_config
-from fairsieve.data.demo import applicants
 from fairsieve.steps.screen import screen_files
+from fairsieve.table.roles import Roles
+from fairsieve.table.rows import partitions_of
 from fairsieve.tracking.store import connect
 
 ROOT = Path(__file__).parent.parent
@@ -85,6 +87,11 @@ def screened(folder, **settings):
     """Each source's record, by name."""
     result = screen_files(configured(folder, **settings)).result
     return {source.name: source for source in result.sources}
+
+
+def rows_of(table, source="a", seed=0, target="repaid", **roles):
+    """One frame as a partition of the table of rows."""
+    return partitions_of(source, {source: table}, Roles(target, **roles), seed)[0]
 
 
 def champion(model, client=None):

@@ -1,8 +1,11 @@
+import doctest
+import inspect
 import re
 import shlex
 
 import pytest
 
+import fairsieve as package
 from docs import reference
 from tests.support import ROOT, examples, fairsieve
 
@@ -11,6 +14,16 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def test_the_reference_is_that_of_the_code():
     assert reference.PAGE.read_text() == reference.render(), "run python -m docs.reference"
+
+
+@pytest.mark.parametrize("name", package.__all__)
+def test_each_public_name_has_an_example_that_runs(name):
+    thing = getattr(package, name)
+    example = doctest.DocTestParser().get_doctest(
+        inspect.getdoc(thing), {name: thing}, name, None, 0
+    )
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert (failed, attempted > 0) == (0, True)
 
 
 def test_the_librarys_examples_run(capsys):

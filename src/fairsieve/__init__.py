@@ -7,6 +7,8 @@ command line quick to start.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fairsieve.legacy import find_moved_modules as _find_moved_modules
+
 if TYPE_CHECKING:
     from fairsieve.errors import InputError as InputError
     from fairsieve.learners.fair.classifier import FairClassifier as FairClassifier
@@ -24,11 +26,11 @@ if TYPE_CHECKING:
     from fairsieve.learners.tree import MultiGroupTreeClassifier as MultiGroupTreeClassifier
     from fairsieve.learners.tree import MultiGroupTreeRegressor as MultiGroupTreeRegressor
     from fairsieve.metrics.report import group_report as group_report
-    from fairsieve.sources.attacks import simulate_attack as simulate_attack
-    from fairsieve.sources.screening import screen_sources as screen_sources
-    from fairsieve.strata.confirm import find_strata as find_strata
+    from fairsieve.screening.api import screen_sources as screen_sources
+    from fairsieve.screening.attacks import simulate_attack as simulate_attack
+    from fairsieve.strata.api import find_strata as find_strata
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "FairClassifier": "learners.fair.classifier",
@@ -42,12 +44,14 @@ _HOMES = {
     "PrependRegressor": "learners.prepend",
     "SleepingExpertsClassifier": "learners.sleeping_experts",
     "SleepingExpertsRegressor": "learners.sleeping_experts",
-    "find_strata": "strata.confirm",
+    "find_strata": "strata.api",
     "group_report": "metrics.report",
-    "screen_sources": "sources.screening",
-    "simulate_attack": "sources.attacks",
+    "screen_sources": "screening.api",
+    "simulate_attack": "screening.attacks",
 }
 __all__ = list(_HOMES)
+
+_find_moved_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -6,11 +6,19 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Data or settings are at fault. The message names the cause and the fix."""
+    """Data or settings are at fault. The message names the cause and the fix.
+
+    Examples
+    --------
+    >>> from fairsieve import group_report
+    >>> group_report([0, 1, 1], [0, 1])
+    Traceback (most recent call last):
+    fairsieve.errors.InputError: y_pred has 2 rows, but y_true has 3.
+    """
 
 
 class ServiceError(RuntimeError):
-    """A server or the disk let the run down. The message names which."""
+    """A server, the disk or a system library let the run down. The message names which."""
 
 
 class TrackingError(ServiceError):

@@ -10,7 +10,15 @@ from fairsieve import __version__
 from fairsieve.errors import require_known_format
 
 FORMAT = 1
-_LIBRARIES = ("numpy", "pandas", "scikit-learn", "great-expectations", "mlflow", "prefect")
+_LIBRARIES = (
+    "numpy",
+    "pandas",
+    "scikit-learn",
+    "lightgbm",
+    "great-expectations",
+    "mlflow",
+    "prefect",
+)
 
 Standing = Literal["trusted", "rejected", "quarantined"]
 Status = Literal["completed", "no_majority", "gate_failed", "unchanged"]
@@ -29,6 +37,12 @@ class Check(Record):
     message: str = ""
 
 
+class FileRecord(Record):
+    path: str
+    rows: int
+    sha256: str
+
+
 class SourceRecord(Record):
     name: str
     rows: int
@@ -37,12 +51,39 @@ class SourceRecord(Record):
     reason: str
     path: str = ""
     encoding: str | None = None
+    files: list[FileRecord] = []
+    """Where there are several, `path` names the first and `sha256` covers them all."""
+    rows_used: int | None = None
+    """In any part of the split."""
     rows_without_target: int = 0
     warnings: list[str] = []
-    """Soft expectations that failed."""
+    """Soft expectations that failed, and rows that could not be used."""
     notes: list[str] = []
     """How the file was read, and what the filter noticed without rejecting it."""
+    highlights: list[str] = []
+    """Those of the notes that the summary shows."""
     checks: list[Check] = []
+
+
+class SplitRecord(Record):
+    kind: Literal["rows", "time", "sources"]
+    train: int
+    validation: int
+    test: int
+    """Numbers of rows."""
+    validation_from: str | None = None
+    test_from: str | None = None
+    """For a split by time, the earliest time in each of those parts."""
+    test_sources: list[str] = []
+    """For a split by sources."""
+
+
+class SourceRisk(Record):
+    source: str
+    rows: int
+    risk: float
+    low: float
+    high: float
 
 
 class GapRecord(Record):
@@ -71,6 +112,10 @@ class GroupRecord(Record):
     risk: float
     low: float
     high: float
+    effective_rows: float | None = None
+    """The number of independent rows of equal weight that its rows are worth."""
+    depth: int | None = None
+    """How many columns its rule spans. It is 0 for everyone."""
     stratum: bool = False
     """Whether the search found it, and nobody declared it."""
     excess_risk: float | None = None
@@ -137,8 +182,11 @@ class Result(Record):
     out: str | None = None
     notes: list[str] = []
     sources: list[SourceRecord] = []
+    split: SplitRecord | None = None
     learners: list[LearnerRecord] = []
     groups: list[GroupRecord] = []
+    by_source: list[SourceRisk] = []
+    """The selected model on each source's test rows."""
     strata: list[StratumRecord] = []
     stress: list[StressRecord] = []
     previous_run_id: str | None = None

@@ -24,12 +24,18 @@ def one_native_thread() -> AbstractContextManager[object]:
     return limit
 
 
+def native_threads() -> int:
+    """What OpenMP may use here, for a library that was loaded after a limit was set."""
+    pools = _native_pools().select(user_api="openmp").info()
+    return min((int(pool["num_threads"]) for pool in pools), default=1)
+
+
 def allowing_threads(count: int) -> AbstractContextManager[object]:
     allowance: AbstractContextManager[object] = joblib.parallel_config("threading", n_jobs=count)
     return allowance
 
 
-def spread(work: Callable[[_Item], _Value], items: Iterable[_Item]) -> list[_Value]:
+def parallel_map(work: Callable[[_Item], _Value], items: Iterable[_Item]) -> list[_Value]:
     """The results, in order. The allowance is not inherited, so nested calls add no threads."""
     if (threads := joblib.effective_n_jobs(None)) == 1:
         return list(map(work, items))

@@ -9,12 +9,14 @@ from typing import Any, Literal
 import pandas as pd
 
 from fairsieve.config import Expectation
-from fairsieve.data.agreement import magnitude
-from fairsieve.data.schema import Conformed, Schema
-from fairsieve.data.spelling import as_text, name_key
 from fairsieve.environment import disable_telemetry
 from fairsieve.errors import InputError, counted, listing, suggestion
+from fairsieve.io.spelling import as_text, name_key
 from fairsieve.results import Check
+from fairsieve.table.agreement import magnitude
+from fairsieve.table.reconcile import weight_fault
+from fairsieve.table.roles import Roles
+from fairsieve.table.schema import Conformed, Schema
 
 disable_telemetry()
 
@@ -23,7 +25,7 @@ _ONE_AT_A_TIME = Lock()
 
 
 @dataclass(frozen=True)
-class Rule:
+class Requirement:
     """An expectation, and what to tell the user when it fails."""
 
     type: str
@@ -36,35 +38,38 @@ class Rule:
 @dataclass(frozen=True)
 class Suite:
     schema: Schema
-    target: str
-    classes: Sequence[object]
+    roles: Roles
+    required: Collection[str]
+    """The columns without whose values no row can be used."""
     vocabularies: Mapping[str, list[str]] = field(default_factory=dict)
     """The values with which most sources fill a text column."""
     own: Sequence[Expectation] = ()
     magnitudes: Mapping[str, tuple[float, float] | None] = field(default_factory=dict)
     """The median and the spread that most sources give a measurement."""
 
-    def rules_for(self, table: Conformed, scaled: Collection[str]) -> list[Rule]:
+    def requirements_for(self, table: Conformed, scaled: Collection[str]) -> list[Requirement]:
         frame = table.frame
-        rules = [
-            Rule(
+        requirements = [
+            Requirement(
                 "expect_table_row_count_to_be_between", {"min_value": 1}, failure="it has no rows"
             ),
-            Rule(
+            Requirement(
                 "expect_table_columns_to_match_set",
                 {"column_set": self.schema.names, "exact_match": False},
                 failure=_absent_columns(self.schema, table),
             ),
         ]
         if frame.empty:
-            return rules
+            return requirements
         for name in frame.columns:
-            rules += self._column_rules(frame[name], table.faults.get(name))
+            requirements += self._column_requirements(frame[name], table.faults.get(name))
             if name not in table.faults and name_key(name) not in map(name_key, scaled):
-                rules += self._unit_rules(frame[name])
-        return rules + [Rule(own.type, own.model_extra or {}, own.severity) for own in self.own]
+                requirements += self._unit_requirements(frame[name])
+        return requirements + [
+            Requirement(own.type, own.model_extra or {}, own.severity) for own in self.own
+        ]
 
-    def _unit_rules(self, values: pd.Series) -> list[Rule]:
+    def _unit_requirements(self, values: pd.Series) -> list[Requirement]:
         """Other units scale the median and the spread alike; another population rarely does."""
         name = str(values.name)
         if not (usual := self.magnitudes.get(name)) or not (own := magnitude(values)):
@@ -79,31 +84,46 @@ class Suite:
             "converts it, or to 1 if it is right"
         )
         severity: Any = "soft" if 1 / 8 < factor < 8 else "hard"
-        return [Rule("expect_column_median_to_be_between", bounds, severity, failure)]
+        return [Requirement("expect_column_median_to_be_between", bounds, severity, failure)]
 
-    def _column_rules(self, values: pd.Series, fault: str | None) -> list[Rule]:
+    def _column_requirements(self, values: pd.Series, fault: str | None) -> list[Requirement]:
         name, kind = str(values.name), self.schema[str(values.name)].kind
         column = {"column": name}
-        rules = [
-            Rule(
+        requirements = [
+            Requirement(
                 "expect_column_proportion_of_non_null_values_to_be_between",
                 column | {"min_value": 0, "strict_min": True},
-                "hard" if name == self.target else "soft",
+                "hard" if name in self.required else "soft",
                 f"column {name!r} has no values",
             )
         ]
         if kind != "text":
             dtype = {"type_": "float64" if kind == "number" else "datetime64"}
-            rules.append(
-                Rule("expect_column_values_to_be_of_type", column | dtype, "hard", fault or "")
+            requirements.append(
+                Requirement(
+                    "expect_column_values_to_be_of_type", column | dtype, "hard", fault or ""
+                )
             )
-        is_target = name == self.target
-        allowed = list(self.classes if is_target else self.vocabularies.get(name, []))
+        if name == self.roles.weight_column and not fault:
+            bounds: dict[str, Any] = {"column": name, "min_value": 0}
+            requirements += [
+                Requirement(
+                    "expect_column_values_to_be_between", bounds, "hard", weight_fault(values)
+                ),
+                Requirement(
+                    "expect_column_max_to_be_between",
+                    bounds | {"strict_min": True},
+                    "hard",
+                    weight_fault(values),
+                ),
+            ]
+        is_target = name == self.roles.target_column
+        allowed = list(self.roles.target.classes if is_target else self.vocabularies.get(name, []))
         if allowed and not fault:
             # Another coding of a whole column would be misread; a few new values are just new.
             recoded = values.nunique() > 1 and not values.isin(allowed).any()
-            rules.append(
-                Rule(
+            requirements.append(
+                Requirement(
                     "expect_column_values_to_be_in_set",
                     column | {"value_set": allowed, "mostly": 1.0 if is_target else 0.8},
                     "hard" if is_target or recoded else "soft",
@@ -112,13 +132,15 @@ class Suite:
                     "`values` for this source",
                 )
             )
-        return rules
+        return requirements
 
 
 def _absent_columns(schema: Schema, table: Conformed) -> str:
     absent = [name for name in schema.names if name not in table.frame]
-    fix = f". If {listing(table.extra)} is the same, `rename` it for this source"
-    return f"it lacks {listing(absent)}, which most sources have{fix * bool(table.extra)}"
+    lack = f"it lacks {listing(absent)}, which most sources have"
+    if not table.extra:
+        return lack
+    return f"{lack}. If {listing(table.extra)} is the same, `rename` it for this source"
 
 
 def warm_up() -> None:
@@ -129,36 +151,42 @@ def warm_up() -> None:
 def check_own(expectations: Sequence[Expectation]) -> None:
     """Refuse a misspelled expectation or argument, before any source is judged by it."""
     for own in expectations:
-        _build(Rule(own.type, own.model_extra or {}), place=0)
+        _build(Requirement(own.type, own.model_extra or {}), place=0)
 
 
-def _build(rule: Rule, place: int) -> Any:
+def _build(requirement: Requirement, place: int) -> Any:
     # Imported on first use: it takes seconds, and most bad input is refused without it.
     from great_expectations.expectations import registry
 
     known = registry.list_registered_expectation_implementations()
-    if rule.type not in known:
-        raise InputError(f"expectations: there is no {rule.type!r}. {suggestion(rule.type, known)}")
-    build: Any = registry.get_expectation_impl(rule.type)
+    if requirement.type not in known:
+        raise InputError(
+            f"expectations: there is no {requirement.type!r}. {suggestion(requirement.type, known)}"
+        )
+    build: Any = registry.get_expectation_impl(requirement.type)
     try:
-        return build(**rule.arguments | {"meta": {"rule": place}})
+        return build(**requirement.arguments | {"meta": {"rule": place}})
     except ValueError as error:
         detail = " ".join(str(error).split())
-        raise InputError(f"expectations: check the arguments of {rule.type}: {detail}") from None
+        raise InputError(
+            f"expectations: check the arguments of {requirement.type}: {detail}"
+        ) from None
 
 
 def validate(table: Conformed, suite: Suite, scaled: Collection[str] = ()) -> list[Check]:
     """`scaled` columns have had their units settled by the user."""
-    rules = suite.rules_for(table, scaled)
+    requirements = suite.requirements_for(table, scaled)
     # Great Expectations misjudges the types of categorical and Arrow columns.
     texts = table.frame.select_dtypes(["category", "str"]).columns
     frame = table.frame.astype(dict.fromkeys(texts, object))
     with _ONE_AT_A_TIME:
-        results = _run(frame, rules)
-    return [_as_check(rule, results[place]) for place, rule in enumerate(rules)]
+        results = _run(frame, requirements)
+    return [
+        _as_check(requirement, results[place]) for place, requirement in enumerate(requirements)
+    ]
 
 
-def _run(frame: pd.DataFrame, rules: list[Rule]) -> dict[int, Any]:
+def _run(frame: pd.DataFrame, requirements: list[Requirement]) -> dict[int, Any]:
     import great_expectations as gx
     from great_expectations.data_context.types import base
 
@@ -170,17 +198,22 @@ def _run(frame: pd.DataFrame, rules: list[Rule]) -> dict[int, Any]:
     context = gx.get_context(settings, mode="ephemeral")
     asset = context.data_sources.add_pandas("source").add_dataframe_asset("table")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
-    # A suite merges equal expectations, so each is built once and may answer for several rules.
-    first = [[(r.type, r.arguments) for r in rules].index((r.type, r.arguments)) for r in rules]
-    suite = gx.ExpectationSuite("fairsieve", [_build(rules[n], n) for n in sorted(set(first))])
+    # A suite merges equal expectations, so each is built once and may answer for several.
+    first = [
+        [(r.type, r.arguments) for r in requirements].index((r.type, r.arguments))
+        for r in requirements
+    ]
+    suite = gx.ExpectationSuite(
+        "fairsieve", [_build(requirements[n], n) for n in sorted(set(first))]
+    )
     results: list[Any] = batch.validate(suite).results
-    by_rule = {result.expectation_config.meta["rule"]: result for result in results}
-    return {place: by_rule[twin] for place, twin in enumerate(first)}
+    by_place = {result.expectation_config.meta["rule"]: result for result in results}
+    return {place: by_place[twin] for place, twin in enumerate(first)}
 
 
-def _as_check(rule: Rule, result: Any) -> Check:
-    column = rule.arguments.get("column")
-    subject = rule.type + f" on {column!r}" * bool(column)
+def _as_check(requirement: Requirement, result: Any) -> Check:
+    column = requirement.arguments.get("column")
+    subject = f"{requirement.type} on {column!r}" if column else requirement.type
     found = result.result or {}
     if error := _error_of(result.exception_info):
         message = f"{subject} could not be checked: {error}"
@@ -189,13 +222,13 @@ def _as_check(rule: Rule, result: Any) -> Check:
     elif "unexpected_count" in found:
         examples = listing(dict.fromkeys(map(as_text, found["partial_unexpected_list"])), limit=4)
         seen = f"{examples} in {counted(found['unexpected_count'], 'row')}"
-        message = rule.failure.replace("{found}", seen) or f"{subject} failed: {seen}"
+        message = requirement.failure.replace("{found}", seen) or f"{subject} failed: {seen}"
     else:
-        message = rule.failure or f"{subject} failed: found {found.get('observed_value')}"
+        message = requirement.failure or f"{subject} failed: found {found.get('observed_value')}"
     return Check(
-        expectation=rule.type,
+        expectation=requirement.type,
         column=column,
-        severity=rule.severity,
+        severity=requirement.severity,
         passed=not message,
         message=message,
     )

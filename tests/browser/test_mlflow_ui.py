@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from fairsieve.data.demo import TAMPERED
+from fairsieve.commands.demo import TAMPERED
 from tests.support import FAIRSIEVE, fairsieve, free_port, is_listening, wait_for
 
 pytestmark = pytest.mark.slow

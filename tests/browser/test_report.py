@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairsieve.steps.audit import audit
+from fairsieve.commands.audit import audit
 from fairsieve.steps.output import save_result
 from fairsieve.steps.screen import screen_files
 from tests.support import configured, lenders, write

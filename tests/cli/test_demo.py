@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from fairsieve.data.demo import BROKEN, HIDDEN_GROUP, PLANTED_GROUP, TAMPERED, applicants
+from fairsieve.commands.demo import BROKEN, HIDDEN_GROUP, PLANTED_GROUP, TAMPERED, applicants
 from tests.support import fairsieve, processes_of
 
 

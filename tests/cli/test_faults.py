@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from mlflow import MlflowClient
 
-from fairsieve.model import Model
+from fairsieve.model import load_model
 from tests.servers import mlflow_server, postgresql, program
 from tests.support import (
     FAIRSIEVE,
@@ -140,7 +140,7 @@ def test_mlflow_goes_away_during_the_run(comes_back, run, tmp_path):
                 assert f"The results are in {out}" in message
     record = json.loads((out / "result.json").read_text())
     assert bool(record["promotion"]) == comes_back
-    assert len(Model.load(out / "model/data/fairsieve").predict(lenders(1)["s0"])) == 600
+    assert len(load_model(out / "model/data/fairsieve").predict(lenders(1)["s0"])) == 600
 
 
 @pytest.mark.slow

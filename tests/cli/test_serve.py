@@ -9,7 +9,7 @@ import httpx
 import pytest
 import yaml
 
-from fairsieve.model import Model
+from fairsieve.model import load_model
 from tests.servers import PrefectApi, running
 from tests.support import (
     champion,
@@ -75,7 +75,7 @@ def test_a_schedule_fires_skips_unchanged_files_and_picks_up_new_ones(tmp_path):
             f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": json.loads(request)}
         )
     assert champion("loans", store) == 2
-    expected = Model.load(Path(second["out"], "model/data/fairsieve")).predict(rows)
+    expected = load_model(Path(second["out"], "model/data/fairsieve")).predict(rows)
     assert answer.json()["predictions"] == expected.tolist()
 
 

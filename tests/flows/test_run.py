@@ -10,13 +10,13 @@ import pytest
 from prefect import get_client
 
 from fairsieve import InputError
-from fairsieve.data.splits import Part, assign_parts
-from fairsieve.learners.crossfit import Training
-from fairsieve.steps.predict import predict_file
+from fairsieve.commands.predict import predict_file
+from fairsieve.learners.crossfit import TrainingSet
+from fairsieve.table.rows import Part
 from fairsieve.tracking.keys import key_for
 from fairsieve.tracking.store import connect
 from tests.flows.support import children, run
-from tests.support import lenders, save_somehow, screened, wait_for, write
+from tests.support import lenders, rows_of, save_somehow, screened, wait_for, write
 
 TABLES = lenders(flipped=["s1", "s3"])
 
@@ -38,7 +38,7 @@ def test_screen_gives_the_verdicts_of_run(result, partners):
 
 def test_the_reported_risk_is_that_of_the_saved_model_on_trusted_test_rows(result):
     trusted = {name: TABLES[name] for name in ("s0", "s2", "s4")}
-    test = pd.concat(t[assign_parts(t, name, 0, None) == Part.TEST] for name, t in trusted.items())
+    test = pd.concat(t[rows_of(t, name).used(Part.TEST)] for name, t in trusted.items())
     test = test.reset_index(drop=True)
     wrong = mlflow.pyfunc.load_model(f"{result.out}/model").predict(test) != test["repaid"]
     groups = {group.group: group for group in result.groups_of(result.selected)}
@@ -151,7 +151,7 @@ def test_a_test_file_is_evaluated_and_chooses_nothing(result, partners, tmp_path
 
 
 def test_a_failed_task_fails_the_run_and_leaves_no_output(partners, tmp_path, monkeypatch):
-    monkeypatch.setattr(Training, "fit_member", lambda *_: 1 / 0)
+    monkeypatch.setattr(TrainingSet, "predictor", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run(partners, out=str(tmp_path / "out"), experiment="failing")
     client = connect()

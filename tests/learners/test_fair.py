@@ -12,8 +12,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from fairsieve import FairClassifier, InputError, PrependClassifier
-from fairsieve.learners.fair.goal import Goal
+from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.learners.fair.thresholds import fit_thresholds
+from fairsieve.table.weights import Sampling
 
 GAPS = {
     "demographic_parity": demographic_parity_difference,
@@ -102,9 +103,11 @@ def test_thresholds_have_the_least_error_of_any_that_meet_the_tolerance(seed):
     cuts = [np.r_[-np.inf, odds[rows]] for rows in (~is_b, is_b)]
     decisions = [odds > np.where(is_b, b, a) for a, b in product(*cuts)]
     least = min(np.sum(d != y) for d in decisions if abs(d[is_b].mean() - d[~is_b].mean()) <= 0.07)
-    goal = Goal.of("demographic_parity", 0.07, X["group"], y == 1, np.ones(len(y)))
-    ours = fit_thresholds(odds, goal).adjust(odds, X) > 0
-    assert goal.gap(ours) <= 0.07
+    constraint = Constraint.of(
+        "demographic_parity", 0.07, X["group"], {}, y == 1, Sampling.of(len(y))
+    )
+    ours = fit_thresholds(odds, constraint).adjust(odds, X) > 0
+    assert constraint.gap(ours) <= 0.07
     assert np.sum(ours != y) == least
 
 

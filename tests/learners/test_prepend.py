@@ -3,26 +3,28 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from fairsieve import PrependClassifier
-from fairsieve.data.target import Target
 from fairsieve.groups.declared import declare_groups
-from fairsieve.learners.crossfit import Training
+from fairsieve.learners.crossfit import TrainingSet, fit_pool
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.prepend import prepend, prepend_rounds
 from fairsieve.learners.risks import Risks
+from fairsieve.table.examples import Examples
+from fairsieve.table.target import Target
+from fairsieve.table.weights import Sampling
 from tests.learners.worlds import random_pool, three_point_pool
 from tests.support import opposite_rule
 
 
-def predictions(judged, combiner):
-    return Ensemble(judged.pool, combiner).blend(judged.opinions).argmax(axis=1)
+def predictions(held_out, combiner):
+    return Ensemble(held_out.pool, combiner).blend(held_out.predictions).argmax(axis=1)
 
 
 @pytest.mark.parametrize("seed", range(20))
 @pytest.mark.parametrize("slack", [0.05, 0.5, 2])
 def test_every_group_ends_within_its_margin_in_few_rounds(seed, slack):
-    judged, membership, wrong = random_pool(seed)
-    risks = Risks.of(judged, "error")
-    errors = predictions(judged, prepend(risks, slack)) != judged.outcomes
+    held_out, membership, wrong = random_pool(seed)
+    risks = Risks.of(held_out, "error")
+    errors = predictions(held_out, prepend(risks, slack)) != held_out.outcomes
     margins = slack / np.sqrt(membership.sum(axis=0))
     for group, margin in zip(membership.T, margins, strict=True):
         assert errors[group].mean() <= wrong[:, group].mean(axis=1).min() + margin + 1e-9
@@ -32,15 +34,15 @@ def test_every_group_ends_within_its_margin_in_few_rounds(seed, slack):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_dropping_shadowed_rules_changes_no_prediction(seed):
-    judged, _, _ = random_pool(seed)
-    full, short = (learn(Risks.of(judged, "error"), 0) for learn in (prepend_rounds, prepend))
-    np.testing.assert_array_equal(predictions(judged, full), predictions(judged, short))
+    held_out, _, _ = random_pool(seed)
+    full, short = (learn(Risks.of(held_out, "error"), 0) for learn in (prepend_rounds, prepend))
+    np.testing.assert_array_equal(predictions(held_out, full), predictions(held_out, short))
 
 
 @pytest.mark.parametrize(("world", "expected"), [("A", [0, 0, 1]), ("B", [1, 0, 1])])
 def test_both_worlds_of_the_three_point_case_are_solved(world, expected):
-    judged, point = three_point_pool(world)
-    predicted = predictions(judged, prepend(Risks.of(judged, "error"), 0.01))
+    held_out, point = three_point_pool(world)
+    predicted = predictions(held_out, prepend(Risks.of(held_out, "error"), 0.01))
     np.testing.assert_array_equal(predicted, np.array(expected)[point])
 
 
@@ -48,10 +50,9 @@ def test_the_pool_is_judged_on_rows_that_it_did_not_see():
     X, _ = opposite_rule(3000, seed=0, share=0.3)
     noise = np.random.default_rng(1).integers(0, 2, len(X))
     groups = declare_groups(X, ["team"])
-    training = Training.prepare(X, noise, np.ones(len(X)), Target((0, 1)), groups, seed=0)
+    training = TrainingSet.of(Examples(X, noise, Sampling.of(len(X))), Target((0, 1)), groups, 0)
     # A full tree makes no error on its own rows, and can only guess on others.
-    members = [training.fit_member(*each) for each in training.plan(DecisionTreeClassifier())]
-    assert Risks.of(training.assemble(members), "error").of_members.min() > 0.4
+    assert Risks.of(fit_pool(training, DecisionTreeClassifier()), "error").of_members.min() > 0.4
 
 
 def test_prepend_can_search_for_its_own_groups():

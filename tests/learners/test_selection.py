@@ -8,8 +8,8 @@ def scores(tiny_rows):
     """Of a model that is a little worse overall, and of one that is wrong on one whole group."""
     rows = np.arange(5000)
     outcomes, in_group = np.zeros(5000, int), rows < tiny_rows
-    judged = given_pool(in_group[:, None], outcomes[None], outcomes)
-    holdout = Holdout(judged, judged.pool.groups, judged.cells)
+    held_out = given_pool(in_group[:, None], outcomes[None], outcomes)
+    holdout = Holdout(held_out, held_out.pool.groups, held_out.means)
     wrong = [rows >= 5000 - tiny_rows - 5, in_group]
     return [holdout.selection_score(np.eye(2)[each * 1], holdout.best_members()) for each in wrong]
 

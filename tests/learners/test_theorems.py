@@ -19,8 +19,8 @@ ROUNDS, GROUPS, MEMBERS = 1500, 4, 3
 KINDS = ["random", "fractional", "adversarial"]
 
 
-def predictions(judged, combiner):
-    return Ensemble(judged.pool, combiner).blend(judged.opinions).argmax(axis=1)
+def predictions(held_out, combiner):
+    return Ensemble(held_out.pool, combiner).blend(held_out.predictions).argmax(axis=1)
 
 
 def sequence(kind, seed):
@@ -88,8 +88,8 @@ def test_the_randomised_predictor_is_seeded_and_follows_the_votes():
     np.testing.assert_array_equal(draw(1), draw(1))
     assert (draw(1) != draw(2)).any()
     rates = (draw(1) == "yes").reshape(50, -1).mean(axis=0)
-    opinions = (pool := model._ensemble.pool).consult(X)
-    votes = opinions.votes(model._ensemble.combiner.shares(opinions.cells.membership, pool))
+    given = (pool := model._ensemble.pool).predict_members(X)
+    votes = given.votes(model._ensemble.combiner.shares(given.cells.membership, pool))
     assert np.abs(rates - votes[:, 1]).mean() < 0.04
     np.testing.assert_array_equal(model.predict(X), model.classes_[votes.argmax(axis=1)])
 
@@ -118,23 +118,23 @@ def test_the_vote_errs_at_most_where_a_groups_own_predictor_does(seed):
     membership = random.random((500, 5)) < 0.4
     membership[np.arange(500), random.integers(0, 5, 500)] = True
     outcomes = random.integers(0, 2, 500)
-    judged = given_pool(
+    held_out = given_pool(
         membership, np.where(membership.T, outcomes, random.integers(0, 2, (5, 500))), outcomes
     )
-    vote = group_vote(Risks.of(judged, "error"))
-    np.testing.assert_array_equal(predictions(judged, vote), outcomes)
-    assert "the vote's guarantee holds" in vote.rules(judged.pool)[0]
+    vote = group_vote(Risks.of(held_out, "error"))
+    np.testing.assert_array_equal(predictions(held_out, vote), outcomes)
+    assert "the vote's guarantee holds" in vote.rules(held_out.pool)[0]
 
 
 def test_the_vote_fails_one_world_of_the_three_point_case():
     excesses = []
     for world in THREE_POINTS:
-        judged, point = three_point_pool(world)
-        vote = group_vote(risks := Risks.of(judged, "error"))
-        wrong = predictions(judged, vote) != judged.outcomes
+        held_out, point = three_point_pool(world)
+        vote = group_vote(risks := Risks.of(held_out, "error"))
+        wrong = predictions(held_out, vote) != held_out.outcomes
         ours = [wrong[point != 2].mean(), wrong[point != 1].mean()]
         excesses.append(max(ours - risks.of_members.min(axis=0)[1:]))
-        assert "no guarantee" in vote.rules(judged.pool)[0]
+        assert "no guarantee" in vote.rules(held_out.pool)[0]
     assert sorted(excesses) == [0, 1 / 8]
 
 
@@ -150,8 +150,8 @@ def test_every_node_of_the_tree_ends_within_its_margin(seed):
     leaf, outcomes = random.integers(0, 8, 800), random.integers(0, 2, 800)
     nodes = np.hstack([leaf[:, None] // size == np.arange(8 // size) for size in (4, 2, 1)])
     wrong = random.random((4, 800)) < random.random((4, 8))[:, leaf]
-    judged = given_pool(nodes, outcomes ^ wrong, outcomes)
-    errors = predictions(judged, tree(range(1, 15), Risks.of(judged, "error"), 0.5)) != outcomes
+    held_out = given_pool(nodes, outcomes ^ wrong, outcomes)
+    errors = predictions(held_out, tree(range(1, 15), Risks.of(held_out, "error"), 0.5)) != outcomes
     for rows in nodes.T:
         assert errors[rows].mean() <= wrong[:, rows].mean(axis=1).min() + 0.5 / np.sqrt(rows.sum())
 

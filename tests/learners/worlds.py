@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from fairsieve.data.encoding import Encoder
-from fairsieve.data.target import Target
 from fairsieve.groups.rules import EVERYONE, Condition, Rule
-from fairsieve.learners.pool import Labelled, Member, Pool
+from fairsieve.learners.pool import Member, OutOfSample, Pool
 from fairsieve.learners.predictors import Predictor
+from fairsieve.table.encoding import Encoder
+from fairsieve.table.target import Target
+from fairsieve.table.weights import Sampling
 
 # For each of three points, how many of four rows have class 0 and class 1; the rest have class 2.
 THREE_POINTS = {"A": [(1, 0), (3, 1), (0, 4)], "B": [(0, 1), (4, 0), (1, 3)]}
@@ -19,9 +20,9 @@ def given_pool(membership, predictions, outcomes, classes=2):
     groups = (EVERYONE, *(Rule((Condition(name, "=", "1"),)) for name in frame))
     members = tuple(Member(f"h{n}", 0, Predictor(None)) for n in range(len(predictions)))
     pool = Pool(Target(tuple(range(classes))), Encoder(()), groups, members)
-    opinions = pool.consult(frame)
-    opinions.known.update(enumerate(np.eye(classes)[predictions]))
-    return Labelled(opinions, outcomes, np.ones(len(outcomes)))
+    given = pool.predict_members(frame)
+    given.known.update(enumerate(np.eye(classes)[predictions]))
+    return OutOfSample(given, outcomes, Sampling.of(len(outcomes)))
 
 
 def random_pool(seed, rows=600, groups=6, members=5):
@@ -32,8 +33,8 @@ def random_pool(seed, rows=600, groups=6, members=5):
     membership[:groups] |= np.eye(groups, dtype=bool)
     outcomes = random.integers(0, 2, rows)
     wrong = random.random((members, rows)) < random.random((members, 12))[:, region]
-    judged = given_pool(membership, outcomes ^ wrong, outcomes)
-    return judged, np.c_[np.ones(rows, bool), membership], wrong
+    held_out = given_pool(membership, outcomes ^ wrong, outcomes)
+    return held_out, np.c_[np.ones(rows, bool), membership], wrong
 
 
 def three_points(world, copies=1):

@@ -43,7 +43,8 @@ def test_rate_intervals_are_clopper_and_pearsons():
 @pytest.mark.parametrize("rows", [1, 10, 300])
 def test_paired_intervals_cover(rows):
     worse, better, _ = np.random.default_rng(0).multinomial(rows, [0.1, 0.04, 0.86], 4000).T
-    low, high = paired_interval(worse, better, np.full(4000, rows), 0.05, is_rate=True)
+    size = np.full(4000, rows)
+    low, high = paired_interval((worse / rows, size), (better / rows, size), 0.05, is_rate=True)
     assert np.mean((low <= 0.06) & (high >= 0.06)) >= 0.95
 
 

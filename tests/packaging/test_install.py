@@ -8,7 +8,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from fairsieve.model import Model
+from fairsieve.model import load_model
 from tests.support import FAIRSIEVE, ROOT, deal, lenders, write
 
 pytestmark = pytest.mark.slow
@@ -90,5 +90,5 @@ def test_a_model_loads_with_only_its_listed_requirements(tmp_path):
         "import mlflow.pyfunc, pandas;"
         "print(*mlflow.pyfunc.load_model('out/model').predict(pandas.read_csv('partners/s0.csv')))"
     )
-    expected = Model.load(tmp_path / "out/model/data/fairsieve").predict(lenders(1)["s0"])
+    expected = load_model(tmp_path / "out/model/data/fairsieve").predict(lenders(1)["s0"])
     assert call(python, "-c", script, cwd=tmp_path).split() == expected.tolist()

@@ -5,8 +5,8 @@ from markdown_it import MarkdownIt
 from mlflow.utils.validation import _validate_metric_name
 from rich.console import Console
 
-from fairsieve.report.summary import Section, as_markdown, for_terminal
-from fairsieve.report.tables import write_csv
+from fairsieve.io.export import write_csv
+from fairsieve.report.sections import Section, as_markdown, for_terminal
 from fairsieve.tracking.keys import key_for
 
 NAMES = ["<b>x</b>", "=1+1", "a|b", "[red]x[/red]", "![i](http://x/y)", "हिन्दी", "中文", "x" * 300]

@@ -7,16 +7,23 @@ from fairsieve import InputError
 from fairsieve.config import Gates
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups
+from fairsieve.metrics.means import GroupMeans
 from fairsieve.results import GroupRecord, LearnerRecord, Result, SourceRecord
-from fairsieve.steps.comparison import Duel
+from fairsieve.steps.comparison import PairedLosses
 from fairsieve.steps.gates import comparison_gate, fixed_gates
 from fairsieve.steps.history import compared_with
+from fairsieve.table.weights import Sampling
 from tests.support import configured
 
 
-def duel(frame, candidate, champion):
+def paired(frame, candidate, champion, ids=None):
     groups = declare_groups(frame, list(frame.columns))
-    return Duel(groups, Cells.of(frame, groups), candidate * 1.0, champion * 1.0)
+    return PairedLosses(
+        groups,
+        GroupMeans(Cells.of(frame, groups), Sampling.of(len(frame), ids=ids)),
+        candidate * 1.0,
+        champion * 1.0,
+    )
 
 
 def result(verdicts=("trusted",), gaps=(), groups=()):
@@ -45,8 +52,17 @@ def failed(record, gates, **settings):
 def test_equally_good_models_fail_the_comparison_at_most_one_time_in_twenty():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.integers(4, size=(1500, 2)), columns=["a", "b"])
-    duels = (duel(frame, *random.random((2, 1500)) < 0.2) for _ in range(300))
-    assert np.mean([not comparison_gate(each, Gates()).passed for each in duels]) <= 0.07
+    pairs = (paired(frame, *random.random((2, 1500)) < 0.2) for _ in range(300))
+    assert np.mean([not comparison_gate(each, Gates()).passed for each in pairs]) <= 0.07
+
+
+def test_that_rate_holds_when_each_person_has_many_equal_rows():
+    random, person = np.random.default_rng(0), np.repeat(np.arange(300), 8)
+    nobody = pd.DataFrame(index=person)
+    pairs = (
+        paired(nobody, *(random.random((2, 300)) < 0.2)[:, person], person) for _ in range(300)
+    )
+    assert np.mean([not comparison_gate(each, Gates()).passed for each in pairs]) <= 0.08
 
 
 @pytest.mark.parametrize(("worse", "better"), [(30, 10), (22, 18), (130, 70), (105, 95), (0, 0)])
@@ -54,8 +70,8 @@ def test_the_comparison_agrees_with_the_sign_test(worse, better):
     candidate, champion = (np.repeat(x, [worse, better, 500]) for x in ([1, 0, 0], [0, 1, 0]))
     exact = stats.binom.sf(worse - 1, worse + better, 0.5)
     nobody = pd.DataFrame(index=range(len(candidate)))
-    assert comparison_gate(duel(nobody, candidate, champion), Gates()).passed == (exact > 0.05)
-    assert comparison_gate(duel(nobody, candidate, champion), Gates(margin=0.1)).passed
+    assert comparison_gate(paired(nobody, candidate, champion), Gates()).passed == (exact > 0.05)
+    assert comparison_gate(paired(nobody, candidate, champion), Gates(margin=0.1)).passed
 
 
 def test_each_limit_is_a_gate():

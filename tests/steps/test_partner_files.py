@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from fairsieve import InputError
+from fairsieve.commands.init import write_config
 from fairsieve.config import load_config
-from fairsieve.steps.init import write_config
 from fairsieve.steps.screen import screen_files
 from tests.support import ROOT, configured, lenders, save_somehow, screened, write
 
@@ -25,9 +25,8 @@ def dated(tables):
 def outcome(folder):
     screening = screen_files(configured(folder))
     rows = [(s.name, s.rows, s.verdict, s.reason) for s in screening.result.sources]
-    return rows, [
-        (source.frame.reset_index(drop=True), source.parts) for source in screening.trusted
-    ]
+    used = screening.table.gather()
+    return rows, [(used.frame, used.meta["part"])]
 
 
 @pytest.fixture(scope="module")
@@ -53,14 +52,14 @@ def test_sources_saved_in_any_ways_give_the_same_verdicts_rows_and_split(clean, 
 @pytest.mark.parametrize(("others", "survives"), [(["DE", "FR"], True), (["Bonn", "Lyon"], False)])
 def test_na_is_a_country_among_codes_and_missing_among_words(tmp_path, others, survives):
     table = lenders(1, 90)["s0"].assign(place=["NA", *others] * 30)
-    frame = screen_files(configured(write({"s0": table}, tmp_path))).trusted[0].frame
+    frame = screen_files(configured(write({"s0": table}, tmp_path))).table.partitions[0].frame
     assert frame["place"].isna().sum() == (0 if survives else 30)
 
 
 def test_a_code_keeps_its_meaning_in_a_source_where_all_codes_are_numbers(tmp_path):
     codes = {"s0": ["01", "02"], "s1": ["01", "2A"], "s2": ["01", "02", "2A"]}
     tables = {n: t.assign(area=np.resize(codes[n], len(t))) for n, t in lenders(3, 60).items()}
-    frame = screen_files(configured(write(tables, tmp_path))).trusted[0].frame
+    frame = screen_files(configured(write(tables, tmp_path))).table.partitions[0].frame
     assert frame["area"][:1].tolist() == ["01"]
 
 
@@ -115,7 +114,7 @@ def test_init_writes_a_configuration_that_runs_from_anywhere(tmp_path):
         ("age",),
         "loan",
     )
-    assert len(screen_files(config).trusted) == 3
+    assert len(screen_files(config).table.sources) == 3
     with pytest.raises(InputError, match="exists already"):
         write_config({"sources": [str(tmp_path / "in")]}, tmp_path / "run.yaml")
 

@@ -8,11 +8,12 @@ from benchmarks.strata import PLANTED, errors, noise, recover, table
 from fairsieve import InputError, find_strata
 from fairsieve.strata.conditions import Conditions
 from fairsieve.strata.search import propose
+from fairsieve.table.weights import Sampling
 
 
 @pytest.mark.parametrize("rule", PLANTED)
 def test_a_planted_stratum_is_recovered(rule):
-    assert sum(recover(rule, seed)[0]["found"] for seed in range(100, 103)) >= 2
+    assert sum(recover(rule, seed)[0]["found"] for seed in range(100, 112)) >= 9
 
 
 def test_noise_is_rarely_reported():
@@ -58,7 +59,9 @@ def test_the_search_finds_what_brute_force_finds():
         rows = pair[0].holds(X[pair[0].column]) & pair[1].holds(X[pair[1].column])
         return (loss[rows] - loss.mean()).sum() / np.sqrt(max(rows.sum() * (1 - rows.mean()), 1))
 
-    rule, _ = next(propose(conditions, np.arange(len(X)), loss, depth=2, min_rows=10))
+    rule, _ = next(
+        propose(conditions, np.arange(len(X)), loss, Sampling.of(len(X)), depth=2, min_rows=10)
+    )
     assert set(rule.conditions) == set(max(combinations(conditions.all, 2), key=deviate))
 
 
@@ -82,3 +85,32 @@ def test_most_of_the_table_is_not_trimmed_into_a_slice(seed):
     X = pd.DataFrame({"age": random.integers(20, 90, 10_000), "mild": random.random(10_000) < 0.63})
     loss = random.random(10_000) < np.where(X["mild"], 0.35, 0.1)
     assert not find_strata(X, loss)["rule"].str.contains("age").any()
+
+
+def test_noise_is_rarely_reported_when_each_person_has_eight_rows():
+    def alarms(with_ids):
+        for seed in range(12):
+            X, person = table(600, seed), np.repeat(np.arange(600), 8)
+            visits = X.iloc[person].assign(visit=np.tile(np.arange(8), 600))
+            loss = errors(X, None, seed)[person]
+            yield len(find_strata(visits, loss, ids=person if with_ids else None, max_strata=2)) > 0
+
+    assert sum(alarms(with_ids=True)) <= 1
+    assert all(alarms(with_ids=False))
+
+
+@pytest.mark.parametrize("are_errors", [True, False])
+def test_a_weight_is_a_repeated_row_of_the_same_person(are_errors):
+    X, random = table(4000, seed=0), np.random.default_rng(0)
+    loss = errors(X, "c0 = a", seed=0) * (1 if are_errors else random.uniform(0.5, 1, 4000))
+    again = np.repeat(np.arange(4000), weights := random.integers(1, 4, 4000))
+    weighted = find_strata(X, loss, sample_weight=weights, ids=np.arange(4000))
+    repeated = find_strata(X.iloc[again], loss[again], ids=again)
+    assert weighted["rule"].tolist() == ["c0 = a"]
+    pd.testing.assert_frame_equal(weighted.drop(columns="rows"), repeated.drop(columns="rows"))
+
+
+def test_a_slice_whose_rows_have_no_weight_is_no_stratum():
+    X = table(4000, seed=0)
+    loss = errors(X, "c0 = a", seed=0)
+    assert find_strata(X, loss, sample_weight=X["c0"] != "a").empty

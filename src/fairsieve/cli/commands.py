@@ -21,6 +21,7 @@ from fairsieve.progress import report_progress
 if TYPE_CHECKING:
     from fairsieve.config import Config
     from fairsieve.results import Result
+    from fairsieve.steps.agree import Agreed
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -45,7 +46,7 @@ def _root(
 def demo(json: flags.Json = False, verbose: flags.Verbose = False, **settings: Any) -> None:
     """Write a synthetic lending scenario with planted faults, and run the pipeline on it."""
     with working(verbose):
-        from fairsieve.data.demo import write_partners
+        from fairsieve.commands.demo import write_partners
 
         seed = abs(settings["seed"] or 0)
         config = home() / "demo" / f"seed-{seed}" / "demo.yaml"
@@ -68,8 +69,7 @@ def run(
 ) -> None:
     """Validate and screen the sources, train the learners, and log it all to MLflow."""
     with working(verbose):
-        checked, _ = _checked(files, config, settings)
-        result = _run_flow("run", checked)
+        result = _run_flow("run", *_checked(files, config, settings))
     finish(result, json)
 
 
@@ -84,30 +84,30 @@ def stress(
 ) -> None:
     """Attack your own sources, and show what each filter withstands."""
     with working(verbose):
-        checked, sources = _checked(files, config, settings)
+        checked, agreed = _checked(files, config, settings)
         from fairsieve.steps.stress import require_enough
 
-        require_enough(sources)
-        result = _run_flow("stress", checked)
+        require_enough(len(agreed.sources))
+        result = _run_flow("stress", checked, agreed)
     finish(result, json)
 
 
 def _checked(
     files: list[str] | None, config: Path | None, settings: dict[str, Any]
-) -> tuple["Config", int]:
-    """The settings and the number of sources, or whatever is wrong with them."""
+) -> tuple["Config", "Agreed"]:
+    """The settings and the sources, or whatever is wrong with them, before any server starts."""
     report_progress("Checking the files and settings")
     with paused_collection():
         from fairsieve.config import load_config
-        from fairsieve.steps.agree import preflight
+        from fairsieve.steps.agree import read_and_agree
         from fairsieve.steps.output import choose_folder
 
     checked = load_config(config, flags.overrides(files, settings))
     choose_folder(checked.out)
-    return checked, preflight(checked)
+    return checked, read_and_agree(checked)
 
 
-def _run_flow(command: str, config: "Config") -> "Result":
+def _run_flow(command: str, config: "Config", agreed: "Agreed") -> "Result":
     from fairsieve.flows import ENTRYPOINTS
     from fairsieve.flows.server import prefect_server
     from fairsieve.tracking.store import require_reachable
@@ -119,8 +119,10 @@ def _run_flow(command: str, config: "Config") -> "Result":
             require_reachable()
             flow = pkgutil.resolve_name(ENTRYPOINTS[command])
             warm_up()
+            from fairsieve.flows.context import already_read
         await_server()
-        result: Result = flow(settings=config.model_dump(mode="json", exclude_defaults=True))
+        with already_read(agreed):
+            result: Result = flow(settings=config.model_dump(mode="json", exclude_defaults=True))
     return result
 
 
@@ -160,8 +162,8 @@ def audit(
     with working(verbose):
         report_progress("Auditing")
         with paused_collection():
+            from fairsieve.commands import audit as step
             from fairsieve.config import load_config
-            from fairsieve.steps import audit as step
             from fairsieve.steps.output import choose_folder, save_result
 
         checked = load_config(config, flags.overrides([file], settings))
@@ -182,8 +184,8 @@ def predict(
 ) -> None:
     """Score a file. Its rows and columns are kept, and the predictions are added."""
     with working(verbose):
+        from fairsieve.commands.predict import predict_file
         from fairsieve.config import load_read_options
-        from fairsieve.steps.predict import predict_file
 
         with showing_data_warnings():
             rows = predict_file(model, file, out, load_read_options(config) if config else None)
@@ -191,7 +193,7 @@ def predict(
 
 
 @app.command()
-@flags.with_settings("target", "protected", "groups", "source_column", "id_column", "drop")
+@flags.with_settings(*flags.INIT)
 def init(
     files: flags.Files = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it.")] = Path(
@@ -201,7 +203,7 @@ def init(
 ) -> None:
     """Write a commented configuration from the files' columns."""
     with working():
-        from fairsieve.steps.init import write_config
+        from fairsieve.commands.init import write_config
 
         warnings = write_config(flags.overrides(files, settings), out)
     for line in (*warnings, f"Wrote {out}. Check it, then: fairsieve run --config {out}"):
@@ -234,7 +236,7 @@ def serve(
                 lines.append(f"For the password, and in other shells: source {access_file()}")
             lines += [
                 f"  prefect deployment run {shlex.quote(each.full_name)}"
-                + "  # also runs on schedule" * bool(each.schedules)
+                + ("  # also runs on schedule" if each.schedules else "")
                 for each in served
             ]
             stdout.print("\n".join(lines), soft_wrap=True)

@@ -41,7 +41,7 @@ class _ProgressHandler(logging.Handler):
             count = f" {done}/{total}" if total else ""
             self.bar.update(self.line, description=record.getMessage() + count)
         elif not done:
-            stderr.print(record.getMessage() + f" ({total})" * bool(total))
+            stderr.print(f"{record.getMessage()} ({total})" if total else record.getMessage())
 
 
 @contextmanager
@@ -103,7 +103,8 @@ def showing_data_warnings() -> Iterator[None]:
 
 
 def finish(result: "Result", as_json: bool) -> None:
-    from fairsieve.report.summary import for_terminal, sections
+    from fairsieve.report.sections import for_terminal
+    from fairsieve.report.summary import sections
 
     if as_json:
         print(result.model_dump_json(indent=2, ensure_ascii=True))

@@ -22,7 +22,10 @@ _FLAGS = {
     "protected": _flag(str, _COLUMNS, "COL", "The protected column."),
     "groups": _flag(list[str], _COLUMNS, "A,B", "Columns or rules that define groups."),
     "source_column": _flag(str, _COLUMNS, "COL", "For one table, the column naming the source."),
-    "id_column": _flag(str, _COLUMNS, "COL", "Rows with one ID stay in one part of the split."),
+    "id_column": _flag(str, _COLUMNS, "COL", "The person of each row; their rows stay together."),
+    "time_column": _flag(str, _COLUMNS, "COL", "Dates or increasing numbers that order the rows."),
+    "weight_column": _flag(str, _COLUMNS, "COL", "Each row's weight, in learning and figures."),
+    "split": _flag(str, _LEARNING, "KIND", "What to test on: rows, time or sources."),
     "drop": _flag(list[str], _COLUMNS, "A,B", "Columns to leave out."),
     "categorical": _flag(list[str], _COLUMNS, "A,B", "Number columns that are categories."),
     "filter": _flag(str, _SCREENING, "NAME", "auto (default), flea, discrepancy, weights, none."),
@@ -54,13 +57,14 @@ _FLAGS = {
     "seed": _flag(int, _OUTPUT, "N", "The same inputs and seed give the same result."),
     "out": _flag(str, _OUTPUT, "DIR", "The output folder; a new one in the home by default."),
 }
+_ABOUT_ROWS = ("id_column", "time_column", "weight_column")
 _COMMON = (
     "target",
     "positive",
     "task",
     "protected",
     "groups",
-    "id_column",
+    *_ABOUT_ROWS,
     "drop",
     "categorical",
     "seed",
@@ -68,8 +72,9 @@ _COMMON = (
 )
 _SOURCES = ("source_column", "false_alarm_rate", "exclude", "max_bad", "reference")
 _FLOW = ("test", "blind", "experiment", "runner", "dask_address")
+INIT = ("target", "protected", "groups", "source_column", *_ABOUT_ROWS, "drop")
 AUDIT = (*_COMMON, "prediction", "threshold")
-SCREENING = (*_COMMON, "filter", "trust", *_SOURCES)
+SCREENING = (*_COMMON, "filter", "trust", "split", *_SOURCES)
 STRESS = (*_COMMON, *_SOURCES, "repeats", *_FLOW)
 TRAINING = (*SCREENING, "learners", "base", "fairness", "tolerance", "registered_model", *_FLOW)
 

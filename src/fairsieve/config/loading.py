@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from fairsieve.config.production import Gates, Schedule
 from fairsieve.config.settings import Config, SourceFile, listed
-from fairsieve.data.locations import is_remote
-from fairsieve.data.options import ReadOptions
 from fairsieve.errors import InputError, suggestion
+from fairsieve.io.locations import is_remote
+from fairsieve.io.options import ReadOptions
 
 _SECTIONS: dict[str, type[BaseModel]] = {"gates": Gates, "schedule": Schedule}
 
@@ -36,9 +36,8 @@ def load_config(
         return Config.model_validate(settings | given)
     except ValidationError as error:
         faults = dict(_explain(dict(fault)) for fault in reversed(_causes(error)))
-        raise InputError(
-            "\n".join(f"{path}: " * bool(path) + f for f in reversed(faults.values()))
-        ) from None
+        lines = (f"{path}: {fault}" if path else fault for fault in reversed(faults.values()))
+        raise InputError("\n".join(lines)) from None
 
 
 def load_read_options(path: Path) -> ReadOptions:
@@ -103,7 +102,7 @@ def _explain(fault: dict[str, Any]) -> tuple[str, str]:
         flag = f"Pass --{key}, or set" if key == "target" else "Set"
         return key, f"{key} is required. {flag} `{place[-1]}` in the configuration."
     if fault["type"] == "value_error":
-        return key, f"{key}: " * bool(key) + f"{fault['ctx']['error']}."
+        return key, f"{key}: {fault['ctx']['error']}." if key else f"{fault['ctx']['error']}."
     if fault["type"] == "string_pattern_mismatch":
         return key, f"{key} cannot be {fault['input']!r}. Use letters, digits, spaces and . _ -"
     if key == "tolerance":

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from fairsieve.data.options import Settings
+from fairsieve.io.options import Settings
 
 Pipeline = Literal["run", "screen", "stress"]
 

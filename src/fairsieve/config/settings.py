@@ -16,19 +16,21 @@ from pydantic import (
 )
 
 from fairsieve.config.production import Gates, Schedule
-from fairsieve.data.locations import is_remote
-from fairsieve.data.options import ReadOptions, Settings
-from fairsieve.data.spelling import name_key
-from fairsieve.data.target import Task
 from fairsieve.errors import without_credentials
+from fairsieve.io.locations import is_remote
+from fairsieve.io.options import ReadOptions, Settings
+from fairsieve.io.spelling import name_key
 from fairsieve.learners.catalogue import LearnerName
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
-from fairsieve.learners.fair.goal import BLIND_THRESHOLDS, TOLERANCE
+from fairsieve.learners.fair.constraint import BLIND_THRESHOLDS, TOLERANCE
 from fairsieve.learners.risks import Slack
 from fairsieve.metrics.fairness import Criterion
 from fairsieve.metrics.losses import Loss
-from fairsieve.sources.verdicts import FALSE_ALARM_RATE, Filter, Method
+from fairsieve.screening.verdicts import FALSE_ALARM_RATE, Filter, FilterName
 from fairsieve.strata.confirm import MAX_STRATA
+from fairsieve.table.roles import Roles
+from fairsieve.table.splits import SplitKind
+from fairsieve.table.target import Task
 
 
 def _comma_separated(value: object) -> object:
@@ -52,11 +54,16 @@ class SourceFile(ReadOptions):
     path: str
     """A file, a folder or a pattern, here or at an address such as s3://bucket/partners."""
     name: str | None = None
-    """The source's name. The default is its file name without extensions."""
+    """The source's name. All files that are given one name are one source. Without a name, each
+    file is a source, called by its file name without extensions."""
     query: str | None = None
     """A SQL query to read in place of a file. It needs a `name`."""
     url_variable: str = ""
     """The environment variable that holds the database's SQLAlchemy URL, for a `query`."""
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
 
     @model_validator(mode="before")
     @classmethod
@@ -95,7 +102,7 @@ class Config(Settings):
     sources: Annotated[tuple[SourceFile, ...], BeforeValidator(listed)] = Field(min_length=1)
     """The partners' files. Each is a path, or a `path` with its own reading settings."""
     read: ReadOptions = ReadOptions()
-    """Reading settings for every file."""
+    """Reading settings for every file. A source's own are added, and win where they conflict."""
     source_column: str | None = None
     """For a single table, the column that names each row's source."""
     test: SourceFile | None = None
@@ -114,7 +121,15 @@ class Config(Settings):
     depth: int = Field(2, ge=1)
     """How many columns an intersection of groups may span."""
     id_column: str | None = None
-    """Rows with one ID stay in one part of the split. It is not a feature."""
+    """The person of each row. A person's rows stay together, and count as one draw in every
+    interval. It is not a feature."""
+    time_column: str | None = None
+    """Dates or increasing numbers that order the rows. It is not a feature."""
+    weight_column: str | None = None
+    """Each row's weight, in learning and in every figure. It is not a feature."""
+    split: SplitKind | None = None
+    """What the test rows are: a random fifth (`rows`), the latest fifth (`time`), or whole
+    `sources`. The default is `time` with a time column, and otherwise `rows`."""
     drop: Names = ()
     """Columns to leave out."""
     categorical: Names = ()
@@ -122,7 +137,7 @@ class Config(Settings):
     expectations: tuple[Expectation, ...] = ()
     """Checks for every source, besides those derived from the majority."""
 
-    filter: Method = "auto"
+    filter: FilterName = "auto"
     """How sources are screened."""
     false_alarm_rate: float = Field(FALSE_ALARM_RATE, gt=0, lt=1)
     """For `auto`, the most that a run on clean sources should reject any."""
@@ -193,10 +208,12 @@ class Config(Settings):
         exclusive: dict[str, Sequence[str | None]] = {
             "target": [self.target],
             "id_column": [self.id_column],
+            "time_column": [self.time_column],
+            "weight_column": [self.weight_column],
             "drop": self.drop,
+            "source_column": [self.source_column],
+            "protected or groups": [self.protected, *self.groups],
         }
-        exclusive["source_column"] = [self.source_column]
-        exclusive["protected or groups"] = [self.protected, *self.groups]
         roles: dict[str, str] = {}
         for role, columns in exclusive.items():
             for column in filter(None, columns):
@@ -215,6 +232,17 @@ class Config(Settings):
             raise ValueError("tolerance and fairness_method have no effect without --fairness")
         if self.filter == "weights" and not self.reference:
             raise ValueError("the weights filter needs rows that you trust. Give --reference FILE")
+        if self.split == "time" and not self.time_column:
+            raise ValueError("a split by time needs the rows' times. Name them with --time-column")
+        if self.split == "sources" and self.test:
+            raise ValueError(
+                "split: sources chooses the test rows, and `test` gives them; keep one"
+            )
+        if self.split not in (None, "rows") and self.filter == "weights":
+            raise ValueError(
+                "under the weights filter the reference selects and evaluates the model, so the "
+                "sources are not split. Leave `split` out"
+            )
         if self.gates != Gates() and not self.registered_model:
             raise ValueError("gates decide on a promotion. Name the model as `registered_model`")
         if self.gates.max_fairness_gap is not None and not self.protected:
@@ -235,12 +263,23 @@ class Config(Settings):
             self.filter,
             self.max_bad,
             self.max_discrepancy,
-            self.seed,
             self.false_alarm_rate,
             self.trust,
             self.exclude,
         )
 
-    def read_options(self, file: SourceFile) -> ReadOptions:
-        own = {key: value for key in ReadOptions.model_fields if (value := getattr(file, key))}
-        return self.read.model_copy(update=own)
+    def roles(self, target_column: str) -> Roles:
+        """In the user's own spellings, and with the target's classes still unknown."""
+        return Roles(
+            target_column,
+            protected=self.protected,
+            groups=self.groups,
+            depth=self.depth,
+            id_column=self.id_column,
+            time_column=self.time_column,
+            weight_column=self.weight_column,
+        )
+
+    @property
+    def split_kind(self) -> SplitKind:
+        return self.split or ("time" if self.time_column and self.filter != "weights" else "rows")

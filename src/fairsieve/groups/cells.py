@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.arrays import Array, Floats, Indices, Mask, sums_by
 from fairsieve.groups.rules import Condition, Rule, which_hold
 
 
@@ -47,6 +47,11 @@ class Cells:
                 membership[:, place] &= by_value[value_of_row[example]]
         return cls(of_row, membership)
 
+    @classmethod
+    def of_levels(cls, level_of_row: Indices, levels: int) -> "Cells":
+        """For groups that do not overlap."""
+        return cls(level_of_row, np.eye(levels, dtype=bool))
+
     def __len__(self) -> int:
         return len(self.membership)
 
@@ -57,7 +62,7 @@ class Cells:
 
     def cell_sums(self, values: Array | None = None, rows: Array | slice = slice(None)) -> Floats:
         """Sum `values`, which belong to `rows`, in each cell; count rows if there are none."""
-        return np.bincount(self.of_row[rows], values, minlength=len(self)).astype(float)
+        return sums_by(self.of_row[rows], values, len(self))
 
     def group_sums(self, values: Array | None = None) -> Floats:
         return self.by_group(self.cell_sums(values))

@@ -8,7 +8,9 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from fairsieve.data.spelling import (
+from fairsieve.errors import InputError, suggestion
+from fairsieve.groups.rules import Condition, Operator, Rule
+from fairsieve.io.spelling import (
     as_text,
     categorical,
     find_column,
@@ -16,8 +18,6 @@ from fairsieve.data.spelling import (
     name_key,
     value_key,
 )
-from fairsieve.errors import InputError, suggestion
-from fairsieve.groups.rules import Condition, Operator, Rule
 
 _SIGNS = {"==": "=", "above": ">", "below": "<"}
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
@@ -44,7 +44,7 @@ def column_of(text: str, columns: Iterable[str]) -> str:
     return _unquoted(match["column"]) if match else text
 
 
-def answered(frame: pd.DataFrame, text: str) -> pd.DataFrame:
+def binarised(frame: pd.DataFrame, text: str) -> pd.DataFrame:
     """If `text` is a rule such as `stage > 0`, replace its column by yes or no."""
     name = column_of(text, frame.columns)
     if name == text or name_key(name) not in map(name_key, frame.columns):

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Mask
-from fairsieve.data.frames import numbers_of
-from fairsieve.data.spelling import as_text, respell
+from fairsieve.io.numbers import numbers_of
+from fairsieve.io.spelling import as_text, respell
 
 Operator = Literal["=", "!=", "<", "<=", ">", ">=", "is missing"]
 

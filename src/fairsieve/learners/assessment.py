@@ -1,6 +1,6 @@
 """Predictions against the pool, on rows that nothing was fitted on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,91 +8,101 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from fairsieve.arrays import Array, Floats, Indices
+from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
-from fairsieve.learners.pool import Labelled, Opinions, Pool
-from fairsieve.learners.predictors import Rows
-from fairsieve.metrics.intervals import paired_interval, ratio
+from fairsieve.learners.pool import MemberPredictions, OutOfSample, Pool
+from fairsieve.learners.predictors import EncodedFrame
+from fairsieve.metrics.intervals import CONFIDENCE, paired_interval, ratio
 from fairsieve.metrics.losses import prediction_losses
-from fairsieve.metrics.report import CONFIDENCE, measure_groups
+from fairsieve.metrics.means import GroupMeans
+from fairsieve.metrics.report import measure_groups
+from fairsieve.table.examples import Examples
 
 
 @dataclass(frozen=True)
 class Holdout:
-    labelled: Labelled
+    held_out: OutOfSample
     groups: Sequence[Rule]
     """The groups to report, which include the pool's."""
-    cells: Cells
+    means: GroupMeans
 
     @classmethod
     def of(
-        cls,
-        pool: Pool,
-        frame: pd.DataFrame,
-        outcomes: Array,
-        groups: Sequence[Rule],
-        known: dict[int, Floats],
+        cls, pool: Pool, rows: Examples, groups: Sequence[Rule], known: dict[int, Floats]
     ) -> "Holdout":
-        cells = Cells.of(frame, groups)
+        cells = Cells.of(rows.features, groups)
         own = cells.select([groups.index(group) for group in pool.groups])
-        opinions = Opinions(pool, Rows(frame, pool.encoder), own, known)
+        predictions = MemberPredictions(pool, EncodedFrame(rows.features, pool.encoder), own, known)
         for member in range(len(pool.members)):
-            opinions.home_scores(member)  # Once, here, and not by each learner in turn.
-        return cls(Labelled(opinions, outcomes, np.ones(len(frame))), groups, cells)
+            predictions.own_scores(member)  # Once, here, and not by each learner in turn.
+        held_out = OutOfSample(predictions, rows.outcomes, rows.sampling)
+        return cls(held_out, groups, GroupMeans(cells, rows.sampling))
 
     @property
     def frame(self) -> pd.DataFrame:
-        return self.labelled.opinions.table.frame
+        return self.held_out.predictions.table.frame
+
+    def losses(self, scores: Floats) -> Floats:
+        target = self.held_out.pool.target
+        return prediction_losses(target, self.held_out.outcomes, target.decide(scores))
 
     def best_members(self) -> Indices:
         """For each group, the member with the least loss here. Ties go to the more general."""
-        losses = self.cells.by_group(self.labelled.cell_losses().T)
-        return np.asarray(
-            np.where(self.labelled.pool.eligible(self.groups), losses, np.inf).argmin(0)
-        )
+        losses = self.means.cells.by_group(self.held_out.cell_losses().T)
+        eligible = self.held_out.pool.eligible(self.groups)
+        # Sums of weights that are equal but for rounding are a tie.
+        shares = (losses / self.held_out.weights.sum()).round(12)
+        return np.asarray(np.where(eligible, shares, np.inf).argmin(axis=0))
 
-    def _differences(self, predicted: Array, benchmarks: Indices) -> Floats:
-        """For each group: how much more was lost than its benchmark, how much less, and the sum
-        of the squared differences."""
-        losses = prediction_losses(self.labelled.pool.target, self.labelled.outcomes, predicted)
-        sums = np.zeros((3, len(self.groups)))
+    def _differences(self, scores: Floats, benchmarks: Indices) -> Iterator[tuple[Mask, Array]]:
+        """For each benchmark: the groups that have it, and each row's loss less its loss."""
+        losses = self.losses(scores)
         for member in np.unique(benchmarks).tolist():
-            rows, theirs = self.labelled.losses(member)
-            gaps = losses[rows] - theirs
-            parts = [
-                self.cells.cell_sums(x, rows) for x in (gaps.clip(0), (-gaps).clip(0), gaps**2)
-            ]
-            served = benchmarks == member
-            sums[:, served] = self.cells.by_group(np.array(parts))[:, served]
-        return sums
+            rows, theirs = self.held_out.losses(member)
+            differences = np.zeros(len(losses))
+            differences[rows] = losses[rows] - theirs
+            yield benchmarks == member, differences
+
+    def _excess(self, scores: Floats, benchmarks: Indices) -> Floats:
+        """Each group's mean loss beyond its benchmark's, and that mean's variance if the true
+        excess is zero: (2, groups)."""
+        means, found = self.means, np.zeros((2, len(self.groups)))
+        for served, differences in self._differences(scores, benchmarks):
+            variance = ratio(means.squares(means.weights * differences), means.total_weights**2)
+            found[:, served] = np.array([means.mean(differences), variance])[:, served]
+        return found
 
     def selection_score(self, scores: Floats, benchmarks: Indices) -> float:
         """The overall risk, plus the largest excess on any group that noise cannot explain."""
-        predicted = self.labelled.pool.target.decide(scores)
-        worse, better, squares = self._differences(predicted, benchmarks)
-        rows = np.maximum(self.cells.group_sums(), 1)
+        (excess, variance), sizes = self._excess(scores, benchmarks), self.means.kish_sizes()
         # One more full disagreement is assumed, or a group of two rows could look certain.
-        noise = np.sqrt(squares + 1) * -special.ndtri((1 - CONFIDENCE) / len(self.groups))
-        certain = ((worse - better - noise) / rows).max(initial=0)
-        losses = prediction_losses(self.labelled.pool.target, self.labelled.outcomes, predicted)
-        return float(losses.mean() + certain)
+        noise = np.sqrt(variance + 1 / np.maximum(sizes, 1) ** 2)
+        certain = excess + noise * special.ndtri((1 - CONFIDENCE) / len(self.groups))
+        risk = np.average(self.losses(scores), weights=self.held_out.weights)
+        return float(risk + certain[sizes > 0].max(initial=0))
 
     def table(self, scores: Floats, benchmarks: Indices) -> pd.DataFrame:
         """Every group that has rows here, with its excess risk over its benchmark."""
-        pool, outcomes = self.labelled.pool, self.labelled.outcomes
+        pool, outcomes, means = self.held_out.pool, self.held_out.outcomes, self.means
         predicted = pool.target.decide(scores)
         positive = None if pool.target.positive is None else scores[:, pool.target.positive]
-        table = measure_groups(self.groups, self.cells, pool.target, outcomes, predicted, positive)
-        worse, better, squares = self._differences(predicted, benchmarks)
-        rows = self.cells.group_sums()
-        alpha = (1 - CONFIDENCE) / np.count_nonzero(rows)
-        low, high = paired_interval(worse, better, rows, alpha, is_rate=bool(pool.target.classes))
-        excess: dict[str, Any] = {
-            "excess_risk": ratio(worse - better, rows),
-            "excess_error": ratio(np.sqrt(squares), rows),
+        table = measure_groups(self.groups, means, pool.target, outcomes, predicted, positive)
+
+        signed = np.zeros((2, 2, len(self.groups)))
+        for served, differences in self._differences(scores, benchmarks):
+            parts = [means.estimate((sign * differences).clip(0)) for sign in (1, -1)]
+            signed[..., served] = np.array(parts)[..., served]
+        alpha = (1 - CONFIDENCE) / np.count_nonzero(means.rows)
+        worse, better = (tuple(each) for each in signed)
+        low, high = paired_interval(worse, better, alpha, is_rate=bool(pool.target.classes))
+        excess, variance = self._excess(scores, benchmarks)
+        columns: dict[str, Any] = {
+            "excess_risk": excess,
+            "excess_error": np.sqrt(variance),
             "excess_low": low,
             "excess_high": high,
             "benchmark": [pool.members[member].name for member in benchmarks],
         }
-        return pd.concat([table.iloc[:, :5].assign(**excess), table.iloc[:, 5:]], axis=1)[rows > 0]
+        table = pd.concat([table.iloc[:, :5].assign(**columns), table.iloc[:, 5:]], axis=1)
+        return table[means.rows > 0]

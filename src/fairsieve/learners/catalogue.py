@@ -9,7 +9,7 @@ from fairsieve.learners.decision_list import DecisionList
 from fairsieve.learners.ensemble import Combiner
 from fairsieve.learners.group_vote import group_vote
 from fairsieve.learners.multigroup import corrections
-from fairsieve.learners.pool import Labelled
+from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.prepend import prepend
 from fairsieve.learners.risks import Risks, Slack, choose_slack
 from fairsieve.learners.sleeping_experts import sleeping_experts
@@ -20,25 +20,25 @@ LearnerName = Literal["global", "multigroup", "prepend", "tree", "sleeping_exper
 
 
 @dataclass(frozen=True)
-class Learning:
+class LearnerSettings:
     slack: Slack = "auto"
     loss: Loss = "error"
     seed: int = 0
     nesting: Sequence[str] = ()
     """The tree's columns, outermost first."""
 
-    def learn(self, name: LearnerName, judged: Labelled) -> Combiner:
+    def learn(self, name: LearnerName, held_out: OutOfSample) -> Combiner:
         match name:
             case "global":
                 return DecisionList()
             case "multigroup":
-                return corrections(judged)
+                return corrections(held_out)
             case "sleeping_experts":
-                return sleeping_experts(judged, self.loss, self.seed)
+                return sleeping_experts(held_out, self.loss, self.seed)
             case "group_vote":
-                return group_vote(Risks.of(judged, "error"))
+                return group_vote(Risks.of(held_out, "error"))
             case "prepend" | "tree":
-                nested = partial(tree, hierarchy(judged.pool.groups, self.nesting))
+                nested = partial(tree, hierarchy(held_out.pool.groups, self.nesting))
                 learn = prepend if name == "prepend" else nested
-                slack = choose_slack(self.slack, judged, self.loss, learn, self.seed)
-                return learn(Risks.of(judged, self.loss), slack)
+                slack = choose_slack(self.slack, held_out, self.loss, learn)
+                return learn(Risks.of(held_out, self.loss), slack)

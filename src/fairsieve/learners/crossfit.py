@@ -1,20 +1,20 @@
-"""Fitting the pool. Members are judged out of sample, where a specialist can lose."""
+"""Fitting the pool. Members are compared out of sample, where a specialist can lose."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
-import pandas as pd
 
-from fairsieve.arrays import Array, Floats, Indices
-from fairsieve.data.encoding import Encoder
-from fairsieve.data.target import Target
+from fairsieve.arrays import Floats, Indices
 from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
-from fairsieve.learners.pool import Labelled, Member, Opinions, Pool
-from fairsieve.learners.predictors import Predictor, Recipe, Rows
+from fairsieve.learners.pool import Member, MemberPredictions, OutOfSample, Pool
+from fairsieve.learners.predictors import BaseLearner, EncodedFrame, Predictor
+from fairsieve.table.encoding import Encoder
+from fairsieve.table.examples import Examples
+from fairsieve.table.target import Target
 
 Base = Literal["mixed", "linear", "trees"]
 
@@ -23,17 +23,24 @@ MIN_GROUP_ROWS = 30
 MAX_CELLS_TIMES_GROUPS = 100_000_000
 _MIN_ROWS_FOR_TREES = 200
 
-Fitted = tuple[Member, Floats]
-"""A member, and its out-of-fold scores on the rows of its group."""
+
+class MemberPlan(NamedTuple):
+    learner: BaseLearner
+    group: int
+
+
+class FittedMember(NamedTuple):
+    member: Member
+    scores: Floats
+    """Out of fold, on the rows of its group."""
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSet:
     """Everything that the fit of a member needs. Members can be fitted in any order."""
 
-    table: Rows
-    outcomes: Array
-    weights: Floats
+    examples: Examples
+    table: EncodedFrame
     target: Target
     groups: tuple[Rule, ...]
     cells: Cells
@@ -41,16 +48,15 @@ class Training:
     seed: int
 
     @classmethod
-    def prepare(
+    def of(
         cls,
-        frame: pd.DataFrame,
-        outcomes: Array,
-        weights: Floats,
+        examples: Examples,
         target: Target,
         groups: Sequence[Rule],
         seed: int,
         min_group_rows: int = MIN_GROUP_ROWS,
-    ) -> "Training":
+    ) -> "TrainingSet":
+        frame, sampling = examples.features, examples.sampling
         cells = Cells.of(frame, groups)
         kept = _worth_learning(cells, min_group_rows)
         if len(cells) * len(kept) > MAX_CELLS_TIMES_GROUPS:
@@ -58,68 +64,37 @@ class Training:
                 f"groups: the rows fall into {len(cells):,} combinations of {len(kept):,} groups, "
                 f"and the product may be at most {MAX_CELLS_TIMES_GROUPS:,}. Name fewer columns."
             )
-        # Dealing the rows out cell by cell and class by class spreads both over the folds.
-        shuffle = np.random.default_rng(seed).permutation(len(frame))
-        order = np.lexsort((shuffle, *[outcomes] * bool(target.classes), cells.of_row))
-        folds = np.argsort(order) % FOLDS
-        table = Rows(frame, Encoder.fit(frame, weights))
-        useful = tuple(groups[place] for place in kept)
-        return cls(table, outcomes, weights, target, useful, cells.select(kept), folds, seed)
+        table = EncodedFrame(frame, Encoder.fit(frame, sampling.weights))
+        useful, folds = tuple(groups[place] for place in kept), sampling.folds(FOLDS, "pool")
+        return cls(examples, table, target, useful, cells.select(kept), folds, seed)
 
-    def with_groups(self, added: Sequence[Rule]) -> "Training":
+    def with_groups(self, added: Sequence[Rule]) -> "TrainingSet":
         """The same rows and folds, so the members fitted so far stay valid."""
         groups = (*self.groups, *added)
         return replace(self, groups=groups, cells=Cells.of(self.table.frame, groups))
 
-    def plan(self, base: Any) -> list[tuple[Recipe, int]]:
-        """Each member's recipe and group. `base` is a `Base` or an unfitted estimator."""
+    def plan(self, base: Any) -> list[MemberPlan]:
+        """The global models, then the specialists. `base` is a `Base` or an unfitted estimator."""
         overall, specialist = [base], base
         if isinstance(base, str):
             require_choice("base", base, get_args(Base))
         if base == "mixed":
             has_trees = len(self.table) >= _MIN_ROWS_FOR_TREES
-            overall, specialist = ["trees"] * has_trees + ["linear"], "linear"
-        return [(Recipe(each, self.seed), 0) for each in overall] + [
-            (Recipe(specialist, self.seed), group) for group in range(1, len(self.groups))
+            overall, specialist = (["trees", "linear"] if has_trees else ["linear"]), "linear"
+        return [MemberPlan(BaseLearner(each, self.seed), 0) for each in overall] + [
+            MemberPlan(BaseLearner(specialist, self.seed), group)
+            for group in range(1, len(self.groups))
         ]
 
-    def fit_member(self, recipe: Recipe, group: int) -> Fitted:
-        return self.member(recipe, group), self.judge_member(recipe, group)[1]
+    def predictor(self, learner: BaseLearner, rows: Indices) -> Predictor:
+        outcomes, sampling = self.examples.outcomes[rows], self.examples.sampling[rows]
+        return learner.fit(self.table, rows, outcomes, sampling, self.target)
 
-    def member(self, recipe: Recipe, group: int) -> Member:
-        """Fitted on all rows of its group."""
-        return Member(
-            self._name(recipe, group), group, self._fit(recipe, self.cells.rows_in(group))
-        )
-
-    def judge_member(self, recipe: Recipe, group: int) -> Fitted:
-        """The out-of-fold scores, with a member that is only a name so far."""
-        rows = self.cells.rows_in(group)
-        held_out = np.zeros((len(rows), len(self.target.classes) or 1))
-        for fold in range(FOLDS):
-            is_held = self.folds[rows] == fold
-            if is_held.any() and not is_held.all():
-                predictor = self._fit(recipe, rows[~is_held])
-                held_out[is_held] = predictor.scores(self.table, rows[is_held], self.target)
-        return Member(self._name(recipe, group), group, Predictor(None)), held_out
-
-    def adopt(self, name: str, model: Any) -> Fitted:
-        """A model that was fitted elsewhere, so that all rows are new to it."""
-        predictor = Predictor.of_fitted(model, self.target)
-        scores = predictor.scores(self.table, np.arange(len(self.table)), self.target)
-        return Member(name, 0, predictor), scores
-
-    def _fit(self, recipe: Recipe, rows: Indices) -> Predictor:
-        return recipe.fit(self.table, rows, self.outcomes[rows], self.weights[rows], self.target)
-
-    def _name(self, recipe: Recipe, group: int) -> str:
-        return f"{recipe.name} for {self.groups[group]}" if group else f"global {recipe.name}"
-
-    def assemble(self, fitted: Sequence[Fitted]) -> Labelled:
+    def assemble(self, fitted: Sequence[FittedMember]) -> OutOfSample:
         members, scores = zip(*fitted, strict=True)
         pool = Pool(self.target, self.table.encoder, self.groups, members)
-        opinions = Opinions(pool, self.table, self.cells, dict(enumerate(scores)))
-        return Labelled(opinions, self.outcomes, self.weights)
+        predictions = MemberPredictions(pool, self.table, self.cells, dict(enumerate(scores)))
+        return OutOfSample(predictions, self.examples.outcomes, self.examples.sampling)
 
 
 def _worth_learning(cells: Cells, min_rows: int) -> list[int]:
@@ -130,3 +105,73 @@ def _worth_learning(cells: Cells, min_rows: int) -> list[int]:
         if group == 0 or rows[group] >= min_rows:
             first_with.setdefault(members.tobytes(), group)
     return list(first_with.values())
+
+
+def cross_fit(plan: MemberPlan, training: TrainingSet) -> FittedMember:
+    """A member's out-of-fold scores. The member itself is only a name so far."""
+    rows, target = training.cells.rows_in(plan.group), training.target
+    scores = np.zeros((len(rows), len(target.classes) or 1))
+    for fold in range(FOLDS):
+        is_held = training.folds[rows] == fold
+        if is_held.any() and not is_held.all():
+            predictor = training.predictor(plan.learner, rows[~is_held])
+            scores[is_held] = predictor.scores(training.table, rows[is_held], target)
+    kind = plan.learner.name
+    name = f"{kind} for {training.groups[plan.group]}" if plan.group else f"global {kind}"
+    return FittedMember(Member(name, plan.group, Predictor(None)), scores)
+
+
+def _refitted(member: Member, plan: MemberPlan, training: TrainingSet) -> Member:
+    rows = training.cells.rows_in(plan.group)
+    return replace(member, predictor=training.predictor(plan.learner, rows))
+
+
+def fit_member(plan: MemberPlan, training: TrainingSet) -> FittedMember:
+    """Cross-fit a member, and then fit it on all the rows of its group."""
+    member, scores = cross_fit(plan, training)
+    return FittedMember(_refitted(member, plan, training), scores)
+
+
+FitMembers = Callable[[Sequence[MemberPlan], TrainingSet], Sequence[FittedMember]]
+
+
+def fit_in_turn(plans: Sequence[MemberPlan], training: TrainingSet) -> list[FittedMember]:
+    return [fit_member(plan, training) for plan in plans]
+
+
+def cross_fit_in_turn(plans: Sequence[MemberPlan], training: TrainingSet) -> list[FittedMember]:
+    """For a caller that will `refit` only the members that it uses."""
+    return [cross_fit(plan, training) for plan in plans]
+
+
+def fit_pool(
+    training: TrainingSet,
+    base: Any,
+    fit: FitMembers = fit_in_turn,
+    earlier: OutOfSample | None = None,
+) -> OutOfSample:
+    """The pool, with its out-of-fold scores. An `earlier` pool, of fewer groups, is extended."""
+    fitted = members_of(earlier) if earlier else []
+    plans = training.plan(base)[len(fitted) :]
+    return training.assemble([*fitted, *(fit(plans, training) if plans else [])])
+
+
+def members_of(held_out: OutOfSample) -> list[FittedMember]:
+    members = enumerate(held_out.pool.members)
+    return [FittedMember(each, held_out.predictions.own_scores(place)) for place, each in members]
+
+
+def refit(pool: Pool, training: TrainingSet, base: Any, used: Collection[int]) -> Pool:
+    """The pool with these members fitted on all the rows of their groups."""
+    members = (
+        _refitted(member, plan, training) if place in used else member
+        for place, (member, plan) in enumerate(zip(pool.members, training.plan(base), strict=True))
+    )
+    return replace(pool, members=tuple(members))
+
+
+def adopt(name: str, model: Any, training: TrainingSet) -> FittedMember:
+    """A model that was fitted elsewhere, so that all rows are new to it."""
+    predictor = Predictor.of_fitted(model, training.target)
+    scores = predictor.scores(training.table, np.arange(len(training.table)), training.target)
+    return FittedMember(Member(name, 0, predictor), scores)

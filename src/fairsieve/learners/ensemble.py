@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Mask
-from fairsieve.learners.pool import Opinions, Pool
+from fairsieve.learners.pool import MemberPredictions, Pool
 from fairsieve.learners.predictors import Predictor
 
 
@@ -35,20 +35,20 @@ class Ensemble:
     pool: Pool
     combiner: Combiner
 
-    def blend(self, opinions: Opinions) -> Floats:
-        shares = self.combiner.shares(opinions.cells.membership, self.pool)
+    def blend(self, predictions: MemberPredictions) -> Floats:
+        shares = self.combiner.shares(predictions.cells.membership, self.pool)
         if self.combiner.by_vote and self.pool.target.classes:
-            return opinions.of_majority(shares)
-        return opinions.mixed(shares)
+            return predictions.of_majority(shares)
+        return predictions.mixed(shares)
 
     def scores(self, frame: pd.DataFrame) -> Floats:
-        return self.blend(self.pool.consult(frame))
+        return self.blend(self.pool.predict_members(frame))
 
     def rules(self) -> list[str]:
         return self.combiner.rules(self.pool)
 
     def reasons(self, frame: pd.DataFrame) -> list[str]:
-        cells = self.pool.consult(frame).cells
+        cells = self.pool.predict_members(frame).cells
         by_cell = [self.combiner.reason(groups, self.pool) for groups in cells.membership]
         return list(np.array(by_cell, dtype=object)[cells.of_row])
 
@@ -58,7 +58,7 @@ class Ensemble:
         return replace(self, combiner=replace(combiner, by_vote=False))
 
     def pruned(self) -> "Ensemble":
-        """The same predictions, without the fitted models that have no say."""
+        """The same predictions, without the fitted models that never get a share."""
         used = self.combiner.members
         members = tuple(
             member if place in used else replace(member, predictor=Predictor(None))

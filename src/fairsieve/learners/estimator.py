@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
-from dataclasses import replace
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
@@ -11,15 +10,24 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from sklearn.utils.validation import check_is_fitted
 
 from fairsieve.arrays import Array, Floats
-from fairsieve.data.target import Target
 from fairsieve.errors import InputError, require_choice
-from fairsieve.groups.declared import declare_groups
+from fairsieve.groups.bands import Bands
+from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.groups.rules import Rule
-from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base, Training
+from fairsieve.learners.crossfit import (
+    MIN_GROUP_ROWS,
+    Base,
+    TrainingSet,
+    adopt,
+    cross_fit_in_turn,
+    fit_pool,
+    refit,
+)
 from fairsieve.learners.ensemble import Combiner, Ensemble
-from fairsieve.learners.inputs import as_frame, as_names, as_outcomes, as_pool, as_seed, as_weights
-from fairsieve.learners.pool import Labelled
+from fairsieve.learners.inputs import as_examples, as_frame, as_names, as_outcomes, as_pool, as_seed
+from fairsieve.learners.pool import OutOfSample
 from fairsieve.metrics.losses import Loss
+from fairsieve.table.target import Target
 
 _MAX_SEARCHES = 6
 
@@ -47,54 +55,51 @@ class GroupEstimator(BaseEstimator, ABC):
         self.random_state = random_state
 
     @abstractmethod
-    def _combine(self, judged: Labelled, seed: int) -> Combiner: ...
+    def _combine(self, held_out: OutOfSample, seed: int) -> Combiner: ...
 
-    def _declare(self, frame: pd.DataFrame) -> list[Rule]:
-        return declare_groups(frame, as_names(self.groups, frame), self.depth)
+    def _declare(self, frame: pd.DataFrame, names: list[str], bands: Bands) -> list[Rule]:
+        return declare_groups(frame, names, self.depth, bands=bands)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the pool, judge it out of sample, and combine it."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Self:
+        """Fit the pool, compare its members out of sample, and combine them.
+
+        `ids` gives the person of each row. A person's rows then share a fold.
+        """
         self._check_parameters()
-        frame = as_frame(self, X, reset=True)
-        labels = as_outcomes(self, y, frame, is_classifier(self))
-        weights = as_weights(sample_weight, len(frame))
+        frame, seed = as_frame(self, X, reset=True), as_seed(self.random_state)
+        labels, target = as_outcomes(self, y, frame, is_classifier(self)), Target()
         if is_classifier(self):
             self.classes_ = np.unique(labels)
             target = Target.of_classes(self.classes_.tolist())
-        else:
-            target = Target.of_quantities(labels[weights > 0])
-        frame, labels, weights = frame[weights > 0], labels[weights > 0], weights[weights > 0]
+        rows = as_examples(frame, target.encode(labels), sample_weight, ids, seed)
 
-        seed = as_seed(self.random_state)
-        groups = self._declare(frame)
-        training = Training.prepare(
-            frame, target.encode(labels), weights, target, groups, seed, self.min_group_rows
-        )
+        names, weights = as_names(self.groups, frame), rows.sampling.weights
+        groups = self._declare(rows.features, names, declared_bands(rows.features, names, weights))
+        target = target.fitted(rows.outcomes, weights)
+        training = TrainingSet.of(rows, target, groups, seed, self.min_group_rows)
         self._ensemble = self._fit_ensemble(training).pruned()
         self.rules_ = self._ensemble.rules()
         return self
 
-    def _further_groups(self, judged: Labelled, combiner: Combiner, seed: int) -> list[Rule]:
+    def _further_groups(self, held_out: OutOfSample, combiner: Combiner) -> list[Rule]:
         """Groups to add before combining again."""
         return []
 
-    def _fit_ensemble(self, training: Training) -> Ensemble:
+    def _fit_ensemble(self, training: TrainingSet) -> Ensemble:
         base = self._default_base if self.estimator is None else self.estimator
-        fitted = [] if self.pool is None else [training.adopt(*each) for each in as_pool(self.pool)]
-        for _ in range(_MAX_SEARCHES + 1):
-            plan = training.plan(base) if self.pool is None else []
-            fitted += [training.judge_member(*each) for each in plan[len(fitted) :]]
-            judged = training.assemble(fitted)
-            combiner = self._combine(judged, training.seed)
-            if not (added := self._further_groups(judged, combiner, training.seed)):
+        given = [] if self.pool is None else [adopt(*each, training) for each in as_pool(self.pool)]
+        held_out = None
+        for search in range(_MAX_SEARCHES + 1):
+            held_out = (
+                training.assemble(given)
+                if given
+                else fit_pool(training, base, cross_fit_in_turn, held_out)
+            )
+            pool, combiner = held_out.pool, self._combine(held_out, training.seed)
+            if search == _MAX_SEARCHES or not (added := self._further_groups(held_out, combiner)):
                 break
             training = training.with_groups(added)
-        # Only the members that were given a say are worth fitting on all of their rows.
-        members = tuple(
-            training.member(*plan[place]) if plan and place in combiner.members else member
-            for place, member in enumerate(judged.pool.members)
-        )
-        return Ensemble(replace(judged.pool, members=members), combiner)
+        return Ensemble(pool if given else refit(pool, training, base, combiner.members), combiner)
 
     def _check_parameters(self) -> None:
         settings = self.get_params(deep=False)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairsieve.arrays import Floats, Mask
 from fairsieve.learners.estimator import GroupClassifier
-from fairsieve.learners.pool import Labelled, Pool
+from fairsieve.learners.pool import OutOfSample, Pool
 from fairsieve.learners.risks import Risks
 
 
@@ -67,13 +67,23 @@ class GroupVoteClassifier(GroupClassifier):
     ----------
     perfect_ : dict of str to bool
         For each voting group, whether its predictor made no error out of sample.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> x = np.random.default_rng(0).normal(size=600)
+    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
+    >>> y = (x > 0) == (X["site"] == "a")  # Site b follows the opposite rule.
+    >>> model = GroupVoteClassifier(groups=["site"]).fit(X, y)
+    >>> bool(model.score(X, y) > 0.9)
+    True
     """
 
-    def _combine(self, judged: Labelled, seed: int) -> Vote:
-        vote = group_vote(Risks.of(judged, "error"))
+    def _combine(self, held_out: OutOfSample, seed: int) -> Vote:
+        vote = group_vote(Risks.of(held_out, "error"))
         found = [
             (str(group), not risk)
-            for group, risk in zip(judged.pool.groups, vote.risks, strict=True)
+            for group, risk in zip(held_out.pool.groups, vote.risks, strict=True)
         ]
         self.perfect_ = dict(found[1:] or found)
         return vote

@@ -26,6 +26,8 @@ def hedge(
 ) -> tuple[Floats, Floats]:
     """The mixture's loss in each round, and the log weights as each round of `snapshots` begins.
 
+    With T rounds, the results are (T,) and (snapshots, experts).
+
     Each group has the rounds in which it is awake, in order, its experts' losses (across) in
     those rounds, and a learning rate. `importance`, at most 1, scales each round's losses.
     Single-precision losses are twice as fast, and leave the weights good to about five digits.

@@ -9,10 +9,12 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from fairsieve.arrays import Array, Floats
-from fairsieve.data.header import require_distinct
-from fairsieve.data.spelling import find_column
+from fairsieve.arrays import Array
 from fairsieve.errors import InputError
+from fairsieve.io.header import require_distinct
+from fairsieve.io.spelling import find_column
+from fairsieve.table.examples import Examples
+from fairsieve.table.weights import Sampling
 
 
 def as_frame(estimator: Any, X: Any, reset: bool, unused: Collection[str] = ()) -> pd.DataFrame:
@@ -48,15 +50,14 @@ def as_outcomes(estimator: Any, y: Any, rows: pd.DataFrame, are_classes: bool) -
     return np.asarray(outcomes)
 
 
-def as_weights(sample_weight: Any, rows: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(rows)
-    weights = np.asarray(sample_weight, dtype=float)
-    if weights.shape != (rows,) or not np.isfinite(weights).all() or weights.min() < 0:
-        raise InputError(f"sample_weight must be {rows:,} finite numbers, none of them negative.")
-    if not weights.any():
-        raise InputError("sample_weight is zero for every row. At least one must be non-zero.")
-    return weights
+def as_examples(
+    frame: pd.DataFrame, outcomes: Array, sample_weight: Any, ids: Any, seed: int
+) -> Examples:
+    """The rows that have any weight. Without IDs, a weight of 2 is two rows, as it is everywhere
+    in scikit-learn. With them, only the weights' ratios matter."""
+    sampling = Sampling.of(len(frame), sample_weight, ids, seed)
+    examples = Examples(frame, outcomes, sampling)[sampling.weights > 0]
+    return examples if ids is None else examples.condensed()
 
 
 def as_names(columns: Any, frame: pd.DataFrame, setting: str = "groups") -> list[str]:

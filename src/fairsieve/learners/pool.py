@@ -1,24 +1,26 @@
-"""The candidate predictors, and what each says on a set of rows."""
+"""The candidate predictors, and what each predicts for a set of rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
-from fairsieve.data.encoding import Encoder
-from fairsieve.data.target import Target
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule, containment
-from fairsieve.learners.predictors import Predictor, Rows
+from fairsieve.learners.predictors import EncodedFrame, Predictor
 from fairsieve.metrics.losses import Loss, score_losses
+from fairsieve.metrics.means import GroupMeans
+from fairsieve.table.encoding import Encoder
+from fairsieve.table.target import Target
+from fairsieve.table.weights import Sampling
 
 
 @dataclass(frozen=True)
 class Member:
-    """A global model, or a specialist that speaks only for its group and those inside it."""
+    """A global model, or a specialist that predicts only for the rows of its group."""
 
     name: str
     group: int
@@ -35,42 +37,44 @@ class Pool:
     """The first is the global base model."""
 
     def eligible(self, groups: Sequence[Rule]) -> Mask:
-        """Whether each member (down) can speak for the whole of each group (across)."""
+        """Whether each member (down) predicts for the whole of each group (across)."""
         return containment([self.groups[member.group] for member in self.members], groups)
 
     @cached_property
     def candidates(self) -> Mask:
         return self.eligible(self.groups)
 
-    def consult(self, frame: pd.DataFrame) -> "Opinions":
-        return Opinions(self, Rows(frame, self.encoder), Cells.of(frame, self.groups))
+    def predict_members(self, frame: pd.DataFrame) -> "MemberPredictions":
+        return MemberPredictions(
+            self, EncodedFrame(frame, self.encoder), Cells.of(frame, self.groups)
+        )
 
 
 @dataclass
-class Opinions:
+class MemberPredictions:
     """The members' scores on some rows, each worked out when it is first needed."""
 
     pool: Pool
-    table: Rows
+    table: EncodedFrame
     cells: Cells
     known: dict[int, Floats] = field(default_factory=dict)
     """Each member's scores on the rows of its own group."""
 
-    def home_rows(self, member: int) -> Indices:
+    def own_rows(self, member: int) -> Indices:
         return self.cells.rows_in(self.pool.members[member].group)
 
-    def home_scores(self, member: int) -> Floats:
+    def own_scores(self, member: int) -> Floats:
         if member not in self.known:
-            predictor, rows = self.pool.members[member].predictor, self.home_rows(member)
+            predictor, rows = self.pool.members[member].predictor, self.own_rows(member)
             self.known[member] = predictor.scores(self.table, rows, self.pool.target)
         return self.known[member]
 
     def scores(self, member: int, rows: Indices) -> Floats:
         """The member's scores on some of the rows of its group."""
-        return self.home_scores(member)[np.searchsorted(self.home_rows(member), rows)]
+        return self.own_scores(member)[np.searchsorted(self.own_rows(member), rows)]
 
     def on_rows(self, rows: Indices) -> dict[int, Floats]:
-        """What is known of some of the rows, to start the opinions on a table of just those."""
+        """What is known of some of the rows, as `known` for a table of just those."""
         inside = self.cells.membership[self.cells.of_row[rows]]
         members = enumerate(self.pool.members)
         return {place: self.scores(place, rows[inside[:, each.group]]) for place, each in members}
@@ -93,44 +97,52 @@ class Opinions:
         )
         return np.asarray(blend / blend.sum(axis=1, keepdims=True))
 
-    def _total(self, shares: Floats, say: Callable[[Indices, Floats], Floats]) -> Floats:
+    def _total(self, shares: Floats, term: Callable[[Indices, Floats], Floats]) -> Floats:
         total = np.zeros((len(self.table), len(self.pool.target.classes) or 1))
         for member in np.flatnonzero(shares.any(axis=0)).tolist():
-            rows, scores = self.home_rows(member), self.home_scores(member)
-            total[rows] += shares[self.cells.of_row[rows], member, None] * say(rows, scores)
+            rows, scores = self.own_rows(member), self.own_scores(member)
+            total[rows] += shares[self.cells.of_row[rows], member, None] * term(rows, scores)
         return total
 
 
 @dataclass
-class Labelled:
-    """Opinions on rows whose outcomes are known, and that no member was fitted on."""
+class OutOfSample:
+    """The members' predictions on rows whose outcomes are known, and that did not fit them."""
 
-    opinions: Opinions
+    predictions: MemberPredictions
     outcomes: Array
-    weights: Floats
+    sampling: Sampling
 
     @property
     def pool(self) -> Pool:
-        return self.opinions.pool
+        return self.predictions.pool
 
     @property
     def cells(self) -> Cells:
-        return self.opinions.cells
+        return self.predictions.cells
 
-    def group_sizes(self, weights: Floats | None = None) -> Floats:
-        """Each group's effective number of rows, which uneven weights reduce."""
-        weights = self.weights if weights is None else weights
-        squares = np.maximum(self.cells.group_sums(weights**2), np.finfo(float).tiny)
-        return np.asarray(self.cells.group_sums(weights) ** 2 / squares)
+    @property
+    def weights(self) -> Floats:
+        return self.sampling.weights
+
+    @cached_property
+    def means(self) -> GroupMeans:
+        return GroupMeans(self.cells, self.sampling)
+
+    def without(self, rows: Indices) -> "OutOfSample":
+        """These rows keep their place, and lose their weight."""
+        weights = self.weights.copy()
+        weights[rows] = 0
+        return replace(self, sampling=Sampling(weights, self.sampling.people))
 
     def losses(self, member: int, loss: Loss = "error") -> tuple[Indices, Floats]:
         """The rows of the member's group, and its loss on each."""
-        rows, scores = self.opinions.home_rows(member), self.opinions.home_scores(member)
+        rows, scores = self.predictions.own_rows(member), self.predictions.own_scores(member)
         return rows, score_losses(self.pool.target, self.outcomes[rows], scores, loss)
 
-    def cell_losses(self, loss: Loss = "error", weights: Floats | None = None) -> Floats:
-        """The weighted sum of each member's losses (across) in each of its cells (down)."""
-        weights = self.weights if weights is None else weights
+    def cell_losses(self, loss: Loss = "error", among: Mask | bool = True) -> Floats:
+        """The weighted sum of each member's losses in each cell: (cells, members)."""
+        weights = self.weights * among
         by_member = (self.losses(member, loss) for member in range(len(self.pool.members)))
         sums = [self.cells.cell_sums(losses * weights[rows], rows) for rows, losses in by_member]
         return np.array(sums).T

@@ -7,24 +7,24 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from fairsieve.arrays import Array, Floats, Indices
-from fairsieve.data.encoding import Encoder
-from fairsieve.data.target import Target
 from fairsieve.errors import InputError, listing
+from fairsieve.learners.boosting import fit_trees
+from fairsieve.learners.linear import fit_linear
+from fairsieve.table.encoding import Encoder
+from fairsieve.table.target import Target
+from fairsieve.table.weights import Sampling
 
 View = Literal["frame", "values", "codes", "sparse", "dense"]
-# Below this, newton-cg spends its time in Python and holds the GIL; above it, liblinear is slower.
-_FEW_ROWS = 15_000
 
 
-class Rows:
+class EncodedFrame:
     """A table that is encoded once, however many models read it."""
 
     def __init__(self, frame: pd.DataFrame, encoder: Encoder) -> None:
@@ -59,7 +59,7 @@ class Rows:
 @dataclass(frozen=True)
 class Predictor:
     model: Any
-    """A fitted estimator, or None for a predictor that always gives `constant`."""
+    """A `LinearModel`, `BoostedTrees`, a user's fitted estimator, or None for a `constant`."""
     view: View = "sparse"
     columns: tuple[int, ...] = ()
     """Where each of the model's classes stands among the target's."""
@@ -78,7 +78,7 @@ class Predictor:
         knows_names = hasattr(model, "feature_names_in_") or not hasattr(model, "n_features_in_")
         return cls(model, "frame" if knows_names else "values", tuple(columns))
 
-    def scores(self, table: Rows, rows: Indices, target: Target) -> Floats:
+    def scores(self, table: EncodedFrame, rows: Indices, target: Target) -> Floats:
         if self.model is None or not len(rows):
             width = len(target.classes) or 1
             return np.tile(self.constant or np.zeros(width), (len(rows), 1))
@@ -96,7 +96,7 @@ class Predictor:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BaseLearner:
     """A kind of model: "linear", "trees", or a user's unfitted estimator."""
 
     estimator: Any
@@ -109,45 +109,34 @@ class Recipe:
         return type(self.estimator).__name__
 
     def fit(
-        self, table: Rows, rows: Indices, outcomes: Array, weights: Floats, target: Target
+        self,
+        table: EncodedFrame,
+        rows: Indices,
+        outcomes: Array,
+        sampling: Sampling,
+        target: Target,
     ) -> Predictor:
-        """Fit on `rows` of the table; `outcomes` and `weights` belong to those rows."""
-        seen, counts = np.unique(outcomes, return_counts=True)
+        """Fit on `rows` of the table; `outcomes` and `sampling` belong to those rows."""
+        seen, among_seen = np.unique(outcomes, return_inverse=True)
         if len(seen) == 1:
             constant = np.eye(len(target.classes))[seen[0]] if target.classes else seen
             return Predictor(None, constant=tuple(constant.tolist()))
-        model, view = self._blank(target, table.encoder, len(rows), rarest=counts.min())
-        # A user's estimator sees the labels as given, which its own settings may name.
-        own = isinstance(self.estimator, str)
-        labels = outcomes if own else target.decode(outcomes)
-        model.fit(table.view(view, rows), labels, **_weighting(model, weights))
-        if not target.classes:
-            return Predictor(model, view)
-        columns = model.classes_ if own else target.encode(model.classes_)
-        return Predictor(model, view, tuple(columns.tolist()))
-
-    def _blank(self, target: Target, encoder: Encoder, rows: int, rarest: int) -> tuple[Any, View]:
+        columns, labels = (tuple(seen.tolist()), among_seen) if target.classes else ((), outcomes)
         if self.estimator == "linear":
-            if len(target.classes) == 2 and rows < _FEW_ROWS:
-                # liblinear also penalises the intercept, which the scaling makes slight.
-                settings = {"intercept_scaling": 5, "random_state": self.seed}
-                return LogisticRegression(solver="liblinear", **settings), "sparse"
-            if target.classes:
-                return LogisticRegression(solver="newton-cg"), "sparse"
-            return Ridge(solver="sparse_cg", tol=1e-8), "sparse"
+            design = table.view("sparse", rows)
+            linear = fit_linear(design, labels, sampling.weights, len(columns), self.seed)
+            return Predictor(linear, "sparse", columns)
         if self.estimator == "trees":
-            trees = (
-                HistGradientBoostingClassifier if target.classes else HistGradientBoostingRegressor
-            )
-            # Stopping early holds out a tenth of each class, so each must have some to spare.
-            can_stop = rows >= 1000 and (not target.classes or rarest >= 10)
-            model = trees(
-                max_iter=200 if can_stop else 50,
-                early_stopping=bool(can_stop),
-                categorical_features=encoder.is_text,
-                random_state=self.seed,
-            )
-            return model, "codes"
+            codes, is_category = table.view("codes", rows), table.encoder.is_text
+            trees = fit_trees(codes, is_category, labels, sampling, len(columns), self.seed)
+            return Predictor(trees, "codes", columns)
+
+        model, view = self._users_estimator()
+        # It sees the labels as given, which its own settings may name.
+        model.fit(table.view(view, rows), target.decode(outcomes), **_fit_params(model, sampling))
+        return Predictor(model, view, columns and tuple(target.encode(model.classes_).tolist()))
+
+    def _users_estimator(self) -> tuple[Any, View]:
         model = clone(self.estimator)
         settings = model.get_params()
         unseeded = [
@@ -164,10 +153,19 @@ def _reads_frames(part: Any) -> bool:
     return isinstance(part, BaseEstimator) and get_tags(part).input_tags.string
 
 
-def _weighting(model: Any, weights: Floats) -> dict[str, Floats]:
-    if (weights == 1).all():
-        return {}
+def _fit_params(model: Any, sampling: Sampling) -> dict[str, Array]:
+    """The weights, and the people too for a model that takes them, as all of ours do."""
     step, final = model.steps[-1] if isinstance(model, Pipeline) else ("", model)
-    if not has_fit_parameter(final, "sample_weight"):
-        raise InputError(f"{type(final).__name__} takes no sample_weight. Choose one that does.")
-    return {f"{step}__sample_weight" if step else "sample_weight": weights}
+    params: dict[str, Array] = {}
+    if (sampling.weights != 1).any():
+        if not has_fit_parameter(final, "sample_weight"):
+            raise InputError(
+                f"{type(final).__name__} takes no sample_weight, which weights and a person's "
+                "repeated rows need. Choose an estimator that does."
+            )
+        params["sample_weight"] = sampling.weights
+    if sampling.has_repeats and has_fit_parameter(final, "ids"):
+        params["ids"] = sampling.people
+    # Under metadata routing, a pipeline hands each parameter to the step that asked for it.
+    prefix = f"{step}__" if step and not get_config()["enable_metadata_routing"] else ""
+    return {prefix + name: values for name, values in params.items()}

@@ -9,7 +9,7 @@ from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.learners.decision_list import DecisionList, Step
 from fairsieve.learners.ensemble import Combiner, Ensemble
 from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
-from fairsieve.learners.pool import Labelled
+from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.repair import hidden_strata
 from fairsieve.learners.risks import Risks, Slack, choose_slack
 from fairsieve.metrics.losses import Loss, score_losses
@@ -68,16 +68,16 @@ class _Prepend(GroupEstimator):
         self.loss = loss
         self.search_strata = search_strata
 
-    def _further_groups(self, judged: Labelled, combiner: Combiner, seed: int) -> list[Rule]:
+    def _further_groups(self, held_out: OutOfSample, combiner: Combiner) -> list[Rule]:
         if not self.search_strata:
             return []
-        scores = Ensemble(judged.pool, combiner).blend(judged.opinions)
-        losses = score_losses(judged.pool.target, judged.outcomes, scores, self.loss)
-        return hidden_strata(judged, losses, _STRATA_EACH_ROUND, seed)
+        scores = Ensemble(held_out.pool, combiner).blend(held_out.predictions)
+        losses = score_losses(held_out.pool.target, held_out.outcomes, scores, self.loss)
+        return hidden_strata(held_out, losses, _STRATA_EACH_ROUND)
 
-    def _combine(self, judged: Labelled, seed: int) -> DecisionList:
-        self.slack_ = choose_slack(self.slack, judged, self.loss, prepend, seed)
-        return prepend(Risks.of(judged, self.loss), self.slack_)
+    def _combine(self, held_out: OutOfSample, seed: int) -> DecisionList:
+        self.slack_ = choose_slack(self.slack, held_out, self.loss, prepend)
+        return prepend(Risks.of(held_out, self.loss), self.slack_)
 
 
 class PrependClassifier(GroupClassifier, _Prepend):
@@ -114,8 +114,29 @@ class PrependClassifier(GroupClassifier, _Prepend):
         The model as sentences. The first that applies decides a row.
     slack_ : float
         The slack that was used.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> x = np.random.default_rng(0).normal(size=600)
+    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
+    >>> y = (x > 0) == (X["site"] == "a")  # Site b follows the opposite rule.
+    >>> model = PrependClassifier(groups=["site"]).fit(X, y)
+    >>> model.explain(X)[2]
+    'if site = b: use the linear model for site = b'
     """
 
 
 class PrependRegressor(GroupRegressor, _Prepend):
-    """`PrependClassifier` for quantities, under the bounded squared loss."""
+    """`PrependClassifier` for quantities, under the bounded squared loss.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> x = np.random.default_rng(0).normal(size=600)
+    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
+    >>> y = x * np.where(X["site"] == "a", 1, -1)  # Site b follows the opposite rule.
+    >>> model = PrependRegressor(groups=["site"]).fit(X, y)
+    >>> bool(model.score(X, y) > 0.9)
+    True
+    """

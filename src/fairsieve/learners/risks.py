@@ -12,7 +12,7 @@ from fairsieve.errors import InputError
 from fairsieve.groups.cells import Cells
 from fairsieve.learners.crossfit import FOLDS
 from fairsieve.learners.decision_list import DecisionList
-from fairsieve.learners.pool import Labelled
+from fairsieve.learners.pool import OutOfSample
 from fairsieve.metrics.losses import Loss
 
 Slack = float | Literal["auto", "theory"]
@@ -30,17 +30,17 @@ class Risks:
     weights: Floats
     """Each group's total weight."""
     rows: Floats
+    """Each group's effective number of rows."""
     candidates: Mask
 
     @classmethod
-    def of(cls, judged: Labelled, loss: Loss, among: Mask | bool = True) -> "Risks":
-        weights = judged.weights * among
+    def of(cls, held_out: OutOfSample, loss: Loss, among: Mask | bool = True) -> "Risks":
         return cls(
-            judged.cells,
-            judged.cell_losses(loss, weights),
-            judged.cells.group_sums(weights),
-            judged.group_sizes(weights),
-            judged.pool.candidates,
+            held_out.cells,
+            held_out.cell_losses(loss, among),
+            held_out.cells.group_sums(held_out.weights * among),
+            held_out.means.kish_sizes(among),
+            held_out.pool.candidates,
         )
 
     def by_group(self, cell_losses: Floats) -> Floats:
@@ -49,7 +49,7 @@ class Risks:
 
     @cached_property
     def of_members(self) -> Floats:
-        """L(h | g), with members down and groups across. Infinite where h has no say."""
+        """L(h | g), with members down and groups across. Infinite where h does not cover g."""
         return np.where(self.candidates, self.by_group(self.losses.T), np.inf)
 
     def margins(self, slack: float) -> Floats:
@@ -59,13 +59,12 @@ class Risks:
 
 def choose_slack(
     slack: Slack,
-    judged: Labelled,
+    held_out: OutOfSample,
     loss: Loss,
     learn: Callable[[Risks, float], DecisionList],
-    seed: int,
 ) -> float:
     """The c of ε(g) = c / √n(g): as given, of the theory's order, or cross-validated."""
-    pool = judged.pool
+    pool = held_out.pool
     if slack == "theory":
         return float(np.sqrt(np.log(len(pool.members) * len(pool.groups) / _DELTA)))
     if slack != "auto":
@@ -73,15 +72,15 @@ def choose_slack(
             raise InputError(f"slack must be 'auto', 'theory' or a number from 0, not {slack!r}.")
         return float(slack)
 
-    risk = Risks.of(judged, loss).of_members[0, 0]
+    risk = Risks.of(held_out, loss).of_members[0, 0]
     candidates = np.sqrt(risk * (1 - risk)) * np.array(_CANDIDATES)
-    folds = np.random.default_rng(seed).permutation(len(judged.outcomes)) % FOLDS
+    folds = held_out.sampling.folds(FOLDS, "slack")
     lost = np.zeros(len(candidates))
     for fold in range(FOLDS):
-        fitting, held_out = (
-            Risks.of(judged, loss, rows) for rows in (folds != fold, folds == fold)
+        fitting, checking = (
+            Risks.of(held_out, loss, rows) for rows in (folds != fold, folds == fold)
         )
         for place, candidate in enumerate(candidates):
-            shares = learn(fitting, candidate).shares(judged.cells.membership, pool)
-            lost[place] += np.sum(shares * held_out.losses)
+            shares = learn(fitting, candidate).shares(held_out.cells.membership, pool)
+            lost[place] += np.sum(shares * checking.losses)
     return float(candidates[lost.round(9).argmin()])

@@ -11,8 +11,9 @@ from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
 from fairsieve.learners.hedge import hedge
 from fairsieve.learners.inputs import as_seed
-from fairsieve.learners.pool import Labelled, Pool
+from fairsieve.learners.pool import OutOfSample, Pool
 from fairsieve.metrics.losses import Loss
+from fairsieve.table.hashing import reshuffled
 
 _SNAPSHOTS = 256
 
@@ -37,6 +38,7 @@ class Mixture:
         return set(self.experts.tolist())
 
     def shares(self, membership: Mask, pool: Pool) -> Floats:
+        """The mean over rounds of each awake expert's mass over that of all who are awake."""
         masses = np.exp(np.maximum(self.log_masses.astype(float), -600))
         awake = membership[:, self.groups]
         by_expert = awake * ((1 / (awake @ masses.T)) @ masses) / len(masses)
@@ -65,22 +67,22 @@ def _leaders(shares: Floats, pool: Pool) -> str:
     return ", ".join(f"{shares[member]:.0%} {pool.members[member].name}" for member in leading)
 
 
-def sleeping_experts(judged: Labelled, loss: Loss, seed: int) -> Mixture:
+def sleeping_experts(held_out: OutOfSample, loss: Loss, seed: int) -> Mixture:
     """The paper spends half of the rows on counting the groups. The counts need no labels, so
     here every row serves for both."""
-    random, rounds = np.random.default_rng(seed), len(judged.outcomes)
-    round_of_row = random.permutation(rounds)
+    random, rounds = np.random.default_rng(seed), len(held_out.outcomes)
+    round_of_row = np.argsort(np.argsort(reshuffled(held_out.sampling.people, "rounds")))
     importance = np.empty(rounds)
-    importance[round_of_row] = judged.weights / judged.weights.max()
-    groups, experts = np.nonzero(judged.pool.candidates.T)
-    by_member = [judged.losses(member, loss) for member in range(len(judged.pool.members))]
+    importance[round_of_row] = held_out.weights / held_out.weights.max()
+    groups, experts = np.nonzero(held_out.pool.candidates.T)
+    by_member = [held_out.losses(member, loss) for member in range(len(held_out.pool.members))]
     awake, losses = [], []
-    for group in range(len(judged.pool.groups)):
-        rows = judged.cells.rows_in(group)
+    for group in range(len(held_out.pool.groups)):
+        rows = held_out.cells.rows_in(group)
         order = np.argsort(round_of_row[rows])
         own = (by_member[member] for member in experts[groups == group])
         awake.append(round_of_row[rows[order]])
-        columns = [each[np.searchsorted(home, rows)] for home, each in own]
+        columns = [each[np.searchsorted(its_rows, rows)] for its_rows, each in own]
         losses.append(np.stack(columns, axis=1, dtype=np.float32)[order])
 
     sizes = np.array([max(importance[each].sum(), 1) for each in awake])
@@ -115,35 +117,56 @@ class _SleepingExperts(GroupEstimator):
         )
         self.loss = loss
 
-    def _combine(self, judged: Labelled, seed: int) -> Mixture:
-        return sleeping_experts(judged, self.loss, seed)
+    def _combine(self, held_out: OutOfSample, seed: int) -> Mixture:
+        return sleeping_experts(held_out, self.loss, seed)
 
     def predict_randomized(self, X: Any, random_state: Any = None) -> Array:
         """The paper's predictor, which has the guarantee: each row follows one drawn expert."""
         frame, pool = self._frame(X), self._ensemble.pool
-        opinions = pool.consult(frame)
-        shares = self._ensemble.combiner.shares(opinions.cells.membership, pool)
+        predictions = pool.predict_members(frame)
+        shares = self._ensemble.combiner.shares(predictions.cells.membership, pool)
         draws = np.random.default_rng(as_seed(random_state)).random(len(frame))
         bounds = np.cumsum(shares, axis=1)
         drawn = np.zeros(len(frame), int)
         for bound in (bounds / bounds[:, -1:]).T:
-            drawn += draws >= bound[opinions.cells.of_row]
+            drawn += draws >= bound[predictions.cells.of_row]
         scores = np.zeros((len(frame), len(pool.target.classes) or 1))
         for member in np.unique(drawn).tolist():
-            scores[drawn == member] = opinions.scores(member, np.flatnonzero(drawn == member))
+            scores[drawn == member] = predictions.scores(member, np.flatnonzero(drawn == member))
         decided = pool.target.decide(scores)
         return np.asarray(self.classes_[decided] if pool.target.classes else decided)
 
 
 class SleepingExpertsClassifier(GroupClassifier, _SleepingExperts):
-    """A weighted vote of models, each of which speaks only in its group.
+    """A weighted vote of models, each of which predicts only for its group.
 
     `predict_randomized` has an expected excess risk of order `sqrt(log(experts) / rows)` on
     every group (Tosh and Hsu, 2022). `predict` gives that predictor's most likely label, and
     `predict_proba` blends the experts that vote for it. The parameters are those of
     `PrependClassifier`, without `slack`.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> x = np.random.default_rng(0).normal(size=600)
+    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
+    >>> y = (x > 0) == (X["site"] == "a")  # Site b follows the opposite rule.
+    >>> model = SleepingExpertsClassifier(groups=["site"]).fit(X, y)
+    >>> bool(model.score(X, y) > 0.9)
+    True
     """
 
 
 class SleepingExpertsRegressor(GroupRegressor, _SleepingExperts):
-    """`SleepingExpertsClassifier` for quantities. `predict` gives the mixture's mean."""
+    """`SleepingExpertsClassifier` for quantities. `predict` gives the mixture's mean.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> x = np.random.default_rng(0).normal(size=600)
+    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
+    >>> y = x * np.where(X["site"] == "a", 1, -1)  # Site b follows the opposite rule.
+    >>> model = SleepingExpertsRegressor(groups=["site"]).fit(X, y)
+    >>> bool(model.score(X, y) > SleepingExpertsRegressor().fit(X, y).score(X, y) + 0.5)
+    True
+    """

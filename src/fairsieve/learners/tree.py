@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from fairsieve.groups.bands import Bands
 from fairsieve.groups.declared import declare_groups
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.learners.decision_list import DecisionList, Step
 from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
-from fairsieve.learners.inputs import as_names
-from fairsieve.learners.pool import Labelled
+from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.risks import Risks, Slack, choose_slack
 from fairsieve.metrics.losses import Loss
 
@@ -57,13 +57,13 @@ class _Tree(GroupEstimator):
         self.slack = slack
         self.loss = loss
 
-    def _declare(self, frame: pd.DataFrame) -> list[Rule]:
-        return declare_groups(frame, as_names(self.groups, frame), nested=True)
+    def _declare(self, frame: pd.DataFrame, names: list[str], bands: Bands) -> list[Rule]:
+        return declare_groups(frame, names, nested=True, bands=bands)
 
-    def _combine(self, judged: Labelled, seed: int) -> DecisionList:
-        learn = partial(tree, range(1, len(judged.pool.groups)))
-        self.slack_ = choose_slack(self.slack, judged, self.loss, learn, seed)
-        return learn(Risks.of(judged, self.loss), self.slack_)
+    def _combine(self, held_out: OutOfSample, seed: int) -> DecisionList:
+        learn = partial(tree, range(1, len(held_out.pool.groups)))
+        self.slack_ = choose_slack(self.slack, held_out, self.loss, learn)
+        return learn(Risks.of(held_out, self.loss), self.slack_)
 
 
 class MultiGroupTreeClassifier(GroupClassifier, _Tree):
@@ -73,8 +73,29 @@ class MultiGroupTreeClassifier(GroupClassifier, _Tree):
     On the training rows, judged out of sample, every group of the hierarchy ends within
     `slack / sqrt(rows)` of its best model (Deng and Hsu, 2024). The other parameters are those of
     `PrependClassifier`, without `depth`.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> x = np.random.default_rng(0).normal(size=600)
+    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
+    >>> y = (x > 0) == (X["site"] == "a")  # Site b follows the opposite rule.
+    >>> model = MultiGroupTreeClassifier(groups=["site"]).fit(X, y)
+    >>> bool(model.score(X, y) > 0.9)
+    True
     """
 
 
 class MultiGroupTreeRegressor(GroupRegressor, _Tree):
-    """`MultiGroupTreeClassifier` for quantities, under the bounded squared loss."""
+    """`MultiGroupTreeClassifier` for quantities, under the bounded squared loss.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> x = np.random.default_rng(0).normal(size=600)
+    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
+    >>> y = x * np.where(X["site"] == "a", 1, -1)  # Site b follows the opposite rule.
+    >>> model = MultiGroupTreeRegressor(groups=["site"]).fit(X, y)
+    >>> bool(model.score(X, y) > 0.9)
+    True
+    """

@@ -5,6 +5,8 @@ from scipy import special
 
 from fairsieve.arrays import Floats
 
+CONFIDENCE = 0.95
+
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
     """NaN where there is no denominator."""
@@ -13,7 +15,8 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 
 
 def rate_interval(events: Floats, rows: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """Clopper and Pearson's interval for a rate."""
+    """Clopper and Pearson's interval for a rate of x events in n rows, which need not be whole:
+    from the α/2 quantile of Beta(x, n − x + 1) to the 1 − α/2 quantile of Beta(x + 1, n − x)."""
     others = rows - events
     low = np.where(events > 0, special.betaincinv(events, others + 1, alpha / 2), 0.0)
     high = np.where(others > 0, special.betaincinv(events + 1, others, 1 - alpha / 2), 1.0)
@@ -21,7 +24,8 @@ def rate_interval(events: Floats, rows: Floats, alpha: float) -> tuple[Floats, F
 
 
 def bounded_interval(total: Floats, rows: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """For the mean of any values between 0 and 1: Hoeffding's bound in its entropy form."""
+    """For the mean of any values between 0 and 1: Hoeffding's bound in its entropy form, which
+    keeps every μ with n KL(mean ‖ μ) ≤ ln(2 / α)."""
     mean = np.clip(ratio(total, rows), 0, 1)
     allowed = ratio(np.full_like(mean, np.log(2 / alpha)), rows)
 
@@ -37,19 +41,20 @@ def bounded_interval(total: Floats, rows: Floats, alpha: float) -> tuple[Floats,
     return bisect(0.0), bisect(1.0)
 
 
-def mean_interval(
-    total: Floats, rows: Floats, alpha: float, is_rate: bool
-) -> tuple[Floats, Floats]:
-    return (rate_interval if is_rate else bounded_interval)(total, rows, alpha)
+def mean_interval(mean: Floats, size: Floats, alpha: float, is_rate: bool) -> tuple[Floats, Floats]:
+    """For a mean of values between 0 and 1, from its effective sample size."""
+    total = np.clip(np.nan_to_num(mean), 0, 1) * size
+    return (rate_interval if is_rate else bounded_interval)(total, size, alpha)
 
 
 def paired_interval(
-    worse: Floats, better: Floats, rows: Floats, alpha: float, is_rate: bool
+    worse: tuple[Floats, Floats], better: tuple[Floats, Floats], alpha: float, is_rate: bool
 ) -> tuple[Floats, Floats]:
-    """For a mean difference in loss on the same rows, from the sums of its two signs.
+    """For a mean difference in loss on the same rows, from the mean and the effective size of
+    its positive part and of its negative part.
 
     Rows on which both models agree add no width, which is the point of pairing.
     """
-    worse_low, worse_high = mean_interval(worse, rows, alpha / 2, is_rate)
-    better_low, better_high = mean_interval(better, rows, alpha / 2, is_rate)
+    worse_low, worse_high = mean_interval(*worse, alpha / 2, is_rate)
+    better_low, better_high = mean_interval(*better, alpha / 2, is_rate)
     return worse_low - better_high, worse_high - better_low

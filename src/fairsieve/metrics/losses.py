@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from fairsieve.arrays import Array, Floats
-from fairsieve.data.target import Target
+from fairsieve.table.target import Target
 
 Loss = Literal["error", "brier"]
 

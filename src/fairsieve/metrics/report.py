@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats
-from fairsieve.data.frames import numbers_of
-from fairsieve.data.target import Target, Task, infer_task
 from fairsieve.errors import InputError, listing, require_choice
 from fairsieve.groups.cells import Cells
-from fairsieve.groups.declared import declare_groups
+from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.groups.rules import Rule
-from fairsieve.metrics.intervals import mean_interval, rate_interval, ratio
+from fairsieve.io.numbers import numbers_of
+from fairsieve.metrics.intervals import CONFIDENCE, mean_interval
 from fairsieve.metrics.losses import prediction_losses
-
-CONFIDENCE = 0.95
+from fairsieve.metrics.means import GroupMeans
+from fairsieve.table.target import Target, Task, infer_task
+from fairsieve.table.weights import Sampling
 
 
 def group_report(
@@ -29,6 +29,8 @@ def group_report(
     task: Task | None = None,
     depth: int = 2,
     confidence: float = CONFIDENCE,
+    sample_weight: Any = None,
+    ids: Any = None,
 ) -> pd.DataFrame:
     """Measure predictions on everyone, on each group and on their intersections.
 
@@ -48,13 +50,27 @@ def group_report(
         How many columns an intersection may span.
     confidence : float, default 0.95
         The chance that a figure's intervals hold for all groups at once.
+    sample_weight : array-like, optional
+        Each row's weight in every figure. Only their ratios matter.
+    ids : array-like, optional
+        The person of each row. Intervals then allow for a person's rows being alike.
 
     Returns
     -------
     DataFrame
         `group`, `rows`, `risk`, `low`, `high`. With a positive class, `selection_rate`,
         `true_positive_rate` and `false_positive_rate`, each with `_low` and `_high`; for
-        regression, `rmse` and `mae`. A rate with no denominator is NaN.
+        regression, `rmse` and `mae`. A rate with no denominator is NaN. With weights or
+        IDs, `effective_rows` is the number of independent rows that `risk` is worth.
+
+    Examples
+    --------
+    >>> report = group_report([1, 0, 1, 1], [1, 0, 0, 1], {"site": ["a", "a", "b", "b"]})
+    >>> report[["group", "rows", "risk"]]
+          group  rows  risk
+    0       all     4  0.25
+    1  site = a     2  0.00
+    2  site = b     2  0.50
     """
     require_choice("task", task, [None, "classification", "regression"])
     if not 0 < confidence < 1:
@@ -64,13 +80,14 @@ def group_report(
     frame = pd.DataFrame(index=truth.index) if groups is None else pd.DataFrame(groups)
     _require_length("groups", len(frame), len(truth))
     frame = frame.rename(columns=str)
+    sampling = Sampling.of(len(truth), sample_weight, ids)
 
     if (truth.dtype == bool) != (predicted.dtype == bool):
         truth, predicted = (each * 1 for each in (truth, predicted))  # True is 1.
     labels = [each.drop_duplicates() for each in (truth, predicted)]
     both = pd.concat(labels)
     if (task or infer_task(labels[0])) == "regression":
-        target = Target.of(truth, "regression")
+        target = Target.of(truth, "regression").fitted(truth.to_numpy(float), sampling.weights)
     elif task is None and infer_task(both) == "regression":
         raise InputError(
             "y_true holds classes but y_pred holds other numbers. Pass predicted labels as "
@@ -86,9 +103,14 @@ def group_report(
     scores = None if y_score is None else numbers_of(_column(y_score, "y_score", len(truth)))
     if scores is not None and (target.positive is None or scores.min() < 0 or scores.max() > 1):
         raise InputError("y_score must be the probability, from 0 to 1, of the `positive` class.")
-    rules = declare_groups(frame, list(frame.columns), depth)
+    columns = list(frame.columns)
+    bands = declared_bands(frame, columns, sampling.weights)
+    rules = declare_groups(frame, columns, depth, bands=bands)
+    means = GroupMeans(Cells.of(frame, rules), sampling)
     outcomes = target.encode(truth), target.encode(predicted)
-    return measure_groups(rules, Cells.of(frame, rules), target, *outcomes, scores, confidence)
+    report = measure_groups(rules, means, target, *outcomes, scores, confidence)
+    is_plain = sample_weight is None and ids is None
+    return report.drop(columns="effective_rows") if is_plain else report
 
 
 def _column(values: Any, name: str, rows: int | None = None) -> pd.Series:
@@ -115,7 +137,7 @@ def sizeable(report: pd.DataFrame, min_rows: int) -> pd.DataFrame:
 
 def measure_groups(
     groups: Sequence[Rule],
-    cells: Cells,
+    means: GroupMeans,
     target: Target,
     truth: Array,
     predicted: Array,
@@ -123,31 +145,29 @@ def measure_groups(
     confidence: float = CONFIDENCE,
 ) -> pd.DataFrame:
     """`group_report` on encoded outcomes, with one row for each of `groups`."""
-    rows = cells.group_sums()
-    alpha = (1 - confidence) / max(1, int(np.count_nonzero(rows)))
-    lost = cells.group_sums(prediction_losses(target, truth, predicted))
-    table: dict[str, Any] = {"group": list(map(str, groups)), "rows": rows.astype(int)}
-    table["risk"] = ratio(lost, rows)
-    table["low"], table["high"] = mean_interval(lost, rows, alpha, is_rate=bool(target.classes))
+    alpha = (1 - confidence) / max(1, int(np.count_nonzero(means.total_weights)))
+    risk = means.estimate(prediction_losses(target, truth, predicted))
+    table: dict[str, Any] = {"group": list(map(str, groups)), "rows": means.rows.astype(int)}
+    table["risk"] = risk.mean
+    table["low"], table["high"] = mean_interval(*risk, alpha, is_rate=bool(target.classes))
 
     if not target.classes:
-        table["rmse"] = np.sqrt(ratio(cells.group_sums((truth - predicted) ** 2), rows))
-        table["mae"] = ratio(cells.group_sums(np.abs(truth - predicted)), rows)
+        table["rmse"] = np.sqrt(means.mean((truth - predicted) ** 2))
+        table["mae"] = means.mean(np.abs(truth - predicted))
     elif target.positive is not None:
         actual, selected = truth == target.positive, predicted == target.positive
-        positives, picks, hits = map(cells.group_sums, (actual, selected, actual & selected))
         rates = {
-            "selection_rate": (picks, rows),
-            "true_positive_rate": (hits, positives),
-            "false_positive_rate": (picks - hits, rows - positives),
+            "selection_rate": means.estimate(selected),
+            "true_positive_rate": means.estimate(selected, actual),
+            "false_positive_rate": means.estimate(selected, ~actual),
         }
         if scores is not None:
-            rates["positive_rate"] = (positives, rows)
-        for name, (events, among) in rates.items():
-            table[name] = ratio(events, among)
-            table[f"{name}_low"], table[f"{name}_high"] = rate_interval(events, among, alpha)
+            rates["positive_rate"] = means.estimate(actual)
+        for name, rate in rates.items():
+            table[name] = rate.mean
+            table[f"{name}_low"], table[f"{name}_high"] = mean_interval(*rate, alpha, is_rate=True)
         if scores is not None:
-            table["mean_score"] = ratio(cells.group_sums(scores), rows)
+            table["mean_score"] = means.mean(scores)
             table["calibration_gap"] = table["mean_score"] - table["positive_rate"]
-            table["brier"] = ratio(cells.group_sums((scores - actual) ** 2), rows)
-    return pd.DataFrame(table)
+            table["brier"] = means.mean((scores - actual) ** 2)
+    return pd.DataFrame(table | {"effective_rows": risk.size})

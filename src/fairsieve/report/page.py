@@ -11,9 +11,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fairsieve.report import charts
-from fairsieve.report.findings import findings
-from fairsieve.report.summary import percent, points, risk_name, worst_groups
+from fairsieve.report.headlines import headlines
+from fairsieve.report.summary import worst_groups
 from fairsieve.report.tables import stress_tables
+from fairsieve.report.wording import percent, points, risk_name, split_in_words
 from fairsieve.results import Result
 
 _VERDICT_ORDER = ["rejected", "quarantined", "trusted"]
@@ -59,7 +60,9 @@ def render(result: Result) -> str:
     settings = {k: v for k, v in result.settings.items() if v not in (None, [])}
     return _template().render(
         result=result,
-        findings=findings(result),
+        headlines=headlines(result),
+        split=result.split and split_in_words(result.split),
+        files={file.path: file.sha256 for source in result.sources for file in source.files},
         sources=sorted(result.sources, key=lambda source: _VERDICT_ORDER.index(source.verdict)),
         groups=groups,
         shown=set(shown),

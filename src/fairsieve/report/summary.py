@@ -1,40 +1,19 @@
 """The short summary of a run, for the terminal and as Markdown."""
 
-import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-
-from rich.console import Group, RenderableType
-from rich.table import Table
-from rich.text import Text
 
 from fairsieve.errors import counted
+from fairsieve.report.sections import Section, as_markdown
 from fairsieve.report.tables import stress_tables
+from fairsieve.report.wording import percent, points, promotion_outcome, risk_name, split_in_words
 from fairsieve.results import GroupRecord, LearnerRecord, Promotion, Result
 
 _MAX_SOURCE_LINES = 12
 _WORST_GROUPS = 5
-
-
-@dataclass(frozen=True)
-class Section:
-    heading: str
-    rows: list[list[str]] = field(default_factory=list)
-    columns: list[str] = field(default_factory=list)
-
-
-def percent(share: float | None) -> str:
-    return "undefined" if share is None or share != share else f"{share:.1%}"
-
-
-def points(difference: float | None) -> str:
-    if difference is None:
-        return ""
-    return f"{100 * difference:+.1f}".replace("-0.0", "+0.0") + " pts"
-
-
-def risk_name(result: Result) -> str:
-    return "error" if result.task == "classification" else "bounded loss"
+_STRESS_HEADINGS = {
+    "accuracy": "Accuracy under attack",
+    "fairness": "Fairness under attack (1 − parity gap)",
+}
 
 
 def worst_groups(result: Result, learner: str | None) -> list[GroupRecord]:
@@ -44,14 +23,14 @@ def worst_groups(result: Result, learner: str | None) -> list[GroupRecord]:
     return sorted((g for g in groups if g.rows >= least), key=lambda group: -group.risk)
 
 
+def _unless_empty(section: Section) -> list[Section]:
+    return [section] if section.rows else []
+
+
 def _shortened(rows: list[list[str]]) -> list[list[str]]:
     if (more := len(rows) - _MAX_SOURCE_LINES) <= 1:
         return rows
     return [*rows[:_MAX_SOURCE_LINES], ["", "", f"and {more} more, in result.json"]]
-
-
-def _is_constant(note: str) -> bool:
-    return note.endswith("unlike in most sources")
 
 
 def _some(names: list[str]) -> str:
@@ -64,7 +43,7 @@ def _sources(result: Result) -> Section:
     rows = [[s.verdict, s.name, s.reason] for s in result.sources if s.verdict != "trusted"]
     trusted = [source for source in result.sources if source.verdict == "trusted"]
     remarks = [("warning", text, s.name) for s in trusted for text in s.warnings]
-    remarks += [("note", text, s.name) for s in trusted for text in s.notes if _is_constant(text)]
+    remarks += [("note", text, s.name) for s in trusted for text in s.highlights]
     shared = defaultdict(list)
     for kind, text, name in remarks:
         shared[kind, text].append(name)
@@ -76,7 +55,7 @@ def _sources(result: Result) -> Section:
 def _learners(result: Result) -> Section:
     rows = [
         [
-            learner.name + " (selected)" * (learner.name == result.selected),
+            f"{learner.name} (selected)" if learner.name == result.selected else learner.name,
             percent(learner.risk),
             percent(learner.worst_group_risk),
             points(learner.max_excess_risk),
@@ -108,6 +87,24 @@ def _groups(result: Result, learner: str | None) -> Section:
     return Section(f"Worst groups under {learner}", rows, columns)
 
 
+def _by_source(result: Result) -> list[Section]:
+    """Those whose risk is most surely high, so that a source of a few rows does not lead."""
+    if len(result.by_source) < 2:
+        return []
+    shown = sorted(result.by_source, key=lambda each: -each.low)[:_WORST_GROUPS]
+    rows = [
+        [
+            each.source,
+            f"{each.rows:,}",
+            percent(each.risk),
+            f"{percent(each.low)} to {percent(each.high)}",
+        ]
+        for each in sorted(shown, key=lambda each: -each.risk)
+    ]
+    heading = f"Test rows by source ({len(shown)} of {len(result.by_source)})"
+    return [Section(heading, rows, ["source", "rows", risk_name(result), "95% interval"])]
+
+
 def _fairness(result: Result) -> list[Section]:
     chosen = result.chosen
     asked, tolerance = result.settings.get("fairness"), result.settings.get("tolerance")
@@ -122,7 +119,7 @@ def _fairness(result: Result) -> list[Section]:
         for criterion, gap in chosen.fairness.items()
     ]
     heading = f"Gaps between the values of {result.settings.get('protected')}"
-    found = [Section(heading, rows, ["criterion", "gap", "95% interval", "tolerance"])] * bool(rows)
+    found = _unless_empty(Section(heading, rows, ["criterion", "gap", "95% interval", "tolerance"]))
     if asked:
         groups = sorted(worst_groups(result, chosen.name), key=lambda g: -(g.fairness_price or 0))
         paying = [result.groups_of(chosen.name)[0]]
@@ -140,10 +137,10 @@ def _rates(result: Result) -> list[Section]:
     rows = [
         [group.group, f"{group.rows:,}", *(percent(getattr(group, rate)) for rate in rates)]
         for group in result.groups
-        if hasattr(group, rates[0]) and " and " not in group.group
+        if hasattr(group, rates[0]) and (group.depth or 0) <= 1
     ]
     columns = ["group", "rows", "selected", "true positive rate", "false positive rate"]
-    return [Section("Rates", rows[: 2 * _MAX_SOURCE_LINES], columns)] * bool(rows)
+    return _unless_empty(Section("Rates", rows[: 2 * _MAX_SOURCE_LINES], columns))
 
 
 def _strata(result: Result) -> list[Section]:
@@ -164,17 +161,14 @@ def _strata(result: Result) -> list[Section]:
         ]
         columns = ["slice", "rows", "global", "selected", "finding"]
     heading = f"{counted(len(rows), 'undeclared slice')} with a high {risk_name(result)}"
-    return [Section(heading, rows[:_WORST_GROUPS], columns)] * bool(rows)
+    return _unless_empty(Section(heading, rows[:_WORST_GROUPS], columns))
 
 
 def _stress(result: Result) -> list[Section]:
     found = []
     for figure, table in stress_tables(result).items():
         rows = [[str(attack), *map(percent, row)] for attack, row in table.iterrows()]
-        heading = f"{figure.capitalize()} under attack" + " (1 − parity gap)" * (
-            figure == "fairness"
-        )
-        found.append(Section(heading, rows, ["attack", *table.columns]))
+        found.append(Section(_STRESS_HEADINGS[figure], rows, ["attack", *table.columns]))
     return found
 
 
@@ -186,16 +180,6 @@ def _changes(result: Result) -> list[Section]:
     return [Section(heading, _shortened(rows), ["change", "of", "detail"])]
 
 
-def promotion_outcome(promotion: Promotion) -> str:
-    subject, before = (
-        f"Version {promotion.version} of {promotion.model}",
-        promotion.previous_champion,
-    )
-    if promotion.promoted:
-        return f"{subject} is the champion" + f", after version {before}" * bool(before)
-    return f"{subject} is not promoted" + f", and version {before} stays" * bool(before)
-
-
 def _promotion(promotion: Promotion) -> Section:
     rows = [[g.name, "passed" if g.passed else "FAILED", g.detail] for g in promotion.gates]
     return Section(promotion_outcome(promotion), rows, ["gate", "result", "detail"])
@@ -204,58 +188,18 @@ def _promotion(promotion: Promotion) -> Section:
 def sections(result: Result) -> list[Section]:
     is_audit = result.command == "audit"
     found = _rates(result) if is_audit else [_sources(result)]
+    if result.split:
+        found.append(Section(split_in_words(result.split)))
     if result.learners:
         found += [] if is_audit else [_learners(result)]
-        found += [_groups(result, result.selected), *_strata(result), *_fairness(result)]
+        found += [_groups(result, result.selected), *_by_source(result)]
+        found += [*_strata(result), *_fairness(result)]
     found += _stress(result) + _changes(result)
     if result.promotion:
         found.append(_promotion(result.promotion))
     if result.status == "no_majority":
         found.append(Section("No majority of the sources agrees, so no model was trained."))
-    return found + [Section("Notes", [[note] for note in result.notes])] * bool(result.notes)
-
-
-def _printable(text: str) -> Text:
-    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text))
-
-
-def for_terminal(parts: list[Section]) -> RenderableType:
-    shown: list[RenderableType] = []
-    for part in parts:
-        shown.append(Text.assemble("\n", _printable(part.heading), style="bold"))
-        if part.rows:
-            table = Table(box=None, show_header=bool(part.columns), header_style="dim")
-            for name in part.columns or [""] * len(part.rows[0]):
-                table.add_column(_printable(name), overflow="fold")
-            for row in part.rows:
-                table.add_row(*map(_printable, row))
-            shown.append(table)
-    return Group(*shown)
-
-
-def _escaped(text: str) -> str:
-    """Character references are plain text to every dialect of Markdown."""
-    return re.sub(
-        r"[\\`*_\[\]<>|&~#$@!]|:(?=//)", lambda c: f"&#{ord(c[0])};", " ".join(text.split())
-    )
-
-
-def as_markdown(parts: list[Section]) -> str:
-    lines = []
-    for part in parts:
-        lines += [f"**{_escaped(part.heading)}**", ""]
-        if part.rows and part.columns:
-            # MLflow draws tables without padding, so each cell brings its own.
-            head, *body = (
-                " | ".join(f"{_escaped(c)}&emsp;" for c in row)
-                for row in (part.columns, *part.rows)
-            )
-            lines += [
-                f"| {row} |" for row in (head, " | ".join([":--"] * len(part.columns)), *body)
-            ] + [""]
-        elif part.rows:
-            lines += [*(f"- {_escaped(' '.join(row))}" for row in part.rows), ""]
-    return "\n".join(lines)
+    return found + _unless_empty(Section("Notes", [[note] for note in result.notes]))
 
 
 def markdown(result: Result) -> str:

@@ -1,56 +1,84 @@
-"""Steps 2 and 3: validate a source, and split its rows."""
+"""Validate a source, and admit its rows to the table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from fairsieve.arrays import Indices
-from fairsieve.data.dates import expand_dates
-from fairsieve.data.splits import Part, assign_parts
-from fairsieve.errors import counted, listing
-from fairsieve.results import SourceRecord
-from fairsieve.steps.agree import Agreement
-from fairsieve.steps.ingest import Source
+from fairsieve.config import Config
+from fairsieve.errors import listing
+from fairsieve.io.cleaning import Formats
+from fairsieve.io.options import ReadOptions
+from fairsieve.results import Check, SourceRecord
+from fairsieve.steps.agree import Agreement, ConformedSource
+from fairsieve.table.accounting import rows_without_id, unusable_rows
+from fairsieve.table.frames import stack
+from fairsieve.table.rows import RowTable, Use, partitions_of
+from fairsieve.table.schema import Conformed
 from fairsieve.validation import validate
 
 
 @dataclass(frozen=True)
 class Admitted:
     record: SourceRecord
-    frame: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """The rows that have a target, in the agreed schema. Empty for a quarantined source."""
-    parts: Indices = field(default_factory=lambda: np.empty(0, np.int8))
-    dates: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """The date columns as they were, before they became features."""
-    row_weight: float = 1.0
-
-    def rows_in(self, *parts: Part) -> pd.DataFrame:
-        return self.frame[np.isin(self.parts, parts)]
+    table: RowTable = field(default_factory=lambda: RowTable(()))
+    """Empty for a quarantined source."""
+    options: Sequence[ReadOptions] = ()
+    formats: Sequence[Formats] = ()
+    """Each file's own reading settings, and the formats that it showed."""
 
 
-def admit(source: Source, agreement: Agreement, seed: int) -> Admitted:
+def admit(conformed: ConformedSource, agreement: Agreement, config: Config) -> Admitted:
+    """One broken file quarantines its whole source, which would otherwise have a silent gap."""
+    source, tables = conformed.source, conformed.tables
     record = source.record("quarantined", source.fault)
     if source.fault:
         return Admitted(record)
 
-    table = agreement.schema.conform(source.frame)
-    checks = validate(table, agreement.suite, source.scaled)
-    failed = [check for check in checks if not check.passed]
-    warnings = [check.message for check in failed if check.severity == "soft"]
-    if table.extra:
-        warnings.append(f"left out {listing(table.extra)}, which most sources do not have")
-    notes = [*source.notes, *table.notes]
+    culprit, checks = _validated(conformed, agreement)
+    warnings = _messages(checks, "soft")
+    if extra := dict.fromkeys(name for table in tables for name in table.extra):
+        warnings.append(f"left out {listing(extra)}, which most sources do not have")
+    notes = [*record.notes, *source.about_files([table.notes for table in tables])]
     record = record.model_copy(update={"checks": checks, "warnings": warnings, "notes": notes})
-    if broken := [check.message.rstrip(".") for check in failed if check.severity == "hard"]:
-        reason = f"{Path(source.path).name}: {'; '.join(broken)}."
-        return Admitted(record.model_copy(update={"reason": reason}))
+    if broken := [message.rstrip(".") for message in _messages(checks, "hard")]:
+        return Admitted(record.model_copy(update={"reason": f"{culprit}: {'; '.join(broken)}."}))
 
-    frame = table.frame.dropna(subset=agreement.roles.target_column)
-    if unlabelled := len(table.frame) - len(frame):
-        warnings = [*warnings, f"set aside {counted(unlabelled, 'row')} without a target"]
-    passed = {"verdict": "trusted", "rows_without_target": unlabelled, "warnings": warnings}
-    parts = assign_parts(frame, source.name, seed, agreement.roles.id_column)
-    dates = frame.select_dtypes("datetime")
-    return Admitted(record.model_copy(update=passed), expand_dates(frame), parts, dates)
+    frames = {file.entry.path: file.frame for file in source.files if len(file.frame)}
+    table = RowTable(partitions_of(source.name, frames, agreement.roles, config.seed))
+    if config.split_kind == "time":
+        table = table.map(lambda each: each.set_aside(np.isnan(each.times), Use.NO_TIME))
+    passed = {
+        "verdict": "trusted",
+        "rows_without_target": table.uses()[Use.NO_TARGET],
+        "warnings": [*warnings, *unusable_rows(table), *rows_without_id(table, agreement.roles)],
+    }
+    options, formats = [f.entry.options for f in source.files], [f.formats for f in source.files]
+    return Admitted(record.model_copy(update=passed), table, options, formats)
+
+
+def _messages(checks: Sequence[Check], severity: str) -> list[str]:
+    return list(dict.fromkeys(c.message for c in checks if not c.passed and c.severity == severity))
+
+
+def _validated(conformed: ConformedSource, agreement: Agreement) -> tuple[str, list[Check]]:
+    """The checks of the source as a whole or, if it fails, of the first file that does too."""
+    files = list(zip(conformed.source.files, conformed.tables, strict=True))
+    files = [(file, table) for file, table in files if len(table.frame)] or files[:1]
+    scaled = [name for file, _ in files for name in file.scaled]
+    if misfits := [(file, table) for file, table in files if not agreement.schema.fits(table)]:
+        files = misfits[:1]
+    if len(files) == 1:
+        return files[0][0].name, validate(files[0][1], agreement.suite, scaled)
+
+    whole = Conformed(stack([table.frame for _, table in files]), {}, [], [])
+    checks = validate(whole, agreement.suite, scaled)
+    failed = {(c.expectation, c.column) for c in checks if not c.passed and c.severity == "hard"}
+    for file, table in files if failed else ():
+        own = validate(table, agreement.suite, scaled)
+        if any(
+            not c.passed and c.severity == "hard" and (c.expectation, c.column) in failed
+            for c in own
+        ):
+            return file.name, own
+    return f"its {len(files)} files", checks

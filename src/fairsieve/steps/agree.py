@@ -1,29 +1,54 @@
-"""Between steps 1 and 2: what most sources agree on, and whether the settings fit it."""
+"""Settle what most sources agree on, bring each into line, and check that the settings fit."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-import pandas as pd
+import numpy as np
 
-from fairsieve.config import Config, Expectation
-from fairsieve.data.agreement import (
-    agree_on_schema,
-    agree_on_target,
-    shared_vocabulary,
-    usual_magnitude,
-)
-from fairsieve.data.dates import expand_dates
-from fairsieve.data.frames import stack
-from fairsieve.data.schema import Column, Schema
-from fairsieve.data.spelling import as_text, find_column, name_key
-from fairsieve.errors import InputError, listing
+from fairsieve.config import Config, Expectation, SourceFile
+from fairsieve.environment import cores
+from fairsieve.errors import InputError
 from fairsieve.groups.declared import declare_groups
 from fairsieve.groups.parsing import column_of
-from fairsieve.sources.evidence import Roles
-from fairsieve.steps.ingest import Source, find_files, ingest, read_trusted_file
+from fairsieve.io.cleaning import Formats, common_formats
+from fairsieve.io.numbers import numbers_of
+from fairsieve.io.spelling import find_column, name_key
+from fairsieve.screening.screen import reference_table
+from fairsieve.steps.ingest import (
+    Source,
+    find_files,
+    ingest,
+    read_required_file,
+    source_names,
+)
+from fairsieve.table.agreement import shared_vocabulary, usual_magnitude
+from fairsieve.table.frames import stack
+from fairsieve.table.reconcile import Reconciled, reconcile, require_usable
+from fairsieve.table.roles import Roles
+from fairsieve.table.rows import Part, RowTable, partitions_of
+from fairsieve.table.schema import Conformed, Schema
+from fairsieve.table.splits import require_sources_to_split, time_bounds, time_cuts
+from fairsieve.threads import allowing_threads, parallel_map
 from fairsieve.validation import Suite, check_own
+
+TEST = "\0test"
+"""The name of the test file among the sources, which none of them can have."""
+
+
+@dataclass(frozen=True)
+class ConformedSource:
+    source: Source
+    tables: Sequence[Conformed]
+    """One for each of its files, or none if one of them could not be read."""
+
+
+@dataclass(frozen=True)
+class GivenRows:
+    """A file that is not up for a vote: the test file, or the reference."""
+
+    path: str
+    sha256: str
+    table: RowTable
 
 
 @dataclass(frozen=True)
@@ -31,103 +56,84 @@ class Agreement:
     schema: Schema
     roles: Roles
     suite: Suite
-    test: Source | None = None
-    reference: Source | None = None
-    """Like the test file, it is read once, so that every step uses the bytes that were hashed."""
+    test: GivenRows | None = None
+    reference: GivenRows | None = None
 
     @property
     def features(self) -> Schema:
-        return self.schema.without(self.roles.target_column, self.roles.id_column)
-
-    def labelled_rows(self, source: Source) -> pd.DataFrame:
-        return expand_dates(self.conformed_rows(source))
-
-    def conformed_rows(self, source: Source) -> pd.DataFrame:
-        """A file that is not up for a vote, such as the test file, in the agreed form."""
-        target, classes = self.roles.target_column, self.roles.target.classes
-        name = Path(source.path).name
-        try:
-            frame = (
-                self.schema.without(self.roles.id_column)
-                .require(source.frame)
-                .dropna(subset=target)
-            )
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-        if frame.empty:
-            raise InputError(f"{name}: no row has a value in {target!r}.")
-        if classes and (odd := sorted(set(frame[target].tolist()) - set(classes))):
-            raise InputError(
-                f"{name}: {target!r} has {listing(map(as_text, odd))}, where the sources have "
-                f"{listing(map(as_text, classes))}. Map them with `values` for this file."
-            )
-        return frame
-
-    def reference_rows(self) -> pd.DataFrame | None:
-        return self.labelled_rows(self.reference) if self.reference else None
+        return self.schema.without(self.roles.target_column, *self.roles.about_rows)
 
 
-def agree(sources: Sequence[Source], config: Config) -> Agreement:
-    frames = [source.frame for source in sources if len(source.frame)]
-    if not frames:
-        faults = (each.fault or f"{Path(each.path).name}: it has no rows." for each in sources)
+@dataclass(frozen=True)
+class Agreed:
+    agreement: Agreement
+    sources: Sequence[ConformedSource]
+
+
+def read_and_agree(config: Config) -> Agreed:
+    """The first two stages, for a caller that has no flow to run them as tasks."""
+    with allowing_threads(cores()):
+        read = parallel_map(lambda files: ingest(files, config), find_files(config))
+    return agree([source for sources in read for source in sources], config)
+
+
+def agree(sources: Sequence[Source], config: Config) -> Agreed:
+    """Raises whatever the files and the settings make certain to fail."""
+    reconciled = _reconciled(sources, config)
+    schema, roles = reconciled.schema, reconciled.roles
+    agreement = Agreement(schema, roles, _suite(reconciled, config))
+    formats = common_formats(file.formats for source in sources for file in source.files)
+    if config.test:
+        test = _given(config.test, agreement, formats, config)
+        held_out = test.table.map(lambda each: each.with_meta(part=np.int8(Part.TEST)))
+        agreement = replace(agreement, test=replace(test, table=held_out))
+    if config.reference:
+        given = _given(config.reference, agreement, formats, config)
+        agreement = replace(agreement, reference=replace(given, table=reference_table(given.table)))
+    _check_settings(reconciled, [source.name for source in sources], config)
+
+    def conformed(source: Source) -> ConformedSource:
+        if not (tables := reconciled.tables.get(source.name, ())):
+            return ConformedSource(source, ())
+        # The files' own frames are no longer needed, and would double the memory.
+        pairs = zip(source.files, tables, strict=True)
+        files = [replace(file, frame=table.frame) for file, table in pairs]
+        return ConformedSource(replace(source, files=files), tables)
+
+    return Agreed(agreement, list(map(conformed, sources)))
+
+
+def _reconciled(sources: Sequence[Source], config: Config) -> Reconciled:
+    tables = {s.name: [file.frame for file in s.files] for s in sources if not s.fault}
+    if not any(len(frame) for own in tables.values() for frame in own):
+        faults = (each.fault or f"{each.files[0].name}: it has no rows." for each in sources)
         raise InputError("No source can be read.\n" + "\n".join(faults))
-    schema = agree_on_schema(frames, [*config.categorical, *filter(None, [config.id_column])])
+    files = [file for source in sources for file in source.files]
+    columns = dict.fromkeys(name for file in files for name in (*file.dropped, *file.frame.columns))
+    for setting, names in (("drop", config.drop), ("categorical", config.categorical)):
+        for name in names:
+            find_column(name, columns, setting)
+    named = config.roles(column_of(config.target, columns))
+    return reconcile(tables, named, config.categorical, config.task, config.positive)
 
-    def column(name: str, setting: str) -> str:
-        return _shared_column(name, setting, schema, sources)
 
-    dropped = [name for source in sources for name in source.dropped]
-    for name in config.drop:
-        find_column(name, [*dropped, *(each for frame in frames for each in frame.columns)], "drop")
-    for name in config.categorical:
-        find_column(name, [*dropped, *schema.names], "categorical")
-    target = column(column_of(config.target, schema.names), "target")
-    id_column = config.id_column and column(config.id_column, "id_column")
-    if not schema.without(target, id_column).columns:
-        raise InputError(f"the sources share no column to predict {target!r} from.")
-    roles = Roles(
-        target,
-        agree_on_target(_versions(schema[target], frames), config.task, config.positive),
-        config.protected and column(config.protected, "protected"),
-        config.groups,
-        config.depth,
-        id_column,
-    )
+def _suite(reconciled: Reconciled, config: Config) -> Suite:
+    schema, roles = reconciled.schema, reconciled.roles
+    measured = schema.without(*roles.about_rows)
     vocabularies = {
-        each.name: shared_vocabulary(_versions(each, frames))
-        for each in schema.without(target, id_column).columns
+        each.name: shared_vocabulary(reconciled.versions(each.name))
+        for each in measured.without(roles.target_column).columns
         if each.kind == "text"
     }
     magnitudes = {
-        each.name: usual_magnitude(_versions(each, frames))
-        for each in schema.without(id_column).columns
+        each.name: usual_magnitude(reconciled.versions(each.name))
+        for each in measured.columns
         if each.kind == "number"
     }
+    timed = roles.time_column if config.split_kind == "time" else None
+    required = [*filter(None, (roles.target_column, roles.weight_column, timed))]
     own = [_respelled(each, schema) for each in config.expectations]
-    suite = Suite(schema, target, roles.target.classes, vocabularies, own, magnitudes)
-    files = (read_trusted_file(f, config) if f else None for f in (config.test, config.reference))
-    return Agreement(schema, roles, suite, *files)
-
-
-def _shared_column(name: str, setting: str, schema: Schema, sources: Sequence[Source]) -> str:
-    holders = [s.name for s in sources if name_key(name) in map(name_key, s.frame.columns)]
-    if holders and name_key(name) not in map(name_key, schema.names):
-        raise InputError(
-            f"{setting}: only {listing(holders)} have the column {name!r}, and more than half of "
-            "the sources must. Use `rename` where it has another name."
-        )
-    names = schema.names or [each for source in sources for each in source.frame.columns]
-    return find_column(name, names, setting, " in the sources")
-
-
-def _versions(column: Column, frames: Sequence[pd.DataFrame]) -> list[pd.Series]:
-    """The column as each source has it. A source whose version is faulty has no say."""
-    versions = []
-    for frame in frames:
-        with suppress(InputError):
-            versions.append(Schema((column,)).require(frame)[column.name])
-    return versions or [Schema((column,)).require(frames[0])[column.name]]
+    return Suite(schema, roles, required, vocabularies, own, magnitudes)
 
 
 def _respelled(expectation: Expectation, schema: Schema) -> Expectation:
@@ -138,29 +144,36 @@ def _respelled(expectation: Expectation, schema: Schema) -> Expectation:
     )
 
 
-def preflight(config: Config) -> int:
-    """Raise what the files and settings make certain, before any server starts. Counts sources."""
-    sources = [source for file in find_files(config) for source in ingest(file, config)]
-    settle(sources, config)
-    return len(sources)
+def _given(entry: SourceFile, agreement: Agreement, formats: Formats, config: Config) -> GivenRows:
+    """It may lack the ID, the time and the weight."""
+    file = read_required_file(entry, config, formats)
+    schema, roles = agreement.schema, agreement.roles
+    try:
+        frame = schema.without(*roles.about_rows).require_whole(schema.conform(file.frame))
+        require_usable(frame, roles)
+    except InputError as error:
+        raise InputError(f"{file.name}: {error}") from None
+    (rows,) = partitions_of(TEST, {file.entry.path: frame}, roles, config.seed)
+    own = [name for name in file.frame if name_key(name) == name_key(config.source_column or "")]
+    sources = source_names(file.frame[own[0]]) if own else entry.name or file.name
+    rows = rows.with_meta(source=sources)
+    return GivenRows(file.entry.path, file.sha256, RowTable([rows]))
 
 
-def settle(sources: Sequence[Source], config: Config) -> Agreement:
-    """What the sources agree on, once it is clear that the settings fit it."""
-    agreement = agree(sources, config)
-    config.filter_options.check([source.name for source in sources])
-    conformed = [agreement.features.conform(source.frame) for source in sources]
-    width = len(agreement.features.columns)
-    if sound := [
-        each.frame for each in conformed if each.frame.shape[1] == width and not each.faults
-    ]:
-        declare_groups(expand_dates(stack(sound)), agreement.roles.declared, config.depth)
-    for file in filter(None, (agreement.test, agreement.reference)):
-        agreement.conformed_rows(file)
-    if config.fairness and len(agreement.roles.target.classes) != 2:
+def _check_settings(reconciled: Reconciled, names: Sequence[str], config: Config) -> None:
+    schema, roles = reconciled.schema, reconciled.roles
+    config.filter_options.check(names)
+    sound = [t.frame for own in reconciled.tables.values() for t in own if schema.fits(t)]
+    if sound:
+        declare_groups(roles.features(stack(sound)), roles.declared, config.depth)
+    if sound and config.split_kind == "time":
+        times = np.concatenate([numbers_of(frame[roles.time_column]) for frame in sound])
+        time_cuts(times[~np.isnan(times)], time_bounds(bool(config.test)), str(roles.time_column))
+    if config.split_kind == "sources":
+        require_sources_to_split(len(set(names) - set(config.exclude)))
+    if config.fairness and len(roles.target.classes) != 2:
         raise InputError(
             f"fairness can be enforced for a target with two classes, and {config.target!r} is not "
             "one. Leave fairness out, or recode the target with `values`."
         )
     check_own(config.expectations)
-    return agreement

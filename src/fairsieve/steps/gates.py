@@ -7,11 +7,10 @@ from scipy import special
 
 from fairsieve.config import Config, Gates
 from fairsieve.errors import InputError, counted
-from fairsieve.metrics.intervals import ratio
-from fairsieve.metrics.report import CONFIDENCE
-from fairsieve.report.summary import percent
+from fairsieve.metrics.intervals import CONFIDENCE
+from fairsieve.report.wording import percent
 from fairsieve.results import GateRecord, Promotion, Result
-from fairsieve.steps.comparison import Candidate, Duel
+from fairsieve.steps.comparison import Candidate, PairedLosses
 from fairsieve.tracking.registry import Version
 
 _COMPARISON = "compare_with_champion"
@@ -23,8 +22,8 @@ def decide(result: Result, candidate: Candidate, version: Version, config: Confi
     gates, champion = list(fixed_gates(result, config)), version.champion()
     if champion and config.gates.compare_with_champion:
         try:
-            duel = candidate.duel(champion.model(), champion.fingerprints())
-            gates.append(comparison_gate(duel, config.gates))
+            losses = candidate.compare(champion.model(), champion.fingerprints())
+            gates.append(comparison_gate(losses, config.gates))
         except InputError as error:
             detail = f"cannot compare with version {champion.number}: {error} {_WAY_OUT}"
             gates.append(GateRecord(name=_COMPARISON, passed=False, detail=detail))
@@ -61,25 +60,28 @@ def _at_most(name: str, subject: str, value: float | None, limit: float) -> Gate
     return GateRecord(name=name, passed=value is not None and value <= limit, detail=detail)
 
 
-def comparison_gate(duel: Duel, gates: Gates) -> GateRecord:
+def comparison_gate(losses: PairedLosses, gates: Gates) -> GateRecord:
     """A one-sided paired test in each group, at 5% for all groups together."""
-    among = f"{counted(len(duel.candidate), 'row')} that neither model saw"
-    if len(duel.candidate) < gates.min_comparison_rows:
+    among = f"{counted(len(losses.candidate), 'row')} that neither model saw"
+    if len(losses.candidate) < gates.min_comparison_rows:
         detail = f"there are {among}, and it takes {gates.min_comparison_rows:,}. {_WAY_OUT}"
         return GateRecord(name=_COMPARISON, passed=False, detail=detail)
 
-    sums, added = duel.cells.group_sums, duel.candidate - duel.champion
-    rows = sums()
-    # For error rates this is McNemar's statistic. A group where the models agree scores 0.
-    deviates = (sums(added) - gates.margin * rows) / np.sqrt(np.maximum(sums(added**2), 1e-12))
-    critical = -special.ndtri((1 - CONFIDENCE) / np.count_nonzero(rows))
-    ours, theirs = ratio(sums(duel.candidate), rows), ratio(sums(duel.champion), rows)
+    means, added = losses.means, losses.candidate - losses.champion
+    # z = Σ w (d − margin) / √(Σ over people of (Σ w d)²), for the differences d in loss. For
+    # error rates of independent rows this is McNemar's. A group where the models agree scores 0.
+    beyond_margin = means.cells.group_sums(means.weights * (added - gates.margin))
+    deviates = beyond_margin / np.sqrt(np.maximum(means.squares(means.weights * added), 1e-24))
+    critical = -special.ndtri((1 - CONFIDENCE) / np.count_nonzero(means.rows))
+    ours, theirs = means.mean(losses.candidate), means.mean(losses.champion)
 
     def figures(group: int) -> str:
         return f"{percent(ours[group])} against the champion's {percent(theirs[group])}"
 
     worse = [group for group in np.argsort(-deviates) if deviates[group] > critical]
-    named = "; ".join(f"{duel.groups[group]}: {figures(group)}" for group in worse[:_NAMED_GROUPS])
+    named = "; ".join(
+        f"{losses.groups[group]}: {figures(group)}" for group in worse[:_NAMED_GROUPS]
+    )
     finding = f"worse in {counted(len(worse), 'group')} ({named})" if worse else "worse in no group"
     detail = f"{finding}, on {among}; overall {figures(0)}"
     return GateRecord(name=_COMPARISON, passed=not worse, detail=detail)

@@ -2,25 +2,26 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from scipy import special
 
 from fairsieve.config import Config
-from fairsieve.data.spelling import name_key
-from fairsieve.metrics.report import CONFIDENCE
-from fairsieve.report.summary import percent
+from fairsieve.io.spelling import name_key
+from fairsieve.metrics.intervals import CONFIDENCE
+from fairsieve.report.wording import percent
 from fairsieve.results import Change, GroupRecord, Result, versions
-from fairsieve.steps.agree import Agreement
-from fairsieve.steps.ingest import Source
+from fairsieve.steps.agree import Agreed
 
 _WITHOUT_EFFECT = {"out", "schedule", "runner", "dask_address"}
 
 
-def inputs_sha256(sources: Sequence[Source], agreement: Agreement, config: Config) -> str:
-    files = [*sources, *filter(None, (agreement.test, agreement.reference))]
+def inputs_sha256(agreed: Agreed, config: Config) -> str:
+    given = filter(None, (agreed.agreement.test, agreed.agreement.reference))
+    files = [(each.source.name, each.source.sha256) for each in agreed.sources]
+    files += [(each.path, each.sha256) for each in given]
     settings = config.model_dump(mode="json", exclude=_WITHOUT_EFFECT)
-    inputs = [[(file.name, file.sha256) for file in files], settings, versions()]
+    inputs = [files, settings, versions()]
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
@@ -44,7 +45,9 @@ def compared_with(previous: Result, result: Result) -> Result:
 def _source_changes(previous: Result, result: Result) -> Iterator[Change]:
     before = {source.name: source.verdict for source in previous.sources}
     for source in result.sources:
-        now = source.verdict + f": {source.reason}" * (source.verdict != "trusted")
+        now = (
+            source.verdict if source.verdict == "trusted" else f"{source.verdict}: {source.reason}"
+        )
         if (was := before.pop(source.name, None)) is None:
             yield Change(kind="new source", name=source.name, detail=now)
         elif was != source.verdict:
@@ -65,5 +68,6 @@ def _worse_groups(previous: Result, result: Result) -> Iterator[Change]:
 
 def _noise(old: GroupRecord, new: GroupRecord) -> float:
     """A rate's standard error, which bounds that of any other loss between 0 and 1."""
-    pooled = (old.risk * old.rows + new.risk * new.rows) / (old.rows + new.rows)
-    return float((pooled * (1 - pooled) * (1 / old.rows + 1 / new.rows)) ** 0.5)
+    then, now = (group.effective_rows or group.rows for group in (old, new))
+    pooled = (old.risk * then + new.risk * now) / (then + now)
+    return float((pooled * (1 - pooled) * (1 / then + 1 / now)) ** 0.5)

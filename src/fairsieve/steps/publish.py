@@ -1,4 +1,4 @@
-"""Step 8: MLflow, the gates and the output folder.
+"""MLflow, the gates and the output folder.
 
 The champion changes last, when all else is written, so a run that stops earlier leaves it alone.
 """
@@ -13,14 +13,14 @@ import pandas as pd
 from fairsieve.config import Config
 from fairsieve.environment import workspace
 from fairsieve.errors import TrackingError
+from fairsieve.io.export import write_csv
 from fairsieve.report import charts
-from fairsieve.report.tables import write_csv
 from fairsieve.results import Result
 from fairsieve.steps.comparison import Candidate
 from fairsieve.steps.gates import decide
 from fairsieve.steps.output import MODEL, staged, write_result
 from fairsieve.steps.train import Trained
-from fairsieve.tracking.models import save_model
+from fairsieve.tracking.models import save_mlflow_model
 from fairsieve.tracking.registry import Version, register
 from fairsieve.tracking.reporting import log_learner, log_result
 from fairsieve.tracking.runs import TrackedRun
@@ -28,22 +28,21 @@ from fairsieve.tracking.store import naming_mlflow
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutput:
     result: Result
     learners: Sequence[Trained] = ()
     candidate: Candidate | None = None
 
 
-def publish(outcome: Outcome, run: TrackedRun, folder: Path, config: Config) -> Result:
-    result = outcome.result.model_copy(update={"mlflow_run_id": run.id, "out": str(folder)})
-    reading = config.read.model_dump(mode="json", exclude_defaults=True)
+def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) -> Result:
+    result = output.result.model_copy(update={"mlflow_run_id": run.id, "out": str(folder)})
     with workspace() as scratch:
         draft = scratch / "out"
         draft.mkdir()
-        saved = {each.record.name: scratch / each.record.name for each in outcome.learners}
+        saved = {each.record.name: scratch / each.record.name for each in output.learners}
         saved[result.selected or ""] = draft / MODEL
-        for learner in outcome.learners:
-            save_model(learner.model, reading, saved[learner.record.name])
+        for learner in output.learners:
+            save_mlflow_model(learner.model, saved[learner.record.name])
         if result.stress:
             write_csv(pd.DataFrame(map(dict, result.stress)), draft / "stress.csv")
             charts.stress(result).savefig(draft / "stress.png")
@@ -54,10 +53,10 @@ def publish(outcome: Outcome, run: TrackedRun, folder: Path, config: Config) -> 
                     each.record.name: log_learner(
                         run, result, each.record, each.groups, saved[each.record.name]
                     )
-                    for each in outcome.learners
+                    for each in output.learners
                 }
                 decided, version = result, None
-                if (candidate := outcome.candidate) and config.registered_model:
+                if (candidate := output.candidate) and config.registered_model:
                     prints = candidate.fingerprints(candidate.model.schema)
                     version = register(
                         run, config.registered_model, logged[result.chosen.name], prints
@@ -85,4 +84,4 @@ def _deliver(draft: Path, folder: Path, champion: Version | None) -> None:
     with staged(folder) as beside:
         shutil.copytree(draft, beside, dirs_exist_ok=True)
         if champion:
-            champion.crown()
+            champion.promote()

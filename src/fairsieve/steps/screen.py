@@ -1,95 +1,116 @@
-"""Step 4: screen the valid sources, without their test rows."""
+"""Screen the valid sources, and record each one's verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import pandas as pd
+from dataclasses import dataclass
 
 from fairsieve.config import Config
-from fairsieve.data.hazards import find_hazards, shared_ids
-from fairsieve.data.splits import Part
 from fairsieve.errors import InputError
-from fairsieve.results import Result, versions
-from fairsieve.sources.ruling import rule_on
-from fairsieve.sources.verdicts import REFERENCE, TOO_SMALL, Verdict
+from fairsieve.io.cleaning import Formats, common_formats
+from fairsieve.io.merging import common_options
+from fairsieve.io.options import ReadOptions
+from fairsieve.results import Result, SourceRecord, versions
+from fairsieve.screening.screen import Screened, screen
+from fairsieve.screening.verdicts import REFERENCE
 from fairsieve.steps.admit import Admitted, admit
-from fairsieve.steps.agree import Agreement, settle
-from fairsieve.steps.ingest import find_files, ingest
+from fairsieve.steps.agree import Agreement, read_and_agree
+from fairsieve.steps.leakage import without_rows_of
+from fairsieve.table.accounting import shared_ids
+from fairsieve.table.hazards import find_hazards
+from fairsieve.table.rows import Part, RowTable
 
 
 @dataclass(frozen=True)
-class Screened:
-    trusted: list[Admitted]
+class TrustedRows:
+    table: RowTable
     result: Result
     """The record so far: everything but the learners."""
-    reference: tuple[pd.DataFrame, float] | None = None
-    """Under the weights filter, the reference and the weight of its rows."""
+    reference: RowTable | None
+    """Under the weights filter."""
+    reading: ReadOptions
+    formats: Formats
+    """How the files of the sources in use were read, which is how the model will read."""
 
 
-def screen(sources: Sequence[Admitted], agreement: Agreement, config: Config) -> Screened:
-    valid = [source for source in sources if source.record.verdict != "quarantined"]
-    if not valid:
+def screen_admitted(
+    sources: Sequence[Admitted], agreement: Agreement, config: Config
+) -> TrustedRows:
+    table, roles = RowTable([p for each in sources for p in each.table.partitions]), agreement.roles
+    if not table.partitions:
         reasons = "\n".join(dict.fromkeys(source.record.reason for source in sources))
         raise InputError(f"Every source was quarantined.\n{reasons}")
-    frames = {
-        source.record.name: rows
-        for source in valid
-        if len(rows := source.rows_in(Part.TRAINING, Part.VALIDATION))
-    }
-    reference = agreement.reference_rows() if config.filter == "weights" else None
-    ruling = rule_on(frames, agreement.roles, config.filter_options, reference)
-    judged = [_judged(each, ruling.verdicts.get(each.record.name, TOO_SMALL)) for each in sources]
-    notes = list(ruling.notes)
-    if config.reference and reference is None:
+    reference = agreement.reference if config.filter == "weights" else None
+    table, notes = without_rows_of(table, agreement.test, reference, roles)
+
+    # In any other split, which rows are test rows depends on which sources are trusted.
+    parts = (Part.TRAINING, Part.VALIDATION) if config.split_kind == "rows" else ()
+    trusted_rows = reference.table if reference else None
+    screened = screen(table, roles, config.filter_options, trusted_rows, parts)
+    found = screened.result
+    if trusted_rows:
+        factor = found.verdicts[REFERENCE].factor
+        trusted_rows = trusted_rows.map(lambda each: each.with_meta(factor=factor))
+    notes += [*found.notes, *_unused_settings(sources, agreement, config)]
+    notes += [*map(str, find_hazards(table, roles, *parts)), *shared_ids(screened.table, roles)]
+    result = Result(
+        status="completed" if found.has_majority else "no_majority",
+        task=roles.target.task,
+        notes=notes,
+        sources=[_with_verdict(each.record, screened) for each in sources],
+        distances={
+            kind: {name: dict(distances[name].round(6)) for name in distances.columns}
+            for kind, distances in found.distances.items()
+        },
+        settings=config.model_dump(mode="json"),
+        versions=versions(),
+    )
+    names = set(screened.table.sources)
+    used = [each for each in sources if each.record.name in names]
+    return TrustedRows(
+        screened.table,
+        result,
+        trusted_rows,
+        common_options(config.read, [options for each in used for options in each.options]),
+        common_formats(formats for each in used for formats in each.formats),
+    )
+
+
+def _unused_settings(
+    sources: Sequence[Admitted], agreement: Agreement, config: Config
+) -> list[str]:
+    notes = []
+    if agreement.reference and config.filter != "weights":
         notes.append("The reference was not used: only the weights filter compares with one.")
     elif file := agreement.reference:
         notes.append(f"The reference is {file.path} (sha256 {file.sha256}).")
     if config.max_bad is not None and config.filter == "auto":
         notes.append("max_bad was not used: the auto filter needs no count.")
-    notes += [
+    if config.time_column and config.filter == "weights":
+        notes.append(
+            "The rows are not split by time: under the weights filter, the reference tests."
+        )
+    return notes + [
         f"{each.record.name!r} is under `trust`, but cannot be used while it is quarantined."
         for each in sources
         if each.record.verdict == "quarantined" and each.record.name in config.trust
     ]
-    roles = agreement.roles
-    if frames:
-        features = {name: roles.without_id(frame) for name, frame in frames.items()}
-        notes += map(str, find_hazards(features, roles.target_column, not roles.target.classes))
-    if roles.id_column:
-        notes += shared_ids({each.record.name: each.frame for each in valid}, roles.id_column)
-    result = Result(
-        status="completed" if ruling.has_majority else "no_majority",
-        task=agreement.roles.target.task,
-        notes=notes,
-        sources=[source.record for source in judged],
-        distances={
-            kind: {name: dict(table[name].round(6)) for name in table.columns}
-            for kind, table in ruling.distances.items()
-        },
-        settings=config.model_dump(mode="json"),
-        versions=versions(),
-    )
-    trusted = [each for each in judged if each.record.verdict == "trusted" and each.row_weight]
-    if reference is None:
-        return Screened(trusted, result)
-    return Screened(trusted, result, (reference, ruling.verdicts[REFERENCE].row_weight))
 
 
-def _judged(source: Admitted, verdict: Verdict) -> Admitted:
-    if source.record.verdict == "quarantined":
-        return source
+def _with_verdict(record: SourceRecord, screened: Screened) -> SourceRecord:
+    if record.verdict == "quarantined":
+        return record.model_copy(update={"rows_used": 0})
+    verdict = screened.result.verdicts[record.name]
     update = {
         "verdict": "trusted" if verdict.trusted else "rejected",
         "reason": verdict.reason,
-        "notes": [*source.record.notes, *verdict.notes],
+        "rows_used": screened.table.by_source[record.name].count(),
+        "notes": [*record.notes, *verdict.notes],
+        "highlights": [*record.highlights, *verdict.highlights],
     }
-    return replace(
-        source, record=source.record.model_copy(update=update), row_weight=verdict.row_weight
-    )
+    return record.model_copy(update=update)
 
 
-def screen_files(config: Config) -> Screened:
-    """Steps 1 to 4, one after the other, with no server."""
-    sources = [source for file in find_files(config) for source in ingest(file, config)]
-    agreement = settle(sources, config)
-    return screen([admit(each, agreement, config.seed) for each in sources], agreement, config)
+def screen_files(config: Config) -> TrustedRows:
+    """The stages up to screening, one after the other, with no server."""
+    agreed = read_and_agree(config)
+    admitted = [admit(each, agreed.agreement, config) for each in agreed.sources]
+    return screen_admitted(admitted, agreed.agreement, config)

@@ -1,12 +1,11 @@
 """Hidden strata in the pipeline: found on training rows, and only measured on test rows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
 from fairsieve.config import Config
-from fairsieve.learners.crossfit import Fitted
+from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.repair import hidden_strata
 from fairsieve.results import StratumRecord
 from fairsieve.steps.prepare import Prepared
@@ -15,11 +14,10 @@ from fairsieve.steps.prepare import Prepared
 _NEGLECT_DEVIATE = 1.645
 
 
-def add_strata(prepared: Prepared, members: Sequence[Fitted], config: Config) -> Prepared:
+def add_strata(prepared: Prepared, pool: OutOfSample, config: Config) -> Prepared:
     if not config.max_strata:
         return prepared
-    judged = prepared.training.assemble(members)
-    found = hidden_strata(judged, judged.losses(0)[1], config.max_strata, config.seed)
+    found = hidden_strata(pool, pool.losses(0)[1], config.max_strata)
     strata = [rule for rule in found if rule not in prepared.groups]
     training = prepared.training.with_groups(strata)
     return replace(prepared, training=training, groups=[*prepared.groups, *strata], strata=strata)

@@ -6,18 +6,17 @@ from functools import partial
 from typing import Any
 
 from fairsieve.config import Config
-from fairsieve.data.frames import stack
-from fairsieve.data.splits import Part
 from fairsieve.errors import InputError
 from fairsieve.learners.fair.classifier import FairClassifier
 from fairsieve.learners.prepend import PrependClassifier, PrependRegressor
-from fairsieve.learners.trial import Trial
 from fairsieve.results import Result, StressRecord
-from fairsieve.sources.attacks import ATTACKS, ON_LABELS_ALONE
-from fairsieve.sources.evidence import Roles
-from fairsieve.sources.verdicts import MIN_VOTERS, VOTING_FILTERS, Method
-from fairsieve.steps.admit import Admitted
+from fairsieve.screening.attacks import ATTACKS, ON_LABELS_ALONE
+from fairsieve.screening.trial import Trial
+from fairsieve.screening.verdicts import MIN_VOTERS, VOTING_FILTERS, FilterName
 from fairsieve.steps.agree import Agreement
+from fairsieve.table.examples import Examples
+from fairsieve.table.roles import Roles
+from fairsieve.table.rows import Part, RowTable
 
 
 def require_enough(sources: int) -> None:
@@ -28,22 +27,20 @@ def require_enough(sources: int) -> None:
         )
 
 
-def plan_trials(sources: Sequence[Admitted], agreement: Agreement, config: Config) -> list[Trial]:
+def plan_trials(table: RowTable, agreement: Agreement, config: Config) -> list[Trial]:
     """The sources are taken to be clean. Their test rows are never attacked."""
-    clean = {
-        source.record.name: rows
-        for source in sources
-        if len(rows := source.rows_in(Part.TRAINING, Part.VALIDATION))
-    }
+    taught = table.only(Part.TRAINING, Part.VALIDATION)
+    clean = {name: taught.by_source[name].gather().frame for name in taught.sources}
     require_enough(len(clean))
-    holdout = stack([source.rows_in(Part.TEST) for source in sources])
-    if agreement.test:
-        holdout = agreement.labelled_rows(agreement.test)
-    reference = agreement.reference_rows()
+    holdout = (agreement.test.table if agreement.test else table).gather(Part.TEST).frame
+    reference = agreement.reference.table.gather().frame if agreement.reference else None
+    learned_from = Examples.of(taught.gather(), agreement.roles)
+    target = agreement.roles.target.fitted(learned_from.outcomes, learned_from.sampling.weights)
+    roles = replace(agreement.roles, target=target)
     most = (len(clean) - 1) // 2
     bad = most if config.max_bad is None else min(config.max_bad, most)
     return [
-        Trial(clean, holdout, agreement.roles, attack, bad, config.seed + repeat, reference)
+        Trial(clean, holdout, roles, attack, bad, config.seed + repeat, reference)
         for attack in (ATTACKS if agreement.roles.protected else ON_LABELS_ALONE)
         for repeat in range(config.repeats)
     ]
@@ -64,18 +61,16 @@ def _learner(roles: Roles, config: Config) -> Any:
 
 def run_trial(number: int, planned: Sequence[Trial], config: Config) -> list[StressRecord]:
     trial = replace(planned[number])  # A copy, so that the attacked tables go with it.
-    methods: list[Method] = ["none", *VOTING_FILTERS]
+    methods: list[FilterName] = ["none", *VOTING_FILTERS]
     if trial.reference is not None:
         methods.append("weights")
-    options = replace(
-        config.filter_options, max_bad=trial.bad, seed=trial.seed, trust=(), exclude=()
-    )
+    options = replace(config.filter_options, max_bad=trial.bad, trust=(), exclude=())
     defences = {method: replace(options, method=method) for method in methods} | {"oracle": None}
     outcomes, records = {}, []
     for name, defence in defences.items():
-        kept = trial.row_weights(defence)
+        kept = trial.kept(defence)
         if (key := frozenset(kept.items())) not in outcomes:
-            outcomes[key] = trial.outcome(kept, partial(_learner, trial.roles, config))
+            outcomes[key] = trial.result(kept, partial(_learner, trial.roles, config))
         figures = asdict(outcomes[key])
         records.append(StressRecord(attack=trial.attack, filter=name, seed=trial.seed, **figures))
     return records
@@ -90,4 +85,9 @@ def conclude_stress(
         "clean: screen them first."
     )
     stress = [record for trial in records for record in trial]
-    return result.model_copy(update={"stress": stress, "notes": [note]})
+    notes = [note]
+    if result.settings["time_column"] or result.settings["split"] == "sources":
+        notes.append(
+            "The clean rows are a random fifth: stress does not split by time or by source."
+        )
+    return result.model_copy(update={"stress": stress, "notes": notes})

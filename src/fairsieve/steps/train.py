@@ -1,6 +1,5 @@
-"""Steps 6 and 7: train each learner on the shared pool, evaluate it, and select one."""
+"""Train each learner on the shared pool, and evaluate it."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -9,30 +8,30 @@ import pandas as pd
 
 from fairsieve.arrays import Floats, Indices
 from fairsieve.config import Config
-from fairsieve.errors import counted, listing
+from fairsieve.groups.bands import levels_of
 from fairsieve.learners.assessment import Holdout
-from fairsieve.learners.catalogue import LearnerName, Learning
-from fairsieve.learners.crossfit import FOLDS, Fitted
+from fairsieve.learners.catalogue import LearnerName, LearnerSettings
+from fairsieve.learners.crossfit import FOLDS
 from fairsieve.learners.ensemble import Ensemble
-from fairsieve.learners.fair.goal import Goal, log_odds
+from fairsieve.learners.fair.constraint import Constraint, log_odds
 from fairsieve.learners.fair.penalty import fit_penalised
 from fairsieve.learners.fair.thresholds import fit_thresholds
-from fairsieve.learners.pool import Labelled
-from fairsieve.metrics.fairness import Criterion, Gap, both_gaps
+from fairsieve.learners.pool import OutOfSample
+from fairsieve.metrics.fairness import Criterion, Gap, both_gaps, by_level
 from fairsieve.metrics.report import sizeable
 from fairsieve.model import Model
-from fairsieve.results import GroupRecord, LearnerRecord, Result
-from fairsieve.steps.prepare import Examples, Prepared
-from fairsieve.steps.strata import stratum_records
-from fairsieve.threads import spread
+from fairsieve.results import LearnerRecord
+from fairsieve.steps.prepare import Prepared
+from fairsieve.table.examples import Examples
+from fairsieve.threads import parallel_map
 
 
 @dataclass(frozen=True)
-class Arena:
-    """The fitted pool, and its opinions on each part of the rows."""
+class ScoredPool:
+    """The fitted pool, and its predictions on each part of the rows."""
 
     prepared: Prepared
-    training: Labelled
+    training: OutOfSample
     validation: Holdout
     test: Holdout
     benchmarks: Indices
@@ -44,85 +43,96 @@ class Trained:
     model: Model
     record: LearnerRecord
     groups: pd.DataFrame
+    test_losses: Floats
 
 
-def assemble(prepared: Prepared, members: Sequence[Fitted]) -> Arena:
-    judged = prepared.training.assemble(members)
-    known = {} if prepared.reference is None else judged.opinions.on_rows(prepared.reference)
+def score_pool(prepared: Prepared, pool: OutOfSample) -> ScoredPool:
+    known = {} if prepared.reference is None else pool.predictions.on_rows(prepared.reference)
 
     def holdout(rows: Examples) -> Holdout:
-        given = known if rows is prepared.validation else {}
-        return Holdout.of(judged.pool, rows.features, rows.outcomes, prepared.groups, given)
+        return Holdout.of(
+            pool.pool, rows, prepared.groups, known if rows is prepared.validation else {}
+        )
 
     if prepared.test is prepared.validation:
         validation = test = holdout(prepared.validation)
     else:
-        validation, test = spread(holdout, [prepared.validation, prepared.test])
-    return Arena(prepared, judged, validation, test, validation.best_members())
+        validation, test = parallel_map(holdout, [prepared.validation, prepared.test])
+    return ScoredPool(prepared, pool, validation, test, validation.best_members())
 
 
-def _fit(name: LearnerName, judged: Labelled, arena: Arena, config: Config) -> Model:
-    learning = Learning(config.slack, config.loss, config.seed, arena.prepared.nesting)
-    ensemble = Ensemble(judged.pool, learning.learn(name, judged))
-    if not config.fairness:
-        return Model(arena.prepared.schema, ensemble)
-    model = Model(arena.prepared.schema, ensemble.graded())
-    positive = judged.pool.target.positive
-    column = arena.prepared.features[arena.prepared.protected]
-    goal = Goal.of(
-        config.fairness, config.tolerance, column, judged.outcomes == positive, judged.weights
-    )
-    odds = log_odds(model.ensemble.blend(judged.opinions)[:, positive])
+def _fit(name: LearnerName, held_out: OutOfSample, prepared: Prepared, config: Config) -> Model:
+    settings = LearnerSettings(config.slack, config.loss, config.seed, prepared.nesting)
+    ensemble, inputs = Ensemble(held_out.pool, settings.learn(name, held_out)), prepared.inputs
+    model = Model(inputs.schema, ensemble, None, inputs.reading, inputs.formats, inputs.bands)
+    if not config.fairness or prepared.protected is None:
+        return model
+    model, positive = replace(model, ensemble=ensemble.graded()), held_out.pool.target.positive
+    constraint = Constraint.of(
+        config.fairness,
+        config.tolerance,
+        prepared.protected,
+        inputs.bands,
+        held_out.outcomes == positive,
+        held_out.sampling,
+    ).with_margin()
+    odds = log_odds(model.ensemble.blend(held_out.predictions)[:, positive])
     if config.adjusts_by == "thresholds":
-        return replace(model, adjustment=fit_thresholds(odds, goal.with_margin()))
-    table = judged.opinions.table
-    return replace(model, adjustment=fit_penalised(odds, table, goal.with_margin(), judged.weights))
+        return replace(model, adjustment=fit_thresholds(odds, constraint))
+    table = held_out.predictions.table
+    return replace(model, adjustment=fit_penalised(odds, table, constraint, held_out.weights))
 
 
 def _scores(model: Model, holdout: Holdout) -> Floats:
     """Before and after the adjustment for fairness, stacked."""
-    plain = model.ensemble.blend(holdout.labelled.opinions)
+    plain = model.ensemble.blend(holdout.held_out.predictions)
     return np.stack([plain, model.adjusted(plain, holdout.frame)])
 
 
-def _cross_validated(name: LearnerName, reference: Indices, arena: Arena, config: Config) -> Floats:
+def _cross_validated(
+    name: LearnerName, reference: Indices, scored: ScoredPool, config: Config
+) -> Floats:
     """Each reference row's scores, from a learner and members that never saw it."""
-    folds = arena.prepared.training.folds[reference]
+    folds = scored.prepared.training.folds[reference]
     by_fold = []
     for fold in range(FOLDS):
-        weights = arena.training.weights.copy()
-        weights[reference[folds == fold]] = 0
-        model = _fit(name, replace(arena.training, weights=weights), arena, config)
-        by_fold.append(_scores(model, arena.validation))
+        others = scored.training.without(reference[folds == fold])
+        model = _fit(name, others, scored.prepared, config)
+        by_fold.append(_scores(model, scored.validation))
     return np.asarray(np.choose(folds[None, :, None], by_fold))
 
 
-def _gaps(scores: Floats, holdout: Holdout, protected: str | None) -> dict[Criterion, Gap]:
-    if not protected:
+def _gaps(scores: Floats, holdout: Holdout, prepared: Prepared) -> dict[Criterion, Gap]:
+    if prepared.protected is None:
         return {}
-    target, truth = holdout.labelled.pool.target, holdout.labelled.outcomes
-    return both_gaps(target, target.decide(scores), truth, holdout.frame[protected])
+    rows, target = holdout.held_out, holdout.held_out.pool.target
+    _, level = levels_of(holdout.frame[prepared.protected.name], prepared.inputs.bands)
+    return both_gaps(target, target.decide(scores), rows.outcomes, by_level(level, rows.sampling))
 
 
-def train(name: LearnerName, arena: Arena, config: Config) -> Trained:
-    model, prepared = _fit(name, arena.training, arena, config), arena.prepared
+def train(name: LearnerName, scored: ScoredPool, config: Config) -> Trained:
+    prepared = scored.prepared
+    model = _fit(name, scored.training, prepared, config)
     if prepared.reference is None:
-        on_validation = _scores(model, arena.validation)
+        on_validation = _scores(model, scored.validation)
     else:
-        on_validation = _cross_validated(name, prepared.reference, arena, config)
-    plain, scores = on_validation if arena.test is arena.validation else _scores(model, arena.test)
-    groups = arena.test.table(scores, arena.benchmarks)
-    gaps = _gaps(scores, arena.test, prepared.protected)
-    score = arena.validation.selection_score(on_validation[1], arena.benchmarks)
+        on_validation = _cross_validated(name, prepared.reference, scored, config)
+    plain, scores = (
+        on_validation if scored.test is scored.validation else _scores(model, scored.test)
+    )
+    groups = scored.test.table(scores, scored.benchmarks)
+    gaps = _gaps(scores, scored.test, prepared)
+    score = scored.validation.selection_score(on_validation[1], scored.benchmarks)
     fairness: dict[str, Any] = {"fairness": {each: asdict(gap) for each, gap in gaps.items()}}
     if config.fairness:
         groups["fairness_price"] = (
-            groups["risk"] - arena.test.table(plain, arena.benchmarks)["risk"]
+            groups["risk"] - scored.test.table(plain, scored.benchmarks)["risk"]
         )
         fairness["tolerance_met"] = bool(gaps[config.fairness].gap <= config.tolerance)
-        missed = _gaps(on_validation[1], arena.validation, prepared.protected)[config.fairness].gap
+        missed = _gaps(on_validation[1], scored.validation, prepared)[config.fairness].gap
         score += float(np.fmax(missed - config.tolerance, 0))
 
+    groups["depth"] = [len(prepared.groups[place].columns) for place in groups.index]
     groups["stratum"] = groups["group"].isin(map(str, prepared.strata))
     large = sizeable(groups, config.min_group_rows)
     # Strata are chosen for their high loss, so one of them would always be the worst.
@@ -137,29 +147,6 @@ def train(name: LearnerName, arena: Arena, config: Config) -> Trained:
         rules=model.rules(),
         **fairness,
     )
-    return Trained(replace(model, ensemble=model.ensemble.pruned()), record, groups)
-
-
-def conclude(result: Result, arena: Arena, learners: Sequence[Trained]) -> Result:
-    """Select on validation rows alone. A tie goes to the learner listed first."""
-    selected = min(learners, key=lambda learner: learner.record.validation_score or 0)
-    groups = [
-        GroupRecord.model_validate({"learner": learner.record.name, **row})
-        for learner in learners
-        for row in learner.groups.to_dict("records")
-    ]
-    notes = [*result.notes, *arena.prepared.notes]
-    rows = arena.test.cells.group_sums()
-    if unseen := [str(group) for group, n in zip(arena.test.groups, rows, strict=True) if not n]:
-        notes.append(f"No test rows fell in {counted(len(unseen), 'group')}: {listing(unseen, 3)}.")
-    before = arena.test.table(arena.test.labelled.opinions.home_scores(0), arena.benchmarks)
-    is_stratum = selected.groups["stratum"]
-    records = [learner.record for learner in learners]
-    update = {
-        "selected": selected.record.name,
-        "learners": records,
-        "groups": groups,
-        "strata": stratum_records(before[is_stratum], selected.groups[is_stratum]),
-        "notes": notes,
-    }
-    return result.model_copy(update=update)
+    return Trained(
+        replace(model, ensemble=model.ensemble.pruned()), record, groups, scored.test.losses(scores)
+    )

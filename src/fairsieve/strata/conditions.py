@@ -9,10 +9,10 @@ import pandas as pd
 from scipy import sparse
 
 from fairsieve.arrays import Floats, Indices, Mask
-from fairsieve.data.frames import numbers_of
-from fairsieve.data.spelling import as_text, distinct, is_number_column, respell
-from fairsieve.groups.declared import round_quantiles
+from fairsieve.groups.bands import round_quantiles
 from fairsieve.groups.rules import Condition, which_hold
+from fairsieve.io.numbers import numbers_of
+from fairsieve.io.spelling import as_text, distinct, is_number_column, respell
 
 _CUTS = 100
 _MAX_VALUES = 100
@@ -64,11 +64,18 @@ class Conditions:
     def bins_by_column(self) -> Indices:
         return np.ascontiguousarray(self.bins.T)
 
-    def sums(self, rows: Indices, values: Floats) -> tuple[Floats, Floats]:
-        """For every condition, how many of `rows` meet it, and the sum of their values."""
+    def sums(
+        self, rows: Indices, values: Floats, weights: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """For every condition, the weight of those of `rows` that meet it (by default their
+        number), and the sum of their values."""
         bins, size = self.bins.take(rows, axis=0).ravel().astype(np.intp), self.covers.shape[1]
-        totals = np.bincount(bins, np.repeat(values[rows], self.bins.shape[1]), size)
-        return self.covers @ np.bincount(bins, minlength=size), self.covers @ totals
+
+        def total(terms: Floats | None) -> Floats:
+            for_each_bin = None if terms is None else np.repeat(terms[rows], self.bins.shape[1])
+            return np.asarray(self.covers @ np.bincount(bins, for_each_bin, size))
+
+        return total(weights), total(values)
 
     def select(self, rows: Indices, conjunction: Iterable[int]) -> Indices:
         """Those of `rows` that meet all of these conditions."""

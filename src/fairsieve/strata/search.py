@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from fairsieve.arrays import Floats, Indices
 from fairsieve.groups.rules import Rule
 from fairsieve.strata.conditions import Conditions
+from fairsieve.table.weights import Sampling
 
 _BEAM = 120
 _POLISHED = 4
@@ -25,10 +27,19 @@ class _Search:
     conditions: Conditions
     rows: Indices
     excess: Floats
-    """Each row's loss above the mean, in standard deviations."""
+    """Each row's loss above the mean, in standard deviations, times its weight."""
+    weights: Floats | None
+    """Scaled to sum to the effective number of rows. None where every row counts once."""
     min_rows: int
     _rows_of_one: dict[int, Indices] = field(default_factory=dict)
     _deviates: dict[frozenset[int], Floats] = field(default_factory=dict)
+
+    def size_of(self, rows: Indices) -> float:
+        return float(len(rows) if self.weights is None else self.weights[rows].sum())
+
+    @cached_property
+    def size(self) -> float:
+        return self.size_of(self.rows)
 
     def rows_of(self, conjunction: Conjunction) -> Indices:
         if not conjunction:
@@ -45,14 +56,15 @@ class _Search:
         return self._deviates[key]
 
     def _deviates_within(self, rows: Indices) -> Floats:
-        counts, sums = self.conditions.sums(rows, self.excess)
+        """z = Σ excess / √(n (1 − n / N)) for a slice of n rows among N: (conditions,)."""
+        counts, sums = self.conditions.sums(rows, self.excess, self.weights)
         # Most of the table is no slice, however much better the rest of it does.
         usable = (
             (counts >= self.min_rows)
-            & (counts < len(rows))
-            & (counts < _LARGEST_SHARE * len(self.rows))
+            & (counts < self.size_of(rows) - 1e-6)
+            & (counts < _LARGEST_SHARE * self.size)
         )
-        spread = np.sqrt(np.maximum(counts * (1 - counts / len(self.rows)), 1))
+        spread = np.sqrt(np.maximum(counts * (1 - counts / self.size), 1))
         return np.where(usable, sums / spread, 0)
 
     def worth(self, found: Scored) -> float:
@@ -69,15 +81,17 @@ class _Search:
         found = max(map(self._polished, finalists), key=self.worth, default=(0.0, ()))
         return found[0], self._centred(found[1])
 
-    def untrimmed(self, found: Scored) -> Indices | None:
-        """The rows of too large a slice, if `found` is only that with its edge cut off to fit."""
-        for rest in combinations(found[1], len(found[1]) - 1):
-            rows = self.rows_of(rest)
-            if _LARGEST_SHARE <= (share := len(rows) / len(self.rows)) < 1:
-                deviate = self.excess[rows].sum() / np.sqrt(len(rows) * (1 - share))
-                if deviate > 0 and self.worth((deviate, rest)) > self.worth(found):
-                    return rows
-        return None
+    def untrimmed(self, found: Scored) -> Conjunction | None:
+        """Too large a slice, if `found` is only that with its edge cut off to fit."""
+        wider = [found]
+        for count in range(1, len(found[1])):
+            for rest in combinations(found[1], count):
+                size = self.size_of(rows := self.rows_of(rest))
+                if _LARGEST_SHARE <= (share := size / self.size) < 1:
+                    deviate = self.excess[rows].sum() / np.sqrt(size * (1 - share))
+                    wider.append((max(deviate, 0.0), rest))
+        best = max(wider, key=self.worth)
+        return None if best is found or not best[0] else best[1]
 
     def _centred(self, conjunction: Conjunction) -> Conjunction:
         """Move each threshold to the median of its likelihood, which is steadier than its peak."""
@@ -121,27 +135,42 @@ class _Search:
 
 
 def propose(
-    conditions: Conditions, rows: Indices, loss: Floats, depth: int, min_rows: int
-) -> Iterator[tuple[Rule, Conjunction]]:
-    """Candidates, best first. Each one's excess is then removed, so that near-duplicates of it
-    no longer stand out, while a worse slice inside it still does."""
-    remaining = loss.astype(float)
-    while conditions.all and (scale := remaining[rows].std()) > 1e-9 * np.abs(loss).max():
-        search = _Search(conditions, rows, (remaining - remaining[rows].mean()) / scale, min_rows)
+    conditions: Conditions,
+    rows: Indices,
+    loss: Floats,
+    sampling: Sampling,
+    depth: int,
+    min_rows: int,
+) -> Iterator[tuple[Rule | None, Conjunction]]:
+    """Candidates among `rows`, best first. Each one's excess is then removed, so that
+    near-duplicates of it no longer stand out, while a worse slice inside it still does.
+
+    A slice that is too large to be a stratum is removed likewise, and comes without a rule.
+    """
+    remaining, weights = loss.astype(float), sampling.scaled(sampling.effective_size).weights
+    search_weights = None if sampling.is_simple else weights
+    while conditions.all:
+        centred = remaining - np.average(remaining[rows], weights=weights[rows])
+        scale = np.sqrt(np.average(centred[rows] ** 2, weights=weights[rows]))
+        if not scale > 1e-9 * np.abs(loss).max():
+            return
+        search = _Search(conditions, rows, weights * centred / scale, search_weights, min_rows)
         deviate, conjunction = search.best(depth)
         if deviate < _LEAST_DEVIATE:
             return
         if (too_many := search.untrimmed((deviate, conjunction))) is not None:
-            level_out(remaining, too_many, rows)
+            yield None, too_many
+            level_out(remaining, weights, search.rows_of(too_many), rows)
             continue
         chosen = [conditions.all[each] for each in conjunction]
         chosen.sort(key=lambda each: (each.column, _SIGNS.get(each.operator, 2)))
         yield Rule(tuple(chosen)), conjunction
-        level_out(remaining, search.rows_of(conjunction), rows)
+        level_out(remaining, weights, search.rows_of(conjunction), rows)
 
 
-def level_out(loss: Floats, inside: Indices, rows: Indices) -> None:
-    """Lower the loss of the rows `inside` to that of the other `rows`, in place."""
+def level_out(loss: Floats, weights: Floats, inside: Indices, rows: Indices) -> None:
+    """Lower the mean loss of the rows `inside` to that of the other `rows`, in place."""
     if 0 < len(inside) < len(rows):
-        outside = (loss[rows].sum() - loss[inside].sum()) / (len(rows) - len(inside))
-        loss[inside] -= max(loss[inside].mean() - outside, 0)
+        lost, weight = loss[inside] @ weights[inside], weights[inside].sum()
+        outside = (loss[rows] @ weights[rows] - lost) / (weights[rows].sum() - weight)
+        loss[inside] -= max(lost / weight - outside, 0)

@@ -5,28 +5,39 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import fairsieve
 from fairsieve.environment import workspace
 from fairsieve.errors import InputError, without_credentials
-from fairsieve.model import Model
+from fairsieve.io.spelling import name_key
+from fairsieve.model import Model, save_model
 from fairsieve.tracking.store import as_default_store, require_reachable, tracking_uri
 
 _DATA = "fairsieve"
 _REQUIREMENTS = (
+    "lightgbm",
     "mlflow",
     "numpy",
     "pandas",
     "pyarrow",
+    "pydantic",
     "scikit-learn",
     "scipy",
-    "skops",
 )
-_NOT_SHIPPED = ("__pycache__", "cli", "conf", "flows", "report", "steps", "tasks", "tracking")
+_NOT_SHIPPED = (
+    "__pycache__",
+    "cli",
+    "commands",
+    "conf",
+    "flows",
+    "report",
+    "steps",
+    "tasks",
+    "tracking",
+)
 
 
-def save_model(model: Model, reading: dict[str, Any], folder: Path) -> None:
+def save_mlflow_model(model: Model, folder: Path) -> None:
     import mlflow.pyfunc
     from mlflow.models import ModelSignature, infer_signature
     from mlflow.types.schema import AnyType, ColSpec, Schema
@@ -34,11 +45,24 @@ def save_model(model: Model, reading: dict[str, Any], folder: Path) -> None:
     example = model.example()
     # Typed columns would refuse missing integers, integers for decimals and categoricals.
     # The model converts and checks its input itself.
-    inputs = Schema([ColSpec(AnyType(), name) for name in model.schema.names])
+    names = model.schema.names
+    # A column that is renamed on reading may come under either name.
+    former = {
+        old: new
+        for old, new in model.reading.rename.items()
+        if name_key(new) in map(name_key, names)
+    }
+    optional = set(map(name_key, [*former, *former.values()]))
+    inputs = Schema(
+        [
+            ColSpec(AnyType(), name, name_key(name) not in optional)
+            for name in dict.fromkeys([*names, *former])
+        ]
+    )
     outputs = infer_signature(model_output=model.predict(example)).outputs
     with workspace() as scratch:
         data, code = scratch / "data" / _DATA, scratch / "fairsieve"
-        model.save(data, reading)
+        save_model(model, data)
         package = Path(fairsieve.__file__).parent
         shutil.copytree(package, code, ignore=shutil.ignore_patterns(*_NOT_SHIPPED))
         mlflow.pyfunc.save_model(

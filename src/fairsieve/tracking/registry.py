@@ -9,7 +9,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from fairsieve.errors import InputError
-from fairsieve.model import Model
+from fairsieve.model import Model, load_model
 from fairsieve.progress import report_progress
 from fairsieve.results import Promotion
 from fairsieve.tracking.liveness import is_at_work
@@ -38,7 +38,7 @@ class Version:
 
     def model(self) -> Model:
         with model_data(f"models:/{self.name}/{self.number}") as folder:
-            return Model.load(folder)
+            return load_model(folder)
 
     def fingerprints(self) -> pd.DataFrame:
         if not self.run_id:
@@ -73,7 +73,7 @@ class Version:
         verdict = f"failed: {failed}" if failed else "passed"
         self.client.set_model_version_tag(self.name, str(self.number), _GATES, verdict)
 
-    def crown(self) -> None:
+    def promote(self) -> None:
         with naming_mlflow():
             self.client.set_registered_model_alias(self.name, CHAMPION, str(self.number))
 

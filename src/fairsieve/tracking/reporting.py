@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from fairsieve.io.export import write_csv
 from fairsieve.report import charts, summary
-from fairsieve.report.tables import source_table, stress_tables, write_csv
+from fairsieve.report.tables import source_table, stress_tables
 from fairsieve.results import LearnerRecord, Result
 from fairsieve.tracking.keys import key_for
 from fairsieve.tracking.runs import STATUS, TrackedRun
@@ -53,6 +54,8 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
     if result.learners:
         metrics |= _headlines(result.chosen)
         tags |= {"selected_learner": result.selected, "worst_group": result.chosen.worst_group}
+    if result.split:
+        tags["split"] = result.split.kind
     if promotion := result.promotion:
         tags |= {"model_version": promotion.version, "promoted": promotion.promoted}
     for figure, table in stress_tables(result).items():
@@ -65,6 +68,8 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
         (folder / "validation.json").write_text(json.dumps(checks, indent=2))
         (folder / "config.json").write_text(json.dumps(result.settings, indent=2))
         write_csv(source_table(result), folder / "sources.csv")
+        if result.by_source:
+            write_csv(pd.DataFrame(map(dict, result.by_source)), folder / "by_source.csv")
         if result.distances:
             charts.distances(result).savefig(folder / "distances.png")
     for name in ("result.json", "report.html", "stress.csv", "stress.png"):
@@ -74,7 +79,7 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
 
 def _headlines(learner: LearnerRecord) -> dict[str, float]:
     gaps = {
-        f"{criterion}_gap" + f"_{end}" * (end != "gap"): value
+        f"{criterion}_gap" if end == "gap" else f"{criterion}_gap_{end}": value
         for criterion, gap in learner.fairness.items()
         for end, value in gap.model_dump(exclude_none=True).items()
     }

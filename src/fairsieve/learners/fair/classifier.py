@@ -10,28 +10,31 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted
 
 from fairsieve.arrays import Array, Floats
-from fairsieve.data.encoding import Encoder
-from fairsieve.data.spelling import find_column
-from fairsieve.data.target import Target
 from fairsieve.errors import DataWarning, InputError, require_choice
+from fairsieve.groups.bands import fit_bands
 from fairsieve.groups.rules import EVERYONE
-from fairsieve.learners.crossfit import Training
-from fairsieve.learners.fair.goal import (
+from fairsieve.io.spelling import find_column
+from fairsieve.learners.crossfit import TrainingSet, fit_member
+from fairsieve.learners.fair.constraint import (
     BLIND_THRESHOLDS,
     TOLERANCE,
-    Goal,
+    Constraint,
     locate,
     log_odds,
     two_class_scores,
 )
 from fairsieve.learners.fair.penalty import Penalised, fit_penalised
 from fairsieve.learners.fair.thresholds import Thresholds, fit_thresholds
-from fairsieve.learners.inputs import as_frame, as_names, as_outcomes, as_seed, as_weights
+from fairsieve.learners.inputs import as_examples, as_frame, as_names, as_outcomes, as_seed
 from fairsieve.learners.pool import Pool
-from fairsieve.learners.predictors import Rows
+from fairsieve.learners.predictors import EncodedFrame
 from fairsieve.metrics.fairness import Criterion
+from fairsieve.table.encoding import Encoder
+from fairsieve.table.examples import Examples
+from fairsieve.table.target import Target
+from fairsieve.table.weights import Sampling
 
-Method = Literal["thresholds", "penalty", "reweighing"]
+FairnessMethod = Literal["thresholds", "penalty", "reweighing"]
 
 
 class FairClassifier(ClassifierMixin, BaseEstimator):
@@ -75,6 +78,15 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         Whether `gap_` is within the tolerance.
     rules_ : list of str
         The adjustment, as sentences.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> merit, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    >>> X = pd.DataFrame({"merit": merit, "sex": ["F", "M"] * 1000})
+    >>> y = merit + (X["sex"] == "M") > noise
+    >>> FairClassifier(protected="sex", tolerance=0.02).fit(X, y).tolerance_met_
+    True
     """
 
     def __init__(
@@ -82,7 +94,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         estimator: Any = None,
         protected: str | int | None = None,
         *,
-        method: Method = "thresholds",
+        method: FairnessMethod = "thresholds",
         fairness: Criterion = "demographic_parity",
         tolerance: float = TOLERANCE,
         blind: bool = False,
@@ -102,12 +114,14 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         self.positive = positive
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the scores, and adjust them."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Self:
+        """Fit the scores, and adjust them.
+
+        `ids` gives the person of each row. A person's rows then share a fold.
+        """
         self._check_parameters()
-        frame = as_frame(self, X, reset=True)
+        frame, seed = as_frame(self, X, reset=True), as_seed(self.random_state)
         labels = as_outcomes(self, y, frame, are_classes=True)
-        weights = as_weights(sample_weight, len(frame))
         self.classes_ = np.unique(labels)
         if len(self.classes_) != 2:
             raise InputError(
@@ -116,20 +130,29 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             )
         target = Target.of_classes(self.classes_.tolist(), self.positive)
         self._positive = target.positive or 0
-        frame, labels, weights = frame[weights > 0], labels[weights > 0], weights[weights > 0]
+        rows = as_examples(frame, target.encode(labels), sample_weight, ids, seed)
 
         names = as_names(self.protected, frame, "protected")
         self._protected = [find_column(name, frame.columns, "protected") for name in names]
-        column = frame[self._protected[0]] if names else pd.Series(0, frame.index)
-        outcomes = target.encode(labels)
-        goal = Goal.of(self.fairness, self.tolerance, column, outcomes == self._positive, weights)
-        self._values = goal.values
+        column = rows.features[self._protected[0]] if names else pd.Series(0, rows.features.index)
+        bands = fit_bands(rows.features, self._protected, rows.sampling.weights)
+        actual = rows.outcomes == self._positive
+        constraint = Constraint.of(
+            self.fairness, self.tolerance, column, bands, actual, rows.sampling
+        )
+        self._values = constraint.values
+        weights = rows.sampling.weights
         if self.class_weight is not None:
-            weights = weights * compute_sample_weight(self.class_weight, labels)
-        features = frame.drop(columns=self._protected) if self.blind else frame
-        odds = self._fit_adjusted(features, outcomes, weights, target, goal)
+            weights = weights * compute_sample_weight(
+                self.class_weight, target.decode(rows.outcomes)
+            )
+        if self.method == "reweighing":
+            weights = weights * _independence_weights(constraint)
+        features = rows.features.drop(columns=self._protected) if self.blind else rows.features
+        rows = Examples(features, rows.outcomes, Sampling(weights, rows.sampling.people))
+        odds = self._fit_adjusted(rows, target, constraint, seed)
 
-        self.gap_ = goal.gap(odds > 0)
+        self.gap_ = constraint.gap(odds > 0)
         self.tolerance_met_ = not self.gap_ > self.tolerance
         self.rules_ = self._adjustment.rules() if self._adjustment else []
         if not self.tolerance_met_ and self.method != "reweighing" and self.strength is None:
@@ -138,7 +161,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def _check_parameters(self) -> None:
-        require_choice("method", self.method, get_args(Method))
+        require_choice("method", self.method, get_args(FairnessMethod))
         require_choice("fairness", self.fairness, get_args(Criterion))
         if not isinstance(self.tolerance, int | float) or not 0 <= self.tolerance <= 1:
             raise InputError(f"tolerance must be a number from 0 to 1, not {self.tolerance!r}.")
@@ -150,35 +173,34 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"{BLIND_THRESHOLDS}.")
 
     def _fit_adjusted(
-        self, features: pd.DataFrame, outcomes: Array, weights: Floats, target: Target, goal: Goal
+        self, rows: Examples, target: Target, constraint: Constraint, seed: int
     ) -> Floats:
         """Returns the adjusted log odds of the training rows."""
         self._pool: Pool | None = None
         self._adjustment: Thresholds | Penalised | None = None
-        odds: Floats = np.zeros(len(features))
-        if self.method == "reweighing":
-            weights = weights * _independence_weights(goal)
+        odds: Floats = np.zeros(len(rows))
         if self.method != "penalty" or self.estimator is not None:
-            seed = as_seed(self.random_state)
-            training = Training.prepare(features, outcomes, weights, target, [EVERYONE], seed)
-            recipe = training.plan("linear" if self.estimator is None else self.estimator)[0]
-            judged = training.assemble([training.fit_member(*recipe)])
-            self._pool = judged.pool
-            odds = log_odds(judged.opinions.home_scores(0)[:, self._positive])
+            training = TrainingSet.of(rows, target, [EVERYONE], seed)
+            plan = training.plan("linear" if self.estimator is None else self.estimator)[0]
+            held_out = training.assemble([fit_member(plan, training)])
+            self._pool = held_out.pool
+            odds = log_odds(held_out.predictions.own_scores(0)[:, self._positive])
         if self.method == "penalty":
-            table = Rows(features, Encoder.fit(features, goal.weights))
-            self._adjustment = fit_penalised(odds, table, goal, weights, self.strength)
+            table = EncodedFrame(rows.features, Encoder.fit(rows.features, constraint.weights))
+            self._adjustment = fit_penalised(
+                odds, table, constraint, rows.sampling.weights, self.strength
+            )
         elif self.method == "thresholds" and self._protected:
-            self._adjustment = fit_thresholds(odds, goal)
-        return self._adjustment.adjust(odds, features) if self._adjustment else odds
+            self._adjustment = fit_thresholds(odds, constraint)
+        return self._adjustment.adjust(odds, rows.features) if self._adjustment else odds
 
     def predict_proba(self, X: Any) -> Floats:
         """Adjusted probabilities: a row is selected where the positive class's is above a half."""
         check_is_fitted(self, "rules_")
-        frame = as_frame(self, X, reset=False, unused=self._protected * self.blind)
+        frame = as_frame(self, X, reset=False, unused=self._protected if self.blind else ())
         odds: Floats = np.zeros(len(frame))
         if self._pool:
-            odds = log_odds(self._pool.consult(frame).home_scores(0)[:, self._positive])
+            odds = log_odds(self._pool.predict_members(frame).own_scores(0)[:, self._positive])
         if self._protected and not self.blind and self.method != "thresholds":
             locate(self._values, frame, fallback="the treatment of any unseen category")
         odds = self._adjustment.adjust(odds, frame) if self._adjustment else odds
@@ -196,9 +218,9 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _independence_weights(goal: Goal) -> Floats:
+def _independence_weights(constraint: Constraint) -> Floats:
     """P(a) P(y) / P(a, y) for each row."""
-    cell = (goal.protected, goal.actual.astype(int))
-    joint = np.zeros((len(goal.values), 2))
-    np.add.at(joint, cell, goal.weights / goal.weights.sum())
+    cell = (constraint.protected, constraint.actual.astype(int))
+    joint = np.zeros((len(constraint.values), 2))
+    np.add.at(joint, cell, constraint.weights / constraint.weights.sum())
     return np.asarray(np.outer(joint.sum(axis=1), joint.sum(axis=0))[cell] / joint[cell])

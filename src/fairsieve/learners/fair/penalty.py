@@ -8,9 +8,9 @@ from scipy import optimize, sparse
 from scipy.special import expit, log_expit
 
 from fairsieve.arrays import Floats
-from fairsieve.data.encoding import Encoder
-from fairsieve.learners.fair.goal import Goal
-from fairsieve.learners.predictors import Rows
+from fairsieve.learners.fair.constraint import Constraint
+from fairsieve.learners.predictors import EncodedFrame
+from fairsieve.table.encoding import Encoder
 
 # Strength and sharpness. Sharper probabilities bring the penalised gap nearer the decisions' own.
 _LADDER = ((1.0, 2.0), (2.0, 4.0), (4.0, 8.0), (8.0, 16.0), (16.0, 32.0))
@@ -27,26 +27,37 @@ class Penalised:
     coefficients: Floats
 
     def adjust(self, odds: Floats, frame: pd.DataFrame) -> Floats:
-        return np.asarray(_design(odds, Rows(frame, self.encoder)) @ self.coefficients)
+        return np.asarray(_design(odds, EncodedFrame(frame, self.encoder)) @ self.coefficients)
 
     def rules(self) -> list[str]:
         return ["for fairness: the score passes through a logistic model with a penalty on the gap"]
 
 
-def _design(odds: Floats, table: Rows) -> sparse.csr_array:
+def _design(odds: Floats, table: EncodedFrame) -> sparse.csr_array:
     return sparse.hstack([np.c_[np.ones(len(odds)), odds], table.design], format="csr")
 
 
 class _Objective:
-    def __init__(self, design: sparse.csr_array, goal: Goal, loss_weights: Floats) -> None:
+    """The weighted log loss of expit(Xβ), a slight ridge, and strength · Σ e² / √(e² + smoothing)
+    over pairs of protected values, where e = (r_a − r_b − free)₊ and r is a value's mean of
+    expit(sharpness · Xβ). Calling it gives the value and the gradient in β: (width,)."""
+
+    def __init__(
+        self, design: sparse.csr_array, constraint: Constraint, loss_weights: Floats
+    ) -> None:
         # Identical rows are merged: they are those with the same random projection.
         fingerprints = design @ np.random.default_rng(0).random(design.shape[1])
         _, example, merged = np.unique(fingerprints, return_index=True, return_inverse=True)
         self.design = design[example]
         self.transposed = self.design.T.tocsr()
         shares = loss_weights / loss_weights.sum()
-        self.yes, self.no = (np.bincount(merged, shares * y) for y in (goal.actual, ~goal.actual))
-        masses = (goal.weights * goal.counted * (goal.protected == v) for v in goal.compared)
+        self.yes, self.no = (
+            np.bincount(merged, shares * y) for y in (constraint.actual, ~constraint.actual)
+        )
+        masses = (
+            constraint.weights * constraint.counted * (constraint.protected == v)
+            for v in constraint.compared
+        )
         averaging = [np.bincount(merged, mass / mass.sum()) for mass in masses]
         self.averaging = np.reshape(averaging, (-1, len(example)))
         self.ridge = np.r_[0, np.full(design.shape[1] - 1, 1 / design.shape[0])]
@@ -78,19 +89,23 @@ class _Objective:
 
 
 def fit_penalised(
-    odds: Floats, table: Rows, goal: Goal, loss_weights: Floats, strength: float | None = None
+    odds: Floats,
+    table: EncodedFrame,
+    constraint: Constraint,
+    loss_weights: Floats,
+    strength: float | None = None,
 ) -> Penalised:
     """With a `strength`, the log loss plus that multiple of the gap in mean probabilities, as in
     FLEA. Without one, press harder until the gap in decisions is within the tolerance."""
     design = _design(odds, table)
-    objective = _Objective(design, goal, loss_weights)
+    objective = _Objective(design, constraint, loss_weights)
     coefficients: Floats = np.r_[0.0, 1.0, np.zeros(design.shape[1] - 2)]
     if strength is not None:
         return Penalised(table.encoder, objective.minimise(coefficients, strength, 1, 0))
     if not odds.any():
         coefficients = objective.minimise(coefficients, 0, 1, 0)
     for pressure in _LADDER:
-        if not goal.gap(design @ coefficients > 0) > goal.tolerance:
+        if not constraint.gap(design @ coefficients > 0) > constraint.tolerance:
             break
-        coefficients = objective.minimise(coefficients, *pressure, _MARGIN * goal.tolerance)
+        coefficients = objective.minimise(coefficients, *pressure, _MARGIN * constraint.tolerance)
     return Penalised(table.encoder, coefficients)

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from fairsieve.arrays import Floats
 from fairsieve.groups.rules import Rule
-from fairsieve.learners.fair.goal import Goal, locate
+from fairsieve.learners.fair.constraint import Constraint, locate
 
 _MAX_CUTOFFS = 400
 _BEYOND_ANY_SCORE = 30.0
@@ -40,39 +40,39 @@ class _Options:
     errors: Floats
 
     @classmethod
-    def of(cls, odds: Floats, goal: Goal, value: int) -> "_Options":
-        rows = np.flatnonzero((goal.protected == value) & (goal.weights > 0))
+    def of(cls, odds: Floats, constraint: Constraint, value: int) -> "_Options":
+        rows = np.flatnonzero((constraint.protected == value) & (constraint.weights > 0))
         rows = rows[np.argsort(-odds[rows], kind="stable")]
-        ranked, weights = odds[rows], goal.weights[rows]
+        ranked, weights = odds[rows], constraint.weights[rows]
         padded = np.r_[2 * _BEYOND_ANY_SCORE, ranked, -2 * _BEYOND_ANY_SCORE]
         # Rows with equal scores cannot be told apart, so no cut may fall between them.
         cuts = np.flatnonzero(-np.diff(padded) > 1e-9)
         even = cuts[np.searchsorted(cuts, np.linspace(0, len(rows), _MAX_CUTOFFS))]
         cuts = np.unique(even) if len(cuts) > _MAX_CUTOFFS else cuts
-        selected = np.r_[0, np.cumsum(weights * goal.counted[rows])]
-        errors = np.r_[0, np.cumsum(np.where(goal.actual[rows], -weights, weights))]
+        selected = np.r_[0, np.cumsum(weights * constraint.counted[rows])]
+        errors = np.r_[0, np.cumsum(np.where(constraint.actual[rows], -weights, weights))]
         return cls(
             (padded[cuts] + padded[cuts + 1]) / 2, selected[cuts] / selected[-1], errors[cuts]
         )
 
 
-def fit_thresholds(odds: Floats, goal: Goal) -> Thresholds:
+def fit_thresholds(odds: Floats, constraint: Constraint) -> Thresholds:
     """Where only deciding everyone alike would meet the tolerance, come as near as possible."""
-    cutoffs = np.zeros(len(goal.values))
-    if goal.gap(odds > 0) > goal.tolerance:
-        options = [_Options.of(odds, goal, value) for value in goal.compared]
+    cutoffs = np.zeros(len(constraint.values))
+    if constraint.gap(odds > 0) > constraint.tolerance:
+        options = [_Options.of(odds, constraint, value) for value in constraint.compared]
         # Rates move in steps of one row, so a narrower window could only be hit by luck.
-        width = max(
-            goal.tolerance, 0.5 / np.bincount(goal.protected[goal.counted])[goal.compared].min()
-        )
+        width = max(constraint.tolerance, 0.5 / constraint.sizes.min())
         while True:
             chosen = _best_within(options, width)
             rates = [each.rates[place] for each, place in zip(options, chosen, strict=True)]
             if width >= 1 or (max(rates) > 0 and min(rates) < 1):
                 break
             width *= 1.5
-        cutoffs[goal.compared] = [each.cutoffs[n] for each, n in zip(options, chosen, strict=True)]
-    return Thresholds(goal.values, tuple(cutoffs.tolist()))
+        cutoffs[constraint.compared] = [
+            each.cutoffs[n] for each, n in zip(options, chosen, strict=True)
+        ]
+    return Thresholds(constraint.values, tuple(cutoffs.tolist()))
 
 
 def _best_within(options: list[_Options], width: float) -> list[int]:

@@ -1,0 +1,125 @@
+"""A commented configuration, guessed from the files."""
+
+import os
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fairsieve.config import Config, load_config
+from fairsieve.errors import InputError
+from fairsieve.io.locations import is_remote
+from fairsieve.io.spelling import name_key
+from fairsieve.steps.agree import agree
+from fairsieve.steps.ingest import Source, find_files, ingest
+from fairsieve.table.agreement import agree_on_schema
+from fairsieve.table.hazards import Hazard, find_hazards
+from fairsieve.table.rows import RowTable
+
+_TARGETS = r"target|label|y|class|outcome"
+_PROTECTED = r"protected|sex|gender"
+_GROUPS = r"race|ethnicity|age|age (group|band)"
+_SHOWN = (
+    "sources",
+    "source_column",
+    "target",
+    "positive",
+    "task",
+    "protected",
+    "groups",
+    "id_column",
+    "time_column",
+    "weight_column",
+    "split",
+    "drop",
+    "categorical",
+    "filter",
+    "fairness",
+    "tolerance",
+    "seed",
+)
+
+
+def write_config(given: dict[str, Any], path: Path) -> list[str]:
+    """Returns what the user should check."""
+    if path.exists():
+        raise InputError(f"{path} exists already. Remove it, or choose another name with --out.")
+    reading = load_config(None, given | {"target": given.get("target") or "\0"})
+    sources = [source for files in find_files(reading) for source in ingest(files, reading)]
+    settings = reading.model_dump(mode="json", exclude_defaults=True) | _guesses(sources, given)
+    config = Config.model_validate(settings)
+    agreed = agree(sources, config)
+    schema, roles = agreed.agreement.schema, agreed.agreement.roles
+    sound = {
+        each.source.name: each.tables[0].frame
+        for each in agreed.sources
+        if each.tables and schema.fits(each.tables[0])
+    }
+    hazards = find_hazards(RowTable.of_frames(sound, roles, config.seed), roles) if sound else []
+    settings |= _for_ids(hazards, config)
+
+    warnings = [] if given.get("target") else [f"The target is a guess: {settings['target']!r}."]
+    warnings += [
+        f"This source cannot be read. {source.fault}" for source in sources if source.fault
+    ]
+    warnings += map(str, hazards)
+    settings["sources"] = [_relative(file.path, path.absolute().parent) for file in reading.sources]
+    columns = ", ".join(f"{column.name} ({column.kind})" for column in schema.columns)
+    try:
+        path.write_text(_commented(settings, [*warnings, f"Columns: {columns}"]), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path} ({error.strerror}).") from None
+    return warnings
+
+
+def _guesses(sources: list[Source], given: dict[str, Any]) -> dict[str, Any]:
+    frames = [file.frame for source in sources for file in source.files if len(file.frame)]
+    shared = {name_key(name) for name in agree_on_schema([[frame] for frame in frames]).names}
+    columns = [name for name in frames[0].columns if name_key(name) in shared] if frames else []
+    taken = {
+        name_key(given.get(key) or "")
+        for key in ("target", "id_column", "time_column", "weight_column")
+    }
+
+    def named(pattern: str) -> list[str]:
+        return [
+            c for c in columns if re.fullmatch(pattern, name_key(c)) and name_key(c) not in taken
+        ]
+
+    target = given.get("target") or [*named(_TARGETS), *columns[-1:], "target"][0]
+    taken.add(name_key(target))
+    guesses = {
+        "target": target,
+        "protected": [*named(_PROTECTED), None][0],
+        "groups": named(_GROUPS),
+    }
+    return {key: value for key, value in guesses.items() if value and not given.get(key)}
+
+
+def _for_ids(hazards: list[Hazard], config: Config) -> dict[str, Any]:
+    """An ID is useless as a feature. Whether the other hazards are is the user's call."""
+    named = [*config.groups, config.protected]
+    ids = [each.column for each in hazards if each.kind == "id" and each.column not in named]
+    first = {} if config.id_column or not ids else {"id_column": ids.pop(0)}
+    return first | ({"drop": [*config.drop, *ids]} if ids else {})
+
+
+def _relative(path: str, folder: Path) -> str:
+    return path if is_remote(path) else os.path.relpath(path, folder)
+
+
+def _commented(settings: dict[str, Any], remarks: list[str]) -> str:
+    def comment(text: str) -> str:
+        printable = "".join(letter if letter.isprintable() else " " for letter in text)
+        return textwrap.fill(printable, 100, initial_indent="# ", subsequent_indent="# ")
+
+    parts = ["\n".join(map(comment, remarks))]
+    for key in _SHOWN:
+        field = Config.model_fields[key]
+        value = settings.get(key, list(field.default) if field.default == () else field.default)
+        line = yaml.safe_dump({key: value}, allow_unicode=True).strip()
+        shown = line if key in settings else f"# {line}"
+        parts.append(f"{comment(field.description or '')}\n{shown}")
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,94 @@
+"""Score a file with a saved model, a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from fairsieve.errors import InputError
+from fairsieve.io.batches import read_batches
+from fairsieve.io.cleaning import Formats, Typed
+from fairsieve.io.dates import DATE_ORDERS
+from fairsieve.io.export import write_csv
+from fairsieve.io.options import ReadOptions
+from fairsieve.io.raw import RawTable
+from fairsieve.io.spelling import name_key
+from fairsieve.model import Model, load_model
+from fairsieve.scratch import scratch_folder
+from fairsieve.tracking.models import model_data
+
+Scored = tuple[RawTable, pd.DataFrame]
+
+
+def predict_file(location: str, file: str, out: Path, options: ReadOptions | None = None) -> int:
+    """Write the file's rows, in order, with the model's columns added. Returns their number."""
+    if out.exists() and Path(file).exists() and out.samefile(file):
+        raise InputError(f"--out is the file being scored, {file}. Choose another name.")
+    with model_data(location) as folder:
+        model = load_model(folder)
+    if options:
+        model = replace(model, reading=options)
+    write = _write_parquet if out.suffix == ".parquet" else _write_csv
+    try:
+        with scratch_folder(out.parent) as scratch:
+            rows = sum(write(_scored(model, str(file)), scratch / out.name))
+            (scratch / out.name).replace(out)
+    except OSError as error:
+        raise InputError(f"--out: cannot write {out} ({error.strerror}).") from None
+    return rows
+
+
+def _scored(model: Model, file: str) -> Iterator[Scored]:
+    used: dict[str, str] = {}
+    try:
+        for raw in read_batches(file, model.reading):
+            # A batch that does not show its formats is read as the batches before it were.
+            typed = replace(model, formats={**model.formats, **used}).read(raw)
+            _require_one_date_order(used, typed)
+            used |= typed.formats
+            scores = model.score_table(typed.frame)
+            if clash := raw.frame.columns.intersection(scores.columns).tolist():
+                raise InputError(f"it already has a column {clash[0]!r}. Rename or remove it.")
+            yield raw, scores
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def _require_one_date_order(before: Formats, typed: Typed) -> None:
+    for name in typed.frame.columns:
+        orders = {before.get(name_key(name)), typed.formats.get(name_key(name))}
+        if orders == set(DATE_ORDERS):
+            raise InputError(
+                f"column {name!r}: from row {typed.frame.index[0]} on, its dates have day and "
+                "month in another order than was assumed before. Set `date_order` under `read`, "
+                "and pass that file as --config."
+            )
+
+
+def _write_csv(batches: Iterator[Scored], path: Path) -> Iterator[int]:
+    for raw, scores in batches:
+        write_csv(pd.concat([raw.frame, scores], axis=1), path, append=path.exists())
+        yield len(scores)
+
+
+def _write_parquet(batches: Iterator[Scored], path: Path) -> Iterator[int]:
+    tables = (_as_arrow(*batch) for batch in batches)
+    first = next(tables)
+    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+            yield len(table)
+
+
+def _as_arrow(raw: RawTable, scores: pd.DataFrame) -> pa.Table:
+    """Columns keep the types that their file states, or else are text, so all batches agree."""
+    stated = {field.name: field.type for field in raw.types or ()}
+    columns = {
+        name: pa.array(values, stated[name]) if name in stated else pa.array(values.astype("str"))
+        for name, values in raw.frame.items()
+    }
+    return pa.table(columns | {name: pa.array(values) for name, values in scores.items()})

@@ -1,1 +1,0 @@
-"""Tables: reading them, agreeing on their schema, splitting and encoding them."""

@@ -1,0 +1,1 @@
+"""From addresses and bytes to typed frames, and back."""

@@ -1,0 +1,144 @@
+"""From one file's cells to typed columns, before any other source is consulted."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from fairsieve.errors import InputError
+from fairsieve.io.dates import looks_like_date, to_dates, to_utc
+from fairsieve.io.header import require_distinct
+from fairsieve.io.numbers import decimal_marks, numbers_of, to_numbers
+from fairsieve.io.options import ReadOptions, missing_key
+from fairsieve.io.raw import RawTable
+from fairsieve.io.spelling import (
+    MISSING,
+    as_text,
+    find_column,
+    is_date_column,
+    is_number_column,
+    name_key,
+    respell,
+    value_key,
+)
+
+Formats = Mapping[str, str]
+"""By the key of a column's name: its decimal mark, or the order of its day and month."""
+
+
+class Typed(NamedTuple):
+    frame: pd.DataFrame
+    formats: Formats
+    """Of the columns whose text had to be read one way or another."""
+
+
+def clean(
+    raw: RawTable,
+    options: ReadOptions,
+    verbatim: Collection[str] = (),
+    skip: Collection[str] = (),
+    usual: Formats | None = None,
+) -> Typed:
+    """Numbers as floats, dates as timestamps, and the rest as categorical text.
+
+    `verbatim` columns stay text whatever they hold; `skip` columns are left out. The `usual`
+    formats decide where the table does not show its own.
+    """
+    frame = _renamed(raw.frame, options)
+    maps = {find_column(name, frame.columns, "values"): to for name, to in options.values.items()}
+    skipped, kept_as_text = set(map(name_key, skip)), set(map(name_key, verbatim))
+    columns = {
+        name: _replaced(frame[name], maps.get(name, {}), options.missing)
+        for name in frame.columns
+        if name_key(name) not in skipped
+    }
+    known = {name: usual[name_key(name)] for name in columns if usual and name_key(name) in usual}
+    texts = {name: columns[name] for name in columns if frame[name].dtype == "str"}
+    marks = _marks(texts, raw.separator, options.decimal, known)
+
+    typed, formats = {}, {}
+    for name, values in columns.items():
+        if name_key(name) in kept_as_text:
+            typed[name] = _as_categories(values)
+            continue
+        typed[name], used = _typed(values, marks.get(name), options.date_order, known.get(name))
+        if used:
+            formats[name_key(name)] = used
+    for given, factor in options.scale.items():
+        name = find_column(given, columns, "scale")
+        typed[name] = pd.Series(numbers_of(typed[name]) * factor, frame.index)
+    return Typed(pd.DataFrame(typed, index=frame.index, copy=False), formats)
+
+
+def common_formats(files: Iterable[Formats]) -> dict[str, str]:
+    """Each column's format, where the files that show one all show the same."""
+    shown: dict[str, set[str]] = {}
+    for formats in files:
+        for column, used in formats.items():
+            shown.setdefault(column, set()).add(used)
+    return {column: min(found) for column, found in sorted(shown.items()) if len(found) == 1}
+
+
+def _renamed(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    names = {find_column(old, frame.columns, "rename"): new for old, new in options.rename.items()}
+    frame = frame.rename(columns=names)
+    require_distinct(list(frame.columns))
+    return frame
+
+
+def _marks(
+    texts: Mapping[str, pd.Series], separator: str | None, given: str | None, known: Formats
+) -> Mapping[str, str]:
+    if given:
+        return dict.fromkeys(texts, given)
+    usual = {name: mark for name, mark in known.items() if mark in (".", ",")}
+    if separator is None:
+        # Outside delimited files, numbers have a point unless the column is known for its comma.
+        texts = {name: values for name, values in texts.items() if usual.get(name) == ","}
+    return decimal_marks(texts, separator, usual)
+
+
+def _replaced(
+    values: pd.Series, replacements: dict[str | bool, str | bool], missing: Collection[str]
+) -> pd.Series:
+    """A column's own replacements come before the codes for missing, which are for all columns."""
+    if values.dtype == object and any(map(pd.api.types.is_list_like, values.dropna()[:100])):
+        raise InputError(f"column {values.name!r} holds lists or records. Flatten it, or drop it.")
+    if not replacements and not missing:
+        return values
+    table: dict[str, str | None] = dict.fromkeys(map(missing_key, missing))
+    if not replacements and is_number_column(values):
+        codes = pd.to_numeric(pd.Series(list(table)), errors="coerce")
+        return values.mask(values.isin(codes.dropna()))
+    table |= {value_key(old): str(new) for old, new in replacements.items()}
+
+    def replace(value: object) -> str | None:
+        text = as_text(value)
+        return table.get(value_key(text), table.get(missing_key(text), text))
+
+    return respell(values, replace).astype("str")
+
+
+def _as_categories(values: pd.Series) -> pd.Series:
+    return respell(values, lambda value: None if (t := as_text(value)).lower() in MISSING else t)
+
+
+def _typed(
+    values: pd.Series, decimal: str | None, date_order: str | None, usual_order: str | None
+) -> tuple[pd.Series, str | None]:
+    """The column, and the format that it was read in."""
+    if is_date_column(values):
+        return to_utc(values), None
+    if pd.api.types.is_bool_dtype(values):
+        return _as_categories(values), None
+    numbers, wrong = to_numbers(values, decimal or ".")
+    if not wrong.any():
+        return pd.Series(numbers, index=values.index, name=values.name, copy=False), decimal
+    if decimal == "," and wrong.mean() < 0.5:
+        # Respell the numbers, so that later messages point at the values that are not.
+        values = values.where(wrong, pd.Series(numbers, values.index).astype("str"))
+    if looks_like_date(values.iloc[wrong.argmax()]):
+        dates = to_dates(values, date_order, usual_order)
+        if not dates.wrong.any():
+            return dates.values, dates.order
+    return _as_categories(values), None

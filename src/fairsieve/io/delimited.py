@@ -1,0 +1,177 @@
+"""Delimited text: its encoding, its dialect and its lines."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import charset_normalizer
+import clevercsv
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from fairsieve.errors import InputError, counted
+from fairsieve.io.header import Header, find_header
+from fairsieve.io.options import ReadOptions
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_PLAIN = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)?")
+_SEPARATORS = [",", ";", "\t", "|"]
+HEAD_LINES = 200
+_SNIFFED_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: Header
+    plain_numbers: set[int]
+    """The fields that start out as numbers which can only be read one way."""
+
+
+def decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The content in UTF-8, and the encoding that it had."""
+    match = charset_normalizer.from_bytes(
+        content,
+        cp_isolation=[encoding] if encoding else _ENCODINGS,
+        threshold=float("inf"),  # Tables look like noise to a test that is meant for prose.
+        preemptive_behaviour=False,
+        enable_fallback=False,
+    ).best()
+    if match is None or "\0" in (text := str(match)):
+        expected = encoding or "UTF-8, UTF-16 or Windows-1252"
+        raise InputError(
+            f"it is not a table of text in {expected}. Save it as CSV in UTF-8, or set "
+            "`encoding` for this source."
+        )
+    is_plain = match.encoding == "utf_8" and not match.bom
+    return content if is_plain else text.removeprefix("\ufeff").encode(), match.encoding.replace(
+        "_", "-"
+    )
+
+
+def find_layout(content: bytes, options: ReadOptions) -> Layout:
+    text = content[:1_000_000].decode(errors="ignore")
+    lines = list(islice(io.StringIO(text, newline=None), HEAD_LINES))
+    sample = "".join(lines)[:_SNIFFED_CHARACTERS]
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS) if sample.strip() else None
+    separator = (dialect and dialect.delimiter) or ","
+    try:
+        rows = list(csv.reader(lines, delimiter=separator))
+    except csv.Error as error:
+        raise InputError(f"its first lines are not a table ({error}). Check its quotes.") from None
+    header = find_header(rows, options)
+    body = [row for row in rows[header.rows_above_data :] if len(row) == len(header.names)]
+    if separator != "," or options.decimal or any("," in cell for row in body for cell in row):
+        return Layout(separator, header, set())
+    columns = enumerate(zip(*body, strict=True))
+    return Layout(
+        separator, header, {n for n, cells in columns if all(map(_PLAIN.fullmatch, cells))}
+    )
+
+
+def read_delimited(
+    content: bytes, options: ReadOptions, may_type: Callable[[str], bool]
+) -> tuple[pd.DataFrame, Layout]:
+    """One column for each field, indexed by line number. Cells are text, except in a clean file's
+    columns of plain numbers that `may_type` allows."""
+    layout = find_layout(content, options)
+    content = content if content.endswith(b"\n") else content + b"\n"
+    try:
+        frame = _read_clean(content, layout, may_type)
+    except pa.ArrowInvalid:
+        frame = _read_line_by_line(content, layout)
+    # The last line break can only end up inside a cell whose quote was never closed.
+    is_open = len(frame) and str(frame.iloc[-1, -1]).endswith("\n")
+    if is_open and not content[-99:].rstrip().endswith(b'"'):
+        raise InputError(f"line {frame.index[-1]} opens a quote that never closes. Mend that line.")
+    return frame.loc[layout.header.rows_above_data + 1 :].rename_axis("line"), layout
+
+
+def _parse(
+    content: bytes,
+    layout: Layout,
+    types: list[pa.DataType],
+    skipped: int = 0,
+    on_invalid_row: Callable[[pyarrow.csv.InvalidRow], str] | None = None,
+) -> pd.DataFrame:
+    fields = {str(place): kind for place, kind in enumerate(types)}
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(
+            column_names=list(fields),
+            skip_rows_after_names=skipped,
+            use_threads=on_invalid_row is None,  # Arrow numbers the rows only on one thread.
+            block_size=1 << 18,
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=layout.separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_invalid_row,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=fields, null_values=[""], strings_can_be_null=True),
+    )
+    pa.default_memory_pool().release_unused()  # The parser's scratch space.
+    # On one thread, each column is freed before the next is copied.
+    frame: pd.DataFrame = table.to_pandas(split_blocks=True, self_destruct=True, use_threads=False)
+    pa.default_memory_pool().release_unused()
+    return frame
+
+
+def _read_clean(content: bytes, layout: Layout, may_type: Callable[[str], bool]) -> pd.DataFrame:
+    names, above = layout.header.names, layout.header.rows_above_data
+    types = [
+        pa.float64() if place in layout.plain_numbers and may_type(name) else pa.large_string()
+        for place, name in enumerate(names)
+    ]
+    frame = _parse(content, layout, types, skipped=above)
+    return frame.set_axis(pd.RangeIndex(above + 1, above + 1 + len(frame)))
+
+
+def _read_line_by_line(content: bytes, layout: Layout) -> pd.DataFrame:
+    """Pass over blank lines and titles, and name the first line that does not fit."""
+    width = len(layout.header.names)
+    odd_rows: list[pyarrow.csv.InvalidRow] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        odd_rows.append(row)
+        return "error" if _is_ragged(row, layout) else "skip"
+
+    try:
+        frame = _parse(content, layout, [pa.large_string()] * width, on_invalid_row=set_aside)
+    except pa.ArrowInvalid as error:
+        if not odd_rows or not _is_ragged(row := odd_rows[-1], layout):
+            raise InputError(f"it is not a table ({error}). Check its quotes.") from None
+        raise _misfit(row.number, row.actual_columns, row.text, width) from None
+    lines = pd.RangeIndex(1, len(frame) + len(odd_rows) + 1)
+    return frame.set_axis(lines.difference([row.number for row in odd_rows]))
+
+
+def _is_ragged(row: pyarrow.csv.InvalidRow, layout: Layout) -> bool:
+    is_blank = not row.text.strip(f" \t{layout.separator}")
+    return row.number > layout.header.rows_above_data and not is_blank
+
+
+def _misfit(number: int, fields: int, text: str, width: int) -> InputError:
+    return InputError(
+        f"line {number} has {counted(fields, 'field')} where the table has {width}: "
+        f"{text[:60]!r}. Mend or remove that line; the file may be cut off."
+    )
+
+
+def stream_delimited(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """Each row below the header, with its line number."""
+    width, number = len(layout.header.names), 0
+    rows = enumerate(csv.reader(lines, delimiter=layout.separator, strict=True), start=1)
+    try:
+        for number, row in islice(rows, layout.header.rows_above_data, None):
+            if len(row) == width:
+                yield number, row
+            elif "".join(row).strip():
+                raise _misfit(number, len(row), layout.separator.join(row), width)
+    except csv.Error as error:
+        raise InputError(f"line {number + 1} is not a row ({error}). Check its quotes.") from None

@@ -1,0 +1,22 @@
+"""Tables as CSV files that are safe to open in a spreadsheet."""
+
+from pathlib import Path
+
+import pandas as pd
+
+_SIGNED_NUMBER = r"[+-][\d.,]*([eE][+-]?\d+)?"
+
+
+def _as_plain_text(values: pd.Series) -> pd.Series:
+    """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
+    if pd.api.types.is_numeric_dtype(values):
+        return values
+    texts = values.astype("str")
+    is_formula = texts.str.match(r"[=@+\-\t\r]") & ~texts.str.fullmatch(_SIGNED_NUMBER)
+    return texts.mask(is_formula, "'" + texts)
+
+
+def write_csv(table: pd.DataFrame, path: Path, append: bool = False) -> None:
+    safe = pd.DataFrame({name: _as_plain_text(table[name]) for name in table.columns})
+    names = _as_plain_text(table.columns.to_series()).tolist()
+    safe.to_csv(path, index=False, header=not append and names, mode="a" if append else "w")

@@ -1,0 +1,94 @@
+"""Boosted trees, by LightGBM. A fitted model is kept in LightGBM's own text format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from fairsieve.arrays import Array, Floats
+from fairsieve.errors import ServiceError
+from fairsieve.table.weights import Sampling
+from fairsieve.threads import native_threads
+
+_PARAMETERS = {
+    "learning_rate": 0.1,
+    "num_leaves": 31,
+    "min_data_per_group": 20,
+    # With these two, the trees do not depend on the number of threads.
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbosity": -1,
+}
+_MAX_ROUNDS, _PATIENCE = 200, 10
+_ROUNDS_WITHOUT_STOPPING = 50
+_MIN_ROWS_TO_STOP, _MIN_ROWS_OF_A_CLASS = 1000, 10
+
+
+def _lightgbm() -> ModuleType:
+    """Imported on first use, so that all else works where its system library is missing."""
+    try:
+        import lightgbm
+    except OSError as error:
+        raise ServiceError(
+            f"LightGBM cannot load ({error}). Install OpenMP: `apt install libgomp1` on Debian, "
+            "or `brew install libomp` on macOS."
+        ) from None
+    return lightgbm
+
+
+@dataclass(frozen=True)
+class BoostedTrees:
+    text: str
+
+    @cached_property
+    def _booster(self) -> Any:
+        return _lightgbm().Booster(model_str=self.text)
+
+    def predict(self, codes: Floats) -> Floats:
+        return np.asarray(self._booster.predict(codes, num_threads=native_threads()))
+
+    def predict_proba(self, codes: Floats) -> Floats:
+        scores = self.predict(codes)
+        return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+
+    def __getstate__(self) -> dict[str, str]:
+        return {"text": self.text}
+
+
+def fit_trees(
+    codes: Floats,
+    is_category: Sequence[bool],
+    outcomes: Array,
+    sampling: Sampling,
+    classes: int,
+    seed: int,
+) -> BoostedTrees:
+    """`outcomes` are quantities, or else number the classes from 0, each of which has rows.
+
+    Where there are rows to spare, a tenth of the people say when to stop adding trees.
+    """
+    lightgbm, stops = _lightgbm(), sampling.folds(10, "stopping") == 0
+    objective = {0: "regression", 2: "binary"}.get(classes, "multiclass")
+    parameters = _PARAMETERS | {"objective": objective, "num_class": classes if classes > 2 else 1}
+    parameters |= {"seed": seed % 2**31, "num_threads": native_threads()}
+
+    def dataset(rows: Array | slice, reference: Any = None) -> Any:
+        return lightgbm.Dataset(
+            codes[rows],
+            outcomes[rows],
+            reference,
+            sampling.weights[rows],
+            categorical_feature=np.flatnonzero(is_category).tolist(),
+        )
+
+    has_each_class = not classes or np.bincount(outcomes).min() >= _MIN_ROWS_OF_A_CLASS
+    if len(codes) < _MIN_ROWS_TO_STOP or not has_each_class or not 0 < stops.mean() < 0.5:
+        booster = lightgbm.train(parameters, dataset(slice(None)), _ROUNDS_WITHOUT_STOPPING)
+    else:
+        parameters["early_stopping_round"] = _PATIENCE
+        training = dataset(~stops)
+        booster = lightgbm.train(parameters, training, _MAX_ROUNDS, [dataset(stops, training)])
+    return BoostedTrees(booster.model_to_string())

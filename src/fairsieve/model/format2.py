@@ -1,0 +1,219 @@
+"""Format 2: JSON, NumPy arrays and LightGBM's text. docs/model-format.md describes it.
+
+Every key is spelled out here, so that no class or field of the code is part of the format. Keys
+and kinds may be added. None that exists may change its meaning.
+"""
+
+import hashlib
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairsieve.arrays import Array
+from fairsieve.errors import InputError
+from fairsieve.groups.rules import Condition, Rule
+from fairsieve.learners.boosting import BoostedTrees
+from fairsieve.learners.decision_list import DecisionList, Step
+from fairsieve.learners.ensemble import Combiner, Ensemble
+from fairsieve.learners.fair.penalty import Penalised
+from fairsieve.learners.fair.thresholds import Thresholds
+from fairsieve.learners.group_vote import Vote
+from fairsieve.learners.linear import LinearModel
+from fairsieve.learners.pool import Member, Pool
+from fairsieve.learners.predictors import Predictor
+from fairsieve.learners.sleeping_experts import Mixture
+from fairsieve.model.model import Model
+from fairsieve.table.encoding import Encoder, NumberFeature, TextFeature
+from fairsieve.table.schema import Column, Schema
+from fairsieve.table.target import Target
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Files:
+    """The files beside the JSON, which refers to each by its name and holds its SHA-256."""
+
+    folder: Path
+    hashes: dict[str, str] = field(default_factory=dict)
+
+    def put(self, content: bytes, name: str) -> str:
+        name = name.format(len(self.hashes))
+        (self.folder / name).write_bytes(content)
+        self.hashes[name] = hashlib.sha256(content).hexdigest()
+        return name
+
+    def get(self, name: str) -> bytes:
+        content = (self.folder / Path(name).name).read_bytes()
+        if hashlib.sha256(content).hexdigest() != self.hashes[name]:
+            raise ValueError(f"{name} is not the file that was saved")
+        return content
+
+    def put_array(self, array: Array) -> str:
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        return self.put(buffer.getvalue(), "array-{}.npy")
+
+    def get_array(self, name: str) -> Array:
+        return np.asarray(np.load(io.BytesIO(self.get(name)), allow_pickle=False))
+
+
+def write(model: Model, folder: Path) -> Json:
+    files, pool, target = _Files(folder), model.ensemble.pool, model.target
+    return {
+        "formats": dict(model.formats),
+        "bands": {name: list(cuts) for name, cuts in model.bands.items()},
+        "columns": [
+            {"name": each.name, "kind": each.kind, "spellings": each.spellings}
+            for each in model.schema.columns
+        ],
+        "target": {"classes": target.classes, "positive": target.positive, "span": target.span},
+        "features": _write_encoder(pool.encoder),
+        "groups": list(map(_write_rule, pool.groups)),
+        "members": [
+            {"name": each.name, "group": each.group} | _write_predictor(each.predictor, files)
+            for each in pool.members
+        ],
+        "combiner": _write_combiner(model.ensemble.combiner, files),
+        "adjustment": model.adjustment and _write_adjustment(model.adjustment, files),
+        "files": files.hashes,
+    }
+
+
+def read(stored: Json, folder: Path) -> Json:
+    """The arguments of `Model`."""
+    files, target = _Files(folder, stored["files"]), stored["target"]
+    pool = Pool(
+        Target(tuple(target["classes"]), target["positive"], target["span"]),
+        _read_encoder(stored["features"]),
+        tuple(map(_read_rule, stored["groups"])),
+        tuple(Member(m["name"], m["group"], _read_predictor(m, files)) for m in stored["members"]),
+    )
+    columns = (Column(each["name"], each["kind"], each["spellings"]) for each in stored["columns"])
+    return {
+        "schema": Schema(tuple(columns)),
+        "ensemble": Ensemble(pool, _read_combiner(stored["combiner"], files)),
+        "adjustment": stored["adjustment"] and _read_adjustment(stored["adjustment"], files),
+        "formats": stored["formats"],
+        "bands": stored["bands"],
+    }
+
+
+def _of_kind(stored: Json, **readers: Callable[[], Any]) -> Any:
+    if stored["kind"] not in readers:
+        raise InputError(
+            f"the model holds a {stored['kind']!r}, which is newer. Upgrade fairsieve."
+        )
+    return readers[stored["kind"]]()
+
+
+def _write_rule(rule: Rule) -> list[list[Any]]:
+    return [[each.column, each.operator, each.value] for each in rule.conditions]
+
+
+def _read_rule(stored: list[list[Any]]) -> Rule:
+    return Rule(tuple(Condition(column, operator, value) for column, operator, value in stored))
+
+
+def _write_encoder(encoder: Encoder) -> list[Json]:
+    def feature(each: NumberFeature | TextFeature) -> Json:
+        if isinstance(each, TextFeature):
+            return {"kind": "category", "levels": each.levels}
+        return {
+            "kind": "number",
+            "centre": each.centre,
+            "scale": each.scale,
+            "has_missing": each.has_missing,
+        }
+
+    return [{"name": each.name} | feature(each) for each in encoder.features]
+
+
+def _read_encoder(stored: list[Json]) -> Encoder:
+    def feature(each: Json) -> Any:
+        return _of_kind(
+            each,
+            category=lambda: TextFeature(each["name"], tuple(each["levels"])),
+            number=lambda: NumberFeature(
+                each["name"], each["centre"], each["scale"], each["has_missing"]
+            ),
+        )
+
+    return Encoder(tuple(map(feature, stored)))
+
+
+def _write_predictor(predictor: Predictor, files: _Files) -> Json:
+    match predictor.model:
+        case None:
+            return {"kind": "constant", "scores": predictor.constant}
+        case LinearModel(coefficients, intercepts):
+            own = {"kind": "linear", "coefficients": files.put_array(coefficients)}
+            return own | {"intercepts": intercepts.tolist(), "classes": predictor.columns}
+        case BoostedTrees(text):
+            trees = files.put(text.encode(), "trees-{}.txt")
+            return {"kind": "lightgbm", "trees": trees, "classes": predictor.columns}
+    raise TypeError(f"{predictor.model!r} has no form as plain data")
+
+
+def _read_predictor(stored: Json, files: _Files) -> Any:
+    def linear() -> Predictor:
+        model = LinearModel(files.get_array(stored["coefficients"]), np.array(stored["intercepts"]))
+        return Predictor(model, "sparse", tuple(stored["classes"]))
+
+    def lightgbm() -> Predictor:
+        model = BoostedTrees(files.get(stored["trees"]).decode())
+        return Predictor(model, "codes", tuple(stored["classes"]))
+
+    def constant() -> Predictor:
+        return Predictor(None, constant=tuple(stored["scores"]))
+
+    return _of_kind(stored, linear=linear, lightgbm=lightgbm, constant=constant)
+
+
+def _write_combiner(combiner: Combiner, files: _Files) -> Json:
+    match combiner:
+        case DecisionList(start, steps, by_vote):
+            listed = [[each.group, each.member, each.share] for each in steps]
+            return {"kind": "decision_list", "start": start, "steps": listed, "by_vote": by_vote}
+        case Vote(chosen, risks, by_vote):
+            return {"kind": "vote", "members": chosen, "risks": risks, "by_vote": by_vote}
+        case Mixture(groups, experts, log_masses, by_vote):
+            awake = {"groups": groups.tolist(), "members": experts.tolist(), "by_vote": by_vote}
+            return {"kind": "mixture", "log_masses": files.put_array(log_masses)} | awake
+    raise TypeError(f"{combiner!r} has no form as plain data")
+
+
+def _read_combiner(stored: Json, files: _Files) -> Any:
+    def decision_list() -> DecisionList:
+        steps = tuple(Step(group, member, share) for group, member, share in stored["steps"])
+        return DecisionList(stored["start"], steps, stored["by_vote"])
+
+    def vote() -> Vote:
+        return Vote(tuple(stored["members"]), tuple(stored["risks"]), stored["by_vote"])
+
+    def mixture() -> Mixture:
+        awake = np.array(stored["groups"]), np.array(stored["members"])
+        return Mixture(*awake, files.get_array(stored["log_masses"]), stored["by_vote"])
+
+    return _of_kind(stored, decision_list=decision_list, vote=vote, mixture=mixture)
+
+
+def _write_adjustment(adjustment: Thresholds | Penalised, files: _Files) -> Json:
+    if isinstance(adjustment, Thresholds):
+        values = list(map(_write_rule, adjustment.values))
+        return {"kind": "thresholds", "values": values, "log_odds": adjustment.cutoffs}
+    features, coefficients = adjustment.encoder, files.put_array(adjustment.coefficients)
+    return {"kind": "penalty", "features": _write_encoder(features), "coefficients": coefficients}
+
+
+def _read_adjustment(stored: Json, files: _Files) -> Any:
+    def thresholds() -> Thresholds:
+        return Thresholds(tuple(map(_read_rule, stored["values"])), tuple(stored["log_odds"]))
+
+    def penalty() -> Penalised:
+        return Penalised(_read_encoder(stored["features"]), files.get_array(stored["coefficients"]))
+
+    return _of_kind(stored, thresholds=thresholds, penalty=penalty)

@@ -1,0 +1,49 @@
+"""A model's folder. `fairsieve.json` says which format the rest of it has."""
+
+import json
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from fairsieve.errors import InputError, require_known_format
+from fairsieve.io.options import ReadOptions
+from fairsieve.legacy import read_format_1
+from fairsieve.model import format2
+from fairsieve.model.model import Model
+
+FORMAT = 2
+_INDEX = "fairsieve.json"
+
+
+def save_model(model: Model, folder: Path) -> None:
+    folder.mkdir(parents=True)
+    index = {"format": FORMAT, "read": model.reading.model_dump(mode="json")}
+    text = json.dumps(index | format2.write(model, folder), ensure_ascii=False, allow_nan=False)
+    (folder / _INDEX).write_text(text, encoding="utf-8")
+
+
+def load_model(folder: Path) -> Model:
+    index = _index(folder)
+    try:
+        parts = read_format_1(folder) if index["format"] == 1 else format2.read(index, folder)
+        return Model(**parts, reading=ReadOptions.model_validate(index["read"]))
+    except InputError:
+        raise
+    except (OSError, EOFError, BadZipFile, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"the model in {folder} is damaged ({error!r}). Copy it again.") from None
+
+
+def stored_format(folder: Path) -> int:
+    return int(_index(folder)["format"])
+
+
+def _index(folder: Path) -> dict[str, Any]:
+    try:
+        index: dict[str, Any] = json.loads((folder / _INDEX).read_text(encoding="utf-8"))
+        found = int(index["format"])
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{folder} holds no fairsieve model. Give a run's `model` folder."
+        ) from None
+    require_known_format(f"the model in {folder}", found, FORMAT)
+    return index

@@ -1,0 +1,190 @@
+"""`screen_sources`: screening on tables that are already in memory."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import pandas as pd
+
+from fairsieve.errors import InputError, require_choice
+from fairsieve.groups.declared import split_declarations
+from fairsieve.io.cleaning import clean
+from fairsieve.io.options import ReadOptions
+from fairsieve.io.raw import RawTable
+from fairsieve.screening.screen import Screened, reference_table, screen
+from fairsieve.screening.verdicts import (
+    FALSE_ALARM_RATE,
+    REFERENCE,
+    DiscrepancyLimit,
+    Filter,
+    FilterName,
+)
+from fairsieve.table.accounting import unusable_rows
+from fairsieve.table.frames import stack
+from fairsieve.table.reconcile import reconcile, require_usable
+from fairsieve.table.roles import Roles
+from fairsieve.table.rows import RowTable
+from fairsieve.table.target import Task
+
+
+@dataclass(frozen=True)
+class Screening:
+    """The outcome of `screen_sources`."""
+
+    verdicts: pd.DataFrame
+    """One row for each source: `name`, `rows`, `verdict`, `reason`, `notes`, `weight` (its share
+    of the weight in learning) and `rows_used`."""
+    distances: dict[str, pd.DataFrame]
+    """A table for each kind of distance that the filter measured."""
+    notes: list[str]
+    """Remarks on the screening as a whole."""
+
+    @property
+    def trusted(self) -> list[str]:
+        return list(self.verdicts["name"][self.verdicts["verdict"] == "trusted"])
+
+
+def screen_sources(
+    sources: Mapping[str, pd.DataFrame],
+    target: str,
+    protected: str | None = None,
+    groups: Sequence[str] = (),
+    method: FilterName = "auto",
+    max_bad: int | None = None,
+    *,
+    false_alarm_rate: float = FALSE_ALARM_RATE,
+    trust: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    id_column: str | None = None,
+    weight_column: str | None = None,
+    time_column: str | None = None,
+    reference: pd.DataFrame | None = None,
+    max_discrepancy: DiscrepancyLimit = "calibrated",
+    task: Task | None = None,
+    random_state: int = 0,
+) -> Screening:
+    """Find the sources that disagree with the majority.
+
+    Parameters
+    ----------
+    sources : mapping of name to DataFrame
+        Tables with the same columns. Every column that has no other role is a feature.
+    target : str
+        The column to predict. Rows without one are set aside, with a note.
+    protected : str, optional
+        The protected column.
+    groups : sequence of str
+        Columns or rules that define groups.
+    method : {"auto", "flea", "discrepancy", "weights", "none"}
+        The filter. "auto" needs no count of bad sources, and gives reasons.
+    max_bad : int, optional
+        How many sources `flea` drops. The default is just under half.
+    false_alarm_rate : float, default 0.05
+        For "auto", the most that a run on clean sources should reject any.
+    trust, exclude : sequence of str
+        Sources that are kept, or left out, whatever the filter finds.
+    id_column : str, optional
+        The person of each row. A person's rows count as one draw, and IDs reveal one table sent
+        under several names.
+    weight_column : str, optional
+        Each row's weight within its source. Rows without one above zero are set aside, with a note.
+    time_column : str, optional
+        When each row arose. Like the two above, it is no feature.
+    reference : DataFrame, optional
+        Rows that you trust, which the `weights` filter compares each source with.
+    max_discrepancy : float, "calibrated" or "theory"
+        The largest discrepancy at which two sources agree, for the `discrepancy` filter.
+    task : {"classification", "regression"}, optional
+        Inferred from the target by default.
+    random_state : int, default 0
+        Seeds the filters that draw at random.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 4, 300))
+    >>> sources = {f"s{n}": pd.DataFrame({"x": x[n], "y": x[n] > noise[n]}) for n in range(4)}
+    >>> sources["s2"]["y"] = ~sources["s2"]["y"]
+    >>> screen_sources(sources, target="y").trusted
+    ['s0', 's1', 's3']
+    """
+    require_choice("method", method, get_args(FilterName))
+    require_choice("task", task, [None, *get_args(Task)])
+    if not isinstance(sources, Mapping) or not sources:
+        raise InputError("sources must map each source's name to its DataFrame.")
+    overrides = _as_tuple(trust), _as_tuple(exclude)
+    options = Filter(method, max_bad, max_discrepancy, false_alarm_rate, *overrides)
+    options.check(sources)
+    if reference is not None and method != "weights":
+        raise InputError("a reference is for the weights filter. Pass method='weights'.")
+    named = Roles(
+        target,
+        protected=protected,
+        groups=_as_tuple(groups),
+        id_column=id_column,
+        time_column=time_column,
+        weight_column=weight_column,
+    )
+    table, roles = _row_table(sources, reference, named, task, random_state)
+    trusted_rows = None if reference is None else reference_table(table.of_sources([REFERENCE]))
+    screened = screen(table.of_sources(sources), roles, options, trusted_rows)
+
+    order = [name for name in sources if name not in options.exclude]
+    distances = {
+        kind: each.loc[order, order if each.shape[1] > 1 else each.columns]
+        for kind, each in screened.result.distances.items()
+    }
+    return Screening(_verdicts(screened, list(sources)), distances, list(screened.result.notes))
+
+
+def _row_table(
+    sources: Mapping[str, pd.DataFrame],
+    reference: pd.DataFrame | None,
+    named: Roles,
+    task: Task | None,
+    seed: int,
+) -> tuple[RowTable, Roles]:
+    """What the pipeline would quarantine is an error here."""
+
+    def typed(frame: pd.DataFrame) -> pd.DataFrame:
+        raw = RawTable(frame.rename(columns=str).reset_index(drop=True))
+        return clean(raw, ReadOptions(), verbatim=[*filter(None, [named.id_column])]).frame
+
+    agreed = reconcile({name: [typed(frame)] for name, frame in sources.items()}, named, task=task)
+    schema, roles = agreed.schema, agreed.roles
+    tables, frames = {name: table for name, (table,) in agreed.tables.items()}, {}
+    if reference is not None:
+        tables[REFERENCE] = schema.conform(typed(reference))
+    for name, table in tables.items():
+        needed = schema.without(*roles.about_rows) if name == REFERENCE else schema
+        try:
+            frames[name] = needed.require_whole(table)
+            require_usable(frames[name], roles)
+        except InputError as error:
+            called = "the reference" if name == REFERENCE else f"source {name!r}"
+            raise InputError(f"{called}: {error}") from None
+    split_declarations(roles.features(stack(list(frames.values()))), roles.groups)
+    return RowTable.of_frames(frames, roles, seed), roles
+
+
+def _verdicts(screened: Screened, names: list[str]) -> pd.DataFrame:
+    rows = []
+    for name in names:
+        verdict, own = screened.result.verdicts[name], screened.table.by_source[name]
+        rows.append(
+            {
+                "name": name,
+                "rows": own.uses().total(),
+                "verdict": "trusted" if verdict.trusted else "rejected",
+                "reason": verdict.reason,
+                "notes": "; ".join([*verdict.notes, *unusable_rows(own)]),
+                "weight": verdict.factor * own.column("weight").sum(),
+                "rows_used": own.count(),
+            }
+        )
+    verdicts = pd.DataFrame(rows, index=names)
+    return verdicts.assign(weight=verdicts["weight"] / (verdicts["weight"].sum() or 1))
+
+
+def _as_tuple(names: Sequence[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names or ())

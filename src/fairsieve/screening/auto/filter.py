@@ -1,0 +1,138 @@
+"""From the sources' tests to their verdicts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Floats, Indices
+from fairsieve.errors import listing
+from fairsieve.groups.cells import Cells
+from fairsieve.groups.declared import declare_groups, declared_bands
+from fairsieve.screening.auto.camps import coefficient_vectors, find_camps, is_majority
+from fairsieve.screening.auto.checks import CheckResults, run_checks
+from fairsieve.screening.auto.populations import Populations
+from fairsieve.screening.auto.reasons import reason_for
+from fairsieve.screening.auto.relations import relations_of
+from fairsieve.screening.discrepancy import discrepancies, discrepancies_to
+from fairsieve.screening.encoded import MAX_ROWS, MIN_ROWS_TO_VOTE, EncodedSources
+from fairsieve.screening.verdicts import MIN_VOTERS, TOO_SMALL, FilterResult, Verdict, unfiltered
+from fairsieve.table.roles import Roles
+
+_MAX_SQUARE_TABLE = 100
+
+
+class _ConsensusTests:
+    """Tests every source against the consensus of any core: a set of sources that agree."""
+
+    def __init__(self, sources: EncodedSources, roles: Roles, false_alarm_rate: float) -> None:
+        # Bands follow the rows, not the distinct rows, as they do in training.
+        rows = sources.patterns.iloc[sources.pattern_of_row]
+        bands = declared_bands(rows, roles.declared, sources.count_of_row)
+        self.groups = declare_groups(rows, roles.declared, roles.depth, bands=bands)
+        self.populations = Populations(sources, roles.protected)
+        cells = Cells.of(sources.patterns, self.groups)
+        self.relations = relations_of(sources, self.populations, cells)
+        self.alpha = false_alarm_rate / len(sources.names)
+        self.beside_protected = np.array([roles.protected not in g.columns for g in self.groups])
+        self._cached = lru_cache(maxsize=2)(self._run)
+
+    def _run(self, members: tuple[int, ...]) -> list[CheckResults]:
+        core = np.array(members)
+        shifts, kinds = self.populations.shifts(core), [each.is_label for each in self.relations]
+        return [
+            run_checks(
+                each,
+                core,
+                shifts,
+                self.beside_protected | each.is_label,
+                self.alpha / kinds.count(each.is_label),
+            )
+            for each in self.relations
+        ]
+
+    def results(self, core: Indices) -> list[CheckResults]:
+        return self._cached(tuple(core.tolist()))
+
+    def severity(self, core: Indices) -> Floats:
+        return np.asarray(np.max([each.worst for each in self.results(core)], axis=0))
+
+
+def auto(
+    sources: EncodedSources, roles: Roles, originals: Indices, false_alarm_rate: float
+) -> FilterResult:
+    names = sources.names
+    distinct = np.unique(originals)
+    large = np.intersect1d(distinct, sources.voters)
+    voters = large if len(large) >= MIN_VOTERS else distinct
+    if len(voters) < MIN_VOTERS:
+        result = unfiltered(names, len(voters))
+        return replace(result, verdicts=_naming_copies(result.verdicts, names, originals))
+
+    tests = _ConsensusTests(sources, roles, false_alarm_rate)
+    camps = find_camps(coefficient_vectors(tests.relations), voters, tests.severity)
+    if not is_majority(camps, voters):
+        return replace(_no_majority(camps, tests, sources), distances=_distances(sources, voters))
+    core = camps[0]
+    severity, verdicts = tests.severity(core), {}
+    for source, (constants, shifts) in enumerate(tests.populations.notes(core)):
+        if severity[source] > 1:
+            reason = reason_for(source, tests.results(core), tests.groups, sources)
+        elif sources.samples[source].rows < MIN_ROWS_TO_VOTE:
+            verdicts[names[source]] = TOO_SMALL
+            continue
+        else:
+            reason = f"agrees with the majority of {len(core)} sources"
+        verdict = Verdict(bool(severity[source] <= 1), reason)
+        verdicts[names[source]] = verdict.noting(*constants, highlight=True).noting(*shifts)
+    return FilterResult(_naming_copies(verdicts, names, originals), _distances(sources, core))
+
+
+def _no_majority(
+    camps: Sequence[Indices], tests: _ConsensusTests, sources: EncodedSources
+) -> FilterResult:
+    names = sources.names
+    described = [listing((names[source] for source in camp), limit=6) for camp in camps]
+    verdicts = dict.fromkeys(names, Verdict(False, "no majority, and it is in none of the camps"))
+    for place, camp in enumerate(camps):
+        rival = int(place == 0 and len(camps) > 1)
+        for source in camp:
+            reason = f"no majority: it is in the camp of {described[place]}"
+            if tests.severity(camps[rival])[source] > 1:
+                why = reason_for(source, tests.results(camps[rival]), tests.groups, sources)
+                reason += f"; against the camp of {described[rival]}, {why}"
+            verdicts[names[source]] = Verdict(False, reason)
+    note = (
+        f"The sources fall into camps with no majority: {' against '.join(described)}. If you know "
+        "which are right, name them under `trust`, or use the weights filter with a reference."
+    )
+    return FilterResult(verdicts, notes=(note,), has_majority=False)
+
+
+def _naming_copies(
+    verdicts: dict[str, Verdict], names: Sequence[str], originals: Indices
+) -> dict[str, Verdict]:
+    verdicts = dict(verdicts)
+    for name, original in zip(names, (names[each] for each in originals), strict=True):
+        own, same = verdicts[name], f"the same data as {original!r}"
+        if name != original and own.trusted:
+            verdicts[name] = own.noting(f"much {same}, so it has no vote of its own")
+        elif name != original:
+            verdicts[name] = replace(own, reason=f"{own.reason}; it is {same}")
+    return verdicts
+
+
+def _distances(sources: EncodedSources, core: Indices) -> dict[str, pd.DataFrame]:
+    """For the reader: no verdict rests on them."""
+    names = sources.names
+    if len(names) <= _MAX_SQUARE_TABLE:
+        return {"discrepancy": pd.DataFrame(discrepancies(sources.samples, steps=2), names, names)}
+    rows = np.flatnonzero(np.isin(sources.source_of_row, core))
+    consensus = sources.sample(rows[:: 10 * len(rows) // MAX_ROWS + 1])
+    return {
+        "discrepancy": pd.DataFrame(
+            {"consensus": discrepancies_to(consensus, sources.samples)}, names
+        )
+    }

@@ -1,0 +1,206 @@
+"""How one binary fact depends on the other columns, and the consensus about it.
+
+Honest partners may serve different people, but the same person gets a similar outcome at each.
+So sources are compared by how the label, and the protected value, follow from the rest of a row.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.groups.cells import Cells
+from fairsieve.screening.auto.populations import Populations
+from fairsieve.screening.encoded import EncodedSources
+from fairsieve.threads import parallel_map
+
+_MAX_INDICATORS = 8
+_NEWTON_STEPS = 12
+_RIDGE = 2.0
+
+
+@dataclass(frozen=True)
+class Block:
+    """One source's m distinct rows."""
+
+    design: Floats
+    """X: (m, width)"""
+    counts: Floats
+    yes: Floats
+    """n and y: (m,). Of the n rows with a pattern, the fact holds in y."""
+    given_rows: Indices
+    in_cell: sparse.csr_array
+    """Sums rows into the cells that this source has."""
+    membership: Mask
+    recorded: Mask
+    """The columns of the design that this source really fills."""
+
+    def gradient_and_information(self, odds: Floats) -> tuple[Floats, Floats]:
+        """The log likelihood's gradient Xᵀ(y − n p): (width,), and its information matrix
+        Xᵀ diag(n p (1 − p)) X: (width, width), where p = expit(odds)."""
+        chances = expit(odds)
+        deviation = np.sqrt(self.counts * chances * (1 - chances), dtype=np.float32)
+        scaled = self.design * deviation[:, None]
+        residuals = (self.yes - self.counts * chances).astype(np.float32)
+        return (residuals @ self.design).astype(float), (scaled.T @ scaled).astype(float)
+
+    def odds(self, coefficients: Floats) -> Floats:
+        return np.clip(self.design @ coefficients.astype(np.float32), -9, 9).astype(float)
+
+
+@dataclass(frozen=True)
+class Relation:
+    indicator: str
+    """The binary fact, in words."""
+    is_label: bool
+    features: Sequence[str]
+    """The column of the table behind each column of the design."""
+    blocks: Sequence[Block]
+
+    @cached_property
+    def rows(self) -> Floats:
+        return np.array([block.counts.sum() for block in self.blocks])
+
+    def consensus(self, core: Indices) -> list[Floats]:
+        """For each source, the log odds that the rest of the core expects for its rows.
+
+        The model is P(fact | x, source s) = expit(xᵀβ + a_s), with ridge penalties on β and on
+        each level a_s, fitted by Newton's method.
+        """
+        # One source, one vote: none weighs more than the core's median size.
+        votes = np.minimum(1, np.quantile(self.rows[core], 0.5, method="lower") / self.rows)
+        prior = np.diag(np.r_[0.01, np.full(len(self.features) - 1, _RIDGE)])
+        fit, levels = np.zeros(len(self.features)), dict.fromkeys(core.tolist(), 0.0)
+        for _ in range(_NEWTON_STEPS):
+            terms = [(self.blocks[s], fit, levels[s], votes[s]) for s in levels]
+            parts = dict(
+                zip(levels, parallel_map(lambda term: _NewtonTerm.of(*term), terms), strict=True)
+            )
+            slope = sum(part.slope for part in parts.values()) - prior @ fit
+            curvature = sum(part.curvature for part in parts.values()) + prior
+            step = np.linalg.solve(curvature, slope)
+            gain = step @ slope + sum(part.level_gain for part in parts.values())
+            if gain < 1e-3 * votes[core] @ self.rows[core]:
+                break
+            fit = fit + step
+            levels = {s: levels[s] + parts[s].level_step(step) for s in levels}
+
+        expected = []
+        for source, block in enumerate(self.blocks):
+            # The last Newton step is taken without the source itself.
+            others, pull = curvature, slope
+            if source in parts and len(core) > 1:
+                others, pull = curvature - parts[source].curvature, slope - parts[source].slope
+            kept, coefficients = block.recorded, np.zeros(len(fit))
+            coefficients[kept] = np.linalg.solve(
+                others[np.ix_(kept, kept)], (others @ fit + pull)[kept]
+            )
+            expected.append(block.odds(coefficients))
+        return expected
+
+
+@dataclass(frozen=True)
+class _NewtonTerm:
+    """One source's term in a Newton step, with its own level solved for.
+
+    Each source has a level of its own. Otherwise the consensus would explain honest differences
+    in level by whichever columns happen to tell the sources apart.
+
+    With g and H the gradient and information in β, g_a and h_a those in the level, and c their
+    coupling, the terms are the Schur complements g − c g_a / h_a and H − c cᵀ / h_a.
+    """
+
+    slope: Floats
+    curvature: Floats
+    coupling: Floats
+    level_slope: float
+    level_curvature: float
+
+    @classmethod
+    def of(cls, block: Block, fit: Floats, level: float, vote: float) -> "_NewtonTerm":
+        slope, curvature = (
+            vote * each for each in block.gradient_and_information(block.odds(fit) + level)
+        )
+        coupling = curvature[0]
+        level_slope, level_curvature = slope[0] - _RIDGE * level, curvature[0, 0] + _RIDGE
+        return cls(
+            slope - coupling * level_slope / level_curvature,
+            curvature - np.outer(coupling, coupling) / level_curvature,
+            coupling,
+            level_slope,
+            level_curvature,
+        )
+
+    @property
+    def level_gain(self) -> float:
+        return self.level_slope**2 / self.level_curvature
+
+    def level_step(self, step: Floats) -> float:
+        return float(self.level_slope - self.coupling @ step) / self.level_curvature
+
+
+def relations_of(sources: EncodedSources, populations: Populations, cells: Cells) -> list[Relation]:
+    designs, features = _with_hinges(sources)
+    shared = []
+    for sample, unrecorded in zip(sources.samples, populations.unrecorded, strict=True):
+        present, cell = np.unique(cells.of_row[sample.patterns], return_inverse=True)
+        in_cell = sparse.csr_array((np.ones(len(cell)), (cell, np.arange(len(cell)))))
+        shared.append((in_cell, cells.membership[present], ~np.isin(features, list(unrecorded))))
+
+    def relation(indicator: str, yes: list[Floats], is_label: bool) -> Relation:
+        used = slice(None) if is_label else features != populations.protected
+        blocks = [
+            Block(
+                design[:, used],
+                sample.counts,
+                own,
+                sample.given_rows,
+                in_cell,
+                membership,
+                recorded[used],
+            )
+            for design, sample, own, (in_cell, membership, recorded) in zip(
+                designs, sources.samples, yes, shared, strict=True
+            )
+        ]
+        return Relation(indicator, is_label, features[used].tolist(), blocks)
+
+    samples = sources.samples
+    commonest = np.argsort(-sources.indicators.sum(axis=0), kind="stable")[:_MAX_INDICATORS]
+    return [
+        *(
+            relation(sources.indicator_names[q], [s.yes[:, q] for s in samples], True)
+            for q in commonest
+        ),
+        *(
+            relation(
+                str(sources.protected_values[v]),
+                [s.counts * (s.protected == v) for s in samples],
+                False,
+            )
+            for v in sources.protected_sides
+        ),
+    ]
+
+
+def _with_hinges(sources: EncodedSources) -> tuple[list[Floats], Array]:
+    """Add (x − q)₊ for each quartile q of each measurement, as in a linear spline. A straight
+    line fitted on one population would misjudge another."""
+    by_column = sources.design.tocsc()
+    bent, knots = [], []
+    for column in range(by_column.shape[1]):
+        values = by_column.data[by_column.indptr[column] : by_column.indptr[column + 1]]
+        if len(np.unique(values[:: len(values) // 5000 + 1])) > 5:
+            for knot in np.unique(np.quantile(values, [0.25, 0.5, 0.75])):
+                bent.append(column)
+                knots.append(knot)
+    corners = np.array(knots, np.float32)
+    designs = [
+        np.hstack([s.design, np.maximum(s.design[:, bent] - corners, 0)]) for s in sources.samples
+    ]
+    features = np.array(sources.feature_of_column)
+    return designs, np.r_[features, features[bent]]

@@ -1,0 +1,139 @@
+"""Screening, for the pipeline and for `screen_sources` alike: filter the sources, give the user
+the last word, and mark the rows that are not to be used."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fairsieve.errors import InputError, counted, listing
+from fairsieve.screening.auto.filter import auto
+from fairsieve.screening.copies import Copies
+from fairsieve.screening.encoded import EncodedSources
+from fairsieve.screening.pairwise import discrepancy_filter, distance_tables, flea
+from fairsieve.screening.verdicts import (
+    MIN_VOTERS,
+    REFERENCE,
+    TOO_SMALL,
+    VOTING_FILTERS,
+    Filter,
+    FilterResult,
+    Verdict,
+    unfiltered,
+)
+from fairsieve.screening.weights import weights_filter
+from fairsieve.table.roles import Roles
+from fairsieve.table.rows import Part, RowTable, Use
+
+_MIN_REFERENCE_ROWS = 10
+_MAX_MEAN_WEIGHT = 10
+"""In learning, as a multiple of the median source's mean weight."""
+
+
+@dataclass(frozen=True)
+class Screened:
+    table: RowTable
+    """Only the rows of trusted sources are in use, each once."""
+    result: FilterResult
+
+
+def screen(
+    table: RowTable,
+    roles: Roles,
+    options: Filter,
+    reference: RowTable | None = None,
+    parts: Sequence[Part] = (),
+) -> Screened:
+    """The filter sees only the rows of these `parts`, if any are named."""
+    considered = table.of_sources(set(table.sources) - set(options.exclude))
+    copies = Copies.find(considered, roles)
+    result = _filtered(copies, options, reference, parts)
+    verdicts = dict.fromkeys(table.by_source, TOO_SMALL) | result.verdicts
+    if roles.weight_column and options.method in VOTING_FILTERS:
+        verdicts |= _with_capped_weights(considered, verdicts, options)
+    verdicts |= dict.fromkeys(options.exclude, Verdict(False, "excluded by the user"))
+    verdicts |= {name: _overruled(verdicts[name]) for name in options.trust if name in verdicts}
+
+    trusted = {name for name in considered.by_source if verdicts[name].trusted}
+    left_out = table.of_sources(table.by_source.keys() - considered.by_source.keys())
+    table = copies.set_aside(trusted) + left_out.map(lambda p: p.set_aside(True, Use.UNTRUSTED))
+    for name, originals in copies.shared_rows(trusted).items():
+        verdicts[name] = _counted_once(verdicts[name], table.by_source[name], list(originals))
+    has_majority = result.has_majority or bool(trusted & set(options.trust))
+    return Screened(
+        table.map(lambda each: each.with_meta(factor=verdicts[each.source].factor)),
+        replace(result, verdicts=verdicts, has_majority=has_majority),
+    )
+
+
+def _filtered(
+    copies: Copies, options: Filter, reference: RowTable | None, parts: Sequence[Part]
+) -> FilterResult:
+    table, roles = copies.table, copies.roles
+    names = [name for name, own in table.by_source.items() if own.count(*parts)]
+    if options.method == "none":
+        verdict = Verdict(True, "not screened: the filter is off")
+        return FilterResult(dict.fromkeys(table.by_source, verdict))
+    if options.method == "weights":
+        if reference is None or reference.count() < _MIN_REFERENCE_ROWS:
+            raise InputError(
+                f"the weights filter needs a reference: at least {_MIN_REFERENCE_ROWS} rows that "
+                "you trust, and better a few hundred."
+            )
+        return weights_filter(EncodedSources.gather(table + reference, roles, *parts))
+    if len(names) < 2:
+        return unfiltered(names, len(names))
+
+    sources = EncodedSources.gather(table, roles, *parts)
+    if len(names) < MIN_VOTERS:
+        return replace(unfiltered(names, 2), distances=distance_tables(sources, options.method))
+    if options.method == "auto":
+        return auto(sources, roles, copies.originals(sources.names), options.false_alarm_rate)
+    return (flea if options.method == "flea" else discrepancy_filter)(sources, options)
+
+
+def _overruled(verdict: Verdict) -> Verdict:
+    if not verdict.trusted:
+        verdict = verdict.noting(f"the filter would reject it: {verdict.reason}")
+    return replace(
+        verdict, trusted=True, reason="trusted by the user", factor=verdict.factor or 1.0
+    )
+
+
+def _with_capped_weights(
+    table: RowTable, verdicts: Mapping[str, Verdict], options: Filter
+) -> dict[str, Verdict]:
+    """A source could pass every check with a few rows, and then outweigh all others."""
+    means = {
+        name: float(own.column("weight").mean())
+        for name, own in table.by_source.items()
+        if verdicts[name].trusted
+    }
+    if len(means) < MIN_VOTERS:
+        return {}
+    usual, capped = float(np.median(list(means.values()))), {}
+    for name, mean in means.items():
+        if mean > _MAX_MEAN_WEIGHT * usual and name not in options.trust:
+            note = (
+                f"its weights are {mean / usual:,.0f} times those of most sources, and count as "
+                f"{_MAX_MEAN_WEIGHT} times in learning. Set `scale` for it if they are in other "
+                "units, or `trust` it"
+            )
+            verdict = verdicts[name].noting(note, highlight=True)
+            capped[name] = replace(verdict, factor=_MAX_MEAN_WEIGHT * usual / mean)
+    return capped
+
+
+def _counted_once(verdict: Verdict, source: RowTable, originals: list[str]) -> Verdict:
+    name = source.partitions[0].source
+    others = [listing(named, limit=3)] if (named := [o for o in originals if o != name]) else []
+    holders = " or ".join(["an earlier file", *others] if name in originals else others)
+    if not source.count():
+        verdict = replace(verdict, reason=f"the same data as {holders}, so its rows count once")
+    note = f"set aside {counted(source.uses()[Use.COPY], 'row')} also in {holders}, to count once"
+    return verdict.noting(note, highlight=True)
+
+
+def reference_table(table: RowTable) -> RowTable:
+    """A trusted reference, all of whose rows teach."""
+    return table.map(lambda p: replace(p, source=REFERENCE).with_meta(part=np.int8(Part.TRAINING)))

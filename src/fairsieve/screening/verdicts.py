@@ -1,0 +1,91 @@
+"""What a filter is asked, and what it answers."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import pandas as pd
+
+from fairsieve.errors import InputError, listing, suggestion
+
+FilterName = Literal["auto", "flea", "discrepancy", "weights", "none"]
+DiscrepancyLimit = float | Literal["calibrated", "theory"]
+
+VOTING_FILTERS: tuple[FilterName, ...] = ("discrepancy", "flea", "auto")
+MIN_VOTERS = 3
+MAX_PAIRWISE_SOURCES = 200
+FALSE_ALARM_RATE = 0.05
+REFERENCE = "\0reference"
+"""The name of the trusted reference among the sources, which none of them can have."""
+
+
+@dataclass(frozen=True)
+class Filter:
+    method: FilterName = "auto"
+    max_bad: int | None = None
+    max_discrepancy: DiscrepancyLimit = "calibrated"
+    false_alarm_rate: float = FALSE_ALARM_RATE
+    trust: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def check(self, names: Collection[str]) -> None:
+        """Refuse what cannot work for these sources, before any work is done."""
+        sources = len(names)
+        if self.max_bad and not 0 <= 2 * self.max_bad < sources:
+            raise InputError(
+                f"max_bad is {self.max_bad}, but a vote needs the good sources to be the majority: "
+                f"with {sources} sources it can be 0 to {(sources - 1) // 2}. If more may be bad, "
+                "use the weights filter with a reference."
+            )
+        if self.method in ("flea", "discrepancy") and sources > MAX_PAIRWISE_SOURCES:
+            raise InputError(
+                f"{self.method} compares every pair of sources, so it takes at most "
+                f"{MAX_PAIRWISE_SOURCES}, and there are {sources:,}. Use the auto filter."
+            )
+        if not 0 < self.false_alarm_rate < 1:
+            raise InputError(
+                f"false_alarm_rate must lie between 0 and 1, not {self.false_alarm_rate}."
+            )
+        for setting, named in (("trust", self.trust), ("exclude", self.exclude)):
+            for name in named:
+                if name not in names:
+                    raise InputError(
+                        f"{setting}: there is no source {name!r}. {suggestion(name, names)}"
+                    )
+        if both := set(self.trust) & set(self.exclude):
+            raise InputError(f"trust and exclude both name {listing(sorted(both))}. Keep one.")
+        if set(names) <= set(self.exclude):
+            raise InputError("exclude names every source. Leave at least one.")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    trusted: bool
+    reason: str
+    notes: tuple[str, ...] = ()
+    """What is worth knowing about the source, and no ground for rejecting it."""
+    factor: float = 1.0
+    """What the weights of its rows are multiplied by, in learning."""
+    highlights: tuple[str, ...] = ()
+    """Those of the notes that belong in a summary."""
+
+    def noting(self, *notes: str, highlight: bool = False) -> "Verdict":
+        highlights = (*self.highlights, *notes) if highlight else self.highlights
+        return replace(self, notes=(*self.notes, *notes), highlights=highlights)
+
+
+TOO_SMALL = Verdict(True, "too small to judge", ("too small to judge",))
+
+
+@dataclass(frozen=True)
+class FilterResult:
+    verdicts: dict[str, Verdict]
+    distances: dict[str, pd.DataFrame] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    has_majority: bool = True
+
+
+def unfiltered(names: Iterable[str], voters: int) -> FilterResult:
+    too_few = f"too few sources to vote ({voters}, and it takes {MIN_VOTERS})"
+    verdicts = dict.fromkeys(names, Verdict(True, f"not screened: {too_few}"))
+    return FilterResult(verdicts, notes=(f"There are {too_few}, so the run goes on unfiltered.",))

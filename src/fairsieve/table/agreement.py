@@ -1,0 +1,169 @@
+"""The vote on the schema. Each source has one vote, so no single file can retype a column."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from math import isfinite
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Indices
+from fairsieve.errors import InputError, listing
+from fairsieve.io.dates import looks_like_date
+from fairsieve.io.numbers import parse_number
+from fairsieve.io.spelling import (
+    as_text,
+    distinct,
+    is_date_column,
+    is_number_column,
+    name_key,
+    value_key,
+)
+from fairsieve.table.schema import Column, Kind, Schema
+from fairsieve.table.target import Target, Task, infer_task, sorted_labels
+
+_Vote = TypeVar("_Vote", bound=str)
+_MAX_VOCABULARY = 50
+
+
+def _winner(votes: Iterable[_Vote]) -> _Vote:
+    """Ties go by spelling, so that the order of the sources never matters."""
+    tally = Counter(votes)
+    return min(tally, key=lambda vote: (-tally[vote], vote))
+
+
+def agree_on_schema(
+    sources: Sequence[Sequence[pd.DataFrame]], categorical: Collection[str] = ()
+) -> Schema:
+    """The columns that more than half of the sources have, in the order of their names.
+
+    A source may have several files. They vote among themselves on how it votes.
+    """
+    holders: dict[str, list[list[pd.Series]]] = defaultdict(list)
+    for files in sources:
+        own: dict[str, list[pd.Series]] = defaultdict(list)
+        for frame in files:
+            for name in frame.columns:
+                own[name_key(name)].append(frame[name])
+        for key, versions in own.items():
+            if 2 * len(versions) > len(files):
+                holders[key].append(versions)
+    forced = set(map(name_key, categorical))
+    return Schema(
+        tuple(
+            _agree_on_column(by_source, is_text=key in forced)
+            for key, by_source in sorted(holders.items())
+            if 2 * len(by_source) > len(sources)
+        )
+    )
+
+
+def _agree_on_column(by_source: list[list[pd.Series]], is_text: bool) -> Column:
+    name = _winner(_winner(str(values.name) for values in own) for own in by_source)
+    filled = [[values for values in own if not values.array.isna().all()] for own in by_source]
+    votes = [] if is_text else [_winner(map(_kind, own)) for own in filled if own]
+    kind: Kind = _winner(votes) if votes else "text"
+    return Column(name, kind, _agree_on_spellings(filled) if kind == "text" else {})
+
+
+def _kind(values: pd.Series) -> Kind:
+    """A few stray values do not make a column text; they are reported as faults instead."""
+    if is_number_column(values):
+        return "number"
+    if is_date_column(values):
+        return "date"
+    codes, found = distinct(values)
+    rows = np.bincount(codes[codes >= 0])
+    if _nearly_all(rows, [isfinite(parse_number(value)) for value in found]):
+        return "number"
+    return "date" if _nearly_all(rows, list(map(looks_like_date, found))) else "text"
+
+
+def _nearly_all(rows: Indices, matches: list[bool]) -> bool:
+    return sum(matches) >= 0.9 * len(rows) or bool(rows[matches].sum() >= 0.99 * rows.sum())
+
+
+def _winners(spellings: Iterable[tuple[str, str]]) -> dict[str, str]:
+    votes: dict[str, list[str]] = defaultdict(list)
+    for key, text in spellings:
+        votes[key].append(text)
+    return {key: texts[0] if len(texts) == 1 else _winner(texts) for key, texts in votes.items()}
+
+
+def _agree_on_spellings(by_source: list[list[pd.Series]]) -> dict[str, str | None]:
+    ballots = (
+        _winners((value_key(v), as_text(v)) for values in own for v in distinct(values)[1])
+        for own in by_source
+    )
+    spellings: dict[str, str | None] = {**_winners(pair for own in ballots for pair in own.items())}
+    # NA is Namibia or North America among other codes; anywhere else it is a missing value.
+    codes = [text for key, text in spellings.items() if text and key != "na"]
+    among_codes = sum(2 <= len(text) <= 5 and text.isupper() for text in codes) > len(codes) / 2
+    if "na" in spellings and not (among_codes and "true" not in spellings):
+        spellings["na"] = None
+    return spellings
+
+
+def agree_on_target(
+    versions: Sequence[pd.Series], task: Task | None = None, positive: object = None
+) -> Target:
+    """The task that most sources show, and the classes that at least half of them have."""
+    name = versions[0].name if versions else None
+    filled = [values.dropna() for values in versions if values.notna().any()]
+    if not filled:
+        raise InputError(f"target: the column {name!r} has no values. Choose another column.")
+    pooled = pd.concat(filled)
+    if pooled.nunique() == 1:
+        raise InputError(
+            f"target: every row of {name!r} is {as_text(pooled.iloc[0])!r}, so there is nothing "
+            "to learn. Choose another column, or add rows with another outcome."
+        )
+    # A tiny source of quantities can look like a few classes, so rows vote along with sources.
+    votes = [infer_task(values) for values in filled if len(values) >= 30] or [infer_task(pooled)]
+    if (task or _winner(votes)) == "regression":
+        return Target.of(pooled, "regression")
+    held = [set(values.unique().tolist()) for values in filled]
+    holders = Counter(label for labels in held for label in labels)
+    if len(held) == 2 and min(map(len, held)) > 1 and not held[0] & held[1]:
+        raise InputError(
+            f"target: one source spells {name!r} as {listing(sorted(held[0]))} and the other as "
+            f"{listing(sorted(held[1]))}. Map one to the other with `values` for that source."
+        )
+    shared = [label for label, count in holders.items() if 2 * count >= len(filled)]
+    return Target.of_classes(sorted_labels(shared if len(shared) > 1 else [*holders]), positive)
+
+
+def usual_magnitude(versions: Sequence[pd.Series]) -> tuple[float, float] | None:
+    """The median and the spread that most sources give a measurement, if they agree on them."""
+    found = np.array([each for values in versions if (each := magnitude(values))]).reshape(-1, 2)
+    if len(found) < 2:
+        return None
+    usual = np.quantile(found, 0.5, axis=0, method="lower")
+    alike = (np.abs(np.log2(found / usual)) < 1).all(axis=1)
+    # Between two sources there is no majority, but a mismatch still needs a message.
+    return (
+        (float(usual[0]), float(usual[1]))
+        if 2 * alike.sum() > len(versions) or len(versions) == 2
+        else None
+    )
+
+
+def magnitude(values: pd.Series) -> tuple[float, float] | None:
+    """The median and the interquartile range, where both are above zero and well measured."""
+    numbers = values.to_numpy(float)[:: len(values) // 10_000 + 1]
+    if len(numbers := numbers[~np.isnan(numbers)]) < 30:
+        return None
+    low, median, high = np.quantile(numbers, [0.25, 0.5, 0.75]).tolist()
+    return (median, high - low) if 0 < low < high else None
+
+
+def shared_vocabulary(versions: Sequence[pd.Series]) -> list[str]:
+    """The few values that most sources fill a text column with; none if they have no such set."""
+    filled = [values.dropna() for values in versions if values.notna().any()]
+    holders = Counter(value for values in filled for value in values.unique().tolist())
+    shared = sorted(value for value, count in holders.items() if 2 * count > len(filled))
+    if not 2 <= len(shared) <= _MAX_VOCABULARY:
+        return []
+    covered = sum(values.isin(shared).mean() >= 0.95 for values in filled)
+    return shared if 2 * covered > len(filled) else []

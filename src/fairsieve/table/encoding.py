@@ -1,0 +1,125 @@
+"""Tables as numbers: compact codes for trees, and a one-hot design for everything else."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fairsieve.arrays import Array, Floats, Indices
+from fairsieve.io.numbers import numbers_of
+from fairsieve.io.spelling import as_text, distinct, is_date_column, is_number_column, respell
+
+# Boosted trees take 255 categories, and one is kept for the rare and the unseen.
+MAX_LEVELS = 254
+
+
+@dataclass(frozen=True)
+class NumberFeature:
+    """A standardised value, and a flag for a missing one if training had any."""
+
+    name: str
+    centre: float
+    scale: float
+    has_missing: bool
+
+    @classmethod
+    def fit(cls, values: pd.Series, weights: Floats) -> "NumberFeature":
+        numbers = numbers_of(values)
+        known = ~np.isnan(numbers)
+        centre = np.average(numbers[known], weights=weights[known])
+        variance = np.average((numbers[known] - centre) ** 2, weights=weights[known])
+        return cls(str(values.name), float(centre), float(variance**0.5) or 1.0, not known.all())
+
+    @property
+    def width(self) -> int:
+        return 1 + self.has_missing
+
+    @property
+    def typical(self) -> float:
+        return float(f"{self.centre:.3g}")
+
+    def codes(self, values: pd.Series) -> Floats:
+        return (numbers_of(values) - self.centre) / self.scale
+
+    def entries(self, codes: Floats) -> tuple[Array, Floats]:
+        """For each row, its one column of the design and the value there."""
+        missing = np.isnan(codes)
+        return missing & self.has_missing, np.where(missing, float(self.has_missing), codes)
+
+
+@dataclass(frozen=True)
+class TextFeature:
+    """One column for each common value, one for all other values, and one for missing."""
+
+    name: str
+    levels: tuple[str, ...]
+
+    @classmethod
+    def fit(cls, values: pd.Series, weights: Floats, max_levels: int) -> "TextFeature":
+        texts = respell(values, as_text).array
+        seen = pd.Series(weights).groupby(texts).agg(["sum", "size"])
+        # A value seen once, such as an ID, could only be memorised.
+        common = seen[seen["size"] > 1] if len(seen) > max_levels else seen
+        return cls(str(values.name), tuple(sorted(common["sum"].nlargest(max_levels).index)))
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) + 2
+
+    @property
+    def typical(self) -> str | None:
+        return self.levels[0] if self.levels else None
+
+    def codes(self, values: pd.Series) -> Floats:
+        codes, found = distinct(values)
+        place = {level: code for code, level in enumerate(self.levels)}
+        known = [place.get(as_text(value), len(place)) for value in found]
+        return np.array([*known, np.nan])[codes]
+
+    def entries(self, codes: Floats) -> tuple[Array, Floats]:
+        return np.nan_to_num(codes, nan=self.width - 1), np.ones(len(codes))
+
+
+@dataclass(frozen=True)
+class Encoder:
+    features: tuple[NumberFeature | TextFeature, ...]
+
+    @classmethod
+    def fit(
+        cls, frame: pd.DataFrame, weights: Floats | None = None, max_levels: int = MAX_LEVELS
+    ) -> "Encoder":
+        weights = np.ones(len(frame)) if weights is None else weights
+        columns = (frame[name] for name in frame.columns)
+        return cls(
+            tuple(
+                NumberFeature.fit(values, weights)
+                if (is_number_column(values) or is_date_column(values)) and values.notna().any()
+                else TextFeature.fit(values, weights, max_levels)
+                for values in columns
+            )
+        )
+
+    @property
+    def is_text(self) -> list[bool]:
+        return [isinstance(feature, TextFeature) for feature in self.features]
+
+    def codes(self, frame: pd.DataFrame) -> Floats:
+        """One column for each feature: a standardised number or a category's code, or NaN."""
+        codes = np.empty((len(frame), len(self.features)))
+        for place, feature in enumerate(self.features):
+            codes[:, place] = feature.codes(frame[feature.name])
+        return codes
+
+    def design(self, codes: Floats) -> sparse.csr_array:
+        """Sparse, with one entry for each feature, so that many categories cost no memory."""
+        rows, count = codes.shape
+        starts = np.cumsum([0, *(feature.width for feature in self.features)])
+        columns: Indices = np.empty(codes.shape, np.int32)
+        values = np.empty(codes.shape)
+        for place, feature in enumerate(self.features):
+            offsets, values[:, place] = feature.entries(codes[:, place])
+            columns[:, place] = starts[place] + offsets
+        row_starts = np.arange(rows + 1, dtype=np.int32) * count
+        shape = (rows, int(starts[-1]))
+        return sparse.csr_array((values.ravel(), columns.ravel(), row_starts), shape=shape)

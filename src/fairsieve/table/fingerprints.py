@@ -1,0 +1,67 @@
+"""Which of today's rows an earlier model never saw, however the files have changed since.
+
+Equal rows are ordinary in a table of categories, so values alone cannot tell. A row is known by
+its source, its values and its number among the equal rows of that source.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from pandas.util import hash_array
+from scipy.optimize import linear_sum_assignment
+
+from fairsieve.arrays import Array, Mask
+from fairsieve.table.frames import tally
+from fairsieve.table.hashing import numbered, row_hashes
+
+_NO_ID = np.uint64(0)
+# Where this share of the rows have features of their own, equal features mean the same row.
+_DISTINCTIVE = 0.9
+
+
+def fingerprints(
+    source: str, features: pd.DataFrame, outcomes: pd.Series, ids: pd.Series | None
+) -> pd.DataFrame:
+    """Hashes of one source's rows."""
+    of_features = row_hashes(features)
+    of_rows = numbered(hash_array(of_features) + row_hashes(outcomes.to_frame()))
+    of_ids = _NO_ID if ids is None else np.where(ids.notna(), row_hashes(ids.to_frame()), _NO_ID)
+    return pd.DataFrame({"source": source, "features": of_features, "row": of_rows, "id": of_ids})
+
+
+def never_seen(then: pd.DataFrame, now: pd.DataFrame, by_person: bool = True) -> Mask:
+    """Of the fingerprints `now`, those that the model with the fingerprints `then` did not see.
+
+    `then` has the column `seen`, which is false for the rows that were held out. With
+    `by_person`, a new row of a person whom it saw counts as seen.
+    """
+    seen = then["seen"].to_numpy()
+    old, new = _keys(then, {}), _keys(now, _former_names(then, now))
+    # A seen row that is no longer in its place may have moved, or have had its label corrected.
+    is_distinctive = then["features"].nunique() >= _DISTINCTIVE * len(then)
+    suspects = then.loc[seen & (is_distinctive | ~old.isin(new)), "features"]
+    is_new = ~new.isin(old) & ~now["features"].isin(suspects).to_numpy()
+    is_known_id = now["id"].isin(then.loc[seen, "id"]) & (now["id"] != _NO_ID) & by_person
+    return np.asarray((new.isin(old[~seen]) | is_new) & ~is_known_id.to_numpy())
+
+
+def _keys(prints: pd.DataFrame, renamed: Mapping[str, str]) -> pd.Index:
+    codes, names = pd.factorize(prints["source"])
+    salts: Array = hash_array(np.array([renamed.get(name, name) for name in names], dtype=object))
+    return pd.Index(prints["row"].to_numpy() ^ salts[codes])
+
+
+def _former_names(then: pd.DataFrame, now: pd.DataFrame) -> dict[str, str]:
+    """Pair the sources that are new with those that are gone, by the rows that they share."""
+    gone = then[~then["source"].isin(now["source"].unique())]
+    come = now[~now["source"].isin(then["source"].unique())]
+    if gone.empty or come.empty:
+        return {}
+    both = pd.concat([gone, come])
+    codes, names = pd.factorize(both["source"])
+    holdings, split = tally(codes, both["row"].to_numpy(), len(names)), gone["source"].nunique()
+    shared, sizes = (holdings[:split] @ holdings[split:].T).toarray(), np.bincount(codes)
+    likeness = shared / (np.add.outer(sizes[:split], sizes[split:]) - shared)
+    pairs = zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
+    return {names[split + new]: names[old] for old, new in pairs}

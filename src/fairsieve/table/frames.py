@@ -1,0 +1,51 @@
+"""Small operations on whole frames."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fairsieve.arrays import Array, Indices
+from fairsieve.io.spelling import categorical, distinct, is_date_column, is_number_column
+
+_MIN_ROWS_TO_SHOW_AN_ID = 50
+
+
+def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Concatenate the columns that all tables have. Unlike `pd.concat`, categoricals stay so."""
+    columns: dict[str, Any] = {}
+    for name in (name for name in frames[0].columns if all(name in each for each in frames)):
+        parts = [frame[name] for frame in frames]
+        if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
+            columns[name] = categorical([distinct(part) for part in parts])
+        else:
+            columns[name] = pd.concat(parts, ignore_index=True)
+    return pd.DataFrame(columns, index=pd.RangeIndex(sum(map(len, frames))), copy=False)
+
+
+def tally(source: Indices, tokens: Array, sources: int) -> sparse.csr_array:
+    """How often each source (down) holds each token (across)."""
+    column, found = pd.factorize(tokens)
+    return sparse.csr_array((np.ones(len(column)), (source, column)), shape=(sources, len(found)))
+
+
+def looks_like_id(values: pd.Series) -> bool:
+    """Text or whole numbers, and different in every one of a fair number of rows."""
+    known = values.dropna()
+    if len(known) < _MIN_ROWS_TO_SHOW_AN_ID or is_date_column(known) or not known.is_unique:
+        return False
+    return not is_number_column(known) or bool((known % 1 == 0).all())
+
+
+def expand_dates(frame: pd.DataFrame) -> pd.DataFrame:
+    """Turn each date into its fractional year, and add its month, weekday and hour."""
+    features = {}
+    for name in frame.select_dtypes(["datetime", "datetimetz"]):
+        date = frame[name].dt
+        features[str(name)] = (date.year + (date.day_of_year - 1) / 366).round(3)
+        features[f"{name}.month"] = date.month.astype(float)
+        features[f"{name}.weekday"] = date.day_name().astype("category")
+        features[f"{name}.hour"] = date.hour.astype(float)
+    return frame.assign(**features)

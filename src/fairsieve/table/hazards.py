@@ -1,0 +1,79 @@
+"""Columns that would make a model look better than it is."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Indices, Mask
+from fairsieve.io.spelling import is_number_column
+from fairsieve.table.frames import looks_like_id
+from fairsieve.table.roles import Roles
+from fairsieve.table.rows import Part, RowTable
+
+_SAMPLE_ROWS = 40_000
+_MIN_ROWS = 100
+_ADVICE = {
+    "id": "looks like an ID. Name it as id_column, or drop it",
+    "leak": "gives the target away. Drop it, unless it is known before the outcome",
+    "source": "merely names the source, and would be new for every new one. Consider dropping it",
+}
+
+
+@dataclass(frozen=True)
+class Hazard:
+    column: str
+    kind: Literal["id", "leak", "source"]
+
+    def __str__(self) -> str:
+        return f"Column {self.column!r} {_ADVICE[self.kind]}."
+
+
+def find_hazards(table: RowTable, roles: Roles, *parts: Part) -> list[Hazard]:
+    rows = table.gather(*parts, step=table.count(*parts) // _SAMPLE_ROWS + 1)
+    if not len(rows):
+        return []
+    features, source = roles.features(rows.frame), pd.factorize(rows.meta["source"])[0]
+    outcome = _binned(rows.frame[roles.target_column], 100 if roles.target.classes else 4)
+    known = rows.sampling.folds(2, "hazards") == 0
+    hazards = []
+    for name in features.columns:
+        bins = _binned(features[name], 200)
+        if _is_id(features[name], source):
+            hazards.append(Hazard(name, "id"))
+        elif _explained(outcome, bins, known) > 0.95:
+            hazards.append(Hazard(name, "leak"))
+        elif _explained(source, bins, known) > 0.85:
+            hazards.append(Hazard(name, "source"))
+    return hazards
+
+
+def _is_id(values: pd.Series, source: Indices) -> bool:
+    """Unique within the largest source. Whole amounts of money can be unique by chance, so
+    numbers must also be dense, or so many that chance would repeat one."""
+    own = values[source == np.bincount(source).argmax()].dropna()
+    if not looks_like_id(own):
+        return False
+    return not is_number_column(own) or bool(
+        len(own) ** 2 > 20 * (own.max() - own.min()) or own.is_monotonic_increasing
+    )
+
+
+def _binned(values: pd.Series, most: int) -> Indices:
+    if is_number_column(values) and values.nunique() > most:
+        values = pd.qcut(values, most, labels=False, duplicates="drop")
+    return pd.factorize(values, use_na_sentinel=False)[0]
+
+
+def _explained(labels: Indices, bins: Indices, known: Mask) -> float:
+    """The share of a blind guess's errors that knowing the bin avoids, if the `known`
+    rows teach each bin's commonest label and the others are guessed."""
+    errors = np.sum(labels[~known] != np.bincount(labels).argmax())
+    if len(labels) < _MIN_ROWS or errors < 10:
+        return 0.0
+    pairs, counts = np.unique(bins[known] * (labels.max() + 1) + labels[known], return_counts=True)
+    their_bins, their_labels = np.divmod(pairs[np.argsort(counts, kind="stable")], labels.max() + 1)
+    guess = np.full(bins.max() + 1, np.bincount(labels).argmax())
+    guess[their_bins] = their_labels  # The commonest comes last, and stands.
+    return float(1 - np.sum(guess[bins[~known]] != labels[~known]) / errors)

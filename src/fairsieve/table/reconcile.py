@@ -1,0 +1,127 @@
+"""From each source's own tables to one schema, with the roles of its columns settled."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from fairsieve.errors import InputError, listing
+from fairsieve.io.spelling import as_text, find_column, name_key
+from fairsieve.table.agreement import agree_on_schema, agree_on_target
+from fairsieve.table.frames import stack
+from fairsieve.table.roles import Roles
+from fairsieve.table.schema import Column, Conformed, Schema
+from fairsieve.table.target import Task
+
+Tables = Mapping[str, Sequence[pd.DataFrame]]
+"""Each source's typed tables, one for each of its files."""
+
+
+@dataclass(frozen=True)
+class Reconciled:
+    schema: Schema
+    roles: Roles
+    tables: Mapping[str, Sequence[Conformed]]
+
+    def versions(self, column: str) -> list[pd.Series]:
+        """The column as each source has it. A file whose version is faulty has no say."""
+        sound = (
+            [t.frame[[column]] for t in own if column in t.frame and column not in t.faults]
+            for own in self.tables.values()
+        )
+        return [(own[0] if len(own) == 1 else stack(own))[column] for own in sound if own]
+
+
+def reconcile(
+    sources: Tables,
+    named: Roles,
+    categorical: Collection[str] = (),
+    task: Task | None = None,
+    positive: object = None,
+) -> Reconciled:
+    """Vote on the schema, and conform each table to it. `named` has the user's spellings."""
+    voters = {name: [each for each in own if len(each)] for name, own in sources.items()}
+    voters = {name: own for name, own in voters.items() if own}
+    texts = [*categorical, *filter(None, [named.id_column])]
+    schema = agree_on_schema(list(voters.values()), texts)
+
+    def column(name: str | None, setting: str) -> str | None:
+        return name and _shared_column(name, setting, schema, voters)
+
+    roles = replace(
+        named,
+        target_column=_shared_column(named.target_column, "target", schema, voters),
+        protected=column(named.protected, "protected"),
+        id_column=column(named.id_column, "id_column"),
+        time_column=column(named.time_column, "time_column"),
+        weight_column=column(named.weight_column, "weight_column"),
+    )
+    _require_one_role_each(roles)
+    if not schema.without(roles.target_column, *roles.about_rows).columns:
+        raise InputError(f"the sources share no column to predict {roles.target_column!r} from.")
+    if schema[roles.target_column].kind == "date":
+        raise InputError(f"target: {roles.target_column!r} holds dates. Choose another column.")
+
+    schema = Schema(tuple(_in_its_role(each, roles) for each in schema.columns))
+    tables = {name: list(map(schema.conform, own)) for name, own in sources.items()}
+    reconciled = Reconciled(schema, roles, tables)
+    if not (outcomes := reconciled.versions(roles.target_column)):
+        faults = (t.faults.get(roles.target_column) for own in tables.values() for t in own)
+        raise InputError(f"target: {next(filter(None, faults))}")
+    target = agree_on_target(outcomes, task, positive)
+    return replace(reconciled, roles=replace(roles, target=target))
+
+
+def _shared_column(name: str, setting: str, schema: Schema, sources: Tables) -> str:
+    columns = {
+        source: [c for frame in own for c in frame.columns] for source, own in sources.items()
+    }
+    holders = [source for source, own in columns.items() if name_key(name) in map(name_key, own)]
+    if holders and name_key(name) not in map(name_key, schema.names):
+        raise InputError(
+            f"{setting}: only {listing(holders)} have the column {name!r}, and more than half of "
+            "the sources must. Use `rename` where it has another name."
+        )
+    names = schema.names or [each for own in columns.values() for each in own]
+    return find_column(name, names, setting, " in the sources")
+
+
+def _require_one_role_each(roles: Roles) -> None:
+    named = [roles.target_column, *filter(None, [roles.protected]), *roles.about_rows]
+    if twice := [name for name in named if named.count(name) > 1]:
+        raise InputError(f"the column {twice[0]!r} is given in two roles. Keep one.")
+
+
+def _in_its_role(column: Column, roles: Roles) -> Column:
+    """Weights are numbers, and times are dates or numbers, whatever the sources hold there."""
+    if column.name == roles.weight_column:
+        return Column(column.name, "number")
+    if column.name == roles.time_column and column.kind == "text":
+        return Column(column.name, "date")
+    return column
+
+
+def require_usable(frame: pd.DataFrame, roles: Roles) -> None:
+    """For a conformed table that must be used as it is, where a source would be quarantined."""
+    target, classes = roles.target_column, roles.target.classes
+    if (labels := frame[target].dropna()).empty:
+        raise InputError(f"no row has a value in {target!r}.")
+    if classes and (odd := sorted(set(labels.tolist()) - set(classes))):
+        raise InputError(
+            f"{target!r} has {listing(map(as_text, odd))}, where most sources have "
+            f"{listing(map(as_text, classes))}. Map them with `values`."
+        )
+    if roles.weight_column in frame and (fault := weight_fault(frame[roles.weight_column])):
+        raise InputError(f"{fault}.")
+
+
+def weight_fault(weights: pd.Series) -> str:
+    """What makes these weights unusable, if anything does."""
+    if (negative := weights[weights < 0]).size:
+        return (
+            f"column {weights.name!r} has the negative weight {as_text(negative.iloc[0])} at "
+            f"{weights.index.name or 'row'} {negative.index[0]}. Mend it, or call it `missing`"
+        )
+    if not (weights > 0).any():
+        return f"column {weights.name!r} has no weight above zero. Mend it, or name another column"
+    return ""

@@ -1,0 +1,40 @@
+"""What the columns of the sources' tables are for."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from fairsieve.table.frames import expand_dates
+from fairsieve.table.target import Target
+
+
+@dataclass(frozen=True)
+class Roles:
+    target_column: str
+    target: Target = field(default_factory=Target)
+    protected: str | None = None
+    groups: tuple[str, ...] = ()
+    depth: int = 2
+    id_column: str | None = None
+    time_column: str | None = None
+    weight_column: str | None = None
+
+    @property
+    def declared(self) -> list[str]:
+        """The columns and rules that define groups."""
+        return list(dict.fromkeys([*filter(None, [self.protected]), *self.groups]))
+
+    @property
+    def about_rows(self) -> list[str]:
+        """The columns that describe a row, and are neither features nor the target."""
+        return [name for name in (self.id_column, self.time_column, self.weight_column) if name]
+
+    def features(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """What a model sees of a table."""
+        others = [self.target_column, *self.about_rows]
+        return expand_dates(frame.drop(columns=others, errors="ignore"))
+
+    def content(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The columns in which two rows must agree to be the same observation."""
+        others = [name for name in (self.id_column, self.weight_column) if name]
+        return frame.drop(columns=others, errors="ignore")

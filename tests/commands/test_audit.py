@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import brier_score_loss
+
+from fairsieve import InputError, group_report
+from fairsieve.commands.audit import audit
+from fairsieve.report.page import render
+from tests.support import configured, lenders, write
+
+TABLE = lenders(1, 4000)["s0"]
+
+
+def audited(tmp_path, guess, **settings):
+    write({"scored": TABLE.assign(guess=guess)}, tmp_path)
+    return audit(configured(tmp_path / "scored.csv", prediction="guess", **settings))
+
+
+def test_compas_shows_the_known_gap_in_false_positives(real_data):
+    settings = {"target": "two_year_recid", "protected": "race", "prediction": "decile_score"}
+    result = audit(configured(real_data / "real" / "compas.csv", threshold=5, **settings))
+    rates = {group.group: group.false_positive_rate for group in result.groups}
+    assert rates["race = African-American"] == pytest.approx(0.42, abs=0.01)
+    assert rates["race = Caucasian"] == pytest.approx(0.22, abs=0.01)
+
+
+def test_labels_in_another_spelling_and_their_hidden_failure(tmp_path):
+    wrong = (TABLE["employment"] == "retired") & (TABLE["region"] == "City")
+    result = audited(tmp_path, (TABLE["repaid"] == "yes") ^ wrong)
+    assert result.chosen.risk == pytest.approx(wrong.mean())
+    assert [each.rule for each in result.strata] == ["employment = retired and region = City"]
+
+
+def test_probabilities_give_calibration_and_missing_ones_are_counted(tmp_path):
+    chances = (1 - TABLE["debt_ratio"]).mask(TABLE.index < 5)
+    result = audited(tmp_path, chances)
+    expected = brier_score_loss(TABLE["repaid"][5:] == "yes", chances[5:])
+    assert result.groups[0].brier == pytest.approx(expected)
+    assert "Set aside 5 rows" in result.notes[-1]
+
+
+def test_scores_need_a_threshold(tmp_path):
+    with pytest.raises(InputError, match=r"scored\.csv: 'guess' has .* --threshold"):
+        audited(tmp_path, np.arange(4000) % 10)
+
+
+def test_a_quantity_is_reported_in_its_units(tmp_path):
+    result = audited(tmp_path, TABLE["age"] + 2, target="age")
+    assert result.groups[0].mae == pytest.approx(2)
+    assert "RMSE" in render(result)
+
+
+def test_weights_and_people_give_the_figures_of_group_report(tmp_path):
+    guess = np.where(TABLE["debt_ratio"] < 0.4, "yes", "no")
+    about = {"w": 1 + TABLE.index % 7, "person": TABLE.index // 4, "day": TABLE.index}
+    write({"scored": TABLE.assign(guess=guess, **about)}, tmp_path)
+    roles = {"weight_column": "w", "id_column": "person", "time_column": "day"}
+    result = audit(configured(tmp_path / "scored.csv", prediction="guess", **roles))
+    expected = group_report(
+        TABLE["repaid"], guess, TABLE["sex"], sample_weight=about["w"], ids=about["person"]
+    )
+    found = pd.DataFrame(group.model_dump() for group in result.groups)
+    pd.testing.assert_frame_equal(found[expected.columns], expected)
