@@ -63,6 +63,13 @@ def test_a_code_keeps_its_meaning_in_a_source_where_all_codes_are_numbers(tmp_pa
     assert frame["area"][:1].tolist() == ["01"]
 
 
+def test_numbers_among_which_several_codes_have_a_letter_are_codes(tmp_path):
+    diagnoses = [*map(str, range(400, 460)), "V57", "V58", "E888"]
+    table = lenders(1, 126)["s0"].assign(diagnosis=diagnoses * 2)
+    frame = screen_files(configured(write({"s0": table}, tmp_path))).table.partitions[0].frame
+    assert frame["diagnosis"].tolist() == diagnoses * 2
+
+
 def test_other_units_are_named_and_a_setting_settles_them(tmp_path):
     tables = lenders(3, 300)
     tables["s0"]["income"] /= 1000

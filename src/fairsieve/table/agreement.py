@@ -1,5 +1,6 @@
 """The vote on the schema. Each source has one vote, so no single file can retype a column."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from math import isfinite
@@ -23,11 +24,13 @@ from fairsieve.io.spelling import (
 from fairsieve.table.schema import Column, Kind, Schema
 from fairsieve.table.target import Target, Task, infer_task, sorted_labels
 
-_Vote = TypeVar("_Vote", bound=str)
+_Ballot = TypeVar("_Ballot", bound=str)
 _MAX_VOCABULARY = 50
+_LETTER_CODE = re.compile(r"[A-Z]\d+(\.\d+)?")
+_MIN_LETTER_CODES = 3
 
 
-def _winner(votes: Iterable[_Vote]) -> _Vote:
+def _winner(votes: Iterable[_Ballot]) -> _Ballot:
     """Ties go by spelling, so that the order of the sources never matters."""
     tally = Counter(votes)
     return min(tally, key=lambda vote: (-tally[vote], vote))
@@ -75,8 +78,11 @@ def _kind(values: pd.Series) -> Kind:
         return "date"
     codes, found = distinct(values)
     rows = np.bincount(codes[codes >= 0])
-    if _nearly_all(rows, [isfinite(parse_number(value)) for value in found]):
-        return "number"
+    are_numbers = [isfinite(parse_number(value)) for value in found]
+    if _nearly_all(rows, are_numbers):
+        # Diagnoses are mostly numbers, with a few such as V57 and E888 among them.
+        lettered = sum(_LETTER_CODE.fullmatch(str(value)) is not None for value in found)
+        return "text" if lettered >= _MIN_LETTER_CODES else "number"
     return "date" if _nearly_all(rows, list(map(looks_like_date, found))) else "text"
 
 

@@ -1,0 +1,55 @@
+"""Whole runs beside those of an earlier commit: `python -m benchmarks.release COMMIT`."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import FAIRSIEVE, cost_of, data_path, deal, publish, verdict
+from benchmarks.runs import acs
+
+ROOT = Path(__file__).parent.parent
+
+
+def compas(folder: Path) -> list[object]:
+    table = pd.read_csv(data_path("real/compas.csv")).drop(columns="decile_score")
+    for name, rows in deal(table, 5, seed=0).items():
+        rows.to_csv(folder / f"{name}.csv", index=False)
+    return [f"{folder}/*.csv", "--target=two_year_recid", "--protected=sex", "--groups=race,age"]
+
+
+def main(commit: str) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder, rows = Path(name), []
+        subprocess.run(
+            ["git", "archive", f"--output={folder}/then.tar", commit], cwd=ROOT, check=True
+        )
+        subprocess.run(["tar", "-xf", "then.tar"], cwd=folder, check=True)
+        sides = [
+            {"PYTHONPATH": str(code / "src"), "FAIRSIEVE_HOME": f"{folder}/home-{side}"}
+            for side, code in enumerate([ROOT, folder])
+        ]
+        cases = {
+            "COMPAS": (compas(folder), 4),
+            "the ACS sample": (acs("acs_income_sample"), 2),
+            "all of ACS": (acs("acs_income"), 1),
+        }
+        for table, (arguments, tries) in cases.items():
+            costs = [
+                [cost_of([*FAIRSIEVE, "run", *arguments], env) for env in sides]
+                for _ in range(tries)
+            ]
+            figures = np.min([[(c.seconds, c.gigabytes) for c in pair] for pair in costs], axis=0)
+            cells = [f"{seconds:.1f} s, {memory:.2f} GB" for seconds, memory in figures]
+            ratio = figures[0, 0] / figures[1, 0]
+            rows.append([table, *cells, f"{ratio:.2f}", verdict(ratio <= 1)])
+    publish(
+        "release", ["a whole run on", "now", f"at `{commit}`", "time over that", "at most 1"], rows
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
