@@ -10,6 +10,7 @@ TABLES = {
         speed.flea_on_adult,
         speed.flea_on_states,
         speed.report,
+        speed.report_with_scores,
         speed.sleeping_experts,
         speed.whole_run,
     ),

@@ -23,7 +23,7 @@ def planted(group_rows: int, seed: int) -> tuple[pd.DataFrame, np.ndarray, np.nd
 
 def run(size: int, seed: int) -> list[dict]:
     X, y, _ = planted(size, seed)
-    model = SleepingExpertsClassifier(groups=["planted"]).fit(X, y)
+    model = SleepingExpertsClassifier(groups=["planted"], loss="error").fit(X, y)
     new, _, best = planted(20_000, seed + 100)
     wrong = (model.predict_randomized(new, seed) != best)[new["planted"]]
     return [{"size": size, "excess": wrong.mean() * (1 - 2 * NOISE)}]

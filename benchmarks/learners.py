@@ -13,7 +13,7 @@ from fairsieve.groups.declared import declare_groups
 from fairsieve.learners.assessment import Holdout
 from fairsieve.learners.catalogue import LearnerName, LearnerSettings
 from fairsieve.learners.crossfit import TrainingSet, fit_pool
-from fairsieve.learners.ensemble import Ensemble
+from fairsieve.metrics.losses import loss_for
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
@@ -64,17 +64,17 @@ def compare(table: str, seed: int) -> list[dict]:
     held_out = fit_pool(training, "mixed")
     pool_seconds = time.perf_counter() - start
     validation, test = (Holdout.of(held_out.pool, part, groups, {}) for part in others)
-    benchmarks, records = validation.best_members(), []
+    benchmarks, records = validation.benchmark(loss_for(training.target, "error")), []
     for name in (*PEERS, *get_args(LearnerName)[1:]):
         start = time.perf_counter()
         if name in PEERS:
             scores = PEERS[name](training, test.frame)
         else:
-            combiner = LearnerSettings(seed=seed, nesting=columns).learn(name, held_out)
-            scores = Ensemble(held_out.pool, combiner).blend(test.held_out.predictions)
+            ensemble = LearnerSettings(seed=seed, nesting=columns).learn(name, held_out)
+            scores = ensemble.blend(test.held_out.predictions)
         seconds = time.perf_counter() - start + pool_seconds * (name not in PEERS)
         if scores is not None:
-            report = test.table(scores, benchmarks)
+            report = test.table(scores, training.target.decide(scores), benchmarks)
             figures = {
                 "risk": report["risk"].iloc[0],
                 "worst": report.query("rows >= 100")["risk"].max(),

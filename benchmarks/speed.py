@@ -10,8 +10,16 @@ import numpy as np
 import pandas as pd
 from fairlearn import metrics
 from joblib import Parallel, delayed
+from scipy.special import expit, logit
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.metrics import zero_one_loss
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import (
+    brier_score_loss,
+    log_loss,
+    precision_score,
+    roc_auc_score,
+    zero_one_loss,
+)
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import FAIRSIEVE, cost_of, data_path, deal, seconds, timed, verdict
@@ -26,6 +34,12 @@ from fairsieve.screening.pairwise import distance_tables
 from fairsieve.table.rows import RowTable
 
 _ESTIMATES = ("discrepancy", "disparity")
+_RATES = {
+    "risk": zero_one_loss,
+    "selection_rate": metrics.selection_rate,
+    "true_positive_rate": metrics.true_positive_rate,
+    "false_positive_rate": metrics.false_positive_rate,
+}
 
 
 def faster(work: str, ours: float, theirs: float, target: float) -> list:
@@ -75,17 +89,43 @@ def report() -> list[list]:
     random, rows = np.random.default_rng(0), 200_000
     truth, predicted = random.integers(2, size=(2, rows))
     groups = pd.Series(random.choice([f"g{n}" for n in range(100)], rows), name="group")
-    four = {
-        "risk": zero_one_loss,
-        "selection_rate": metrics.selection_rate,
-        "true_positive_rate": metrics.true_positive_rate,
-        "false_positive_rate": metrics.false_positive_rate,
-    }
-    peer = partial(metrics.MetricFrame, metrics=four, y_true=truth, y_pred=predicted)
+    peer = partial(metrics.MetricFrame, metrics=_RATES, y_true=truth, y_pred=predicted)
     table, ours = timed(lambda: group_report(truth, predicted, groups), 5)
     frame, theirs = timed(lambda: peer(sensitive_features=groups).by_group, 2)
-    np.testing.assert_allclose(table[list(four)][1:], frame)
+    np.testing.assert_allclose(table[list(_RATES)][1:], frame)
     return [faster("`group_report`, beside `MetricFrame`", ours, theirs, 50)]
+
+
+def report_with_scores() -> list[list]:
+    random, rows = np.random.default_rng(0), 200_000
+    scores = expit(random.normal(-2.5, 1.2, rows))
+    truth, groups = (random.random(rows) < scores) * 1, random.choice(100, rows).astype(str)
+
+    def slope(y: np.ndarray, p: np.ndarray) -> float:
+        line = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
+        return line.fit(logit(np.asarray(p))[:, None], y).coef_[0, 0]
+
+    of_scores = {
+        "auc": roc_auc_score,
+        "log_loss": log_loss,
+        "brier": brier_score_loss,
+        "calibration_ratio": lambda y, p: y.sum() / p.sum(),
+        "calibration_slope": slope,
+    }
+    of_decisions = _RATES | {"precision": precision_score}
+
+    def peer() -> pd.DataFrame:
+        frames = (
+            metrics.MetricFrame(metrics=each, y_true=truth, y_pred=given, sensitive_features=groups)
+            for each, given in [(of_scores, scores), (of_decisions, (scores > 0.1) * 1)]
+        )
+        return pd.concat([frame.by_group for frame in frames], axis=1)
+
+    named = pd.Series(groups, name="group").radd("g")
+    table, ours = timed(lambda: group_report(truth, (scores > 0.1) * 1, named, y_score=scores), 5)
+    frame, theirs = timed(peer, 2)
+    np.testing.assert_allclose(table[list(frame)][1:], frame, rtol=1e-5)
+    return [faster("the same, with scores", ours, theirs, 20)]
 
 
 @threadpool_limits.wrap(1)

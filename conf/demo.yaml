@@ -1,6 +1,7 @@
 # The settings of `fairsieve demo`, which writes the partners' files beside a copy of this file.
 sources: partners/*.csv
-target: repaid
+target: defaulted
+recall: 0.7  # Flag enough loans to catch seven defaults in ten.
 protected: sex
 groups: [region, age]
 experiment: fairsieve-demo  # so that your own runs are not compared with it

@@ -9,6 +9,7 @@ from pathlib import Path
 from prefect import runtime
 
 from fairsieve.config import Config, Pipeline
+from fairsieve.config.usage import unused_settings
 from fairsieve.flows.runners import Runner
 from fairsieve.results import Result
 from fairsieve.steps import history
@@ -72,7 +73,9 @@ class RunContext:
     def publish(self, output: RunOutput) -> Result:
         """Compare with the last run, log to MLflow, apply the gates, and write the folder."""
         about = {"command": self.command, "inputs_sha256": self.inputs_sha256}
-        result = output.result.model_copy(update=about).noting(*self.notes)
+        result = output.result.model_copy(update=about).noting(
+            *self.notes, *unused_settings(self.config, self.command)
+        )
         if self.previous:
             result = history.compared_with(self.previous, result)
         arguments = replace(output, result=result), self.tracked, self.folder, self.config

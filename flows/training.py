@@ -31,10 +31,10 @@ def run_flow(run: RunContext) -> Result:
     fit = partial(fan_out, "Fitting models for them", tasks.fit_member)
     pool = fit_pool(rows.training, config.base, fit, earlier=pool)
 
-    scored = call("Scoring the pool", tasks.score_pool, rows, pool)
+    scored = call("Scoring the pool", tasks.score_pool, rows, pool, config)
     names = list(dict.fromkeys(config.learners))
     learners = fan_out("Training learners", tasks.train_learner, names, scored, config)
-    result = select(trusted.result, scored, learners)
+    result = select(trusted.result, scored, learners, config)
 
     model = next(each.model for each in learners if each.record.name == result.selected)
     candidate = Candidate.of(model, rows.groups, split, trusted, agreement)

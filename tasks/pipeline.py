@@ -12,6 +12,7 @@ from fairsieve.learners import crossfit
 from fairsieve.steps import (
     admit,
     agree,
+    evaluate,
     ingest,
     prepare,
     publish,
@@ -58,6 +59,6 @@ prepare_rows = as_task("find groups", prepare.prepare)
 fit_member = as_task("fit a pool member", crossfit.fit_member)
 find_strata = as_task("find hidden strata", strata.add_strata)
 score_pool = as_task("score the pool", train.score_pool)
-train_learner = as_task("train a learner", train.train)
+train_learner = as_task("train a learner", evaluate.train_and_evaluate)
 run_trial = as_task("attack and defend", stress.run_trial)
 publish_results = as_task("publish", publish.publish)

@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 import psutil
 from mlflow import MlflowClient
+from scipy.special import expit
 
-from fairsieve.commands.demo import applicants
 from fairsieve.config import load_config
 from fairsieve.steps.screen import screen_files
 from fairsieve.table.roles import Roles
@@ -26,6 +26,35 @@ from fairsieve.tracking.store import connect
 
 ROOT = Path(__file__).parent.parent
 FAIRSIEVE = [sys.executable, "-m", "fairsieve"]
+
+
+def applicants(rows: int, random: np.random.Generator) -> pd.DataFrame:
+    """Debt and a short credit history predict default, except for women on the islands."""
+    sex = random.choice(["Female", "Male"], rows)
+    region = random.choice(["North", "South", "City", "Islands"], rows, p=[0.3, 0.3, 0.35, 0.05])
+    income = np.exp(random.normal(10.6 + 0.25 * (sex == "Male"), 0.4))
+    debt_ratio = random.beta(3, 5, rows)
+    history = random.gamma(4, 2, rows)
+    late_payments = random.poisson(0.8, rows)
+    employment = random.choice(["salaried", "self-employed", "retired"], rows, p=[0.7, 0.2, 0.1])
+
+    usual = -9 * (debt_ratio - 0.375) + 0.3 * (history - 8) - 0.7 * (late_payments - 0.8)
+    usual += 1.2 * (np.log(income) - 10.7) - 0.4 * (employment == "self-employed")
+    planted = (sex == "Female") & (region == "Islands")
+    repaid = random.random(rows) < expit(0.5 + np.where(planted, -usual, usual))
+    return pd.DataFrame(
+        {
+            "sex": sex,
+            "age": random.integers(21, 76, rows),
+            "region": region,
+            "employment": employment,
+            "income": np.where(random.random(rows) < 0.03, np.nan, income.round(-2)),
+            "debt_ratio": debt_ratio.round(3),
+            "history_years": history.round(1),
+            "late_payments": late_payments,
+            "repaid": np.where(repaid, "yes", "no"),
+        }
+    )
 
 
 def lenders(count=5, rows=600, seed=0, flipped=()):

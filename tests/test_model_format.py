@@ -24,8 +24,10 @@ def model_of(learner="MultiGroup", target="two", method=None):
         fairsieve, learner + ("Regressor" if target == "quantity" else "Classifier")
     )
     ensemble = estimator("mixed", ["team", "u"]).fit(X, TARGETS[target])._ensemble
-    fair = fairsieve.FairClassifier(protected="v", method=method or "reweighing").fit(X, LABELS)
-    return Model(agree_on_schema([[X]]), ensemble, fair._adjustment)
+    fair = fairsieve.FairClassifier(
+        protected="v", tolerance=0.01, method=method or "reweighing"
+    ).fit(X, LABELS)
+    return Model(agree_on_schema([[X]]), ensemble, fair._adjustment, decision=fair._rule)
 
 
 @pytest.mark.filterwarnings("ignore:The tolerance")
@@ -43,6 +45,7 @@ def test_a_saved_model_is_plain_data_and_scores_exactly_the_same(kind, tmp_path)
     save_model(model := model_of(*kind), folder := tmp_path / "model")
     loaded = load_model(folder)
     np.testing.assert_array_equal(loaded.scores(X), model.scores(X))
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
     assert loaded.rules() == model.rules()
     assert {file.suffix for file in folder.iterdir()} <= {".json", ".npy", ".txt"}
     for file in folder.iterdir():

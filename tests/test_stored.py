@@ -65,4 +65,7 @@ def test_a_record_and_a_configuration_open_whole(format_1):
     assert "Version 1 of loans is the champion" in render(result)
     settings = load_config(format_1 / "loans.yaml", {}).model_dump(mode="json")
     unplaced = {k: value for k, value in stored["settings"].items() if k not in ("sources", "out")}
+    assert unplaced.pop("gates").items() <= settings["gates"].items()
+    # The file names no loss, so it follows the default.
+    assert (unplaced.pop("loss"), settings["loss"]) == ("error", "log")
     assert unplaced.items() <= settings.items()

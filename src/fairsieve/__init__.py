@@ -11,6 +11,7 @@ from fairsieve.legacy import find_moved_modules as _find_moved_modules
 
 if TYPE_CHECKING:
     from fairsieve.errors import InputError as InputError
+    from fairsieve.learners.decision.classifier import DecisionClassifier as DecisionClassifier
     from fairsieve.learners.fair.classifier import FairClassifier as FairClassifier
     from fairsieve.learners.group_vote import GroupVoteClassifier as GroupVoteClassifier
     from fairsieve.learners.multigroup import MultiGroupClassifier as MultiGroupClassifier
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 _HOMES = {
+    "DecisionClassifier": "learners.decision.classifier",
     "FairClassifier": "learners.fair.classifier",
     "GroupVoteClassifier": "learners.group_vote",
     "InputError": "errors",

@@ -1,6 +1,7 @@
 """The result record, `result.json`. Fields may be added; none is ever removed or redefined."""
 
 import json
+import math
 from importlib.metadata import version
 from typing import Literal
 
@@ -78,18 +79,62 @@ class SplitRecord(Record):
     """For a split by sources."""
 
 
-class SourceRisk(Record):
-    source: str
+class Figures(Record):
+    """Of some rows. There are more, which `group_report` lists, as further fields."""
+
     rows: int
     risk: float
     low: float
     high: float
+    effective_rows: float | None = None
+    """The number of independent rows of equal weight that they are worth."""
+    auc: float | None = None
+    log_loss: float | None = None
+    precision: float | None = None
+    rmse: float | None = None
+    mae: float | None = None
+
+    def figure(self, name: str) -> float:
+        """NaN if it is undefined, or was not measured."""
+        value = getattr(self, name, None)
+        return math.nan if value is None else float(value)
+
+
+class SourceFigures(Figures):
+    source: str
+
+
+class Baseline(Record):
+    """Of predicting the same for everyone: the training rows' shares of the classes, or mean."""
+
+    risk: float
+    log_loss: float | None = None
+    brier: float | None = None
+    rmse: float | None = None
+    mae: float | None = None
+
+
+class Skill(Record):
+    value: float | None
+    """The share of the baseline's loss that the model removes."""
+    error: float | None = None
+    """Its standard error."""
+
+
+class Decisions(Record):
+    selection_rate: float
+    recall: float | None
+    precision: float | None
 
 
 class GapRecord(Record):
     gap: float | None
     low: float | None
     high: float | None
+    ratio: float | None = None
+    ratio_low: float | None = None
+    ratio_high: float | None = None
+    """The lowest rate over the highest."""
 
 
 class LearnerRecord(Record):
@@ -98,22 +143,32 @@ class LearnerRecord(Record):
     worst_group_risk: float
     max_excess_risk: float | None = None
     worst_group: str
+    auc: float | None = None
+    log_loss: float | None = None
+    brier: float | None = None
+    rmse: float | None = None
+    mae: float | None = None
+    r2: float | None = None
+    max_excess_loss: float | None = None
+    neglected_group: str | None = None
+    """The group with the most loss that could surely be mended, if any has some."""
+    skill: dict[str, Skill] = {}
+    """By each loss: `log`, `brier` and `error`, or `squared`."""
+    threshold: float | None = None
+    decisions: Decisions | None = None
+    decisions_without_fairness: Decisions | None = None
     validation_score: float | None = None
     rules: list[str] = []
     fairness: dict[str, GapRecord] = {}
     tolerance_met: bool | None = None
-    """On test rows, where fairness was asked for."""
+    """On test rows, where fairness was asked for. It is never met by shutting a value out."""
+    tolerance_status: Literal["met", "missed", "inconclusive", "vacuous"] | None = None
+    """The same, by the gap's interval."""
 
 
-class GroupRecord(Record):
+class GroupRecord(Figures):
     learner: str
     group: str
-    rows: int
-    risk: float
-    low: float
-    high: float
-    effective_rows: float | None = None
-    """The number of independent rows of equal weight that its rows are worth."""
     depth: int | None = None
     """How many columns its rule spans. It is 0 for everyone."""
     stratum: bool = False
@@ -123,8 +178,10 @@ class GroupRecord(Record):
     excess_high: float | None = None
     benchmark: str | None = None
     """The pool member that the excess is measured against."""
-    rmse: float | None = None
-    mae: float | None = None
+    excess_loss: float | None = None
+    """Like `excess_risk`, but by the run's proper loss, and against the best member by that."""
+    mendable_loss: float | None = None
+    """What that member, or recalibrating the group, would save."""
     fairness_price: float | None = None
     """The risk that the adjustment for fairness added."""
 
@@ -139,6 +196,10 @@ class StratumRecord(Record):
     risk_before: float | None = None
     excess_before: float | None = None
     """Before is under the global model."""
+    excess_loss: float | None = None
+    excess_loss_before: float | None = None
+    calibration_ratio: float | None = None
+    calibration_ratio_before: float | None = None
     finding: Literal["hard", "neglected", "repaired"] | None = None
 
 
@@ -162,6 +223,8 @@ class GateRecord(Record):
     name: str
     passed: bool
     detail: str
+    rows_needed: int | None = None
+    """If it failed for lack of evidence: about how many rows would settle it."""
 
 
 class Promotion(Record):
@@ -183,9 +246,14 @@ class Result(Record):
     notes: list[str] = []
     sources: list[SourceRecord] = []
     split: SplitRecord | None = None
+    baseline: Baseline | None = None
+    positive: str | None = None
+    """The class that rates count."""
+    threshold: float | None = None
+    """The cut-off that ships, before any adjustment for fairness."""
     learners: list[LearnerRecord] = []
     groups: list[GroupRecord] = []
-    by_source: list[SourceRisk] = []
+    by_source: list[SourceFigures] = []
     """The selected model on each source's test rows."""
     strata: list[StratumRecord] = []
     stress: list[StressRecord] = []

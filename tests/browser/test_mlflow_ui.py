@@ -31,7 +31,7 @@ def test_the_first_click_shows_the_rejected_sources_and_the_worst_group(page, tm
             page.get_by_role("tab", name="Artifacts").click()
             page.get_by_text("report.html").first.click()
             report = page.frame_locator("iframe").first
-            expect(report.get_by_role("heading", name="Predicting repaid")).to_be_visible(
+            expect(report.get_by_role("heading", name="Predicting defaulted")).to_be_visible(
                 timeout=30_000
             )
         finally:

@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from fairsieve.commands.demo import BROKEN, HIDDEN_GROUP, PLANTED_GROUP, TAMPERED, applicants
-from tests.support import fairsieve, processes_of
+from fairsieve.commands.demo import BROKEN, HIDDEN_GROUP, PLANTED_GROUP, TAMPERED
+from tests.support import applicants, fairsieve, processes_of
 
 
 @pytest.fixture(scope="module")
@@ -23,14 +23,20 @@ def test_the_planted_sources_are_caught(demo):
 
 
 def test_prepend_beats_the_global_model_on_the_planted_group(demo):
-    risks = {g["learner"]: g["risk"] for g in demo[0]["groups"] if g["group"] == PLANTED_GROUP}
-    assert risks["prepend"] < risks["global"] - 0.05
+    found = {g["learner"]: g for g in demo[0]["groups"] if g["group"] == PLANTED_GROUP}
+    assert found["prepend"]["log_loss"] < 0.9 * found["global"]["log_loss"]
+
+
+def test_the_outcome_is_rare_and_the_rule_finds_its_share(demo):
+    everyone = next(g for g in demo[0]["groups"] if g["learner"] == demo[0]["selected"])
+    assert everyone["positive_rate"] < 0.1
+    assert everyone["true_positive_rate_low"] < 0.7 < everyone["true_positive_rate_high"]
 
 
 def test_the_hidden_group_is_named_and_its_excess_at_least_halved(demo):
     stratum = next(each for each in demo[0]["strata"] if each["rule"] == HIDDEN_GROUP)
-    assert stratum["excess_before"] > 0.1
-    assert stratum["excess_risk"] <= stratum["excess_before"] / 2
+    assert stratum["excess_loss_before"] > 0.1 * demo[0]["baseline"]["log_loss"]
+    assert stratum["excess_loss"] <= stratum["excess_loss_before"] / 2
     assert stratum["finding"] == "repaired"
 
 

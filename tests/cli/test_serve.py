@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import pytest
 import yaml
 
@@ -71,12 +72,17 @@ def test_a_schedule_fires_skips_unchanged_files_and_picks_up_new_ones(tmp_path):
     rows = lenders(1, seed=5)["s0"].assign(age=lambda table: table["age"].astype("Int64").shift())
     request = rows.drop(columns="repaid").to_json(orient="records")
     with running(serve, port, env):
-        answer = httpx.post(
-            f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": json.loads(request)}
+        body = {"dataframe_records": json.loads(request)}
+        answer, scores = (
+            httpx.post(f"http://127.0.0.1:{port}/invocations", json=body | more).json()[
+                "predictions"
+            ]
+            for more in ({}, {"params": {"output": "scores"}})
         )
     assert champion("loans", store) == 2
-    expected = load_model(Path(second["out"], "model/data/fairsieve")).predict(rows)
-    assert answer.json()["predictions"] == expected.tolist()
+    model = load_model(Path(second["out"], "model/data/fairsieve"))
+    assert answer == model.predict(rows).tolist()
+    pd.testing.assert_frame_equal(pd.DataFrame(scores), model.predict(rows, {"output": "scores"}))
 
 
 def test_each_flow_can_be_triggered_and_a_killed_server_recovers(tmp_path):

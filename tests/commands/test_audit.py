@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import brier_score_loss
+from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from fairsieve import InputError, group_report
 from fairsieve.commands.audit import audit
@@ -61,3 +61,12 @@ def test_weights_and_people_give_the_figures_of_group_report(tmp_path):
     )
     found = pd.DataFrame(group.model_dump() for group in result.groups)
     pd.testing.assert_frame_equal(found[expected.columns], expected)
+
+
+@pytest.mark.parametrize(("rule", "figure"), [("recall", "recall"), ("capacity", "selection_rate")])
+def test_a_decision_rule_serves_scores_on_any_scale(tmp_path, rule, figure):
+    points = 1000 * (1 - TABLE["debt_ratio"])
+    chosen = audited(tmp_path, points, **{rule: 0.3}).chosen
+    assert getattr(chosen.decisions, figure) == pytest.approx(0.3, abs=0.01)
+    assert chosen.auc == pytest.approx(roc_auc_score(TABLE["repaid"] == "yes", points))
+    assert np.isnan([chosen.log_loss, chosen.brier]).all()

@@ -106,6 +106,16 @@ def test_the_mlflow_model_takes_raw_rows_of_any_dtype(result):
     assert len(model.predict(loose.assign(age=pd.NA, region="Moon"))) == 50
 
 
+def test_the_mlflow_model_gives_scores_when_asked(result):
+    model, rows = mlflow.pyfunc.load_model(f"{result.out}/model"), TABLES["s0"]
+    table = model.predict(rows, params={"output": "scores"})
+    np.testing.assert_array_equal(table["prediction"], model.predict(rows))
+    np.testing.assert_allclose(table["probability_no"] + table["probability_yes"], 1)
+    assert table["probability_yes"].mean() == pytest.approx(
+        rows["repaid"].eq("yes").mean(), abs=0.05
+    )
+
+
 def test_the_model_loads_with_its_own_code(result, partners):
     script = (
         "import sys, mlflow.pyfunc, pandas;"

@@ -131,7 +131,7 @@ def test_grid_search_prefers_the_groups_that_matter():
         ({"groups": ["taem"]}, "Did you mean 'team'"),
         ({"groups": [9]}, "position below 4"),
         ({"slack": -1}, "slack must be"),
-        ({"loss": "log"}, "loss cannot be"),
+        ({"loss": "hinge"}, "loss cannot be"),
         ({"pool": [LogisticRegression()]}, "is not fitted"),
         ({"depth": 0}, "depth must be"),
         ({"estimator": "tree"}, "Did you mean 'trees'"),

@@ -1,5 +1,3 @@
-from itertools import product
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,9 +10,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from fairsieve import FairClassifier, InputError, PrependClassifier
-from fairsieve.learners.fair.constraint import Constraint
-from fairsieve.learners.fair.thresholds import fit_thresholds
-from fairsieve.table.weights import Sampling
 
 GAPS = {
     "demographic_parity": demographic_parity_difference,
@@ -93,22 +88,6 @@ def test_the_published_penalty_reaches_the_minimum_that_a_general_solver_finds()
     theirs = optimize.minimize(lambda w: objective(expit(design @ w)), np.zeros(4), method="SLSQP")
     model = FairClassifier(None, "group", method="penalty", strength=0.5, class_weight="balanced")
     assert objective(model.fit(X, y).predict_proba(X)[:, 1]) == pytest.approx(theirs.fun, abs=1e-3)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_thresholds_have_the_least_error_of_any_that_meet_the_tolerance(seed):
-    X, y = unequal(90, seed, values="ab")
-    odds, y = (X["merit"] + 2 * (X["group"] == "b") - 1).to_numpy(), y.to_numpy()
-    is_b = (X["group"] == "b").to_numpy()
-    cuts = [np.r_[-np.inf, odds[rows]] for rows in (~is_b, is_b)]
-    decisions = [odds > np.where(is_b, b, a) for a, b in product(*cuts)]
-    least = min(np.sum(d != y) for d in decisions if abs(d[is_b].mean() - d[~is_b].mean()) <= 0.07)
-    constraint = Constraint.of(
-        "demographic_parity", 0.07, X["group"], {}, y == 1, Sampling.of(len(y))
-    )
-    ours = fit_thresholds(odds, constraint).adjust(odds, X) > 0
-    assert constraint.gap(ours) <= 0.07
-    assert np.sum(ours != y) == least
 
 
 @pytest.mark.parametrize("method", ["thresholds", "penalty", "reweighing"])

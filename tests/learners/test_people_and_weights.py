@@ -37,7 +37,7 @@ def test_the_error_out_of_fold_is_that_on_new_people():
         rows = Examples(X, y, Sampling.of(len(X), ids=ids))
         held_out = fit_pool(TrainingSet.of(rows, Target((0, 1)), [EVERYONE], 0), "trees")
         on_new = held_out.pool.predict_members(X_new).own_scores(0).argmax(axis=1)
-        return held_out.losses(0)[1].mean(), np.mean(on_new != y_new)
+        return held_out.losses(0, "error")[1].mean(), np.mean(on_new != y_new)
 
     out_of_fold, on_new_people = errors(PERSON)
     assert out_of_fold == pytest.approx(on_new_people, abs=0.08)
@@ -50,7 +50,13 @@ def test_a_weight_is_a_repeated_row_of_the_same_person(estimator):
     y = y if is_classifier(estimator()) else X["u"] * (y == "yes")
     weights = np.random.default_rng(0).integers(1, 4, len(X))
     again = np.repeat(np.arange(len(X)), weights)
-    roles = {"protected": "team"} if estimator is FairClassifier else {"groups": ["team", "v"]}
+    roles = (
+        {"protected": "team"}
+        if estimator is FairClassifier
+        else {"recall": 0.8}
+        if estimator is fairsieve.DecisionClassifier
+        else {"groups": ["team", "v"]}
+    )
     weighted = estimator(**roles).fit(X, y, sample_weight=weights / 1000, ids=np.arange(len(X)))
     repeated = estimator(**roles).fit(X.iloc[again], y[again], ids=again)
     assert weighted.rules_ == repeated.rules_

@@ -62,6 +62,9 @@ def test_prepend_can_search_for_its_own_groups():
     assert model.score(X_new[odd], y_new[odd]) > 0.8
 
 
-def test_the_slack_of_theory_is_used_when_asked_for():
-    model = PrependClassifier(groups=["team"], slack="theory").fit(*opposite_rule(1000, seed=0))
-    assert model.slack_ == pytest.approx(np.sqrt(np.log(4 * 4 / 0.05)))
+@pytest.mark.parametrize(("loss", "bound"), [("error", 1), ("log", np.log(1e4))])
+def test_the_slack_of_theory_is_used_when_asked_for(loss, bound):
+    model = PrependClassifier(groups=["team"], slack="theory", loss=loss)
+    assert model.fit(*opposite_rule(1000, seed=0)).slack_ == pytest.approx(
+        bound * np.sqrt(np.log(4 * 4 / 0.05))
+    )

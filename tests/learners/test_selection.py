@@ -1,6 +1,7 @@
 import numpy as np
 
 from fairsieve.learners.assessment import Holdout
+from fairsieve.metrics.losses import ErrorLoss
 from tests.learners.worlds import given_pool
 
 
@@ -11,7 +12,8 @@ def scores(tiny_rows):
     held_out = given_pool(in_group[:, None], outcomes[None], outcomes)
     holdout = Holdout(held_out, held_out.pool.groups, held_out.means)
     wrong = [rows >= 5000 - tiny_rows - 5, in_group]
-    return [holdout.selection_score(np.eye(2)[each * 1], holdout.best_members()) for each in wrong]
+    benchmark = holdout.benchmark(ErrorLoss(held_out.pool.target))
+    return [holdout.selection_score(each * 1.0, benchmark) for each in wrong]
 
 
 def test_a_tiny_groups_noise_cannot_choose_the_model_but_a_real_failure_does():

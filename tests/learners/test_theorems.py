@@ -83,7 +83,8 @@ def test_weighted_rounds_in_single_precision_give_those_weights_at_every_snapsho
 
 def test_the_randomised_predictor_is_seeded_and_follows_the_votes():
     X, y = opposite_rule(400, seed=0, share=0.2)
-    model, rows = SleepingExpertsClassifier(groups=["team"]).fit(X, y), pd.concat([X] * 50)
+    model = SleepingExpertsClassifier(groups=["team"], loss="error").fit(X, y)
+    rows = pd.concat([X] * 50)
     draw = partial(model.predict_randomized, rows)
     np.testing.assert_array_equal(draw(1), draw(1))
     assert (draw(1) != draw(2)).any()
@@ -121,7 +122,7 @@ def test_the_vote_errs_at_most_where_a_groups_own_predictor_does(seed):
     held_out = given_pool(
         membership, np.where(membership.T, outcomes, random.integers(0, 2, (5, 500))), outcomes
     )
-    vote = group_vote(Risks.of(held_out, "error"))
+    vote = group_vote(held_out, "error")
     np.testing.assert_array_equal(predictions(held_out, vote), outcomes)
     assert "the vote's guarantee holds" in vote.rules(held_out.pool)[0]
 
@@ -130,7 +131,7 @@ def test_the_vote_fails_one_world_of_the_three_point_case():
     excesses = []
     for world in THREE_POINTS:
         held_out, point = three_point_pool(world)
-        vote = group_vote(risks := Risks.of(held_out, "error"))
+        vote, risks = group_vote(held_out, "error"), Risks.of(held_out, "error")
         wrong = predictions(held_out, vote) != held_out.outcomes
         ours = [wrong[point != 2].mean(), wrong[point != 1].mean()]
         excesses.append(max(ours - risks.of_members.min(axis=0)[1:]))

@@ -49,7 +49,7 @@ def demo(json: flags.Json = False, verbose: flags.Verbose = False, **settings: A
         from fairsieve.commands.demo import write_partners
 
         seed = abs(settings["seed"] or 0)
-        config = home() / "demo" / f"seed-{seed}" / "demo.yaml"
+        config = home() / "demo" / f"defaults-{seed}" / "demo.yaml"
         with FileLock(home() / "demo.lock"):
             if not config.exists():
                 write_partners(config.parent / "partners", seed)

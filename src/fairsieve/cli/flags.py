@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 _COLUMNS, _SCREENING, _LEARNING, _OUTPUT = "Columns", "Screening", "Learning", "Output"
-_COMPUTE = "Compute"
+_DECIDING, _COMPUTE = "Deciding", "Compute"
 
 
 def _flag(kind: Any, panel: str, metavar: str, text: str) -> Any:
@@ -35,9 +35,11 @@ _FLAGS = {
     "max_bad": _flag(int, _SCREENING, "N", "How many sources flea drops."),
     "reference": _flag(str, _SCREENING, "FILE", "Rows that you trust, for the weights filter."),
     "repeats": _flag(int, _SCREENING, "N", "How often to run each attack."),
-    "fairness": _flag(str, _LEARNING, "NAME", "demographic_parity or equal_opportunity."),
-    "tolerance": _flag(float, _LEARNING, "GAP", "The largest acceptable gap; 0.05 by default."),
-    "blind": _flag(bool, _LEARNING, "", "Keep the protected column out of every decision."),
+    "fairness": _flag(
+        str, _DECIDING, "NAME", "demographic_parity, equal_opportunity or equalized_odds."
+    ),
+    "tolerance": _flag(float, _DECIDING, "GAP", "The largest acceptable gap; 0.05 by default."),
+    "blind": _flag(bool, _DECIDING, "", "Keep the protected column out of every decision."),
     "test": _flag(str, _LEARNING, "FILE", "Evaluate on this file."),
     "learners": _flag(
         list[str],
@@ -47,7 +49,13 @@ _FLAGS = {
     ),
     "base": _flag(str, _LEARNING, "NAME", "The pool: mixed (default), linear or trees."),
     "prediction": _flag(str, _COLUMNS, "COL", "Predicted labels, probabilities or scores."),
-    "threshold": _flag(float, _COLUMNS, "SCORE", "The lowest score that counts as positive."),
+    "loss": _flag(
+        str, _LEARNING, "NAME", "What models are compared by: log (default), brier, error."
+    ),
+    "threshold": _flag(float, _DECIDING, "SCORE", "Select from this score up; 0.5 by default."),
+    "recall": _flag(float, _DECIDING, "SHARE", "Or find this share of the positives."),
+    "capacity": _flag(float, _DECIDING, "SHARE", "Or select this share of the rows."),
+    "miss_cost": _flag(float, _DECIDING, "COST", "Or count a miss as this many false alarms."),
     "registered_model": _flag(
         str, _OUTPUT, "NAME", "Register the model; promote it if gates pass."
     ),
@@ -72,11 +80,21 @@ _COMMON = (
 )
 _SOURCES = ("source_column", "false_alarm_rate", "exclude", "max_bad", "reference")
 _FLOW = ("test", "blind", "experiment", "runner", "dask_address")
+_JUDGING = ("loss", "threshold", "recall", "capacity", "miss_cost")
 INIT = ("target", "protected", "groups", "source_column", *_ABOUT_ROWS, "drop")
-AUDIT = (*_COMMON, "prediction", "threshold")
+AUDIT = (*_COMMON, "prediction", *_JUDGING)
 SCREENING = (*_COMMON, "filter", "trust", "split", *_SOURCES)
 STRESS = (*_COMMON, *_SOURCES, "repeats", *_FLOW)
-TRAINING = (*SCREENING, "learners", "base", "fairness", "tolerance", "registered_model", *_FLOW)
+TRAINING = (
+    *SCREENING,
+    "learners",
+    "base",
+    *_JUDGING,
+    "fairness",
+    "tolerance",
+    "registered_model",
+    *_FLOW,
+)
 
 Files = Annotated[
     list[str] | None,

@@ -1,31 +1,39 @@
 """Per-group figures, fairness gaps and hidden strata of any model's predictions in a file."""
 
-from dataclasses import asdict
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Array, Floats
+from fairsieve.commands.predictions import Predictions, read_predictions
 from fairsieve.config import Config
-from fairsieve.errors import InputError, counted, listing
+from fairsieve.config.usage import unused_settings
+from fairsieve.errors import InputError, counted
 from fairsieve.groups.bands import levels_of
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands
-from fairsieve.groups.parsing import column_of
-from fairsieve.io.spelling import as_text, distinct, find_column, is_number_column, value_key
-from fairsieve.metrics.fairness import both_gaps, by_level
-from fairsieve.metrics.losses import prediction_losses
+from fairsieve.groups.parsing import column_of, parse_rule
+from fairsieve.io.spelling import find_column
+from fairsieve.learners.decision.policy import Policy
+from fairsieve.metrics.fairness import all_gaps, by_level
+from fairsieve.metrics.losses import ProperLoss, loss_for, prediction_losses
 from fairsieve.metrics.means import GroupMeans
-from fairsieve.metrics.report import measure_groups, sizeable
+from fairsieve.metrics.report import measure_baseline, measure_groups
 from fairsieve.results import (
+    Baseline,
     GroupRecord,
-    LearnerRecord,
     Result,
     StratumRecord,
     versions,
 )
 from fairsieve.steps.ingest import Source, read_required_file, source_name
+from fairsieve.steps.records import (
+    about_one_sided_groups,
+    about_rare_outcomes,
+    learner_record,
+    positive_label,
+)
 from fairsieve.strata.api import strata_table
+from fairsieve.strata.confirm import FALSE_DISCOVERY_RATE, confirming_half
 from fairsieve.table.accounting import rows_without_id, unusable_rows
 from fairsieve.table.examples import Examples
 from fairsieve.table.reconcile import reconcile, require_usable
@@ -45,7 +53,7 @@ def audit(config: Config) -> Result:
     source = Source(file.entry.name or source_name(file.name), [file])
     record = source.record("trusted", "audited as given")
     record = record.model_copy(update={"rows_used": result.groups[0].rows})
-    return result.model_copy(update={"sources": [record]})
+    return result.model_copy(update={"sources": [record]}).noting(*unused_settings(config, "audit"))
 
 
 def _audited_rows(
@@ -67,8 +75,6 @@ def _audited_rows(
     notes = [f"{remark[0].upper()}{remark[1:]}." for remark in remarks]
     if incomplete := len(frame) - len(complete):
         notes.append(f"Set aside {counted(incomplete, 'row')} without a target or a prediction.")
-    if config.split:
-        notes.append("split was not used: an audit measures every row.")
     return table.gather(), roles, prediction, notes
 
 
@@ -83,65 +89,82 @@ def _audit(frame: pd.DataFrame, prediction: str, config: Config) -> Result:
         rows.sampling,
     )
     target = roles.target.fitted(outcomes, sampling.weights)
-    predicted, scores, reading = _predictions(rows.features[prediction], target, config.threshold)
+    given = read_predictions(rows.features[prediction], target, rows, Policy.of(config))
 
     bands = declared_bands(features, roles.declared, sampling.weights)
     groups = declare_groups(features, roles.declared, config.depth, bands=bands)
     means = GroupMeans(Cells.of(features, groups), sampling)
-    report = measure_groups(groups, means, target, outcomes, predicted, scores)
-    report = report.assign(learner=prediction, depth=[len(group.columns) for group in groups])
-    worst, gaps = sizeable(report, config.min_group_rows).nlargest(1, "risk").iloc[0], {}
+    report = measure_groups(groups, means, target, outcomes, given.labels, given.scores)
+    report = report.assign(
+        learner=prediction, stratum=False, depth=[len(g.columns) for g in groups]
+    )
+    gaps = {}
     if roles.protected:
         _, level = levels_of(features[roles.protected], bands)
-        gaps = both_gaps(target, predicted, outcomes, by_level(level, sampling))
-    learner = LearnerRecord.model_validate(
-        {
-            "name": prediction,
-            "risk": report["risk"].iloc[0],
-            "worst_group": worst["group"],
-            "worst_group_risk": worst["risk"],
-            "fairness": {criterion: asdict(gap) for criterion, gap in gaps.items()},
-        }
-    )
-    losses = Examples(features, prediction_losses(target, outcomes, predicted), sampling)
-    strata = strata_table(losses, config.max_strata) if features.shape[1] else pd.DataFrame()
-    return Result(
+        gaps = all_gaps(target, given.labels, outcomes, by_level(level, sampling))
+    baseline = target.baseline(outcomes, sampling.weights)
+    result = Result(
         command="audit",
         task=target.task,
         selected=prediction,
-        learners=[learner],
+        baseline=Baseline(**measure_baseline(target, outcomes, sampling, baseline)),
+        positive=positive_label(target),
+        threshold=given.threshold,
+        learners=[
+            learner_record(
+                prediction, report, gaps, config.min_group_rows, threshold=given.threshold
+            )
+        ],
         groups=[
             GroupRecord.model_validate(row) for row in report[report["rows"] > 0].to_dict("records")
         ],
-        strata=[StratumRecord.model_validate(row) for row in strata.to_dict("records")],
-        notes=[*reading, *notes],
+        strata=_strata(Examples(features, outcomes, sampling), target, given, config),
+        notes=given.notes,
         settings=config.model_dump(mode="json"),
         versions=versions(),
     )
+    rare = about_rare_outcomes(result) if given.threshold and not Policy.of(config) else []
+    return result.noting(*rare, *about_one_sided_groups(result), *notes)
 
 
-def _predictions(
-    values: pd.Series, target: Target, threshold: float | None
-) -> tuple[Array, Floats | None, list[str]]:
-    """Encoded predictions, the probabilities if the column holds them, and how it was read."""
-    name, (codes, found) = values.name, distinct(values)
-    if not target.classes:
-        if not is_number_column(values) or threshold is not None:
-            raise InputError(f"for a quantity, {name!r} must hold numbers, with no threshold.")
-        return values.to_numpy(float), None, []
-    place = {value_key(label): code for code, label in enumerate(target.classes)}
-    if threshold is None and all(value_key(value) in place for value in found):
-        return np.array([place[value_key(value)] for value in found])[codes], None, []
+def _strata(
+    rows: Examples, target: Target, given: Predictions, config: Config
+) -> list[StratumRecord]:
+    """With probabilities, where they are miscalibrated, and otherwise where the errors are."""
+    if not rows.features.shape[1]:
+        return []
+    loss, chances = loss_for(target, config.loss), given.probabilities(target)
+    if chances is None or not isinstance(loss, ProperLoss):
+        errors = prediction_losses(target, rows.outcomes, given.labels)
+        found = strata_table(replace(rows, outcomes=errors), config.max_strata)
+        return [StratumRecord.model_validate(row) for row in found.to_dict("records")]
 
-    are_scores = is_number_column(values) and len(target.classes) == 2
-    are_chances = are_scores and values.between(0, 1).all()
-    if not are_chances and (threshold is None or not are_scores):
-        raise InputError(
-            f"{name!r} has {listing(map(as_text, sorted(found)), 4)}, where the target has "
-            f"{listing(map(as_text, target.classes))}. If these are scores for two classes, give "
-            "the lowest positive one as --threshold; otherwise map them with `values`."
-        )
-    cut, positive = 0.5 if threshold is None else threshold, target.positive or 0
-    note = f"{name} of {as_text(cut)} or more means {as_text(target.classes[positive])}."
-    scores = values.to_numpy(float) if are_chances and len(found) > 2 else None
-    return np.where(values >= cut, positive, 1 - positive), scores, [note]
+    signs = loss.miscalibration(rows.outcomes, chances)
+    rate = FALSE_DISCOVERY_RATE / len(signs)
+    each = (strata_table(replace(rows, outcomes=sign), config.max_strata, rate) for sign in signs)
+    found = pd.concat(each).sort_values("p_value").drop_duplicates("rule")[: config.max_strata]
+    if found.empty:
+        return []
+    rules, half = (
+        [parse_rule(text, rows.features) for text in found["rule"]],
+        confirming_half(rows.sampling),
+    )
+    means = GroupMeans(Cells.of(rows.features[half], rules), rows.sampling[half])
+    table = measure_groups(
+        rules, means, target, rows.outcomes[half], given.labels[half], chances[half]
+    )
+    table = table.assign(
+        rule=table["group"], rows=found["rows"].to_numpy(), p_value=found["p_value"].to_numpy()
+    )
+    shown = [
+        "rule",
+        "rows",
+        "risk",
+        "low",
+        "high",
+        "p_value",
+        "calibration_ratio",
+        "calibration_slope",
+    ]
+    ranked = table.sort_values("mendable_loss_low", ascending=False)[shown]
+    return [StratumRecord.model_validate(row) for row in ranked.to_dict("records")]

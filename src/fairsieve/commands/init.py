@@ -36,6 +36,7 @@ _SHOWN = (
     "drop",
     "categorical",
     "filter",
+    "recall",
     "fairness",
     "tolerance",
     "seed",

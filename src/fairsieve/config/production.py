@@ -39,10 +39,15 @@ class Gates(Settings):
     max_worst_group_risk: float | None = Field(default=None, ge=0, le=1)
     """The highest acceptable risk of the worst group."""
     max_fairness_gap: float | None = Field(default=None, ge=0, le=1)
-    """The widest acceptable gap: that of `fairness` if it is set, and otherwise both."""
+    """The widest acceptable gap: that of `fairness` if it is set, and otherwise those of parity
+    and of opportunity."""
     compare_with_champion: bool = True
-    """No group may be significantly worse than under the champion."""
+    """The candidate must be shown to be no worse than the champion, and must keep its skill."""
+    loss_margin: float = Field(default=0.1, gt=0, le=10)
+    """How much more loss still counts as no worse, as a share of the champion's loss."""
     margin: float = Field(default=0.0, ge=0, le=1)
-    """The added risk in a group that the comparison lets pass."""
+    """The added risk in a group that passes the test for being significantly worse."""
+    accept_change: bool = False
+    """The world has really changed: do not require the skill that the champion recorded."""
     min_comparison_rows: PositiveInt = 100
     """With fewer rows that neither model saw, the comparison fails."""

@@ -22,10 +22,11 @@ from fairsieve.io.options import ReadOptions, Settings
 from fairsieve.io.spelling import name_key
 from fairsieve.learners.catalogue import LearnerName
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
-from fairsieve.learners.fair.constraint import BLIND_THRESHOLDS, TOLERANCE
+from fairsieve.learners.decision.policy import Policy
+from fairsieve.learners.fair.constraint import BLIND_THRESHOLDS, PENALISED_ODDS, TOLERANCE
 from fairsieve.learners.risks import Slack
 from fairsieve.metrics.fairness import Criterion
-from fairsieve.metrics.losses import Loss
+from fairsieve.metrics.losses import LossName
 from fairsieve.screening.verdicts import FALSE_ALARM_RATE, Filter, FilterName
 from fairsieve.strata.confirm import MAX_STRATA
 from fairsieve.table.roles import Roles
@@ -155,12 +156,21 @@ class Config(Settings):
     reference: SourceFile | None = None
     """Rows that you trust, which the `weights` filter compares each source with."""
 
+    threshold: float | None = None
+    """A decision rule: the lowest score to select. Without any rule, it is a probability of 0.5."""
+    recall: float | None = None
+    """A decision rule: the share of the positives to find."""
+    capacity: float | None = None
+    """A decision rule: the share of the rows to select."""
+    miss_cost: float | None = None
+    """A decision rule: what a missed positive costs, in false alarms."""
     fairness: Annotated[Criterion, BeforeValidator(_underscored)] | None = None
-    """Adjust each learner to equal selection rates, or equal true positive rates."""
+    """Decide with equal selection rates (`demographic_parity`), equal true positive rates
+    (`equal_opportunity`), or equal true and false positive rates (`equalized_odds`)."""
     tolerance: float = Field(TOLERANCE, ge=0, le=1)
     """The largest acceptable gap between any two protected values."""
     fairness_method: Literal["thresholds", "penalty"] | None = None
-    """How learners are adjusted. The default is `thresholds`, or `penalty` if blind."""
+    """How decisions are made fair. The default is `thresholds`, or `penalty` if blind."""
     blind: bool = False
     """The protected column is no feature and routes no row. It still screens and is reported."""
 
@@ -172,8 +182,9 @@ class Config(Settings):
     """The pool. `mixed` has global boosted trees and linear specialists."""
     slack: Slack = "auto"
     """A model takes over a group if it is better there by `slack / sqrt(rows)`."""
-    loss: Loss = "error"
-    """The loss by which Prepend, the tree and sleeping experts compare classifiers."""
+    loss: LossName = "log"
+    """What learning, selection, strata and the champion comparison go by: `log`, `brier` or
+    `error`. A quantity has a loss of its own."""
     min_group_rows: int = Field(MIN_GROUP_ROWS, ge=1)
     """Smaller groups are reported, but get no model and cannot be named the worst."""
     seed: int = Field(0, ge=0, lt=2**32)
@@ -183,8 +194,6 @@ class Config(Settings):
     """The most hidden strata to look for. 0 turns the search off."""
     prediction: str | None = None
     """For `audit`, the column of predicted labels, probabilities or scores."""
-    threshold: float | None = None
-    """For `audit`, the lowest score that counts as positive. For probabilities it is 0.5."""
     repeats: int = Field(3, ge=1, le=100)
     """How often `stress` runs each attack, on other sources each time."""
 
@@ -228,6 +237,9 @@ class Config(Settings):
             raise ValueError(f"{setting} needs a protected column. Name it with --protected")
         if self.blind and self.fairness_method == "thresholds":
             raise ValueError(BLIND_THRESHOLDS)
+        if self.fairness == "equalized_odds" and self.adjusts_by == "penalty":
+            raise ValueError(PENALISED_ODDS)
+        Policy.of(self)  # Refuses two rules, or one out of its range.
         if not self.fairness and (self.tolerance != TOLERANCE or self.fairness_method):
             raise ValueError("tolerance and fairness_method have no effect without --fairness")
         if self.filter == "weights" and not self.reference:

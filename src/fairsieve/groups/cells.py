@@ -60,6 +60,11 @@ class Cells:
             self._rows[group] = np.flatnonzero(self.membership[:, group][self.of_row])
         return self._rows[group]
 
+    def rows_in_each(self, order: Indices) -> list[Indices]:
+        """Every group's rows, each in the given order of all rows."""
+        by_group = sparse.csr_array(self.membership)[self.of_row[order]].tocsc()
+        return np.split(order[by_group.indices], by_group.indptr[1:-1])
+
     def cell_sums(self, values: Array | None = None, rows: Array | slice = slice(None)) -> Floats:
         """Sum `values`, which belong to `rows`, in each cell; count rows if there are none."""
         return sums_by(self.of_row[rows], values, len(self))

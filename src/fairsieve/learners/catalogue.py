@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal
 
 from fairsieve.learners.decision_list import DecisionList
-from fairsieve.learners.ensemble import Combiner
+from fairsieve.learners.ensemble import Combiner, Ensemble
 from fairsieve.learners.group_vote import group_vote
 from fairsieve.learners.multigroup import corrections
 from fairsieve.learners.pool import OutOfSample
@@ -14,7 +14,7 @@ from fairsieve.learners.prepend import prepend
 from fairsieve.learners.risks import Risks, Slack, choose_slack
 from fairsieve.learners.sleeping_experts import sleeping_experts
 from fairsieve.learners.tree import hierarchy, tree
-from fairsieve.metrics.losses import Loss
+from fairsieve.metrics.losses import LossName
 
 LearnerName = Literal["global", "multigroup", "prepend", "tree", "sleeping_experts", "group_vote"]
 
@@ -22,21 +22,24 @@ LearnerName = Literal["global", "multigroup", "prepend", "tree", "sleeping_exper
 @dataclass(frozen=True)
 class LearnerSettings:
     slack: Slack = "auto"
-    loss: Loss = "error"
+    loss: LossName = "log"
     seed: int = 0
     nesting: Sequence[str] = ()
     """The tree's columns, outermost first."""
 
-    def learn(self, name: LearnerName, held_out: OutOfSample) -> Combiner:
+    def learn(self, name: LearnerName, held_out: OutOfSample) -> Ensemble:
+        return Ensemble.of(held_out, self._combiner(name, held_out), self.loss)
+
+    def _combiner(self, name: LearnerName, held_out: OutOfSample) -> Combiner:
         match name:
             case "global":
                 return DecisionList()
             case "multigroup":
-                return corrections(held_out)
+                return corrections(held_out, self.loss)
             case "sleeping_experts":
                 return sleeping_experts(held_out, self.loss, self.seed)
             case "group_vote":
-                return group_vote(Risks.of(held_out, "error"))
+                return group_vote(held_out, self.loss)
             case "prepend" | "tree":
                 nested = partial(tree, hierarchy(held_out.pool.groups, self.nesting))
                 learn = prepend if name == "prepend" else nested

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Mask
-from fairsieve.learners.pool import MemberPredictions, Pool
+from fairsieve.learners.calibration import MIN_ROWS_TO_CALIBRATE, Calibration, fit_calibration
+from fairsieve.learners.pool import MemberPredictions, OutOfSample, Pool
 from fairsieve.learners.predictors import Predictor
+from fairsieve.metrics.losses import LossName
 
 
 class Combiner(Protocol):
@@ -34,12 +36,28 @@ class Combiner(Protocol):
 class Ensemble:
     pool: Pool
     combiner: Combiner
+    calibration: Calibration | None = None
+
+    @classmethod
+    def of(cls, held_out: OutOfSample, combiner: Combiner, loss: LossName) -> "Ensemble":
+        """Under a proper loss, probabilities are blended and not voted on, and then calibrated."""
+        ensemble = cls(held_out.pool, combiner)
+        if loss == "error" or not held_out.pool.target.classes:
+            return ensemble
+        ensemble = ensemble.graded()
+        if len(held_out.outcomes) < MIN_ROWS_TO_CALIBRATE:
+            return ensemble
+        scores = ensemble.blend(held_out.predictions)
+        return replace(
+            ensemble, calibration=fit_calibration(scores, held_out.outcomes, held_out.sampling)
+        )
 
     def blend(self, predictions: MemberPredictions) -> Floats:
         shares = self.combiner.shares(predictions.cells.membership, self.pool)
         if self.combiner.by_vote and self.pool.target.classes:
             return predictions.of_majority(shares)
-        return predictions.mixed(shares)
+        scores = predictions.mixed(shares)
+        return self.calibration(scores) if self.calibration else scores
 
     def scores(self, frame: pd.DataFrame) -> Floats:
         return self.blend(self.pool.predict_members(frame))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
+from dataclasses import replace
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
@@ -26,7 +27,7 @@ from fairsieve.learners.crossfit import (
 from fairsieve.learners.ensemble import Combiner, Ensemble
 from fairsieve.learners.inputs import as_examples, as_frame, as_names, as_outcomes, as_pool, as_seed
 from fairsieve.learners.pool import OutOfSample
-from fairsieve.metrics.losses import Loss
+from fairsieve.metrics.losses import LossName
 from fairsieve.table.target import Target
 
 _MAX_SEARCHES = 6
@@ -36,6 +37,7 @@ class GroupEstimator(BaseEstimator, ABC):
     """Fits a pool on declared groups. A subclass says how to combine it."""
 
     _default_base: ClassVar[Base] = "linear"
+    loss: LossName = "error"  # For those that were pickled before they had this parameter.
 
     def __init__(
         self,
@@ -43,6 +45,7 @@ class GroupEstimator(BaseEstimator, ABC):
         groups: Any = None,
         *,
         pool: Any = None,
+        loss: LossName = "log",
         depth: int = 2,
         min_group_rows: int = MIN_GROUP_ROWS,
         random_state: Any = 0,
@@ -50,6 +53,7 @@ class GroupEstimator(BaseEstimator, ABC):
         self.estimator = estimator
         self.groups = groups
         self.pool = pool
+        self.loss = loss
         self.depth = depth
         self.min_group_rows = min_group_rows
         self.random_state = random_state
@@ -88,22 +92,24 @@ class GroupEstimator(BaseEstimator, ABC):
     def _fit_ensemble(self, training: TrainingSet) -> Ensemble:
         base = self._default_base if self.estimator is None else self.estimator
         given = [] if self.pool is None else [adopt(*each, training) for each in as_pool(self.pool)]
-        held_out = None
-        for search in range(_MAX_SEARCHES + 1):
-            held_out = (
-                training.assemble(given)
-                if given
-                else fit_pool(training, base, cross_fit_in_turn, held_out)
-            )
-            pool, combiner = held_out.pool, self._combine(held_out, training.seed)
-            if search == _MAX_SEARCHES or not (added := self._further_groups(held_out, combiner)):
+
+        def fitted(earlier: OutOfSample | None) -> OutOfSample:
+            if given:
+                return training.assemble(given)
+            return fit_pool(training, base, cross_fit_in_turn, earlier)
+
+        combiner = self._combine(held_out := fitted(None), training.seed)
+        for _ in range(_MAX_SEARCHES):
+            if not (added := self._further_groups(held_out, combiner)):
                 break
             training = training.with_groups(added)
-        return Ensemble(pool if given else refit(pool, training, base, combiner.members), combiner)
+            combiner = self._combine(held_out := fitted(held_out), training.seed)
+        pool = held_out.pool if given else refit(held_out.pool, training, base, combiner.members)
+        return replace(Ensemble.of(held_out, combiner, self.loss), pool=pool)
 
     def _check_parameters(self) -> None:
         settings = self.get_params(deep=False)
-        require_choice("loss", settings.get("loss", "error"), get_args(Loss))
+        require_choice("loss", self.loss, get_args(LossName))
         if self.pool is not None and self.estimator is not None:
             raise InputError(
                 "give an estimator to fit a pool from, or a fitted pool, but not both."

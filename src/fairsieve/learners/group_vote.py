@@ -8,13 +8,14 @@ from fairsieve.arrays import Floats, Mask
 from fairsieve.learners.estimator import GroupClassifier
 from fairsieve.learners.pool import OutOfSample, Pool
 from fairsieve.learners.risks import Risks
+from fairsieve.metrics.losses import LossName
 
 
 @dataclass(frozen=True)
 class Vote:
     chosen: tuple[int, ...]
     risks: tuple[float, ...]
-    """Each group's best member, and its risk there."""
+    """Each group's best member, and its error rate there."""
     by_vote: bool = True
 
     @property
@@ -52,16 +53,17 @@ class Vote:
         )
 
 
-def group_vote(risks: Risks) -> Vote:
-    best = risks.of_members
-    return Vote(tuple(best.argmin(axis=0).tolist()), tuple(best.min(axis=0).tolist()))
+def group_vote(held_out: OutOfSample, loss: LossName) -> Vote:
+    best, errors = Risks.of(held_out, loss).of_members.argmin(axis=0), Risks.of(held_out, "error")
+    return Vote(tuple(best.tolist()), tuple(errors.of_members[best, range(len(best))].tolist()))
 
 
 class GroupVoteClassifier(GroupClassifier):
     """A majority vote among the best models of the groups that hold a row.
 
     It is optimal when every group has a perfect predictor, and can fail otherwise (Tosh and Hsu,
-    2022). The parameters are those of `PrependClassifier`, without `slack` and `loss`.
+    2022). That is the vote on labels, `loss="error"`; under a proper loss, the same models'
+    probabilities are averaged. The parameters are those of `PrependClassifier`, without `slack`.
 
     Attributes
     ----------
@@ -80,7 +82,7 @@ class GroupVoteClassifier(GroupClassifier):
     """
 
     def _combine(self, held_out: OutOfSample, seed: int) -> Vote:
-        vote = group_vote(Risks.of(held_out, "error"))
+        vote = group_vote(held_out, self.loss)
         found = [
             (str(group), not risk)
             for group, risk in zip(held_out.pool.groups, vote.risks, strict=True)

@@ -3,55 +3,46 @@
 import numpy as np
 from scipy import special
 
-from fairsieve.arrays import Floats, Indices
+from fairsieve.arrays import Floats
 from fairsieve.learners.decision_list import DecisionList, Step
 from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
 from fairsieve.learners.pool import OutOfSample
+from fairsieve.metrics.losses import BrierLoss, LossName, ProperLoss, SmoothLoss, loss_for
 
 _MAX_STEPS = 40
 _FALSE_STEPS = 0.05
 """The chance that any group's step passes its test when none should."""
 _SMALLEST_GAIN = 0.01
 """A step must remove this share of its group's loss. Less would change decisions for nothing."""
+_SMALLEST_GAIN_IN_PROBABILITIES = 0.002
+"""Most of a rare outcome's proper loss is chance, which no step can remove."""
 
 
-def corrections(held_out: OutOfSample) -> DecisionList:
-    """Start from the base model. Repeatedly move one group toward one member, by the share that
-    least squares gives on out-of-fold scores, shrunk by that share's uncertainty.
+def corrections(held_out: OutOfSample, name: LossName) -> DecisionList:
+    """Start from the base model. Repeatedly move one group toward one member, by the share that a
+    Newton step gives on out-of-fold scores, shrunk by that share's uncertainty.
 
-    With r the residuals, d the member's scores less the current ones, and w the weights in a
-    group: pull = Σ w r·d, reach = Σ w d·d, z = pull / √(variance of pull), and the share is
-    (pull / reach) (1 − 1 / z²). Each has the shape (members, groups).
+    With ℓ(s) the group's weighted loss after moving a share s: pull = −ℓ'(0), reach = ℓ''(0),
+    z = pull / √(variance of pull), and s = (pull / reach) (1 − 1 / z²). Each has the shape
+    (members, groups). The error rate has no slope, so the Brier score stands in for it.
     """
-    pool, predictions, target = held_out.pool, held_out.predictions, held_out.pool.target
-    truth = (
-        np.eye(len(target.classes))[held_out.outcomes]
-        if target.classes
-        else held_out.outcomes[:, None]
-    )
-    own_rows = [predictions.own_rows(member) for member in range(len(pool.members))]
+    pool, predictions = held_out.pool, held_out.predictions
+    asked = loss_for(pool.target, name)
+    loss = asked if isinstance(asked, SmoothLoss) else BrierLoss()
+    smallest = _SMALLEST_GAIN_IN_PROBABILITIES if isinstance(asked, ProperLoss) else _SMALLEST_GAIN
     needed = -special.ndtri(_FALSE_STEPS / pool.candidates.sum())
 
     scores, steps = predictions.own_scores(0).copy(), list[Step]()
     while len(steps) < _MAX_STEPS:
-        # Regression's loss is bounded, so no outlier may pull harder than the span.
-        residuals = np.clip(truth - scores, -target.span, target.span)
-        pull, reach, noise = np.stack(
-            [
-                _sums(held_out, rows, residuals, predictions.own_scores(n) - scores[rows])
-                for n, rows in enumerate(own_rows)
-            ],
-            axis=1,
-        )
-        deviate = pull / np.sqrt(noise + 1e-12 * target.span**4)
+        by_member = [_sums(held_out, loss, scores, member) for member in range(len(pool.members))]
+        pull, reach, noise = np.stack(by_member, axis=1)
+        deviate = pull / np.sqrt(noise + 1e-12)
         supported = pool.candidates & (deviate > needed)
         shrunk = pull / np.maximum(reach, 1e-300) * (1 - 1 / np.maximum(deviate, 1) ** 2)
         shares = np.where(supported, np.minimum(shrunk, 1), 0).round(2)
-        gains = 2 * shares * pull - shares**2 * reach
-        lost = held_out.cells.group_sums(
-            held_out.weights * np.einsum("ij,ij->i", residuals, residuals)
-        )
-        gains[gains < _SMALLEST_GAIN * lost] = 0
+        gains = shares * pull - shares**2 * reach / 2
+        lost = held_out.cells.group_sums(held_out.weights * loss(held_out.outcomes, scores))
+        gains[gains < smallest * lost] = 0
         if gains.max() <= 0:
             break
         member, group = map(int, np.unravel_index(gains.argmax(), gains.shape))
@@ -61,20 +52,23 @@ def corrections(held_out: OutOfSample) -> DecisionList:
     return DecisionList(0, tuple(steps))
 
 
-def _sums(held_out: OutOfSample, rows: Indices, residuals: Floats, moves: Floats) -> Floats:
-    """The pull, the reach and the pull's variance in each group: (3, groups)."""
-    weights, cells = held_out.weights[rows], held_out.cells
-    fits = weights * np.einsum("ij,ij->i", residuals[rows], moves)
-    terms = fits, weights * np.einsum("ij,ij->i", moves, moves)
-    sums = cells.by_group(np.array([cells.cell_sums(each, rows) for each in terms]))
-    return np.vstack([sums, held_out.means.squares(fits, rows)])
+def _sums(held_out: OutOfSample, loss: SmoothLoss, scores: Floats, member: int) -> Floats:
+    """The pull toward a member, its reach and the pull's variance in each group: (3, groups)."""
+    rows, cells = held_out.predictions.own_rows(member), held_out.cells
+    now = scores.take(rows, axis=0)
+    terms = loss.derivatives(
+        held_out.outcomes[rows], now, held_out.predictions.own_scores(member) - now
+    )
+    pulls, reaches = (held_out.weights[rows] * each for each in terms)
+    sums = cells.by_group(np.array([cells.cell_sums(each, rows) for each in (pulls, reaches)]))
+    return np.vstack([sums, held_out.means.squares(pulls, rows)])
 
 
 class _MultiGroup(GroupEstimator):
     _default_base = "mixed"
 
     def _combine(self, held_out: OutOfSample, seed: int) -> DecisionList:
-        return corrections(held_out)
+        return corrections(held_out, self.loss)
 
 
 class MultiGroupClassifier(GroupClassifier, _MultiGroup):
@@ -82,8 +76,8 @@ class MultiGroupClassifier(GroupClassifier, _MultiGroup):
     support it.
 
     The default pool has global boosted trees, a global linear model, and a linear model for
-    each group. The parameters are those of `PrependClassifier`, without `slack` and `loss`:
-    steps are fitted to the Brier score, and need no tuning.
+    each group. The parameters are those of `PrependClassifier`, without `slack`: its steps need
+    no tuning.
 
     Examples
     --------

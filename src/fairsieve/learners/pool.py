@@ -11,7 +11,7 @@ from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule, containment
 from fairsieve.learners.predictors import EncodedFrame, Predictor
-from fairsieve.metrics.losses import Loss, score_losses
+from fairsieve.metrics.losses import Loss, LossName, loss_for
 from fairsieve.metrics.means import GroupMeans
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.target import Target
@@ -135,12 +135,12 @@ class OutOfSample:
         weights[rows] = 0
         return replace(self, sampling=Sampling(weights, self.sampling.people))
 
-    def losses(self, member: int, loss: Loss = "error") -> tuple[Indices, Floats]:
+    def losses(self, member: int, loss: LossName | Loss) -> tuple[Indices, Floats]:
         """The rows of the member's group, and its loss on each."""
         rows, scores = self.predictions.own_rows(member), self.predictions.own_scores(member)
-        return rows, score_losses(self.pool.target, self.outcomes[rows], scores, loss)
+        return rows, loss_for(self.pool.target, loss)(self.outcomes[rows], scores)
 
-    def cell_losses(self, loss: Loss = "error", among: Mask | bool = True) -> Floats:
+    def cell_losses(self, loss: LossName | Loss, among: Mask | bool = True) -> Floats:
         """The weighted sum of each member's losses in each cell: (cells, members)."""
         weights = self.weights * among
         by_member = (self.losses(member, loss) for member in range(len(self.pool.members)))

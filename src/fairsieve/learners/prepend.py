@@ -12,7 +12,7 @@ from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupR
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.repair import hidden_strata
 from fairsieve.learners.risks import Risks, Slack, choose_slack
-from fairsieve.metrics.losses import Loss, score_losses
+from fairsieve.metrics.losses import LossName
 
 _STRATA_EACH_ROUND = 2
 
@@ -50,7 +50,7 @@ class _Prepend(GroupEstimator):
         *,
         pool: Any = None,
         slack: Slack = "auto",
-        loss: Loss = "error",
+        loss: LossName = "log",
         search_strata: bool = False,
         depth: int = 2,
         min_group_rows: int = MIN_GROUP_ROWS,
@@ -60,20 +60,19 @@ class _Prepend(GroupEstimator):
             estimator,
             groups,
             pool=pool,
+            loss=loss,
             depth=depth,
             min_group_rows=min_group_rows,
             random_state=random_state,
         )
         self.slack = slack
-        self.loss = loss
         self.search_strata = search_strata
 
     def _further_groups(self, held_out: OutOfSample, combiner: Combiner) -> list[Rule]:
         if not self.search_strata:
             return []
         scores = Ensemble(held_out.pool, combiner).blend(held_out.predictions)
-        losses = score_losses(held_out.pool.target, held_out.outcomes, scores, self.loss)
-        return hidden_strata(held_out, losses, _STRATA_EACH_ROUND)
+        return hidden_strata(held_out, scores, self.loss, _STRATA_EACH_ROUND)
 
     def _combine(self, held_out: OutOfSample, seed: int) -> DecisionList:
         self.slack_ = choose_slack(self.slack, held_out, self.loss, prepend)
@@ -98,7 +97,9 @@ class PrependClassifier(GroupClassifier, _Prepend):
         been fitted on these rows.
     slack : float, "auto" or "theory", default "auto"
         How much better a model must be to take over a group. "auto" cross-validates it.
-    loss : {"error", "brier"}, default "error"
+    loss : {"log", "brier", "error"}, default "log"
+        What models are compared by, scaled to lie between 0 and 1. Under the first two, the
+        probabilities are then calibrated on out-of-fold scores. A quantity has its own loss.
     search_strata : bool, default False
         Each time the list is complete, search conjunctions of up to three conditions for where
         it still does badly, add them to the groups, and go on.

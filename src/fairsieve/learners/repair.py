@@ -1,48 +1,89 @@
 """Hidden strata as new groups, so that the learners can correct them."""
 
+from collections.abc import Sequence
+from itertools import chain, combinations, zip_longest
+
 import numpy as np
 
-from fairsieve.arrays import Floats
+from fairsieve.arrays import Floats, Mask
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.pool import OutOfSample
+from fairsieve.metrics.losses import LossName, ProperLoss, loss_for
 from fairsieve.strata.conditions import Conditions
 from fairsieve.strata.confirm import confirmed_strata
 from fairsieve.threads import parallel_map
 
 
-def hidden_strata(held_out: OutOfSample, losses: Floats, most: int) -> list[Rule]:
-    """Where a model with these out-of-fold losses does badly.
+def hidden_strata(held_out: OutOfSample, scores: Floats, name: LossName, most: int) -> list[Rule]:
+    """Where a model with these out-of-fold scores does badly.
 
-    Its own losses are searched, and so is its excess over each global member. The other global
-    members' losses are searched too: a slice that follows another rule shows plainly in a linear
-    model's errors, and only faintly in those of trees that have half learned it.
+    Under a proper loss that means where it is miscalibrated, since a high loss alone
+    only shows where the outcome is common. Its excess over each global member is searched too, and
+    so are those members themselves: a slice that follows another rule shows plainly in a linear
+    model, and only faintly in trees that have half learned it.
     """
-    frame = held_out.predictions.table.frame
+    frame, truth = held_out.predictions.table.frame, held_out.outcomes
     # A threshold on a raw date would not read as one, so dates are not searched.
     conditions = Conditions.of(frame.select_dtypes(exclude=["datetime", "datetimetz"]))
-    others = [
-        held_out.losses(n)[1] for n, member in enumerate(held_out.pool.members) if not member.group
-    ]
-    others = [each for each in others if (each != losses).any()]
-    searches = [(losses, most), *((s, -(-most // 3)) for o in others for s in (o, losses - o))]
-    found = parallel_map(
-        lambda search: confirmed_strata(conditions, search[0], held_out.sampling, search[1]),
-        searches,
-    )
+    loss = loss_for(held_out.pool.target, name)
 
-    rules, taken = (
-        list[Rule](),
-        [held_out.cells.rows_in(n) for n in range(len(held_out.pool.groups))],
-    )
+    def signs(of: Floats) -> list[Floats]:
+        return loss.miscalibration(truth, of) if isinstance(loss, ProperLoss) else [loss(truth, of)]
+
+    own, fewer = signs(scores), -(-most // 3)
+    searches = [(own[0], most)]
+    for place, member in enumerate(held_out.pool.members):
+        if (
+            not member.group
+            and ((theirs := held_out.predictions.own_scores(place)) != scores).any()
+        ):
+            excess = loss(truth, scores) - loss(truth, theirs)
+            searches += [(signs(theirs)[0], fewer), (excess, fewer)]
+    searches += [(sign, fewer) for sign in own[1:]]
+
+    def stands_out(rows: Mask) -> bool:
+        """For the model in question, whichever search found the slice."""
+        if isinstance(loss, ProperLoss):
+            return _evidence(own, rows, held_out) > 2
+        inside, overall = (np.average(own[0], weights=held_out.weights * r) for r in (rows, True))
+        return bool(inside > overall)
+
+    def search(signal: Floats, count: int) -> list[Rule]:
+        found = [
+            each.rule for each in confirmed_strata(conditions, signal, held_out.sampling, count)
+        ]
+        if not isinstance(loss, ProperLoss):
+            return found
+        return [_widened(rule, [each for each, _ in searches], held_out) for rule in found]
+
+    found = parallel_map(lambda arguments: search(*arguments), searches)
+    rules: list[Rule] = []
+    taken = [held_out.cells.rows_in(group) for group in range(len(held_out.pool.groups))]
     # Each search's best comes before any search's second best.
-    for _, stratum in sorted(
-        (pair for each in found for pair in enumerate(each)), key=lambda pair: pair[0]
-    ):
-        rows = stratum.rule.holds(frame)
+    for rule in filter(None, chain.from_iterable(zip_longest(*found))):
+        rows = rule.holds(frame)
         shared, sizes = np.array([(rows[other].sum(), len(other)) for other in taken]).T
         is_new = (shared < 0.7 * (rows.sum() + sizes - shared)).all()
-        inside, overall = (np.average(losses, weights=held_out.weights * r) for r in (rows, True))
-        if is_new and inside > overall:
-            rules.append(stratum.rule)
+        if is_new and stands_out(rows):
+            rules.append(rule)
             taken.append(np.flatnonzero(rows))
     return rules[:most]
+
+
+def _evidence(signals: Sequence[Floats], rows: Mask, held_out: OutOfSample) -> float:
+    """By how many standard errors the clearest signal's mean lies above zero in these rows."""
+    places = np.flatnonzero(rows)
+    terms = (held_out.weights[places] * signal[places] for signal in signals)
+    sums = ((each.sum(), held_out.means.squares_of(each, places)) for each in terms)
+    return max(float(total / np.sqrt(squares + 1e-24)) for total, squares in sums)
+
+
+def _widened(rule: Rule, signals: Sequence[Floats], held_out: OutOfSample) -> Rule:
+    """Without the conditions that add no evidence. A group that follows another rule shows most at
+    its extremes, but it takes the whole group to learn that rule."""
+    frame, conditions = held_out.predictions.table.frame, rule.conditions
+    if len(conditions) == 1:
+        return rule
+    options = [rule, *map(Rule, combinations(conditions, len(conditions) - 1))]
+    best = max(options, key=lambda each: _evidence(signals, each.holds(frame), held_out))
+    return rule if best is rule else _widened(best, signals, held_out)

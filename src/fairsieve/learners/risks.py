@@ -13,7 +13,7 @@ from fairsieve.groups.cells import Cells
 from fairsieve.learners.crossfit import FOLDS
 from fairsieve.learners.decision_list import DecisionList
 from fairsieve.learners.pool import OutOfSample
-from fairsieve.metrics.losses import Loss
+from fairsieve.metrics.losses import LossName, loss_for
 
 Slack = float | Literal["auto", "theory"]
 
@@ -34,7 +34,7 @@ class Risks:
     candidates: Mask
 
     @classmethod
-    def of(cls, held_out: OutOfSample, loss: Loss, among: Mask | bool = True) -> "Risks":
+    def of(cls, held_out: OutOfSample, loss: LossName, among: Mask | bool = True) -> "Risks":
         return cls(
             held_out.cells,
             held_out.cell_losses(loss, among),
@@ -60,20 +60,21 @@ class Risks:
 def choose_slack(
     slack: Slack,
     held_out: OutOfSample,
-    loss: Loss,
+    loss: LossName,
     learn: Callable[[Risks, float], DecisionList],
 ) -> float:
     """The c of ε(g) = c / √n(g): as given, of the theory's order, or cross-validated."""
     pool = held_out.pool
     if slack == "theory":
-        return float(np.sqrt(np.log(len(pool.members) * len(pool.groups) / _DELTA)))
+        choices = len(pool.members) * len(pool.groups)
+        return float(loss_for(pool.target, loss).bound * np.sqrt(np.log(choices / _DELTA)))
     if slack != "auto":
         if isinstance(slack, str) or not slack >= 0:
             raise InputError(f"slack must be 'auto', 'theory' or a number from 0, not {slack!r}.")
         return float(slack)
 
-    risk = Risks.of(held_out, loss).of_members[0, 0]
-    candidates = np.sqrt(risk * (1 - risk)) * np.array(_CANDIDATES)
+    deviation = np.sqrt(np.cov(held_out.losses(0, loss)[1], aweights=held_out.weights, ddof=0))
+    candidates = deviation * np.array(_CANDIDATES)
     folds = held_out.sampling.folds(FOLDS, "slack")
     lost = np.zeros(len(candidates))
     for fold in range(FOLDS):

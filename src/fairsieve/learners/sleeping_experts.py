@@ -7,12 +7,11 @@ import numpy as np
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.groups.rules import containment
-from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
 from fairsieve.learners.hedge import hedge
 from fairsieve.learners.inputs import as_seed
 from fairsieve.learners.pool import OutOfSample, Pool
-from fairsieve.metrics.losses import Loss
+from fairsieve.metrics.losses import LossName, loss_for
 from fairsieve.table.hashing import reshuffled
 
 _SNAPSHOTS = 256
@@ -67,7 +66,7 @@ def _leaders(shares: Floats, pool: Pool) -> str:
     return ", ".join(f"{shares[member]:.0%} {pool.members[member].name}" for member in leading)
 
 
-def sleeping_experts(held_out: OutOfSample, loss: Loss, seed: int) -> Mixture:
+def sleeping_experts(held_out: OutOfSample, loss: LossName, seed: int) -> Mixture:
     """The paper spends half of the rows on counting the groups. The counts need no labels, so
     here every row serves for both."""
     random, rounds = np.random.default_rng(seed), len(held_out.outcomes)
@@ -76,14 +75,14 @@ def sleeping_experts(held_out: OutOfSample, loss: Loss, seed: int) -> Mixture:
     importance[round_of_row] = held_out.weights / held_out.weights.max()
     groups, experts = np.nonzero(held_out.pool.candidates.T)
     by_member = [held_out.losses(member, loss) for member in range(len(held_out.pool.members))]
-    awake, losses = [], []
+    awake, losses, bound = [], [], loss_for(held_out.pool.target, loss).bound
     for group in range(len(held_out.pool.groups)):
         rows = held_out.cells.rows_in(group)
         order = np.argsort(round_of_row[rows])
         own = (by_member[member] for member in experts[groups == group])
         awake.append(round_of_row[rows[order]])
         columns = [each[np.searchsorted(its_rows, rows)] for its_rows, each in own]
-        losses.append(np.stack(columns, axis=1, dtype=np.float32)[order])
+        losses.append(np.stack(columns, axis=1, dtype=np.float32)[order] / np.float32(bound))
 
     sizes = np.array([max(importance[each].sum(), 1) for each in awake])
     rates = np.minimum(1, np.sqrt(np.log(max(len(experts), 2)) / sizes))
@@ -96,27 +95,6 @@ def sleeping_experts(held_out: OutOfSample, loss: Loss, seed: int) -> Mixture:
 
 
 class _SleepingExperts(GroupEstimator):
-    def __init__(
-        self,
-        estimator: Any = None,
-        groups: Any = None,
-        *,
-        pool: Any = None,
-        loss: Loss = "error",
-        depth: int = 2,
-        min_group_rows: int = MIN_GROUP_ROWS,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            estimator,
-            groups,
-            pool=pool,
-            depth=depth,
-            min_group_rows=min_group_rows,
-            random_state=random_state,
-        )
-        self.loss = loss
-
     def _combine(self, held_out: OutOfSample, seed: int) -> Mixture:
         return sleeping_experts(held_out, self.loss, seed)
 
@@ -141,9 +119,9 @@ class SleepingExpertsClassifier(GroupClassifier, _SleepingExperts):
     """A weighted vote of models, each of which predicts only for its group.
 
     `predict_randomized` has an expected excess risk of order `sqrt(log(experts) / rows)` on
-    every group (Tosh and Hsu, 2022). `predict` gives that predictor's most likely label, and
-    `predict_proba` blends the experts that vote for it. The parameters are those of
-    `PrependClassifier`, without `slack`.
+    every group (Tosh and Hsu, 2022). `predict_proba` is the mixture's mean, calibrated. With
+    `loss="error"`, `predict` gives that predictor's most likely label, and `predict_proba` blends
+    the experts that vote for it. The parameters are those of `PrependClassifier`, without `slack`.
 
     Examples
     --------

@@ -14,7 +14,7 @@ from fairsieve.learners.decision_list import DecisionList, Step
 from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.risks import Risks, Slack, choose_slack
-from fairsieve.metrics.losses import Loss
+from fairsieve.metrics.losses import LossName
 
 
 def tree(nodes: Sequence[int], risks: Risks, slack: float) -> DecisionList:
@@ -47,15 +47,19 @@ class _Tree(GroupEstimator):
         *,
         pool: Any = None,
         slack: Slack = "auto",
-        loss: Loss = "error",
+        loss: LossName = "log",
         min_group_rows: int = MIN_GROUP_ROWS,
         random_state: Any = 0,
     ) -> None:
         super().__init__(
-            estimator, groups, pool=pool, min_group_rows=min_group_rows, random_state=random_state
+            estimator,
+            groups,
+            pool=pool,
+            loss=loss,
+            min_group_rows=min_group_rows,
+            random_state=random_state,
         )
         self.slack = slack
-        self.loss = loss
 
     def _declare(self, frame: pd.DataFrame, names: list[str], bands: Bands) -> list[Rule]:
         return declare_groups(frame, names, nested=True, bands=bands)

@@ -7,12 +7,13 @@ import numpy as np
 
 from fairsieve.arrays import Array, Indices, Mask
 from fairsieve.groups.cells import Cells
-from fairsieve.metrics.intervals import CONFIDENCE, mean_interval
+from fairsieve.metrics.intervals import CONFIDENCE, mean_interval, ratio
 from fairsieve.metrics.means import GroupMeans
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
 
-Criterion = Literal["demographic_parity", "equal_opportunity"]
+Criterion = Literal["demographic_parity", "equal_opportunity", "equalized_odds"]
+ToleranceStatus = Literal["met", "missed", "inconclusive", "vacuous"]
 
 MIN_PEOPLE = 30
 """A protected value with fewer people is left out of a gap, as long as two others remain."""
@@ -23,6 +24,23 @@ class Gap:
     gap: float = np.nan
     low: float = np.nan
     high: float = np.nan
+    """The highest rate minus the lowest."""
+    ratio: float = np.nan
+    ratio_low: float = np.nan
+    ratio_high: float = np.nan
+    """The lowest rate over the highest, which the four-fifths rule wants to be 0.8 or more."""
+    is_vacuous: bool = False
+    """Whether some value has nobody selected, or else everyone is."""
+
+    def status(self, tolerance: float) -> ToleranceStatus:
+        if self.low > tolerance:
+            return "missed"
+        if self.is_vacuous:
+            return "vacuous"
+        return "met" if self.high <= tolerance else "inconclusive"
+
+    def meets(self, tolerance: float) -> bool:
+        return bool(self.gap <= tolerance and not self.is_vacuous)
 
 
 def by_level(protected: Indices, sampling: Sampling) -> GroupMeans:
@@ -30,9 +48,12 @@ def by_level(protected: Indices, sampling: Sampling) -> GroupMeans:
     return GroupMeans(Cells.of_levels(protected, int(protected.max(initial=0)) + 1), sampling)
 
 
-def counted_rows(criterion: Criterion, actual: Mask) -> Mask:
-    """Parity compares selection rates among all rows; opportunity, among the truly positive."""
-    return actual if criterion == "equal_opportunity" else np.ones(len(actual), bool)
+def counted_rows(criterion: Criterion, actual: Mask) -> list[Mask]:
+    """The rows among which each of the criterion's rates is taken: all, for parity; the truly
+    positive, for opportunity; those and then the truly negative, for equalised odds."""
+    if criterion == "demographic_parity":
+        return [np.ones(len(actual), bool)]
+    return [actual] if criterion == "equal_opportunity" else [actual, ~actual]
 
 
 def compared_values(levels: GroupMeans, counted: Mask) -> Indices:
@@ -42,19 +63,34 @@ def compared_values(levels: GroupMeans, counted: Mask) -> Indices:
 
 
 def measure_gap(criterion: Criterion, selected: Mask, actual: Mask, levels: GroupMeans) -> Gap:
-    """The highest rate minus the lowest. Undefined unless two values have a rate."""
-    counted = counted_rows(criterion, actual)
+    """Undefined unless two values have a rate. Of two rates, the worse gap counts."""
+    each = counted_rows(criterion, actual)
+    gaps = [_gap_among(counted, selected, levels, (1 - CONFIDENCE) / len(each)) for counted in each]
+    differences = np.max([(gap.gap, gap.low, gap.high) for gap in gaps], axis=0)
+    ratios = np.fmin.reduce([(gap.ratio, gap.ratio_low, gap.ratio_high) for gap in gaps])
+    gap, low, high, share, share_low, share_high = map(float, (*differences, *ratios))
+    return Gap(gap, low, high, share, share_low, share_high, gaps[0].is_vacuous)
+
+
+def _gap_among(counted: Mask, selected: Mask, levels: GroupMeans, alpha: float) -> Gap:
     values = compared_values(levels, counted)
     if len(values) < 2:
         return Gap()
     rates, sizes = (each[values] for each in levels.estimate(selected, counted))
-    low, high = mean_interval(rates, sizes, (1 - CONFIDENCE) / len(values), is_rate=True)
-    widest = np.subtract.outer(high, low)[~np.eye(len(values), dtype=bool)].max()
-    gap = round(float(np.ptp(rates)), 12)  # So that a gap at the tolerance is not a hair above it.
-    return Gap(gap, float(max(0, low.max() - high.min())), float(widest))
+    low, high = mean_interval(rates, sizes, alpha / len(values), is_rate=True)
+    others = ~np.eye(len(values), dtype=bool)
+    return Gap(
+        gap=round(float(np.ptp(rates)), 12),  # So that a gap at the tolerance is not a hair above.
+        low=float(max(0, low.max() - high.min())),
+        high=float(np.subtract.outer(high, low)[others].max()),
+        ratio=float(ratio(rates.min(), rates.max())),
+        ratio_low=float(np.divide.outer(low, high)[others].min()) if rates.any() else np.nan,
+        ratio_high=float(np.fmin(1, ratio(high.min(), low.max()))) if rates.any() else np.nan,
+        is_vacuous=bool(rates.min() == 0 or selected.all()),
+    )
 
 
-def both_gaps(
+def all_gaps(
     target: Target, predicted: Array, truth: Array, levels: GroupMeans
 ) -> dict[Criterion, Gap]:
     """The positive class's gaps or, where no class is the positive one, the widest of any class."""

@@ -1,4 +1,4 @@
-"""Intervals that keep their stated coverage at any number of rows. With none, they are NaN."""
+"""Intervals for means. With no rows, they are NaN."""
 
 import numpy as np
 from scipy import special
@@ -45,6 +45,16 @@ def mean_interval(mean: Floats, size: Floats, alpha: float, is_rate: bool) -> tu
     """For a mean of values between 0 and 1, from its effective sample size."""
     total = np.clip(np.nan_to_num(mean), 0, 1) * size
     return (rate_interval if is_rate else bounded_interval)(total, size, alpha)
+
+
+def positive_interval(
+    mean: Floats, variance: Floats, size: Floats, alpha: float
+) -> tuple[Floats, Floats]:
+    """For the mean of positive values without a bound, so only approximate: Student's interval on
+    the scale of logarithms, m exp(± t √variance / m). A single row has none."""
+    reach = special.stdtrit(np.where(size > 1, size - 1, np.nan), 1 - alpha / 2)
+    factor = np.exp(np.minimum(reach * np.nan_to_num(ratio(np.sqrt(variance), mean)), 50))
+    return mean / factor, mean * factor
 
 
 def paired_interval(

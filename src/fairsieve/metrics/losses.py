@@ -1,5 +1,10 @@
-"""Each row's loss, between 0 and 1."""
+"""Losses. With n rows and K classes, `truth` is (n,), `scores` is (n, K), and a loss is (n,).
 
+For a quantity, K is 1 and the score is the predicted value. Weights are applied by the caller.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -7,19 +12,129 @@ import numpy as np
 from fairsieve.arrays import Array, Floats
 from fairsieve.table.target import Target
 
-Loss = Literal["error", "brier"]
+LossName = Literal["log", "brier", "error"]
+
+SMALLEST_PROBABILITY = 1e-4
+
+
+class Loss(ABC):
+    key = name = ""
+    """In a record, and in a sentence."""
+    bound = 1.0
+    """No row loses more. The learners' guarantees hold for the loss divided by this."""
+
+    @abstractmethod
+    def __call__(self, truth: Array, scores: Floats) -> Floats: ...
+
+
+class SmoothLoss(Loss):
+    @abstractmethod
+    def derivatives(self, truth: Array, scores: Floats, moves: Floats) -> tuple[Floats, Floats]:
+        """−ℓ'(0) and ℓ''(0), where ℓ(s) is each row's loss at `scores` + s `moves`."""
+
+
+class ProperLoss(SmoothLoss):
+    """A loss of probabilities that is least, on average, at the true ones."""
+
+    @abstractmethod
+    def link(self, scores: Floats) -> Floats:
+        """The scale g on which the loss is −g(p)_y, up to a term that is free of y."""
+
+    def miscalibration(self, truth: Array, scores: Floats) -> list[Floats]:
+        """Three signs of it in each row. Their means are zero wherever the scores are calibrated,
+        whatever the rate of the outcome there.
+
+        The first, −Σ_k ([y = k] − p_k)(g(p) − g(p̄))_k, is high where the scores are too bold or
+        point the wrong way. The others are high where the rarest class is under- or overrated.
+        """
+        residuals, usual = (truth[:, None] == np.arange(scores.shape[1])) - scores, scores.mean(0)
+        level = residuals[:, usual.argmin()]
+        return [-_dot(residuals, self.link(scores) - self.link(usual)), level, -level]
+
+
+def _of_truth(truth: Array, scores: Floats) -> Floats:
+    return scores[np.arange(len(truth)), truth]
+
+
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", first, second))
+
+
+class LogLoss(ProperLoss):
+    """−ln max(p_y, ε). Counting no probability as less than ε = 1e-4 bounds it, at 9.2."""
+
+    key, name = "log", "log loss"
+    bound = float(-np.log(SMALLEST_PROBABILITY))
+
+    def __call__(self, truth: Array, scores: Floats) -> Floats:
+        return -self.link(_of_truth(truth, scores))
+
+    def link(self, scores: Floats) -> Floats:
+        return np.asarray(np.log(np.maximum(scores, SMALLEST_PROBABILITY)))
+
+    def derivatives(self, truth: Array, scores: Floats, moves: Floats) -> tuple[Floats, Floats]:
+        """d_y / p_y, and Fisher's Σ d² / p, which is steadier than the observed curvature."""
+        relative = moves / np.maximum(scores, SMALLEST_PROBABILITY)
+        return _of_truth(truth, relative), _dot(moves, relative)
+
+
+class BrierLoss(ProperLoss):
+    """½ Σ_k (p_k − [y = k])². The half keeps it below 1, and makes it (p − y)² for two classes."""
+
+    key, name = "brier", "Brier score"
+
+    def __call__(self, truth: Array, scores: Floats) -> Floats:
+        return (_dot(scores, scores) - 2 * _of_truth(truth, scores) + 1) / 2
+
+    def link(self, scores: Floats) -> Floats:
+        return scores
+
+    def derivatives(self, truth: Array, scores: Floats, moves: Floats) -> tuple[Floats, Floats]:
+        return _of_truth(truth, moves) - _dot(scores, moves), _dot(moves, moves)
+
+
+@dataclass(frozen=True)
+class SquaredLoss(SmoothLoss):
+    """min(1, ((y − ŷ) / span)²)."""
+
+    span: float
+    key, name = "squared", "bounded loss"
+
+    def __call__(self, truth: Array, scores: Floats) -> Floats:
+        return np.asarray(np.minimum(1.0, ((truth - scores[:, 0]) / self.span) ** 2))
+
+    def derivatives(self, truth: Array, scores: Floats, moves: Floats) -> tuple[Floats, Floats]:
+        """No outlier pulls harder than one that is a whole span away."""
+        residuals, steps = (
+            np.clip((truth - scores[:, 0]) / self.span, -1, 1),
+            moves[:, 0] / self.span,
+        )
+        return 2 * residuals * steps, 2 * steps**2
+
+
+@dataclass(frozen=True)
+class ErrorLoss(Loss):
+    """1 where the decision is wrong: the likeliest class, or the positive one from a threshold."""
+
+    target: Target
+    threshold: float | None = None
+    key = name = "error"
+
+    def __call__(self, truth: Array, scores: Floats) -> Floats:
+        return np.asarray(truth != self.target.decide(scores, self.threshold), dtype=float)
+
+
+def loss_for(target: Target, loss: LossName | Loss, threshold: float | None = None) -> Loss:
+    """A quantity has one loss, whatever the name. Only errors depend on a threshold."""
+    if isinstance(loss, Loss):
+        return loss
+    if not target.classes:
+        return SquaredLoss(target.span)
+    return {"log": LogLoss(), "brier": BrierLoss(), "error": ErrorLoss(target, threshold)}[loss]
 
 
 def prediction_losses(target: Target, truth: Array, predicted: Array) -> Floats:
-    """An error counts 1; for regression, the squared error as a share of the span, at most 1."""
+    """What `risk` is the mean of: an error counts 1, and a quantity has its bounded loss."""
     if target.classes:
         return np.asarray(truth != predicted, dtype=float)
-    return np.asarray(np.minimum(1.0, ((truth - predicted) / target.span) ** 2))
-
-
-def score_losses(target: Target, truth: Array, scores: Floats, loss: Loss = "error") -> Floats:
-    """The Brier score is halved, which keeps it below 1 and makes it (p − y)² for two classes."""
-    if loss == "error" or not target.classes:
-        return prediction_losses(target, truth, target.decide(scores))
-    right = scores[np.arange(len(truth)), truth]
-    return np.asarray((np.einsum("ij,ij->i", scores, scores) - 2 * right + 1) / 2, dtype=float)
+    return SquaredLoss(target.span)(truth, predicted[:, None])

@@ -34,6 +34,10 @@ class GroupMeans:
     cells: Cells
     sampling: Sampling
 
+    @classmethod
+    def of_everyone(cls, sampling: Sampling) -> "GroupMeans":
+        return cls(Cells.of_levels(np.zeros(len(sampling), int), 1), sampling)
+
     @cached_property
     def weights(self) -> Floats:
         """Scaled to at most 1, so that their squares neither overflow nor vanish."""
@@ -62,9 +66,24 @@ class GroupMeans:
         of_all_rows[rows] = terms
         return self._over_people(self._by_person(of_all_rows) ** 2)
 
+    def squares_of(self, terms: Floats, rows: Indices) -> float:
+        """`squares` for the one group that these rows make up."""
+        if self.sampling.has_repeats:
+            terms = sums_by(pd.factorize(self.sampling.person_of_row[rows])[0], terms)
+        return float(terms @ terms)
+
+    def variance(self, values: Floats) -> Floats:
+        """The sandwich estimate of each mean's variance. See `estimate`."""
+        weights, sums = self._by_person(self.weights), self._by_person(self.weights * values)
+        ww, wl, ll = map(self._over_people, (weights**2, weights * sums, sums**2))
+        mean = self.mean(values)
+        return ratio(np.maximum(ll - 2 * mean * wl + mean**2 * ww, 0), self.total_weights**2)
+
     def kish_sizes(self, among: Mask | bool = True) -> Floats:
         """(Σ W)² / Σ W², over each person's weight W: the size if a person's rows all agree."""
         weights = self.weights * among
+        if self.sampling.is_simple:
+            return self.cells.group_sums(weights)
         return np.nan_to_num(ratio(self.cells.group_sums(weights) ** 2, self.squares(weights)))
 
     def estimate(self, values: Array, among: Mask | bool = True) -> Estimate:

@@ -10,8 +10,16 @@ from fairsieve.arrays import Array, Floats
 from fairsieve.errors import InputError, listing, require_choice
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands
-from fairsieve.groups.rules import Rule
+from fairsieve.groups.rules import EVERYONE
 from fairsieve.io.numbers import numbers_of
+from fairsieve.metrics.figures import (
+    Columns,
+    class_recalls,
+    decision_figures,
+    log_loss_figures,
+    quantity_figures,
+    score_figures,
+)
 from fairsieve.metrics.intervals import CONFIDENCE, mean_interval
 from fairsieve.metrics.losses import prediction_losses
 from fairsieve.metrics.means import GroupMeans
@@ -41,7 +49,8 @@ def group_report(
     groups : DataFrame, Series or array, optional
         Each value of each column is a group. Numbers are cut into bands; missing is a value.
     y_score : array-like, optional
-        The predicted probability of the positive class. Adds calibration and the Brier score.
+        The positive class's probability, or its score on any other scale; or a column of
+        probabilities for each class, in the labels' sorted order.
     positive : label, optional
         The class that rates count. For two classes, the default is yes, true or the later one.
     task : {"classification", "regression"}, optional
@@ -58,10 +67,18 @@ def group_report(
     Returns
     -------
     DataFrame
-        `group`, `rows`, `risk`, `low`, `high`. With a positive class, `selection_rate`,
-        `true_positive_rate` and `false_positive_rate`, each with `_low` and `_high`; for
-        regression, `rmse` and `mae`. A rate with no denominator is NaN. With weights or
-        IDs, `effective_rows` is the number of independent rows that `risk` is worth.
+        `group`, `rows`, `risk`, `low`, `high`, and these, most with `_low` and `_high`:
+
+        - with a positive class: `selection_rate`, `true_positive_rate` (the recall),
+          `false_positive_rate` and `precision`; with more classes, `recall_<label>` for each
+        - with scores: `auc` and `positive_rate`
+        - with probabilities: `log_loss`, `baseline_log_loss`, `brier`, `mean_score`,
+          `calibration_gap`, `calibration_ratio` (observed over expected), `calibration_slope`
+          and `mendable_loss` (the log loss that recalibrating the group would save)
+        - for regression: `rmse`, `mae` and `r2`
+        - with weights or IDs: `effective_rows`, the independent rows that `risk` is worth
+
+        A figure that is undefined is NaN.
 
     Examples
     --------
@@ -100,9 +117,7 @@ def group_report(
         )
     else:
         target = Target.of(both, "classification", positive)
-    scores = None if y_score is None else numbers_of(_column(y_score, "y_score", len(truth)))
-    if scores is not None and (target.positive is None or scores.min() < 0 or scores.max() > 1):
-        raise InputError("y_score must be the probability, from 0 to 1, of the `positive` class.")
+    scores = None if y_score is None else _scores(y_score, target, len(truth))
     columns = list(frame.columns)
     bands = declared_bands(frame, columns, sampling.weights)
     rules = declare_groups(frame, columns, depth, bands=bands)
@@ -111,6 +126,21 @@ def group_report(
     report = measure_groups(rules, means, target, *outcomes, scores, confidence)
     is_plain = sample_weight is None and ids is None
     return report.drop(columns="effective_rows") if is_plain else report
+
+
+def _scores(y_score: Any, target: Target, rows: int) -> Floats:
+    if np.shape(y_score)[1:] == (len(target.classes),) and len(target.classes) > 1:
+        scores = np.asarray(y_score, dtype=float)
+        _require_length("y_score", len(scores), rows)
+        if not (scores >= 0).all() or not np.allclose(scores.sum(axis=1), 1, atol=1e-3):
+            raise InputError("y_score with a column for each class must hold probabilities.")
+        return scores
+    if target.positive is None:
+        raise InputError(
+            "y_score must be the score of the `positive` class, or else hold a column of "
+            "probabilities for each class."
+        )
+    return numbers_of(_column(y_score, "y_score", rows))
 
 
 def _column(values: Any, name: str, rows: int | None = None) -> pd.Series:
@@ -136,15 +166,20 @@ def sizeable(report: pd.DataFrame, min_rows: int) -> pd.DataFrame:
 
 
 def measure_groups(
-    groups: Sequence[Rule],
+    groups: Sequence[object],
     means: GroupMeans,
     target: Target,
     truth: Array,
     predicted: Array,
     scores: Floats | None = None,
     confidence: float = CONFIDENCE,
+    baseline: Floats | None = None,
 ) -> pd.DataFrame:
-    """`group_report` on encoded outcomes, with one row for each of `groups`."""
+    """`group_report` on encoded outcomes, with one row for each of `groups`.
+
+    `scores` are the positive class's, (n,), or every class's probability, (n, K). The `baseline`
+    is that of these very rows, unless it is given.
+    """
     alpha = (1 - confidence) / max(1, int(np.count_nonzero(means.total_weights)))
     risk = means.estimate(prediction_losses(target, truth, predicted))
     table: dict[str, Any] = {"group": list(map(str, groups)), "rows": means.rows.astype(int)}
@@ -152,22 +187,40 @@ def measure_groups(
     table["low"], table["high"] = mean_interval(*risk, alpha, is_rate=bool(target.classes))
 
     if not target.classes:
-        table["rmse"] = np.sqrt(means.mean((truth - predicted) ** 2))
-        table["mae"] = means.mean(np.abs(truth - predicted))
-    elif target.positive is not None:
-        actual, selected = truth == target.positive, predicted == target.positive
-        rates = {
-            "selection_rate": means.estimate(selected),
-            "true_positive_rate": means.estimate(selected, actual),
-            "false_positive_rate": means.estimate(selected, ~actual),
-        }
-        if scores is not None:
-            rates["positive_rate"] = means.estimate(actual)
-        for name, rate in rates.items():
-            table[name] = rate.mean
-            table[f"{name}_low"], table[f"{name}_high"] = mean_interval(*rate, alpha, is_rate=True)
-        if scores is not None:
-            table["mean_score"] = means.mean(scores)
-            table["calibration_gap"] = table["mean_score"] - table["positive_rate"]
-            table["brier"] = means.mean((scores - actual) ** 2)
+        table |= quantity_figures(means, truth, predicted, alpha)
+    if (positive := target.positive) is not None:
+        table |= decision_figures(means, truth == positive, predicted == positive, alpha)
+    if len(target.classes) > 2:
+        table |= class_recalls(means, target.classes, truth, predicted, alpha)
+    if scores is not None and target.classes:
+        baseline = target.baseline(truth, means.weights) if baseline is None else baseline
+        table |= _about_scores(means, target, truth, scores, baseline, alpha)
     return pd.DataFrame(table | {"effective_rows": risk.size})
+
+
+def _about_scores(
+    means: GroupMeans, target: Target, truth: Array, scores: Floats, baseline: Floats, alpha: float
+) -> Columns:
+    positive, columns = target.positive, {}
+    if positive is not None:
+        own = scores if scores.ndim == 1 else scores[:, positive]
+        columns = score_figures(means, truth == positive, own, alpha)
+    if scores.ndim == 1:
+        chances = scores if 0 <= scores.min() <= scores.max() <= 1 else scores * np.nan
+        truth, scores = (truth == positive).astype(int), np.column_stack([1 - chances, chances])
+        baseline = np.array([1 - baseline[positive], baseline[positive]])
+    return columns | log_loss_figures(means, truth, scores, baseline, alpha)
+
+
+def measure_baseline(
+    target: Target, truth: Array, sampling: Sampling, scores: Floats
+) -> dict[str, float]:
+    """The figures of giving everyone these scores."""
+    everyone = GroupMeans.of_everyone(sampling)
+    same = np.tile(scores, (len(truth), 1))
+    table = measure_groups([EVERYONE], everyone, target, truth, target.decide(same), same)
+    return {
+        name: table[name][0]
+        for name in ("risk", "log_loss", "brier", "rmse", "mae")
+        if name in table
+    }

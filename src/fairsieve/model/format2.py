@@ -17,10 +17,12 @@ from fairsieve.arrays import Array
 from fairsieve.errors import InputError
 from fairsieve.groups.rules import Condition, Rule
 from fairsieve.learners.boosting import BoostedTrees
+from fairsieve.learners.calibration import Calibration
+from fairsieve.learners.decision.policy import Policy
+from fairsieve.learners.decision.rule import DecisionRule, GroupCutoffs
 from fairsieve.learners.decision_list import DecisionList, Step
 from fairsieve.learners.ensemble import Combiner, Ensemble
-from fairsieve.learners.fair.penalty import Penalised
-from fairsieve.learners.fair.thresholds import Thresholds
+from fairsieve.learners.fair.penalty import Adjustment, Penalised
 from fairsieve.learners.group_vote import Vote
 from fairsieve.learners.linear import LinearModel
 from fairsieve.learners.pool import Member, Pool
@@ -63,6 +65,7 @@ class _Files:
 
 def write(model: Model, folder: Path) -> Json:
     files, pool, target = _Files(folder), model.ensemble.pool, model.target
+    calibration = model.ensemble.calibration
     return {
         "formats": dict(model.formats),
         "bands": {name: list(cuts) for name, cuts in model.bands.items()},
@@ -78,6 +81,8 @@ def write(model: Model, folder: Path) -> Json:
             for each in pool.members
         ],
         "combiner": _write_combiner(model.ensemble.combiner, files),
+        "calibration": calibration and _write_calibration(calibration),
+        "decision": model.decision and _write_decision(model.decision),
         "adjustment": model.adjustment and _write_adjustment(model.adjustment, files),
         "files": files.hashes,
     }
@@ -92,10 +97,12 @@ def read(stored: Json, folder: Path) -> Json:
         tuple(map(_read_rule, stored["groups"])),
         tuple(Member(m["name"], m["group"], _read_predictor(m, files)) for m in stored["members"]),
     )
+    calibration = stored["calibration"] and _read_calibration(stored["calibration"])
     columns = (Column(each["name"], each["kind"], each["spellings"]) for each in stored["columns"])
     return {
         "schema": Schema(tuple(columns)),
-        "ensemble": Ensemble(pool, _read_combiner(stored["combiner"], files)),
+        "ensemble": Ensemble(pool, _read_combiner(stored["combiner"], files), calibration),
+        "decision": stored["decision"] and _read_decision(stored["decision"]),
         "adjustment": stored["adjustment"] and _read_adjustment(stored["adjustment"], files),
         "formats": stored["formats"],
         "bands": stored["bands"],
@@ -201,19 +208,47 @@ def _read_combiner(stored: Json, files: _Files) -> Any:
     return _of_kind(stored, decision_list=decision_list, vote=vote, mixture=mixture)
 
 
-def _write_adjustment(adjustment: Thresholds | Penalised, files: _Files) -> Json:
-    if isinstance(adjustment, Thresholds):
-        values = list(map(_write_rule, adjustment.values))
-        return {"kind": "thresholds", "values": values, "log_odds": adjustment.cutoffs}
+def _write_adjustment(adjustment: Adjustment, files: _Files) -> Json:
+    if not isinstance(adjustment, Penalised):
+        raise TypeError(f"{adjustment!r} has no form as plain data")
     features, coefficients = adjustment.encoder, files.put_array(adjustment.coefficients)
     return {"kind": "penalty", "features": _write_encoder(features), "coefficients": coefficients}
 
 
 def _read_adjustment(stored: Json, files: _Files) -> Any:
-    def thresholds() -> Thresholds:
-        return Thresholds(tuple(map(_read_rule, stored["values"])), tuple(stored["log_odds"]))
-
     def penalty() -> Penalised:
         return Penalised(_read_encoder(stored["features"]), files.get_array(stored["coefficients"]))
 
-    return _of_kind(stored, thresholds=thresholds, penalty=penalty)
+    return _of_kind(stored, penalty=penalty)
+
+
+def _write_calibration(calibration: Calibration) -> Json:
+    return {"kind": "softmax", "slope": calibration.slope, "biases": calibration.biases}
+
+
+def _read_calibration(stored: Json) -> Any:
+    return _of_kind(stored, softmax=lambda: Calibration(stored["slope"], tuple(stored["biases"])))
+
+
+def _write_decision(rule: DecisionRule) -> Json:
+    return {
+        "kind": "cutoffs",
+        "threshold": rule.threshold,
+        "fitted_for": rule.policy and [rule.policy.kind, rule.policy.value],
+        "by_group": [
+            {"value": _write_rule(each.value), "cutoffs": each.cutoffs, "shares": each.shares}
+            for each in rule.by_group
+        ],
+    }
+
+
+def _read_decision(stored: Json) -> Any:
+    def cutoffs() -> DecisionRule:
+        by_group = (
+            GroupCutoffs(_read_rule(each["value"]), tuple(each["cutoffs"]), tuple(each["shares"]))
+            for each in stored["by_group"]
+        )
+        policy = stored["fitted_for"] and Policy(*stored["fitted_for"])
+        return DecisionRule(stored["threshold"], policy, tuple(by_group))
+
+    return _of_kind(stored, cutoffs=cutoffs)

@@ -6,29 +6,33 @@ from typing import Any
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats
+from fairsieve.errors import require_choice
 from fairsieve.groups.bands import Bands
 from fairsieve.io.cleaning import Formats, Typed, clean
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
 from fairsieve.io.spelling import as_text, name_key
+from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.ensemble import Ensemble
-from fairsieve.learners.fair.constraint import log_odds, two_class_scores
-from fairsieve.learners.fair.penalty import Penalised
-from fairsieve.learners.fair.thresholds import Thresholds
+from fairsieve.learners.fair.penalty import Adjustment, adjusted
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.schema import Schema
 from fairsieve.table.target import Target
+
+OUTPUTS = ("labels", "scores")
 
 
 @dataclass(frozen=True)
 class Model:
     schema: Schema
     ensemble: Ensemble
-    adjustment: Thresholds | Penalised | None = None
+    adjustment: Adjustment | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
     formats: Formats = field(default_factory=dict)
     """The decimal marks and date orders that the training files showed."""
     bands: Bands = field(default_factory=dict)
+    decision: DecisionRule | None = None
+    """Without one, the prediction is the likeliest class."""
 
     @property
     def target(self) -> Target:
@@ -44,32 +48,47 @@ class Model:
         ]
         return clean(raw, own, skip=unused, usual=self.formats)
 
+    def features(self, typed: pd.DataFrame) -> pd.DataFrame:
+        return expand_dates(self.schema.require(typed))
+
     def scores(self, typed: pd.DataFrame) -> Floats:
         """For rows that have been read: each class's probability, or the predicted value."""
-        frame = expand_dates(self.schema.require(typed))
-        return self.adjusted(self.ensemble.scores(frame), frame)
+        return self._scores(self.features(typed))
 
-    def adjusted(self, scores: Floats, frame: pd.DataFrame) -> Floats:
-        if self.adjustment is None or (positive := self.target.positive) is None:
-            return scores
-        odds = self.adjustment.adjust(log_odds(scores[:, positive]), frame)
-        return two_class_scores(odds, positive)
+    def _scores(self, features: pd.DataFrame) -> Floats:
+        return self.adjusted(self.ensemble.scores(features), features)
+
+    def adjusted(self, scores: Floats, features: pd.DataFrame) -> Floats:
+        return adjusted(scores, features, self.adjustment, self.target.positive)
+
+    def decide(self, scores: Floats, features: pd.DataFrame) -> Array:
+        """Encoded predictions, from the scores that ship."""
+        if self.decision is None:
+            return self.target.decide(scores)
+        selected = self.decision.select(scores[:, self.target.positive], features)
+        return self.target.of_selected(selected)
 
     def rules(self) -> list[str]:
-        return self.ensemble.rules() + (self.adjustment.rules() if self.adjustment else [])
-
-    def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> Array:
-        """One label or value for each raw row. MLflow calls this."""
-        typed = self.read(RawTable(rows.rename(columns=str).infer_objects())).frame
-        return self.target.decode(self.target.decide(self.scores(typed)))
+        steps = (self.ensemble, self.adjustment, self.decision)
+        return [rule for step in steps if step for rule in step.rules()]
 
     def score_table(self, typed: pd.DataFrame) -> pd.DataFrame:
         """Each row's prediction, and the probability of each class."""
-        scores = self.scores(typed)
-        table = {"prediction": self.target.decode(self.target.decide(scores))}
+        scores = self._scores(features := self.features(typed))
+        table = {"prediction": self.target.decode(self.decide(scores, features))}
         for place, label in enumerate(self.target.classes):
             table[f"probability_{as_text(label)}"] = scores[:, place]
         return pd.DataFrame(table, index=typed.index)
+
+    def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> Any:
+        """MLflow calls this on raw rows. It gives one label or value for each, or with
+        `{"output": "scores"}` the whole `score_table`."""
+        output = (params or {}).get("output", OUTPUTS[0])
+        require_choice("output", output, OUTPUTS)
+        table = self.score_table(
+            self.read(RawTable(rows.rename(columns=str).infer_objects())).frame
+        )
+        return table if output == "scores" else table["prediction"].to_numpy()
 
     def example(self) -> pd.DataFrame:
         """A typical row. It is made up, so that no partner's row is published with the model."""

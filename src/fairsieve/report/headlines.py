@@ -1,8 +1,15 @@
 """What a run found, in a few sentences for a reader who does not write code."""
 
 from fairsieve.errors import counted
-from fairsieve.report.wording import percent, promotion_outcome, risk_name
-from fairsieve.results import Result, SplitRecord
+from fairsieve.report.columns import AUC, IN_UNITS, LOG_LOSS, goes_by_probabilities, measured, risk
+from fairsieve.report.wording import (
+    outcome_name,
+    percent,
+    promotion_outcome,
+    risk_name,
+    tolerance_in_words,
+)
+from fairsieve.results import Record, Result, SplitRecord
 
 _MAX_NAMES = 5
 _GAP_WORDS = {
@@ -56,12 +63,33 @@ def _about_the_model(result: Result) -> list[str]:
     among = counted(everyone.rows, "row")
     if result.split:
         among += f" {_test_rows(result.split)}"
-    sentences = [f"{subject} {percent(model.risk)} {risk_name(result)} on {among}."]
-    if model.worst_group != everyone.group:
+    sentences = [f"{subject} {_quality(result)} on {among}."]
+    if baseline := result.baseline:
+        sentences[0] += f" Predicting the same for everyone has {_quality(result, baseline)}."
+    if (decisions := model.decisions) and result.threshold is not None:
+        sentences.append(
+            f"It selects {percent(decisions.selection_rate)} of the rows, and so finds "
+            f"{percent(decisions.recall)} of those with {outcome_name(result)}."
+        )
+    if goes_by_probabilities(result):
+        sentences.append(
+            f"Its probabilities could be better for {model.neglected_group}."
+            if model.neglected_group
+            else "Its probabilities are not clearly off for any declared group."
+        )
+    elif model.worst_group != everyone.group:
         sentences.append(
             f"The group served worst is {model.worst_group}: {percent(model.worst_group_risk)}."
         )
     return sentences
+
+
+def _quality(result: Result, of: Record | None = None) -> str:
+    """The figures that the selected model has, for it or for the baseline."""
+    leading = measured([AUC, LOG_LOSS, IN_UNITS[0]], [result.chosen])
+    record = result.chosen if of is None else of.model_copy(update={"auc": 0.5})
+    figures = [f"{each.heading} {each.text(record)}" for each in leading]
+    return " and ".join(figures) or f"{risk(result).text(record)} {risk_name(result)}"
 
 
 def _test_rows(split: SplitRecord) -> str:
@@ -76,35 +104,35 @@ def _about_fairness(result: Result) -> list[str]:
     gaps = [
         f"{_GAP_WORDS[criterion]} differs by up to {100 * gap.gap:.1f} points"
         for criterion, gap in result.chosen.fairness.items()
-        if gap.gap is not None and gap.gap == gap.gap
+        if criterion in _GAP_WORDS and gap.gap is not None and gap.gap == gap.gap
     ]
     if not gaps:
         return []
     sentence = f"Between the values of {result.settings['protected']}, {', and '.join(gaps)}."
-    if (met := result.chosen.tolerance_met) is not None:
+    if result.chosen.tolerance_met is not None:
+        criterion = str(result.settings["fairness"]).replace("_", " ")
+        outcome = tolerance_in_words(result.chosen).lower()
         sentence += (
-            f" The tolerance of {result.settings['tolerance']} is {'met' if met else 'not met'}."
+            f" The tolerance of {result.settings['tolerance']} for {criterion} is {outcome}."
         )
     return [sentence]
 
 
 def _about_strata(result: Result) -> list[str]:
+    trouble = "probabilities that are off" if goes_by_probabilities(result) else "a higher loss"
     if not result.strata:
         searched = result.settings.get("max_strata")
-        return ["The search found no other slice with a clearly higher loss."] if searched else []
-    slices = counted(len(result.strata), "undeclared slice")
-    sentences = [f"The search found a higher loss in {slices}."]
+        return [f"The search found no other slice with {trouble}."] if searched else []
+    sentences = [
+        f"The search found {trouble} in {counted(len(result.strata), 'undeclared slice')}."
+    ]
     if result.command == "audit":
-        worst = result.strata[0]
-        return [f"{sentences[0]} The worst is {worst.rule}, with {percent(worst.risk)}."]
+        return [f"{sentences[0]} The worst is {result.strata[0].rule}."]
     for each in result.strata:
-        change = f"from {percent(each.risk_before)} to {percent(each.risk)}"
         if each.finding == "repaired":
-            sentences.append(
-                f"One global model neglects {each.rule}; the selected one repairs it, {change}."
-            )
+            sentences.append(f"One global model neglects {each.rule}; the selected one repairs it.")
         elif each.finding == "neglected":
             sentences.append(f"A better model exists for {each.rule}, which is still neglected.")
     if hard := sum(each.finding == "hard" for each in result.strata):
-        sentences.append(f"In {hard} of them no model does clearly better: they are simply hard.")
+        sentences.append(f"In {hard} of them no model does clearly better.")
     return [" ".join(sentences)]

@@ -4,25 +4,28 @@ import io
 import json
 from base64 import b64encode
 from functools import cache
+from typing import Any
 
 import jinja2
 import matplotlib
-import pandas as pd
 from matplotlib.figure import Figure
 
-from fairsieve.report import charts
+from fairsieve.report import charts, columns, wording
 from fairsieve.report.headlines import headlines
-from fairsieve.report.summary import worst_groups
 from fairsieve.report.tables import stress_tables
-from fairsieve.report.wording import percent, points, risk_name, split_in_words
+from fairsieve.report.wording import percent, risk_name, split_in_words
 from fairsieve.results import Result
 
 _VERDICT_ORDER = ["rejected", "quarantined", "trusted"]
-_RATES = {
-    "selection_rate": "selected",
-    "true_positive_rate": "true positive rate",
-    "false_positive_rate": "false positive rate",
-}
+_OF_SCORES = (
+    columns.OUTCOME_RATE,
+    columns.AUC,
+    columns.LOG_LOSS,
+    columns.BRIER,
+    columns.CALIBRATION,
+    columns.SLOPE,
+)
+_OF_DECISIONS = (columns.SELECTED, columns.RECALL, columns.FALSE_POSITIVES, columns.PRECISION)
 
 
 @cache
@@ -33,7 +36,8 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": percent, "points": points, "thousands": "{:,}".format}
+    environment.globals |= {"wording": wording}
+    environment.filters |= {"percent": percent, "thousands": "{:,}".format}
     return environment.get_template("report.html")
 
 
@@ -45,18 +49,46 @@ def _embedded(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{b64encode(drawing.getvalue()).decode()}"
 
 
+def _model_tables(result: Result) -> dict[str, Any]:
+    """Each table of figures: its rows, and the figures that any of them has."""
+    everyone, *others = (g for g in result.groups_of(result.selected) if not g.stratum)
+    rank = {
+        g.group: place for place, g in enumerate(columns.ranked_groups(result, result.selected))
+    }
+    groups = [everyone, *sorted(others, key=lambda g: (rank.get(g.group, len(rank)), -g.rows))]
+    risk, recalls = columns.risk(result), columns.class_recalls(everyone)
+    of_scores = columns.measured([*_OF_SCORES, columns.MENDABLE, *columns.IN_UNITS], groups)
+    of_decisions = columns.measured(
+        [*_OF_DECISIONS, *recalls, risk, columns.EXCESS, columns.PRICE], groups
+    )
+    by_source = [
+        columns.OUTCOME_RATE,
+        columns.AUC,
+        columns.LOG_LOSS,
+        columns.CALIBRATION,
+        columns.RECALL,
+        columns.PRECISION,
+        *columns.IN_UNITS,
+        risk,
+    ]
+    return {
+        "groups": groups,
+        "of_scores": of_scores,
+        "of_decisions": of_decisions,
+        "of_sources": columns.measured(by_source, result.by_source),
+        "of_learners": columns.learner_figures(result),
+        "of_strata": columns.stratum_figures(result),
+        "by_probabilities": columns.goes_by_probabilities(result),
+        "baseline": result.baseline and result.baseline.model_copy(update={"auc": 0.5}),
+    }
+
+
 def render(result: Result) -> str:
-    images, groups = {}, []
+    images = {}
     if result.distances:
         images["distances"] = _embedded(charts.distances(result))
     if result.stress:
         images["stress"] = _embedded(charts.stress(result))
-    if result.learners:
-        everyone, *others = (g for g in result.groups_of(result.selected) if not g.stratum)
-        sizeable = {group.group for group in worst_groups(result, result.selected)}
-        others.sort(key=lambda group: (group.group not in sizeable, -group.risk))
-        groups = [group.model_dump() for group in (everyone, *others)]
-    shown = pd.DataFrame(groups).dropna(axis=1, how="all").columns
     settings = {k: v for k, v in result.settings.items() if v not in (None, [])}
     return _template().render(
         result=result,
@@ -64,10 +96,7 @@ def render(result: Result) -> str:
         split=result.split and split_in_words(result.split),
         files={file.path: file.sha256 for source in result.sources for file in source.files},
         sources=sorted(result.sources, key=lambda source: _VERDICT_ORDER.index(source.verdict)),
-        groups=groups,
-        shown=set(shown),
-        rates={key: name for key, name in _RATES.items() if key in shown},
-        scale=max((group["high"] for group in groups), default=1) or 1,
+        **(_model_tables(result) if result.learners else {}),
         risk=risk_name(result),
         stress=stress_tables(result),
         images=images,

@@ -1,12 +1,28 @@
 """The short summary of a run, for the terminal and as Markdown."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from fairsieve.errors import counted
+from fairsieve.report import columns
+from fairsieve.report.columns import Figure
 from fairsieve.report.sections import Section, as_markdown
 from fairsieve.report.tables import stress_tables
-from fairsieve.report.wording import percent, points, promotion_outcome, risk_name, split_in_words
-from fairsieve.results import GroupRecord, LearnerRecord, Promotion, Result
+from fairsieve.report.wording import (
+    CRITERIA,
+    decimal,
+    gate_outcome,
+    outcome_name,
+    percent,
+    points,
+    promotion_outcome,
+    risk_name,
+    split_in_words,
+    tolerance_in_words,
+)
+from fairsieve.results import Figures, LearnerRecord, Promotion, Result
 
 _MAX_SOURCE_LINES = 12
 _WORST_GROUPS = 5
@@ -14,13 +30,6 @@ _STRESS_HEADINGS = {
     "accuracy": "Accuracy under attack",
     "fairness": "Fairness under attack (1 − parity gap)",
 }
-
-
-def worst_groups(result: Result, learner: str | None) -> list[GroupRecord]:
-    """By risk, among those that are large enough to mean something."""
-    groups = [group for group in result.groups_of(learner) if not group.stratum]
-    least = min(int(str(result.settings.get("min_group_rows", 30))), groups[0].rows)
-    return sorted((g for g in groups if g.rows >= least), key=lambda group: -group.risk)
 
 
 def _unless_empty(section: Section) -> list[Section]:
@@ -53,115 +62,195 @@ def _sources(result: Result) -> Section:
 
 
 def _learners(result: Result) -> Section:
+    figures = columns.learner_figures(result)
     rows = [
         [
-            f"{learner.name} (selected)" if learner.name == result.selected else learner.name,
-            percent(learner.risk),
-            percent(learner.worst_group_risk),
-            points(learner.max_excess_risk),
+            f"{each.name} (selected)" if each.name == result.selected else each.name,
+            *(f.text(each) for f in figures),
         ]
-        for learner in result.learners
+        for each in result.learners
     ]
-    heading = f"Learners ({result.task}), on {counted(result.groups[0].rows, 'test row')}"
-    return Section(heading, rows, ["learner", risk_name(result), "worst group", "max excess"])
+    if baseline := result.baseline:
+        known = baseline.model_copy(update={"auc": 0.5})
+        rows.append(
+            [
+                "the same for everyone",
+                *(f.text(known) if f.value(known) is not None else "" for f in figures),
+            ]
+        )
+    among = counted(result.groups[0].rows, "row" if result.command == "audit" else "test row")
+    subject = "Predictions" if result.command == "audit" else "Learners"
+    return Section(
+        f"{subject} ({result.task}), on {among}", rows, ["", *(f.heading for f in figures)]
+    )
+
+
+def _decisions(result: Result) -> list[Section]:
+    chosen, everyone = result.chosen, result.groups_of(result.selected)[0]
+    if recalls := columns.class_recalls(everyone):
+        rows = [[each.heading, each.text(everyone), each.interval(everyone)] for each in recalls]
+        return [Section("Each class", _shortened(rows), ["", "", "95% interval"])]
+    if not chosen.decisions or result.command == "audit":
+        return []
+    rules = {"with fairness": chosen.decisions, "without it": chosen.decisions_without_fairness}
+    rows = [
+        [
+            name if chosen.decisions_without_fairness else "test rows",
+            *map(percent, (d.selection_rate, d.recall, d.precision)),
+        ]
+        for name, d in rules.items()
+        if d
+    ]
+    heading = (
+        f"Decisions: select for {outcome_name(result)} from a probability of {result.threshold:.3g}"
+    )
+    return [Section(heading, rows, ["", "selected", "recall", "precision"])]
+
+
+def _table(
+    heading: str, first: str, records: Mapping[str, Figures], figures: Sequence[Figure]
+) -> Section:
+    """With the interval of the first figure."""
+    lead, *others = columns.measured(figures, list(records.values())) or figures[:1]
+    rows = [
+        [
+            name,
+            f"{each.rows:,}",
+            lead.text(each),
+            lead.interval(each),
+            *(f.text(each) for f in others),
+        ]
+        for name, each in records.items()
+    ]
+    return Section(
+        heading, rows, [first, "rows", lead.heading, "95% interval", *(f.heading for f in others)]
+    )
 
 
 def _groups(result: Result, learner: str | None) -> Section:
-    rows = [
-        [
-            group.group,
-            f"{group.rows:,}",
-            percent(group.risk),
-            f"{percent(group.low)} to {percent(group.high)}",
-            points(group.excess_risk),
-        ]
-        for group in worst_groups(result, learner)[:_WORST_GROUPS]
-    ]
-    columns = ["group", "rows", risk_name(result), "95% interval", "excess"]
-    if result.command == "audit":
-        columns, rows = columns[:-1], [row[:-1] for row in rows]
-    if result.task == "regression":
-        columns += ["RMSE", "MAE"]
-        for row, group in zip(rows, worst_groups(result, learner), strict=False):
-            row += [f"{group.rmse:,.4g}", f"{group.mae:,.4g}"]
-    return Section(f"Worst groups under {learner}", rows, columns)
+    shown = {g.group: g for g in columns.ranked_groups(result, learner)[:_WORST_GROUPS]}
+    if not columns.goes_by_probabilities(result):
+        figures = [columns.risk(result), columns.EXCESS, columns.AUC, *columns.IN_UNITS]
+        return _table(f"Worst groups under {learner}", "group", shown, figures)
+    is_neglected = next(each.neglected_group for each in result.learners if each.name == learner)
+    heading = (
+        "Groups whose probabilities could be better, worst first"
+        if is_neglected
+        else "No group's probabilities are clearly off. These come nearest"
+    )
+    figures = [columns.CALIBRATION, columns.AUC, columns.RECALL, columns.MENDABLE]
+    return _table(
+        heading,
+        "group",
+        shown,
+        figures if result.positive else [columns.LOG_LOSS, columns.MENDABLE],
+    )
 
 
 def _by_source(result: Result) -> list[Section]:
-    """Those whose risk is most surely high, so that a source of a few rows does not lead."""
+    """Those that most surely do badly, so that a source of a few rows does not lead."""
     if len(result.by_source) < 2:
         return []
-    shown = sorted(result.by_source, key=lambda each: -each.low)[:_WORST_GROUPS]
-    rows = [
-        [
-            each.source,
-            f"{each.rows:,}",
-            percent(each.risk),
-            f"{percent(each.low)} to {percent(each.high)}",
-        ]
-        for each in sorted(shown, key=lambda each: -each.risk)
+    if columns.measured([columns.AUC], result.by_source):
+        ranked = sorted(
+            result.by_source, key=lambda each: np.nan_to_num(each.figure("auc_high"), nan=2)
+        )
+        figures = [columns.AUC, columns.CALIBRATION, columns.RECALL]
+    else:
+        ranked = sorted(result.by_source, key=lambda each: -each.low)
+        figures = [columns.risk(result), columns.LOG_LOSS, *columns.IN_UNITS]
+    shown = {each.source: each for each in ranked[:_WORST_GROUPS]}
+    return [
+        _table(f"Test rows by source ({len(shown)} of {len(ranked)})", "source", shown, figures)
     ]
-    heading = f"Test rows by source ({len(shown)} of {len(result.by_source)})"
-    return [Section(heading, rows, ["source", "rows", risk_name(result), "95% interval"])]
 
 
 def _fairness(result: Result) -> list[Section]:
-    chosen = result.chosen
-    asked, tolerance = result.settings.get("fairness"), result.settings.get("tolerance")
-    status = f"{tolerance}: {'met' if chosen.tolerance_met else 'NOT MET'}"
+    chosen, asked = result.chosen, result.settings.get("fairness")
+    status = f"{result.settings.get('tolerance')}: {tolerance_in_words(chosen)}"
     rows = [
         [
-            criterion.replace("_", " "),
+            CRITERIA[criterion],
             percent(gap.gap),
             f"{percent(gap.low)} to {percent(gap.high)}",
-            status if criterion == asked else "none set",
+            decimal(gap.ratio, 2),
+            *([status if criterion == asked else ""] if chosen.tolerance_status else []),
         ]
         for criterion, gap in chosen.fairness.items()
     ]
-    heading = f"Gaps between the values of {result.settings.get('protected')}"
-    found = _unless_empty(Section(heading, rows, ["criterion", "gap", "95% interval", "tolerance"]))
-    if asked:
-        groups = sorted(worst_groups(result, chosen.name), key=lambda g: -(g.fairness_price or 0))
-        paying = [result.groups_of(chosen.name)[0]]
-        paying += [g for g in groups if (g.fairness_price or 0) > 0 and g is not paying[0]]
+    names = [
+        "in",
+        "gap",
+        "95% interval",
+        "lowest / highest",
+        *(["tolerance"] if chosen.tolerance_status else []),
+    ]
+    found = _unless_empty(
+        Section(f"Gaps between the values of {result.settings.get('protected')}", rows, names)
+    )
+    if chosen.tolerance_status:
+        everyone, *others = (g for g in result.groups_of(chosen.name) if not g.stratum)
+        large = {group.group for group in columns.ranked_groups(result, chosen.name)}
+        paying = [g for g in others if g.group in large and (g.fairness_price or 0) > 0]
+        paying.sort(key=lambda group: -(group.fairness_price or 0))
         rows = [
-            [g.group, f"{g.rows:,}", points(g.fairness_price or 0)] for g in paying[:_WORST_GROUPS]
+            [g.group, f"{g.rows:,}", points(g.fairness_price or 0)] for g in (everyone, *paying)
         ]
-        found.append(Section("The price of fairness", rows, ["group", "rows", "added error"]))
+        found.append(
+            Section("The price of fairness", rows[:_WORST_GROUPS], ["group", "rows", "added error"])
+        )
     return found
 
 
 def _rates(result: Result) -> list[Section]:
     """For an audit, the rates of the groups that are one value of one column."""
-    rates = ("selection_rate", "true_positive_rate", "false_positive_rate")
-    rows = [
-        [group.group, f"{group.rows:,}", *(percent(getattr(group, rate)) for rate in rates)]
-        for group in result.groups
-        if hasattr(group, rates[0]) and (group.depth or 0) <= 1
-    ]
-    columns = ["group", "rows", "selected", "true positive rate", "false positive rate"]
-    return _unless_empty(Section("Rates", rows[: 2 * _MAX_SOURCE_LINES], columns))
+    groups = [group for group in result.groups if (group.depth or 0) <= 1][: 2 * _MAX_SOURCE_LINES]
+    figures = [columns.SELECTED, columns.RECALL, columns.FALSE_POSITIVES, columns.PRECISION]
+    rows = [[g.group, f"{g.rows:,}", *(each.text(g) for each in figures)] for g in groups]
+    return (
+        [Section("Rates", rows, ["group", "rows", *(f.heading for f in figures)])]
+        if result.positive
+        else []
+    )
 
 
 def _strata(result: Result) -> list[Section]:
-    if result.command == "audit":
-        rows = [[each.rule, f"{each.rows:,}", percent(each.risk)] for each in result.strata]
-        columns = ["slice", "rows", risk_name(result)]
-    else:
-        notable_first = sorted(result.strata, key=lambda each: each.finding == "hard")
-        rows = [
-            [
-                each.rule,
-                f"{each.rows:,}",
-                percent(each.risk_before),
-                percent(each.risk),
-                each.finding or "",
-            ]
-            for each in notable_first
+    figures, is_run = columns.stratum_figures(result), result.command != "audit"
+    rows = [
+        [
+            each.rule,
+            f"{each.rows:,}",
+            *(f.text(each) for f in figures),
+            *filter(None, [each.finding]),
         ]
-        columns = ["slice", "rows", "global", "selected", "finding"]
-    heading = f"{counted(len(rows), 'undeclared slice')} with a high {risk_name(result)}"
-    return _unless_empty(Section(heading, rows[:_WORST_GROUPS], columns))
+        for each in sorted(result.strata, key=lambda each: each.finding == "hard")
+    ]
+    trouble = (
+        "where the probabilities were off"
+        if columns.goes_by_probabilities(result)
+        else f"with a high {risk_name(result)}"
+    )
+    names = ["slice", "rows", *(each.heading for each in figures), *(["finding"] if is_run else [])]
+    heading = f"{counted(len(rows), 'undeclared slice')} {trouble}"
+    return _unless_empty(Section(heading, rows[:_WORST_GROUPS], names))
+
+
+def _legend(result: Result) -> list[Section]:
+    if not columns.goes_by_probabilities(result):
+        return []
+    lines = ["log loss: how far the probabilities are from the outcomes; lower is better"]
+    if result.positive:
+        lines.append(
+            "observed / expected: the outcomes over what the probabilities add up to; 1 is right"
+        )
+    lines.append(
+        "mendable or excess loss: the loss that another model would save on just those rows"
+    )
+    if any(each.finding for each in result.strata):
+        lines.append(
+            "repaired: the selected learner saves it; neglected: it does not; hard: no clear gain"
+        )
+    return [Section("How to read this", [[line] for line in lines])]
 
 
 def _stress(result: Result) -> list[Section]:
@@ -181,7 +270,10 @@ def _changes(result: Result) -> list[Section]:
 
 
 def _promotion(promotion: Promotion) -> Section:
-    rows = [[g.name, "passed" if g.passed else "FAILED", g.detail] for g in promotion.gates]
+    rows = [
+        [g.name, "passed" if g.passed else gate_outcome(g).upper(), g.detail]
+        for g in promotion.gates
+    ]
     return Section(promotion_outcome(promotion), rows, ["gate", "result", "detail"])
 
 
@@ -191,9 +283,8 @@ def sections(result: Result) -> list[Section]:
     if result.split:
         found.append(Section(split_in_words(result.split)))
     if result.learners:
-        found += [] if is_audit else [_learners(result)]
-        found += [_groups(result, result.selected), *_by_source(result)]
-        found += [*_strata(result), *_fairness(result)]
+        found += [_learners(result), *_decisions(result), _groups(result, result.selected)]
+        found += [*_by_source(result), *_strata(result), *_fairness(result), *_legend(result)]
     found += _stress(result) + _changes(result)
     if result.promotion:
         found.append(_promotion(result.promotion))

@@ -1,11 +1,29 @@
 """Figures and outcomes in the words that every output shares."""
 
 from fairsieve.errors import counted, listing
-from fairsieve.results import Promotion, Result, SplitRecord
+from fairsieve.groups.parsing import is_rule
+from fairsieve.results import GateRecord, LearnerRecord, Promotion, Result, SplitRecord
+
+CRITERIA = {
+    "demographic_parity": "share selected (demographic parity)",
+    "equal_opportunity": "recall (equal opportunity)",
+    "equalized_odds": "recall or false positives (equalized odds)",
+}
 
 
 def percent(share: float | None) -> str:
     return "undefined" if share is None or share != share else f"{share:.1%}"
+
+
+def decimal(value: float | None, digits: int = 3) -> str:
+    return "undefined" if value is None or value != value else f"{value:,.{digits}f}"
+
+
+def quantity(value: float | None) -> str:
+    """In the target's own units."""
+    if value is None or value != value:
+        return "undefined"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def points(difference: float | None) -> str:
@@ -16,6 +34,29 @@ def points(difference: float | None) -> str:
 
 def risk_name(result: Result) -> str:
     return "error" if result.task == "classification" else "bounded loss"
+
+
+def outcome_name(result: Result) -> str:
+    """The positive class, such as `died = yes`."""
+    target = str(result.settings.get("target"))
+    return (
+        target if is_rule(target) and result.positive == "yes" else f"{target} = {result.positive}"
+    )
+
+
+def tolerance_in_words(learner: LearnerRecord) -> str:
+    if learner.tolerance_status == "vacuous":
+        return "NOT MET: some value has nobody selected, or everyone is"
+    outcome = "met" if learner.tolerance_met else "NOT MET"
+    return (
+        f"{outcome}, but that cannot be told from noise"
+        if learner.tolerance_status == "inconclusive"
+        else outcome
+    )
+
+
+def gate_outcome(gate: GateRecord) -> str:
+    return "passed" if gate.passed else "undecided" if gate.rows_needed else "failed"
 
 
 def split_in_words(split: SplitRecord) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairsieve.config import Config, Expectation, SourceFile
+from fairsieve.config.usage import decision_policy
 from fairsieve.environment import cores
 from fairsieve.errors import InputError
 from fairsieve.groups.declared import declare_groups
@@ -176,4 +177,5 @@ def _check_settings(reconciled: Reconciled, names: Sequence[str], config: Config
             f"fairness can be enforced for a target with two classes, and {config.target!r} is not "
             "one. Leave fairness out, or recode the target with `values`."
         )
+    decision_policy(config, roles.target)
     check_own(config.expectations)

@@ -11,7 +11,7 @@ from fairsieve.errors import InputError
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
 from fairsieve.io.spelling import value_key
-from fairsieve.metrics.losses import prediction_losses
+from fairsieve.metrics.losses import Loss, LossName, loss_for, prediction_losses
 from fairsieve.metrics.means import GroupMeans
 from fairsieve.model import Model
 from fairsieve.steps.agree import Agreement
@@ -31,6 +31,15 @@ class PairedLosses:
     means: GroupMeans
     candidate: Floats
     champion: Floats
+
+
+@dataclass(frozen=True)
+class Comparison:
+    errors: PairedLosses
+    losses: PairedLosses
+    loss: Loss
+    as_shipped: bool
+    """Whether the errors are those of the models' own decisions, or of a cut-off of one half."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +85,9 @@ class Candidate:
         ]
         return pd.concat(parts, ignore_index=True)
 
-    def compare(self, champion: Model, its_fingerprints: pd.DataFrame) -> PairedLosses:
+    def compare(
+        self, champion: Model, its_fingerprints: pd.DataFrame, loss: LossName
+    ) -> Comparison:
         if not self.tested:
             raise InputError("under the weights filter, that takes a test file.")
         sources, ours = self._by_source(), self.fingerprints(champion.schema)
@@ -86,17 +97,37 @@ class Candidate:
         )
         rows = Rows.concatenate(list(sources.values()))[is_fair]
         means = GroupMeans(Cells.of(self.roles.features(rows.frame), self.groups), rows.sampling)
-        losses = (self._losses(model, rows.frame) for model in (self.model, champion))
-        return PairedLosses(self.groups, means, *losses)
+        models, by_loss = (self.model, champion), loss_for(self.model.target, loss)
+        # Away from one half, the error rate mostly shows where each cut-off happened to fall.
+        as_shipped = not any(model.decision and model.decision.policy for model in models)
+        errors, losses = zip(
+            *(self._losses(m, rows.frame, by_loss, as_shipped) for m in models), strict=True
+        )
+        return Comparison(
+            PairedLosses(self.groups, means, *errors),
+            PairedLosses(self.groups, means, *losses),
+            by_loss,
+            as_shipped,
+        )
 
-    def _losses(self, model: Model, rows: pd.DataFrame) -> Floats:
+    def _losses(
+        self, model: Model, rows: pd.DataFrame, loss: Loss, as_shipped: bool
+    ) -> tuple[Floats, Floats]:
+        """The errors of its decisions, and the loss of its risks, in the candidate's classes."""
         target = self.model.target
         place = {value_key(label): code for code, label in enumerate(target.classes)}
         codes = np.array([place.get(value_key(label), -1) for label in model.target.classes])
         if model.target.task != target.task or (target.classes and codes.max() < 0):
             raise InputError("it predicts another target.")
         if rows.empty:
-            return np.empty(0)
-        predicted = model.target.decide(model.scores(rows))
+            return np.empty(0), np.empty(0)
+        risks = model.ensemble.scores(features := model.features(rows))
+        predicted = (
+            model.decide(model.adjusted(risks, features), features)
+            if as_shipped
+            else model.target.decide(risks)
+        )
+        if target.classes:
+            predicted, risks = codes[predicted], risks @ (codes[:, None] == np.arange(len(place)))
         truth = target.encode(rows[self.roles.target_column])
-        return prediction_losses(target, truth, codes[predicted] if target.classes else predicted)
+        return prediction_losses(target, truth, predicted), loss(truth, risks)

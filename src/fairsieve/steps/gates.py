@@ -8,9 +8,11 @@ from scipy import special
 from fairsieve.config import Config, Gates
 from fairsieve.errors import InputError, counted
 from fairsieve.metrics.intervals import CONFIDENCE
+from fairsieve.metrics.losses import loss_for
 from fairsieve.report.wording import percent
 from fairsieve.results import GateRecord, Promotion, Result
-from fairsieve.steps.comparison import Candidate, PairedLosses
+from fairsieve.steps.comparison import Candidate, Comparison, PairedLosses
+from fairsieve.steps.evidence import baseline_gate, no_worse_gate, recorded_skill, skill_gate
 from fairsieve.tracking.registry import Version
 
 _COMPARISON = "compare_with_champion"
@@ -19,11 +21,15 @@ _NAMED_GROUPS = 3
 
 
 def decide(result: Result, candidate: Candidate, version: Version, config: Config) -> Promotion:
-    gates, champion = list(fixed_gates(result, config)), version.champion()
+    loss = loss_for(candidate.model.target, config.loss)
+    gates, champion = (
+        [*fixed_gates(result, config), baseline_gate(result, loss)],
+        version.champion(),
+    )
     if champion and config.gates.compare_with_champion:
         try:
-            losses = candidate.compare(champion.model(), champion.fingerprints())
-            gates.append(comparison_gate(losses, config.gates))
+            comparison = candidate.compare(champion.model(), champion.fingerprints(), config.loss)
+            gates += champion_gates(result, comparison, champion.record(), config.gates)
         except InputError as error:
             detail = f"cannot compare with version {champion.number}: {error} {_WAY_OUT}"
             gates.append(GateRecord(name=_COMPARISON, passed=False, detail=detail))
@@ -34,6 +40,20 @@ def decide(result: Result, candidate: Candidate, version: Version, config: Confi
         previous_champion=champion.number if champion else None,
         gates=gates,
     )
+
+
+def champion_gates(
+    result: Result, comparison: Comparison, record: Result, gates: Gates
+) -> Iterator[GateRecord]:
+    """`record` is that of the run which made the champion."""
+    if recorded := recorded_skill(record, comparison.loss.key):
+        yield skill_gate(result, *recorded, gates)
+    if len(comparison.losses.candidate) >= gates.min_comparison_rows:
+        yield no_worse_gate(comparison.losses, comparison.loss, gates.loss_margin)
+    gate = comparison_gate(comparison.errors, gates)
+    if not comparison.as_shipped and not gate.rows_needed:
+        gate = gate.model_copy(update={"detail": f"{gate.detail}, both at a cut-off of 0.5"})
+    yield gate
 
 
 def fixed_gates(result: Result, config: Config) -> Iterator[GateRecord]:
@@ -50,7 +70,9 @@ def fixed_gates(result: Result, config: Config) -> Iterator[GateRecord]:
         yield _at_most("max_worst_group_risk", subject, learner.worst_group_risk, limit)
     if (limit := gates.max_fairness_gap) is not None:
         gaps = {key: each.gap for key, each in learner.fairness.items()} or {"fairness": None}
-        for criterion in [config.fairness] if config.fairness else gaps:
+        for criterion in (
+            [config.fairness] if config.fairness else sorted(gaps.keys() - {"equalized_odds"})
+        ):
             subject = f"the {criterion.replace('_', ' ')} gap"
             yield _at_most("max_fairness_gap", subject, gaps[criterion], limit)
 
@@ -61,11 +83,13 @@ def _at_most(name: str, subject: str, value: float | None, limit: float) -> Gate
 
 
 def comparison_gate(losses: PairedLosses, gates: Gates) -> GateRecord:
-    """A one-sided paired test in each group, at 5% for all groups together."""
+    """No group's risk may be significantly higher: a one-sided paired test in each group, at
+    5% for all groups together."""
     among = f"{counted(len(losses.candidate), 'row')} that neither model saw"
     if len(losses.candidate) < gates.min_comparison_rows:
         detail = f"there are {among}, and it takes {gates.min_comparison_rows:,}. {_WAY_OUT}"
-        return GateRecord(name=_COMPARISON, passed=False, detail=detail)
+        needed = gates.min_comparison_rows
+        return GateRecord(name=_COMPARISON, passed=False, detail=detail, rows_needed=needed)
 
     means, added = losses.means, losses.candidate - losses.champion
     # z = Σ w (d − margin) / √(Σ over people of (Σ w d)²), for the differences d in loss. For

@@ -17,9 +17,9 @@ from fairsieve.io.export import write_csv
 from fairsieve.report import charts
 from fairsieve.results import Result
 from fairsieve.steps.comparison import Candidate
+from fairsieve.steps.evaluate import Trained
 from fairsieve.steps.gates import decide
 from fairsieve.steps.output import MODEL, staged, write_result
-from fairsieve.steps.train import Trained
 from fairsieve.tracking.models import save_mlflow_model
 from fairsieve.tracking.registry import Version, register
 from fairsieve.tracking.reporting import log_learner, log_result
@@ -75,7 +75,7 @@ def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) ->
 def _gated(result: Result, candidate: Candidate, version: Version, config: Config) -> Result:
     version.await_turn()
     promotion = decide(result, candidate, version, config)
-    version.record(promotion)
+    version.tag(promotion)
     status = "completed" if promotion.promoted else "gate_failed"
     return result.model_copy(update={"promotion": promotion, "status": status})
 

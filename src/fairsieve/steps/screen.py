@@ -1,9 +1,10 @@
 """Screen the valid sources, and record each one's verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairsieve.config import Config
+from fairsieve.config.usage import unused_settings
 from fairsieve.errors import InputError
 from fairsieve.io.cleaning import Formats, common_formats
 from fairsieve.io.merging import common_options
@@ -49,7 +50,7 @@ def screen_admitted(
     if trusted_rows:
         factor = found.verdicts[REFERENCE].factor
         trusted_rows = trusted_rows.map(lambda each: each.with_meta(factor=factor))
-    notes += [*found.notes, *_unused_settings(sources, agreement, config)]
+    notes += [*found.notes, *_about_settings(sources, agreement, config)]
     notes += [*map(str, find_hazards(table, roles, *parts)), *shared_ids(screened.table, roles)]
     result = Result(
         status="completed" if found.has_majority else "no_majority",
@@ -74,9 +75,7 @@ def screen_admitted(
     )
 
 
-def _unused_settings(
-    sources: Sequence[Admitted], agreement: Agreement, config: Config
-) -> list[str]:
+def _about_settings(sources: Sequence[Admitted], agreement: Agreement, config: Config) -> list[str]:
     notes = []
     if agreement.reference and config.filter != "weights":
         notes.append("The reference was not used: only the weights filter compares with one.")
@@ -113,4 +112,5 @@ def screen_files(config: Config) -> TrustedRows:
     """The stages up to screening, one after the other, with no server."""
     agreed = read_and_agree(config)
     admitted = [admit(each, agreed.agreement, config) for each in agreed.sources]
-    return screen_admitted(admitted, agreed.agreement, config)
+    trusted = screen_admitted(admitted, agreed.agreement, config)
+    return replace(trusted, result=trusted.result.noting(*unused_settings(config, "screen")))

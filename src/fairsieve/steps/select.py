@@ -5,54 +5,106 @@ from collections.abc import Sequence
 import numpy as np
 
 from fairsieve.arrays import Floats
+from fairsieve.config import Config
+from fairsieve.config.usage import decision_policy
 from fairsieve.errors import counted, listing
 from fairsieve.groups.cells import Cells
 from fairsieve.io.spelling import distinct
-from fairsieve.metrics.intervals import CONFIDENCE, mean_interval
+from fairsieve.metrics.losses import prediction_losses
 from fairsieve.metrics.means import GroupMeans
+from fairsieve.metrics.report import measure_baseline, measure_groups
 from fairsieve.report.wording import percent, risk_name
-from fairsieve.results import GroupRecord, Result, SourceRisk
+from fairsieve.results import Baseline, GroupRecord, Result, SourceFigures, StratumRecord
+from fairsieve.steps.evaluate import Trained, group_table
 from fairsieve.steps.prepare import Prepared
+from fairsieve.steps.records import about_one_sided_groups, about_rare_outcomes, positive_label
 from fairsieve.steps.strata import stratum_records
-from fairsieve.steps.train import ScoredPool, Trained
+from fairsieve.steps.train import ScoredPool, validation_constraint
+
+_FEW_POSITIVES = 20
 
 
-def select(result: Result, scored: ScoredPool, learners: Sequence[Trained]) -> Result:
+def select(
+    result: Result, scored: ScoredPool, learners: Sequence[Trained], config: Config
+) -> Result:
     """On validation rows alone. A tie goes to the learner listed first."""
     selected = min(learners, key=lambda learner: learner.record.validation_score or 0)
-    prepared, test = scored.prepared, scored.test
+    prepared, target, test = scored.prepared, selected.model.target, scored.prepared.test
     groups = [
         GroupRecord.model_validate({"learner": learner.record.name, **row})
         for learner in learners
         for row in learner.groups.to_dict("records")
     ]
-    notes = [*prepared.notes, *_about_returning_people(result, prepared, selected.test_losses)]
-    if unseen := [str(g) for g, rows in zip(test.groups, test.means.rows, strict=True) if not rows]:
-        notes.append(f"No test rows fell in {counted(len(unseen), 'group')}: {listing(unseen, 3)}.")
-    before = test.table(test.held_out.predictions.own_scores(0), scored.benchmarks)
-    is_stratum = selected.groups["stratum"]
     update = {
         "selected": selected.record.name,
         "split": prepared.split,
+        "baseline": Baseline(
+            **measure_baseline(target, test.outcomes, test.sampling, scored.baseline)
+        ),
+        "positive": positive_label(target),
+        "threshold": selected.record.threshold,
         "learners": [learner.record for learner in learners],
         "groups": groups,
-        "by_source": _by_source(prepared, selected.test_losses),
-        "strata": stratum_records(before[is_stratum], selected.groups[is_stratum]),
+        "by_source": _by_source(scored, selected),
+        "strata": _strata(scored, selected),
     }
-    return result.model_copy(update=update).noting(*notes)
+    result = result.model_copy(update=update)
+    losses = prediction_losses(target, test.outcomes, selected.test_predictions)
+    return result.noting(
+        *prepared.notes,
+        *_about_decisions(result, scored, config),
+        *_about_returning_people(result, prepared, losses),
+        *_about_undefined_figures(result, scored),
+    )
 
 
-def _by_source(prepared: Prepared, losses: Floats) -> list[SourceRisk]:
+def _strata(scored: ScoredPool, selected: Trained) -> list[StratumRecord]:
+    if not (is_stratum := selected.groups["stratum"]).any():
+        return []
+    scores, model = scored.test.held_out.predictions.own_scores(0), selected.model
+    threshold = model.decision.threshold if model.decision and not model.adjustment else None
+    before = group_table(scored, scores, model.target.decide(scores, threshold), threshold)
+    return stratum_records(before[is_stratum], selected.groups[is_stratum])
+
+
+def _by_source(scored: ScoredPool, selected: Trained) -> list[SourceFigures]:
     """With intervals that hold for all sources at once."""
-    codes, names = distinct(prepared.test_sources)
-    means = GroupMeans(Cells.of_levels(codes, len(names)), prepared.test.sampling)
-    risk, is_rate = means.estimate(losses), bool(prepared.training.target.classes)
-    lows, highs = mean_interval(*risk, (1 - CONFIDENCE) / len(names), is_rate)
-    figures = zip(names, means.rows, risk.mean, lows, highs, strict=True)
-    return [
-        SourceRisk(source=name, rows=int(rows), risk=mean, low=low, high=high)
-        for name, rows, mean, low, high in sorted(figures)
-    ]
+    (codes, names), test = distinct(scored.prepared.test_sources), scored.prepared.test
+    means = GroupMeans(Cells.of_levels(codes, len(names)), test.sampling)
+    outcomes = test.outcomes, selected.test_predictions, selected.test_scores
+    table = measure_groups(names, means, selected.model.target, *outcomes, baseline=scored.baseline)
+    table = table.rename(columns={"group": "source"}).sort_values("source")
+    return [SourceFigures.model_validate(row) for row in table.to_dict("records")]
+
+
+def _about_decisions(result: Result, scored: ScoredPool, config: Config) -> list[str]:
+    validation = scored.validation.held_out
+    policy, notes = decision_policy(config, target := validation.pool.target)
+    positives = int(np.sum(validation.outcomes == target.positive))
+    if policy and policy.kind == "recall" and positives < _FEW_POSITIVES:
+        notes.append(
+            f"The cut-off rests on {counted(positives, 'positive validation row')}, so the recall "
+            "on new rows may be far from its target."
+        )
+    if policy and result.chosen.decisions and not result.chosen.decisions.selection_rate:
+        notes.append(f"The decision rule selects no test row. Check the {policy.kind}.")
+    if not policy and len(target.classes) == 2:
+        notes += about_rare_outcomes(result)
+    if config.fairness and config.adjusts_by == "penalty":
+        notes.append(
+            "The penalty method alters the scores, so the model's probabilities are not risks, and "
+            "their log loss and calibration say little."
+        )
+    elif constraint := validation_constraint(scored, config):
+        notes += constraint.small_values()
+    return notes
+
+
+def _about_undefined_figures(result: Result, scored: ScoredPool) -> list[str]:
+    test, notes = scored.test, []
+    if unseen := [str(g) for g, rows in zip(test.groups, test.means.rows, strict=True) if not rows]:
+        notes.append(f"No test rows fell in {counted(len(unseen), 'group')}: {listing(unseen, 3)}.")
+    return notes + about_one_sided_groups(result)
 
 
 def _about_returning_people(result: Result, prepared: Prepared, losses: Floats) -> list[str]:

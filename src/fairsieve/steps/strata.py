@@ -17,25 +17,39 @@ _NEGLECT_DEVIATE = 1.645
 def add_strata(prepared: Prepared, pool: OutOfSample, config: Config) -> Prepared:
     if not config.max_strata:
         return prepared
-    found = hidden_strata(pool, pool.losses(0)[1], config.max_strata)
+    found = hidden_strata(pool, pool.predictions.own_scores(0), config.loss, config.max_strata)
     strata = [rule for rule in found if rule not in prepared.groups]
     training = prepared.training.with_groups(strata)
     return replace(prepared, training=training, groups=[*prepared.groups, *strata], strata=strata)
 
 
 def stratum_records(before: pd.DataFrame, after: pd.DataFrame) -> list[StratumRecord]:
-    """From the strata's rows in the group tables of the global model and the selected one."""
+    """From the strata's rows in the group tables of the global model and the selected one. Those
+    with the most to mend come first."""
+    excess, error = (
+        ("excess_loss", "excess_loss_error")
+        if "excess_loss" in before
+        else ("excess_risk", "excess_error")
+    )
+    order = before.sort_values(
+        excess if "excess_loss" in before else "risk", ascending=False, kind="stable"
+    ).index
     records = []
-    for old, new in zip(before.to_dict("records"), after.to_dict("records"), strict=True):
-        is_neglected = old["excess_risk"] > _NEGLECT_DEVIATE * old["excess_error"]
-        is_repaired = new["excess_risk"] <= old["excess_risk"] / 2
+    for old, new in zip(
+        *(each.loc[order].to_dict("records") for each in (before, after)), strict=True
+    ):
+        is_neglected = old[excess] > _NEGLECT_DEVIATE * old[error]
+        is_repaired = new[excess] <= old[excess] / 2
+        figures = {key: new[key] for key in ("rows", "risk", "low", "high", "excess_risk")}
+        for key in ("excess_loss", "calibration_ratio"):
+            figures |= {key: new.get(key), f"{key}_before": old.get(key)}
         records.append(
             StratumRecord(
                 rule=new["group"],
-                **{key: new[key] for key in ("rows", "risk", "low", "high", "excess_risk")},
                 risk_before=old["risk"],
                 excess_before=old["excess_risk"],
                 finding=("repaired" if is_repaired else "neglected") if is_neglected else "hard",
+                **figures,
             )
         )
-    return sorted(records, key=lambda record: -(record.risk_before or 0))
+    return records

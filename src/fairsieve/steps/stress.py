@@ -86,8 +86,6 @@ def conclude_stress(
     )
     stress = [record for trial in records for record in trial]
     notes = [note]
-    if result.settings["time_column"] or result.settings["split"] == "sources":
-        notes.append(
-            "The clean rows are a random fifth: stress does not split by time or by source."
-        )
+    if result.settings["time_column"]:
+        notes.append("The clean rows are a random fifth: stress does not split by time.")
     return result.model_copy(update={"stress": stress, "notes": notes})

@@ -1,26 +1,26 @@
-"""Train each learner on the shared pool, and evaluate it."""
+"""Train a learner on the shared pool, and give it a decision rule."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Indices
 from fairsieve.config import Config
+from fairsieve.config.usage import decision_policy
 from fairsieve.groups.bands import levels_of
-from fairsieve.learners.assessment import Holdout
+from fairsieve.learners.assessment import Benchmark, Holdout
 from fairsieve.learners.catalogue import LearnerName, LearnerSettings
 from fairsieve.learners.crossfit import FOLDS
-from fairsieve.learners.ensemble import Ensemble
-from fairsieve.learners.fair.constraint import Constraint, log_odds
+from fairsieve.learners.decision.fair_cutoffs import with_fair_cutoffs
+from fairsieve.learners.decision.policy import Policy
+from fairsieve.learners.decision.rule import DEFAULT_THRESHOLD, DecisionRule
+from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.learners.fair.penalty import fit_penalised
-from fairsieve.learners.fair.thresholds import fit_thresholds
 from fairsieve.learners.pool import OutOfSample
-from fairsieve.metrics.fairness import Criterion, Gap, both_gaps, by_level
-from fairsieve.metrics.report import sizeable
+from fairsieve.metrics.calibration import log_odds
+from fairsieve.metrics.losses import loss_for
 from fairsieve.model import Model
-from fairsieve.results import LearnerRecord
 from fairsieve.steps.prepare import Prepared
 from fairsieve.table.examples import Examples
 from fairsieve.threads import parallel_map
@@ -34,19 +34,22 @@ class ScoredPool:
     training: OutOfSample
     validation: Holdout
     test: Holdout
-    benchmarks: Indices
-    """For each group, the member that validation rows chose."""
+    benchmark: Benchmark
+    """For each group, the member that validation rows chose by the run's loss."""
+    baseline: Floats
 
 
 @dataclass(frozen=True)
-class Trained:
+class Fit:
     model: Model
-    record: LearnerRecord
-    groups: pd.DataFrame
-    test_losses: Floats
+    validation_scores: Floats
+    """From a model that has not seen those rows: the risks, and the scores that ship. These differ
+    only under the penalty method. (2, rows, classes)"""
+    common_rule: DecisionRule | None
+    """What would decide on the risks if fairness were not asked for."""
 
 
-def score_pool(prepared: Prepared, pool: OutOfSample) -> ScoredPool:
+def score_pool(prepared: Prepared, pool: OutOfSample, config: Config) -> ScoredPool:
     known = {} if prepared.reference is None else pool.predictions.on_rows(prepared.reference)
 
     def holdout(rows: Examples) -> Holdout:
@@ -58,95 +61,86 @@ def score_pool(prepared: Prepared, pool: OutOfSample) -> ScoredPool:
         validation = test = holdout(prepared.validation)
     else:
         validation, test = parallel_map(holdout, [prepared.validation, prepared.test])
-    return ScoredPool(prepared, pool, validation, test, validation.best_members())
+    target = pool.pool.target
+    benchmark = validation.benchmark(loss_for(target, config.loss))
+    return ScoredPool(
+        prepared, pool, validation, test, benchmark, target.baseline(pool.outcomes, pool.weights)
+    )
 
 
-def _fit(name: LearnerName, held_out: OutOfSample, prepared: Prepared, config: Config) -> Model:
+def fit_learner(name: LearnerName, scored: ScoredPool, config: Config) -> Fit:
+    """The scores are learned on training rows, and the decision rule on validation rows."""
+    prepared, held_out = scored.prepared, scored.validation.held_out
+    policy, _ = decision_policy(config, held_out.pool.target)
+    model = _fit_scores(name, scored.training, prepared, policy, config)
+    if prepared.reference is None:
+        scores = both_scores(model, scored.validation)
+    else:
+        scores = _cross_validated(name, prepared.reference, scored, policy, config)
+    if not policy and not config.fairness:
+        return Fit(model, scores, None)
+
+    risks, shipped = scores[:, :, model.target.positive]
+    actual = held_out.outcomes == model.target.positive
+    rule = common = DecisionRule.fit(policy, risks, actual, held_out.sampling)
+    if model.adjustment:
+        # The penalised model has taken a fixed cut-off into its scores. A quota needs a new one.
+        is_quota = policy and policy.is_quota
+        rule = DecisionRule.fit(policy if is_quota else None, shipped, actual, held_out.sampling)
+    elif constraint := validation_constraint(scored, config):
+        rule = with_fair_cutoffs(common, risks, scored.validation.frame, constraint.with_margin())
+    return Fit(replace(model, decision=rule), scores, common)
+
+
+def both_scores(model: Model, holdout: Holdout) -> Floats:
+    risks = model.ensemble.blend(holdout.held_out.predictions)
+    return np.stack([risks, model.adjusted(risks, holdout.frame)])
+
+
+def validation_constraint(scored: ScoredPool, config: Config) -> Constraint | None:
+    if (protected := scored.prepared.protected) is None:
+        return None
+    column = scored.validation.frame[protected.name]
+    constraint = _constraint(column, scored.validation.held_out, scored.prepared, config)
+    # A value that these rows happen to lack is still one that the model knows.
+    return constraint and constraint.knowing(levels_of(protected, scored.prepared.inputs.bands)[0])
+
+
+def _constraint(
+    column: pd.Series | None, rows: OutOfSample, prepared: Prepared, config: Config
+) -> Constraint | None:
+    if not config.fairness or column is None:
+        return None
+    actual, bands = rows.outcomes == rows.pool.target.positive, prepared.inputs.bands
+    return Constraint.of(config.fairness, config.tolerance, column, bands, actual, rows.sampling)
+
+
+def _fit_scores(
+    name: LearnerName, rows: OutOfSample, prepared: Prepared, policy: Policy | None, config: Config
+) -> Model:
     settings = LearnerSettings(config.slack, config.loss, config.seed, prepared.nesting)
-    ensemble, inputs = Ensemble(held_out.pool, settings.learn(name, held_out)), prepared.inputs
+    ensemble, inputs = settings.learn(name, rows), prepared.inputs
+    ensemble = ensemble.graded() if policy or config.fairness else ensemble
     model = Model(inputs.schema, ensemble, None, inputs.reading, inputs.formats, inputs.bands)
-    if not config.fairness or prepared.protected is None:
+    if config.adjusts_by != "penalty" or not (
+        constraint := _constraint(prepared.protected, rows, prepared, config)
+    ):
         return model
-    model, positive = replace(model, ensemble=ensemble.graded()), held_out.pool.target.positive
-    constraint = Constraint.of(
-        config.fairness,
-        config.tolerance,
-        prepared.protected,
-        inputs.bands,
-        held_out.outcomes == positive,
-        held_out.sampling,
-    ).with_margin()
-    odds = log_odds(model.ensemble.blend(held_out.predictions)[:, positive])
-    if config.adjusts_by == "thresholds":
-        return replace(model, adjustment=fit_thresholds(odds, constraint))
-    table = held_out.predictions.table
-    return replace(model, adjustment=fit_penalised(odds, table, constraint, held_out.weights))
-
-
-def _scores(model: Model, holdout: Holdout) -> Floats:
-    """Before and after the adjustment for fairness, stacked."""
-    plain = model.ensemble.blend(holdout.held_out.predictions)
-    return np.stack([plain, model.adjusted(plain, holdout.frame)])
+    risks = ensemble.blend(rows.predictions)[:, model.target.positive]
+    threshold = (
+        policy.cutoff(risks, constraint.actual, rows.sampling) if policy else DEFAULT_THRESHOLD
+    )
+    arguments = log_odds(risks), rows.predictions.table, constraint.with_margin(), rows.weights
+    return replace(model, adjustment=fit_penalised(*arguments, threshold=threshold))
 
 
 def _cross_validated(
-    name: LearnerName, reference: Indices, scored: ScoredPool, config: Config
+    name: LearnerName, reference: Indices, scored: ScoredPool, policy: Policy | None, config: Config
 ) -> Floats:
     """Each reference row's scores, from a learner and members that never saw it."""
-    folds = scored.prepared.training.folds[reference]
-    by_fold = []
+    folds, by_fold = scored.prepared.training.folds[reference], []
     for fold in range(FOLDS):
         others = scored.training.without(reference[folds == fold])
-        model = _fit(name, others, scored.prepared, config)
-        by_fold.append(_scores(model, scored.validation))
+        model = _fit_scores(name, others, scored.prepared, policy, config)
+        by_fold.append(both_scores(model, scored.validation))
     return np.asarray(np.choose(folds[None, :, None], by_fold))
-
-
-def _gaps(scores: Floats, holdout: Holdout, prepared: Prepared) -> dict[Criterion, Gap]:
-    if prepared.protected is None:
-        return {}
-    rows, target = holdout.held_out, holdout.held_out.pool.target
-    _, level = levels_of(holdout.frame[prepared.protected.name], prepared.inputs.bands)
-    return both_gaps(target, target.decide(scores), rows.outcomes, by_level(level, rows.sampling))
-
-
-def train(name: LearnerName, scored: ScoredPool, config: Config) -> Trained:
-    prepared = scored.prepared
-    model = _fit(name, scored.training, prepared, config)
-    if prepared.reference is None:
-        on_validation = _scores(model, scored.validation)
-    else:
-        on_validation = _cross_validated(name, prepared.reference, scored, config)
-    plain, scores = (
-        on_validation if scored.test is scored.validation else _scores(model, scored.test)
-    )
-    groups = scored.test.table(scores, scored.benchmarks)
-    gaps = _gaps(scores, scored.test, prepared)
-    score = scored.validation.selection_score(on_validation[1], scored.benchmarks)
-    fairness: dict[str, Any] = {"fairness": {each: asdict(gap) for each, gap in gaps.items()}}
-    if config.fairness:
-        groups["fairness_price"] = (
-            groups["risk"] - scored.test.table(plain, scored.benchmarks)["risk"]
-        )
-        fairness["tolerance_met"] = bool(gaps[config.fairness].gap <= config.tolerance)
-        missed = _gaps(on_validation[1], scored.validation, prepared)[config.fairness].gap
-        score += float(np.fmax(missed - config.tolerance, 0))
-
-    groups["depth"] = [len(prepared.groups[place].columns) for place in groups.index]
-    groups["stratum"] = groups["group"].isin(map(str, prepared.strata))
-    large = sizeable(groups, config.min_group_rows)
-    # Strata are chosen for their high loss, so one of them would always be the worst.
-    worst = large[~large["stratum"]].nlargest(1, "risk").iloc[0]
-    record = LearnerRecord(
-        name=name,
-        risk=groups["risk"].iloc[0],
-        worst_group=worst["group"],
-        worst_group_risk=worst["risk"],
-        max_excess_risk=large["excess_risk"].max(),
-        validation_score=score,
-        rules=model.rules(),
-        **fairness,
-    )
-    return Trained(
-        replace(model, ensemble=model.ensemble.pruned()), record, groups, scored.test.losses(scores)
-    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
-from fairsieve.arrays import Floats
+from fairsieve.arrays import Floats, Mask
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
 from fairsieve.metrics.means import Estimate, GroupMeans
@@ -28,6 +28,10 @@ class Stratum:
     p_value: float
 
 
+def confirming_half(sampling: Sampling) -> Mask:
+    return np.asarray(sampling.folds(2, "strata") == 1)
+
+
 def confirmed_strata(
     conditions: Conditions,
     loss: Floats,
@@ -37,8 +41,8 @@ def confirmed_strata(
     depth: int = 3,
     min_rows: int = MIN_ROWS,
 ) -> list[Stratum]:
-    half = sampling.folds(2, "strata")
-    searching, confirming = np.flatnonzero(half == 0), np.flatnonzero(half == 1)
+    half = confirming_half(sampling)
+    searching, confirming = np.flatnonzero(~half), np.flatnonzero(half)
     if len(loss) < 2 * min_rows or not len(searching) or not len(confirming):
         return []
     unseen, candidates, remaining = sampling[confirming], list[Stratum](), loss.astype(float)

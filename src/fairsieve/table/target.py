@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Array, Floats, Mask
+from fairsieve.arrays import Array, Floats, Mask, sums_by
 from fairsieve.errors import InputError, listing, suggestion
 from fairsieve.io.spelling import as_text, is_number_column, value_key
 from fairsieve.table.weights import order_statistics, quantiles
@@ -80,9 +80,21 @@ class Target:
             return np.asarray(labels, dtype=float)
         return np.asarray(pd.Index(self.classes).get_indexer(pd.Index(labels)))
 
-    def decide(self, scores: Floats) -> Array:
-        """Encoded predictions from scores."""
+    def decide(self, scores: Floats, threshold: float | None = None) -> Array:
+        """Encoded predictions: the likeliest class, or the positive one from a threshold up."""
+        if threshold is not None:
+            return self.of_selected(scores[:, self.positive] >= threshold)
         return np.asarray(scores.argmax(axis=1) if self.classes else scores[:, 0])
+
+    def of_selected(self, selected: Mask) -> Array:
+        """For two classes: encoded predictions, from which rows get the positive one."""
+        return np.asarray(selected == (self.positive == 1), dtype=int)
+
+    def baseline(self, outcomes: Array, weights: Floats) -> Floats:
+        """The best scores that are the same for everyone: each class's share, or the mean."""
+        if not self.classes:
+            return np.array([np.average(outcomes, weights=weights)])
+        return sums_by(outcomes, weights / weights.sum(), len(self.classes))
 
     def decode(self, encoded: Array) -> Array:
         return np.asarray(pd.Index(self.classes)[encoded]) if self.classes else encoded

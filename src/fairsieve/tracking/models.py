@@ -11,6 +11,7 @@ from fairsieve.environment import workspace
 from fairsieve.errors import InputError, without_credentials
 from fairsieve.io.spelling import name_key
 from fairsieve.model import Model, save_model
+from fairsieve.model.model import OUTPUTS
 from fairsieve.tracking.store import as_default_store, require_reachable, tracking_uri
 
 _DATA = "fairsieve"
@@ -40,7 +41,7 @@ _NOT_SHIPPED = (
 def save_mlflow_model(model: Model, folder: Path) -> None:
     import mlflow.pyfunc
     from mlflow.models import ModelSignature, infer_signature
-    from mlflow.types.schema import AnyType, ColSpec, Schema
+    from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
     example = model.example()
     # Typed columns would refuse missing integers, integers for decimals and categoricals.
@@ -60,6 +61,7 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
         ]
     )
     outputs = infer_signature(model_output=model.predict(example)).outputs
+    params = ParamSchema([ParamSpec("output", "string", OUTPUTS[0])])
     with workspace() as scratch:
         data, code = scratch / "data" / _DATA, scratch / "fairsieve"
         save_model(model, data)
@@ -70,7 +72,7 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
             loader_module="fairsieve.model",
             data_path=str(data),
             code_paths=[str(code)],
-            signature=ModelSignature(inputs, outputs),
+            signature=ModelSignature(inputs, outputs, params),
             input_example=example,
             pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
         )

@@ -11,7 +11,7 @@ from mlflow.exceptions import MlflowException
 from fairsieve.errors import InputError
 from fairsieve.model import Model, load_model
 from fairsieve.progress import report_progress
-from fairsieve.results import Promotion
+from fairsieve.results import Promotion, Result
 from fairsieve.tracking.liveness import is_at_work
 from fairsieve.tracking.models import model_data
 from fairsieve.tracking.runs import TrackedRun, fetched
@@ -46,6 +46,10 @@ class Version:
         with fetched(self.client, self.run_id, _FINGERPRINTS) as path:
             return pd.read_parquet(path)
 
+    def record(self) -> Result:
+        with fetched(self.client, self.run_id or "", "result.json") as path:
+            return Result.parse(path.read_text("utf-8"), f"version {self.number} of {self.name}")
+
     def await_turn(self) -> None:
         """Runs decide one at a time, in the order of their versions.
 
@@ -68,7 +72,7 @@ class Version:
             return "DELETED"
         return str(run.info.status)
 
-    def record(self, promotion: Promotion) -> None:
+    def tag(self, promotion: Promotion) -> None:
         failed = ", ".join(gate.name for gate in promotion.gates if not gate.passed)
         verdict = f"failed: {failed}" if failed else "passed"
         self.client.set_model_version_tag(self.name, str(self.number), _GATES, verdict)

@@ -13,7 +13,20 @@ from fairsieve.tracking.keys import key_for
 from fairsieve.tracking.runs import STATUS, TrackedRun
 
 _GROUP_METRICS = ("risk", "excess_risk")
-_HEADLINES = ("risk", "worst_group_risk", "max_excess_risk", "validation_score")
+_HEADLINES = (
+    "risk",
+    "worst_group_risk",
+    "max_excess_risk",
+    "validation_score",
+    "auc",
+    "log_loss",
+    "brier",
+    "rmse",
+    "mae",
+    "r2",
+    "threshold",
+)
+_GAP_METRICS = {"gap": "gap", "low": "gap_low", "high": "gap_high", "ratio": "ratio"}
 
 
 def log_learner(
@@ -54,6 +67,10 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
     if result.learners:
         metrics |= _headlines(result.chosen)
         tags |= {"selected_learner": result.selected, "worst_group": result.chosen.worst_group}
+    if result.baseline:
+        metrics |= {
+            f"baseline_{k}": v for k, v in result.baseline.model_dump(exclude_none=True).items()
+        }
     if result.split:
         tags["split"] = result.split.kind
     if promotion := result.promotion:
@@ -79,8 +96,14 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
 
 def _headlines(learner: LearnerRecord) -> dict[str, float]:
     gaps = {
-        f"{criterion}_gap" if end == "gap" else f"{criterion}_gap_{end}": value
+        f"{criterion}_{key}": value
         for criterion, gap in learner.fairness.items()
-        for end, value in gap.model_dump(exclude_none=True).items()
+        for field, key in _GAP_METRICS.items()
+        if (value := getattr(gap, field)) is not None
     }
-    return {name: getattr(learner, name) for name in _HEADLINES} | gaps
+    figures = learner.model_dump(include={*_HEADLINES}, exclude_none=True)
+    return (
+        figures
+        | gaps
+        | (learner.decisions.model_dump(exclude_none=True) if learner.decisions else {})
+    )

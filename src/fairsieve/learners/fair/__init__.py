@@ -1,1 +1,1 @@
-"""Making a two-class score meet demographic parity or equal opportunity."""
+"""Fairness criteria as constraints, and the learners that train under one."""

@@ -1,4 +1,4 @@
-"""What an adjustment must achieve, and on which rows."""
+"""What a fair model must achieve, and on which rows."""
 
 import warnings
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
 from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.errors import DataWarning, InputError, counted, listing
@@ -15,7 +14,9 @@ from fairsieve.groups.bands import Bands, levels_of
 from fairsieve.groups.rules import Rule
 from fairsieve.io.spelling import as_text
 from fairsieve.metrics.fairness import (
+    MIN_PEOPLE,
     Criterion,
+    Gap,
     by_level,
     compared_values,
     counted_rows,
@@ -28,6 +29,10 @@ TOLERANCE = 0.05
 BLIND_THRESHOLDS = (
     "per-group thresholds decide by the protected column, which a blind model may not use. "
     "Choose the penalty method, or turn blind off"
+)
+PENALISED_ODDS = (
+    "equalized_odds is met by cut-offs for each protected value, and not by the penalty method "
+    "that blind uses. Choose equal_opportunity, or the thresholds method"
 )
 _MAX_VALUES = 50
 
@@ -69,34 +74,45 @@ class Constraint:
         return by_level(self.protected, self.sampling)
 
     @cached_property
-    def counted(self) -> Mask:
-        return counted_rows(self.criterion, self.actual) & (self.weights > 0)
+    def counted(self) -> list[Mask]:
+        return [rows & (self.weights > 0) for rows in counted_rows(self.criterion, self.actual)]
 
     @cached_property
     def compared(self) -> Indices:
-        return compared_values(self.levels, self.counted)
+        return compared_values(self.levels, self.counted[0])
+
+    @cached_property
+    def adjustable(self) -> Indices:
+        """The values with enough people behind each rate to be given a cut-off of their own."""
+        people = np.min([self.levels.people(rows) for rows in self.counted], axis=0)
+        return np.flatnonzero(people >= MIN_PEOPLE)
 
     @cached_property
     def sizes(self) -> Floats:
         """The effective number of counted rows with each value that is compared."""
-        return self.levels.kish_sizes(self.counted)[self.compared]
+        return self.levels.kish_sizes(self.counted[0])[self.compared]
+
+    def knowing(self, values: Sequence[Rule]) -> "Constraint":
+        return replace(self, values=tuple(dict.fromkeys([*self.values, *values])))
 
     def with_margin(self) -> "Constraint":
         """Tighter by about the noise of a test set, so that new rows usually meet it."""
-        # A rate's variance is at most 1 / 4n, and there are a third as many test rows.
+        # A rate's variance is at most 1 / 4n, here and on the new rows, which may be fewer.
         noise = np.sqrt(np.sum(0.75 / np.sort(self.sizes)[:2]))
         return replace(self, tolerance=self.tolerance - min(self.tolerance / 2, float(noise)))
 
-    def gap(self, selected: Mask) -> float:
-        return measure_gap(self.criterion, selected, self.actual, self.levels).gap
+    def measure(self, selected: Mask) -> Gap:
+        return measure_gap(self.criterion, selected, self.actual, self.levels)
 
-
-def log_odds(probabilities: Floats) -> Floats:
-    return np.asarray(logit(np.clip(probabilities, 1e-6, 1 - 1e-6)))
-
-
-def two_class_scores(odds: Floats, positive: int) -> Floats:
-    return np.asarray(expit(np.outer(odds, [1, -1] if positive == 0 else [-1, 1])))
+    def small_values(self) -> list[str]:
+        """A sentence about the values that keep the common cut-off, if any do."""
+        own = {*self.adjustable} if len(self.adjustable) >= 2 else set()
+        if not (small := [str(value) for n, value in enumerate(self.values) if n not in own]):
+            return []
+        return [
+            f"{listing(small, limit=4)} keep the common cut-off: it takes {MIN_PEOPLE} people "
+            "behind each rate, in two protected values or more, to fit cut-offs of their own."
+        ]
 
 
 def locate(values: Sequence[Rule], frame: pd.DataFrame, fallback: str) -> Indices:

@@ -1,6 +1,7 @@
 """Logistic regression with a penalty on the gap. It needs no protected value to predict."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy.special import expit, log_expit
 from fairsieve.arrays import Floats
 from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.learners.predictors import EncodedFrame
+from fairsieve.metrics.calibration import log_odds
 from fairsieve.table.encoding import Encoder
 
 # Strength and sharpness. Sharper probabilities bring the penalised gap nearer the decisions' own.
@@ -17,6 +19,24 @@ _LADDER = ((1.0, 2.0), (2.0, 4.0), (4.0, 8.0), (8.0, 16.0), (16.0, 32.0))
 _MARGIN = 0.9
 # The kink at zero stalls a quasi-Newton method unless it is approached through a rounder one.
 _SMOOTHING = (1e-4, 1e-8)
+
+
+class Adjustment(Protocol):
+    """A change to the scores themselves, after which they are no longer risks."""
+
+    def adjust(self, odds: Floats, frame: pd.DataFrame) -> Floats: ...
+
+    def rules(self) -> list[str]: ...
+
+
+def adjusted(
+    scores: Floats, frame: pd.DataFrame, adjustment: Adjustment | None, positive: int | None
+) -> Floats:
+    """From two classes' scores, (n, 2), to the same after the adjustment, if there is one."""
+    if adjustment is None:
+        return scores
+    odds = adjustment.adjust(log_odds(scores[:, positive]), frame)
+    return np.asarray(expit(np.outer(odds, [1, -1] if positive == 0 else [-1, 1])))
 
 
 @dataclass(frozen=True)
@@ -55,7 +75,7 @@ class _Objective:
             np.bincount(merged, shares * y) for y in (constraint.actual, ~constraint.actual)
         )
         masses = (
-            constraint.weights * constraint.counted * (constraint.protected == v)
+            constraint.weights * constraint.counted[0] * (constraint.protected == v)
             for v in constraint.compared
         )
         averaging = [np.bincount(merged, mass / mass.sum()) for mass in masses]
@@ -94,18 +114,24 @@ def fit_penalised(
     constraint: Constraint,
     loss_weights: Floats,
     strength: float | None = None,
+    threshold: float = 0.5,
 ) -> Penalised:
     """With a `strength`, the log loss plus that multiple of the gap in mean probabilities, as in
-    FLEA. Without one, press harder until the gap in decisions is within the tolerance."""
+    FLEA. Without one, press harder until the gap in decisions is within the tolerance.
+
+    A `threshold` on the given score becomes the cost of a miss, and so one half of the new score.
+    """
+    shift = -float(log_odds(np.array(threshold)))
+    loss_weights = loss_weights * np.exp(shift * constraint.actual)
     design = _design(odds, table)
     objective = _Objective(design, constraint, loss_weights)
-    coefficients: Floats = np.r_[0.0, 1.0, np.zeros(design.shape[1] - 2)]
+    coefficients: Floats = np.r_[shift, 1.0, np.zeros(design.shape[1] - 2)]
     if strength is not None:
         return Penalised(table.encoder, objective.minimise(coefficients, strength, 1, 0))
     if not odds.any():
         coefficients = objective.minimise(coefficients, 0, 1, 0)
     for pressure in _LADDER:
-        if not constraint.gap(design @ coefficients > 0) > constraint.tolerance:
+        if not constraint.measure(design @ coefficients > 0).gap > constraint.tolerance:
             break
         coefficients = objective.minimise(coefficients, *pressure, _MARGIN * constraint.tolerance)
     return Penalised(table.encoder, coefficients)

@@ -19,6 +19,7 @@ _MOVED = {
     "fairsieve.data.encoding": "fairsieve.table.encoding",
     "fairsieve.data.schema": "fairsieve.table.schema",
     "fairsieve.data.target": "fairsieve.table.target",
+    "fairsieve.learners.fair.thresholds": "fairsieve.legacy.thresholds",
     "fairsieve.sources": "fairsieve.screening",
     "fairsieve.sources.screening": "fairsieve.screening.api",
 }

@@ -1,0 +1,1 @@
+"""Decision rules: they turn probabilities into labels, and never alter a probability."""

@@ -1,0 +1,126 @@
+"""`DecisionClassifier`."""
+
+from typing import Any, Self, get_args
+
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from fairsieve.arrays import Array, Floats
+from fairsieve.errors import InputError, require_choice
+from fairsieve.learners.decision.estimator import TwoClassEstimator
+from fairsieve.learners.decision.policy import Policy
+from fairsieve.learners.decision.rule import DecisionRule
+from fairsieve.learners.fair.constraint import TOLERANCE
+from fairsieve.learners.inputs import as_frame
+from fairsieve.learners.pool import Pool
+from fairsieve.metrics.fairness import Criterion
+
+
+class DecisionClassifier(TwoClassEstimator):
+    """A two-class model with a decision rule. `predict_proba` is the model's own, unaltered.
+
+    The rule is fitted on out-of-fold scores. `predict` gives the same answer at every call.
+
+    Parameters
+    ----------
+    estimator : estimator or {"linear", "trees"}, optional
+        The model that gives the probabilities; linear by default. Wrap one that is already fitted
+        in scikit-learn's `FrozenEstimator`, and give `fit` rows that it has not seen.
+    threshold, recall, capacity, miss_cost : float, optional
+        At most one of: the lowest probability to select; the share of the positives to find; the
+        share of the rows to select; a miss's cost in false alarms. The default is a cut-off of 0.5.
+    protected : str or int, optional
+        The protected column of X.
+    fairness : {"demographic_parity", "equal_opportunity", "equalized_odds"}, optional
+        Give each protected value its own cut-off, at the same recall, capacity or cost. Equalised
+        odds may give it several, of which a hash of the row's values picks one.
+    tolerance : float, default 0.05
+        The largest acceptable gap between any two protected values.
+    positive : label, optional
+        The class that counts as being selected. The default is yes, true or the later one.
+    random_state : int, RandomState or None, default 0
+
+    Attributes
+    ----------
+    threshold_ : float
+        The cut-off, before any adjustment for fairness.
+    rules_ : list of str
+        The decision rule, as sentences.
+    gap_, tolerance_met_ : float, bool
+        With `fairness`: the gap on the rows that fitted the rule, and whether it is within the
+        tolerance without shutting any protected value out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X, noise = np.random.default_rng(0).normal(size=(2, 5000, 1))
+    >>> y = (X + noise > 2).ravel()  # True in 8% of the rows.
+    >>> model = DecisionClassifier(recall=0.8).fit(X, y)
+    >>> round(float(model.predict(X)[y].mean()), 1)
+    0.8
+    """
+
+    _pool: Pool
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        threshold: float | None = None,
+        recall: float | None = None,
+        capacity: float | None = None,
+        miss_cost: float | None = None,
+        protected: str | int | None = None,
+        fairness: Criterion | None = None,
+        tolerance: float = TOLERANCE,
+        positive: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.threshold = threshold
+        self.recall = recall
+        self.capacity = capacity
+        self.miss_cost = miss_cost
+        self.protected = protected
+        self.fairness = fairness
+        self.tolerance = tolerance
+        self.positive = positive
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Self:
+        """Fit the scores, and then the rule.
+
+        `ids` gives the person of each row. A person's rows then share a fold.
+        """
+        policy = Policy.of(self)
+        require_choice("fairness", self.fairness, [None, *get_args(Criterion)])
+        if (self.fairness is None) != (self.protected is None):
+            raise InputError("fairness and protected go together. Give both, or neither.")
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise InputError(f"threshold must be a probability, not {self.threshold!r}.")
+        rows, target = self._examples(X, y, sample_weight, ids)
+        scores = self._fit_scores(rows, target)
+        self._rule = DecisionRule.fit(
+            policy, scores, rows.outcomes == self._positive, rows.sampling
+        )
+        if self.fairness:
+            constraint = self._constraint(self.fairness, rows)
+            self._rule = self._made_fair(self._rule, scores, rows, constraint)
+            self._record_gap(constraint, self._rule.select(scores, rows.features), aimed=True)
+        self.threshold_, self.rules_ = self._rule.threshold, self._rule.rules()
+        return self
+
+    def _frame(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self, "rules_")
+        return as_frame(self, X, reset=False)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, in the order of `classes_`."""
+        frame = self._frame(X)
+        return self._pool.predict_members(frame).own_scores(0)
+
+    def predict(self, X: Any) -> Array:
+        """The decision, as a label of y."""
+        frame = self._frame(X)
+        scores = self._pool.predict_members(frame).own_scores(0)[:, self._positive]
+        return self._labels(self._rule.select(scores, frame))

@@ -1,0 +1,99 @@
+"""scikit-learn's contract, shared by the two-class estimators that score and then decide."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.frozen import FrozenEstimator
+
+from fairsieve.arrays import Array, Floats, Mask
+from fairsieve.errors import DataWarning, InputError
+from fairsieve.groups.bands import fit_bands
+from fairsieve.groups.rules import EVERYONE
+from fairsieve.io.spelling import find_column
+from fairsieve.learners.crossfit import TrainingSet, adopt, fit_member
+from fairsieve.learners.decision.fair_cutoffs import with_fair_cutoffs
+from fairsieve.learners.decision.rule import DecisionRule
+from fairsieve.learners.fair.constraint import Constraint
+from fairsieve.learners.inputs import as_examples, as_frame, as_names, as_outcomes, as_seed
+from fairsieve.learners.pool import Pool
+from fairsieve.metrics.fairness import Criterion
+from fairsieve.table.examples import Examples
+from fairsieve.table.target import Target
+
+
+class TwoClassEstimator(ClassifierMixin, BaseEstimator):
+    estimator: Any
+    protected: str | int | None
+    tolerance: float
+    positive: Any
+    random_state: Any
+    _pool: Pool | None
+
+    def _examples(self, X: Any, y: Any, sample_weight: Any, ids: Any) -> tuple[Examples, Target]:
+        if not isinstance(self.tolerance, int | float) or not 0 <= self.tolerance <= 1:
+            raise InputError(f"tolerance must be a number from 0 to 1, not {self.tolerance!r}.")
+        if not isinstance(self.protected, str | int | None):
+            raise InputError(f"protected must be one column of X, not {self.protected!r}.")
+        frame = as_frame(self, X, reset=True)
+        labels = as_outcomes(self, y, frame, are_classes=True)
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) != 2:
+            raise InputError(
+                f"Only binary classification is supported, and y has {len(self.classes_)} class "
+                "labels. Recode it as one class against the rest."
+            )
+        target = Target.of_classes(self.classes_.tolist(), self.positive)
+        self._positive = target.positive or 0
+        names = as_names(self.protected, frame, "protected")
+        self._protected = [find_column(name, frame.columns, "protected") for name in names]
+        seed = as_seed(self.random_state)
+        return as_examples(frame, target.encode(labels), sample_weight, ids, seed), target
+
+    def _constraint(self, criterion: Criterion, rows: Examples) -> Constraint:
+        features, names = rows.features, self._protected
+        column = features[names[0]] if names else pd.Series(0, features.index)
+        bands, actual = (
+            fit_bands(features, names, rows.sampling.weights),
+            rows.outcomes == self._positive,
+        )
+        return Constraint.of(criterion, self.tolerance, column, bands, actual, rows.sampling)
+
+    def _fit_scores(self, rows: Examples, target: Target) -> Floats:
+        """Returns each row's probability from a fit without it."""
+        training = TrainingSet.of(rows, target, [EVERYONE], as_seed(self.random_state))
+        if isinstance(self.estimator, FrozenEstimator):
+            member = adopt("given model", self.estimator.estimator, training)
+        else:
+            plan = training.plan("linear" if self.estimator is None else self.estimator)[0]
+            member = fit_member(plan, training)
+        self._pool = training.assemble([member]).pool
+        return member.scores[:, self._positive]
+
+    def _made_fair(
+        self, rule: DecisionRule, scores: Floats, rows: Examples, constraint: Constraint
+    ) -> DecisionRule:
+        for note in constraint.small_values():
+            warnings.warn(note, DataWarning, stacklevel=3)
+        return with_fair_cutoffs(rule, scores, rows.features, constraint)
+
+    def _record_gap(self, constraint: Constraint, selected: Mask, aimed: bool) -> None:
+        gap = constraint.measure(selected)
+        self.gap_ = gap.gap
+        self.tolerance_met_ = gap.meets(self.tolerance) or bool(np.isnan(gap.gap))
+        if aimed and not self.tolerance_met_:
+            cause = "some protected value has nobody selected, or everyone is"
+            cause = cause if gap.gap <= self.tolerance else f"the gap is {gap.gap:.3f}"
+            message = f"The tolerance of {self.tolerance} is not met: {cause}."
+            warnings.warn(message, DataWarning, stacklevel=3)
+
+    def _labels(self, selected: Mask) -> Array:
+        return np.asarray(self.classes_[np.where(selected, self._positive, 1 - self._positive)])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.classifier_tags.multi_class = False
+        return tags

@@ -1,0 +1,209 @@
+"""A cut-off for each protected value: the cheapest that meet both the tolerance and the policy.
+
+Rates are counted on the rows' labels. Costs are expected ones, from the scores as recalibrated
+within each value, which are far less noisy and make each value's cost convex in its cut-off.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, sparse
+from scipy.special import expit
+
+from fairsieve.arrays import Floats, Indices
+from fairsieve.learners.decision.curve import Curve
+from fairsieve.learners.decision.policy import Policy
+from fairsieve.learners.decision.rule import DecisionRule, GroupCutoffs
+from fairsieve.learners.fair.constraint import Constraint
+from fairsieve.metrics.calibration import log_odds, recalibrate
+from fairsieve.metrics.fairness import Criterion
+
+_MAX_CUTOFFS, _MAX_CUTOFFS_TO_MIX = 1000, 200
+_PRIOR = 4.0
+"""The precision with which a value's recalibration is held to that of all rows."""
+_LEAST_SHARE = 0.25
+"""No value's rate may fall below this share of the overall one, so that none is shut out."""
+_SMALLEST_MIXED_SHARE = 0.005
+
+Mixes = list[tuple[Indices, Floats]]
+"""For each value: positions on its curve, and the share of its rows that gets each."""
+
+
+def with_fair_cutoffs(
+    common: DecisionRule, scores: Floats, features: pd.DataFrame, constraint: Constraint
+) -> DecisionRule:
+    """Where only deciding everyone alike would meet the tolerance, come as near as possible."""
+    selected = scores >= common.threshold
+    is_fair = constraint.measure(selected).meets(constraint.tolerance)
+    if is_fair or len(constraint.adjustable) < 2 or not 0 < selected.mean() < 1:
+        return common
+    problem, width = _Problem.of(common, scores, constraint), constraint.tolerance
+    rule = problem.rule(width)
+    # Which rows draw which of several cut-offs moves the rates a little, so aim again if need be.
+    for _ in range(4 if constraint.criterion == "equalized_odds" else 0):
+        if (
+            miss := constraint.measure(rule.select(scores, features)).gap - constraint.tolerance
+        ) > 0:
+            rule = problem.rule(width := max(width - 1.2 * miss, 0))
+    return rule
+
+
+@dataclass(frozen=True)
+class _Problem:
+    common: DecisionRule
+    constraint: Constraint
+    curves: Sequence[Curve]
+    """One for each value that is large enough to have a cut-off of its own."""
+    break_even: float
+    """The true chance at the common cut-off."""
+    overall_rate: float
+    """The criterion's first rate under the common cut-off."""
+    others: tuple[float, float]
+    """The weight that is selected, and the hits, in the values that keep the common cut-off."""
+
+    @classmethod
+    def of(cls, common: DecisionRule, scores: Floats, constraint: Constraint) -> "_Problem":
+        actual, sampling, odds = constraint.actual, constraint.sampling, log_odds(scores)
+        weights, counts = sampling.weights, sampling.scaled(sampling.effective_size).weights
+        pooled = recalibrate(odds, actual, counts, _PRIOR)
+        most = _MAX_CUTOFFS_TO_MIX if constraint.criterion == "equalized_odds" else _MAX_CUTOFFS
+
+        def curve(rows: Indices) -> Curve:
+            own = recalibrate(odds[rows], actual[rows], counts[rows], _PRIOR, pooled[:2])
+            chances = own._replace(slope=max(own.slope, 0.01)).chances(odds[rows])
+            return Curve.of(scores[rows], actual[rows], weights[rows], chances, most)
+
+        selected = weights * (scores >= common.threshold)
+        kept = selected * ~np.isin(constraint.protected, constraint.adjustable)
+        counted = constraint.counted[0]
+        return cls(
+            common,
+            constraint,
+            [curve(np.flatnonzero(constraint.protected == v)) for v in constraint.adjustable],
+            float(pooled.chances(log_odds(np.array(common.threshold)))),
+            selected[counted].sum() / weights[counted].sum(),
+            (kept.sum(), kept[actual].sum()),
+        )
+
+    @cached_property
+    def rates(self) -> list[Floats]:
+        """For each value, the criterion's rates at each cut-off: (rates, cut-offs)."""
+        return [_rates(curve, self.constraint.criterion) for curve in self.curves]
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """On every value's first rate."""
+        return _LEAST_SHARE * self.overall_rate, 1 - _LEAST_SHARE * (1 - self.overall_rate)
+
+    @property
+    def quota(self) -> Policy | None:
+        policy = self.common.policy
+        return policy if policy and policy.is_quota else None
+
+    def room(self, quota: Policy, selected: Floats, hits: Floats) -> Floats:
+        weights, actual = self.constraint.weights, self.constraint.actual
+        totals = selected + self.others[0], hits + self.others[1]
+        return quota.room(*totals, weights.sum(), weights[actual].sum())
+
+    def rule(self, width: float) -> DecisionRule:
+        solve = self._mixed if self.constraint.criterion == "equalized_odds" else self._single
+        # Rates move in steps of one row, so a narrower window could only be hit by luck.
+        width = max(width, 0.5 / self.constraint.sizes.min())
+        while (mixes := solve(width)) is None:
+            if (width := 1.5 * width) > 1.5:
+                return self.common
+        own = {
+            value: (tuple(curve.cutoffs[places].tolist()), tuple(shares.tolist()))
+            for value, curve, (places, shares) in zip(
+                self.constraint.adjustable.tolist(), self.curves, mixes, strict=True
+            )
+        }
+        by_group = (
+            GroupCutoffs(value, *own.get(place, ((self.common.threshold,), (1.0,))))
+            for place, value in enumerate(self.constraint.values)
+        )
+        return replace(self.common, by_group=tuple(by_group))
+
+    def _single(self, width: float) -> Mixes | None:
+        """A quota is met by moving the chance at which selecting pays: a Lagrange multiplier."""
+        places = self._cheapest_window(width, self.break_even)
+        if places is not None and (quota := self.quota):
+            # In log odds. Every recall is met at a low enough chance, and every capacity at a high.
+            meets, misses = (-20.0, 20.0) if quota.kind == "recall" else (20.0, -20.0)
+            for _ in range(24):
+                middle = (meets + misses) / 2
+                tried = self._cheapest_window(width, float(expit(middle))) or places
+                totals = [
+                    (c.selected[n], c.hits[n]) for c, n in zip(self.curves, tried, strict=True)
+                ]
+                if self.room(quota, *np.sum(totals, axis=0)) >= 0:
+                    meets, places = middle, tried
+                else:
+                    misses = middle
+        return [(np.array([place]), np.ones(1)) for place in places] if places else None
+
+    def _cheapest_window(self, width: float, break_even: float) -> list[int] | None:
+        """Slide a window over the rates. Inside it, each value takes its own cheapest cut-off."""
+        least, most = self.limits
+        floors = np.unique(np.concatenate([rates[0] for rates in self.rates]))
+        floors = floors[(least <= floors) & (floors <= most)]
+        total = np.zeros(len(floors))
+        choices: list[Indices] = []
+        for curve, (rates,) in zip(self.curves, self.rates, strict=True):
+            costs, first = curve.costs(break_even), np.searchsorted(rates, floors)
+            last = np.searchsorted(rates, np.minimum(floors + width, most) + 1e-13, "right") - 1
+            choices.append(np.minimum(np.maximum(first, costs.argmin()), last))
+            total += np.where(first <= last, costs[choices[-1]], np.inf)
+        if not np.isfinite(total).any():
+            return None
+        return [int(choice[total.argmin()]) for choice in choices]
+
+    def _mixed(self, width: float) -> Mixes | None:
+        """One cut-off cannot move two rates apart, so this is the linear programme of Hardt,
+        Price and Srebro (2016), with a tolerance.
+
+        Its variables are each value's share λ at each cut-off, and the two windows' floors f:
+        minimise Σ λ cost, subject to Σ λ = 1 and f ≤ Σ λ rate ≤ f + width for each value.
+        """
+        count, (least, most) = len(self.curves), self.limits
+        selected, hits = (
+            np.concatenate([getattr(c, k) for c in self.curves]) for k in ("selected", "hits")
+        )
+        costs = np.concatenate([curve.costs(self.break_even) for curve in self.curves])
+
+        def bounded(
+            matrix: sparse.sparray, floors: Floats, low: float, high: float
+        ) -> optimize.LinearConstraint:
+            return optimize.LinearConstraint(sparse.hstack([matrix, floors]), low, high)
+
+        def by_value(blocks: Sequence[Floats]) -> sparse.sparray:
+            return sparse.block_diag([sparse.csr_array(np.atleast_2d(each)) for each in blocks])
+
+        no_floors = np.zeros((count, 2))
+        constraints = [
+            bounded(by_value([np.ones(len(c.hits)) for c in self.curves]), no_floors, 1, 1),
+            bounded(by_value(self.rates), -np.tile(np.eye(2), (count, 1)), 0, width),
+            bounded(by_value([rates[0] for rates in self.rates]), no_floors, least, most),
+        ]
+        if quota := self.quota:
+            at_none = self.room(quota, np.zeros(1), np.zeros(1))
+            gains = sparse.csr_array([self.room(quota, selected, hits) - at_none])
+            constraints.append(bounded(gains, no_floors[:1], -at_none[0], -at_none[0]))
+        solution = optimize.milp(np.r_[costs / np.ptp(costs), 0, 0], constraints=constraints)
+        if not solution.success:
+            return None
+        shares = np.split(solution.x[:-2], np.cumsum([len(c.hits) for c in self.curves])[:-1])
+        used = [np.flatnonzero(each >= _SMALLEST_MIXED_SHARE) for each in shares]
+        return [(at, each[at] / each[at].sum()) for at, each in zip(used, shares, strict=True)]
+
+
+def _rates(curve: Curve, criterion: Criterion) -> Floats:
+    counts = {
+        "demographic_parity": [curve.selected],
+        "equal_opportunity": [curve.hits],
+        "equalized_odds": [curve.hits, curve.false_alarms],
+    }
+    return np.array([each / each[-1] for each in counts[criterion]])

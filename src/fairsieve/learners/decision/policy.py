@@ -1,0 +1,90 @@
+"""What the user wants of the decisions, and the cut-off that gives it."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from fairsieve.arrays import Floats, Mask, sums_by
+from fairsieve.errors import InputError
+from fairsieve.learners.decision.curve import Curve
+from fairsieve.table.weights import Sampling
+
+PolicyKind = Literal["threshold", "recall", "capacity", "miss_cost"]
+
+_RANGES = {
+    "threshold": (-np.inf, np.finfo(float).max, "a number"),
+    "recall": (0, 1, "the share of the positives to find: above 0 and at most 1, such as 0.8"),
+    "capacity": (0, 1, "the share of the rows to select: above 0 and at most 1, such as 0.1"),
+    "miss_cost": (0, 1e9, "a miss's cost in false alarms: a number above 0, such as 10"),
+}
+_CLEARLY_CHEAPER = 3.0
+"""In standard errors. It is more than two because the best of many cut-offs is flattered."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    kind: PolicyKind
+    value: float
+
+    @classmethod
+    def of(cls, settings: Any) -> "Policy | None":
+        """From an object with an attribute for each kind, of which at most one is set."""
+        given = {k: v for k in get_args(PolicyKind) if (v := getattr(settings, k)) is not None}
+        if len(given) > 1:
+            raise InputError(f"{' and '.join(given)} are each a decision rule. Keep one")
+        for kind, value in given.items():
+            low, high, meaning = _RANGES[kind]
+            if not isinstance(value, Real) or not low < float(value) <= high:
+                raise InputError(f"{kind} cannot be {value!r}. It is {meaning}")
+            return cls(kind, float(value))
+        return None
+
+    @property
+    def is_quota(self) -> bool:
+        """Whether it fixes how many rows are found or selected, and not what selecting is worth."""
+        return self.kind in ("recall", "capacity")
+
+    def cutoff(self, scores: Floats, actual: Mask, sampling: Sampling) -> float:
+        """The lowest score to select, fitted on rows that the scores were not fitted on."""
+        if self.kind == "threshold":
+            return self.value
+        curve = Curve.of(scores, actual, sampling.weights)
+        if self.kind == "miss_cost":
+            return self._cheapest(curve, scores, actual, sampling)
+        if self.kind == "recall" and not curve.hits[-1]:
+            raise InputError(
+                "recall: none of the rows that set the cut-off is positive. Add rows, or choose "
+                "a capacity or a threshold."
+            )
+        feasible = np.flatnonzero(
+            self.room(curve.selected, curve.hits, curve.selected[-1], curve.hits[-1]) >= 0
+        )
+        return float(curve.cutoffs[feasible[0 if self.kind == "recall" else -1]])
+
+    def room(self, selected: Floats, hits: Floats, weight: float, positives: float) -> Floats:
+        """By how much a recall is exceeded, or a capacity left unused. Below 0, it is unmet."""
+        if self.kind == "recall":
+            return hits / positives - self.value + 1e-12
+        return self.value - selected / weight + 1e-12
+
+    def _cheapest(self, curve: Curve, scores: Floats, actual: Mask, sampling: Sampling) -> float:
+        """For calibrated probabilities it is 1 / (1 + cost), which has no sampling noise. That
+        stands unless the rows show another cut-off to be clearly cheaper."""
+        best = float(curve.cutoffs[np.argmin(curve.false_alarms - self.value * curve.hits)])
+        if scores.min() < 0 or scores.max() > 1:
+            return best
+        in_theory, gains = 1 / (1 + self.value), sampling.weights * np.where(actual, self.value, -1)
+        saved = sums_by(
+            sampling.person_of_row, gains * (1.0 * (scores >= best) - (scores >= in_theory))
+        )
+        return best if saved.sum() > _CLEARLY_CHEAPER * np.linalg.norm(saved) else in_theory
+
+    def __str__(self) -> str:
+        return {
+            "threshold": "as given",
+            "recall": f"to find {100 * self.value:g}% of the positives",
+            "capacity": f"to select {100 * self.value:g}% of the rows",
+            "miss_cost": f"since a miss costs {self.value:g} times a false alarm",
+        }[self.kind]

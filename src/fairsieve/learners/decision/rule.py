@@ -1,0 +1,68 @@
+"""The fitted decision rule."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Floats, Mask
+from fairsieve.groups.rules import Rule
+from fairsieve.learners.decision.policy import Policy
+from fairsieve.learners.fair.constraint import locate
+from fairsieve.table.hashing import reshuffled, row_hashes
+from fairsieve.table.weights import Sampling
+
+DEFAULT_THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class GroupCutoffs:
+    """One protected value's cut-off. Equalised odds may need several, each for some of its rows."""
+
+    value: Rule
+    cutoffs: tuple[float, ...]
+    shares: tuple[float, ...] = (1.0,)
+
+    def __str__(self) -> str:
+        pairs = zip(self.cutoffs, self.shares, strict=True)
+        several = ", ".join(f"{cutoff:.3g} for {share:.0%}" for cutoff, share in pairs)
+        start = f"{self.cutoffs[0]:.3g}" if len(self.cutoffs) == 1 else f"{several} of the rows"
+        return f"for fairness, if {self.value}: select from a probability of {start}"
+
+
+@dataclass(frozen=True)
+class DecisionRule:
+    threshold: float = DEFAULT_THRESHOLD
+    policy: Policy | None = None
+    """What the threshold was fitted for."""
+    by_group: tuple[GroupCutoffs, ...] = ()
+    """Every protected value that training saw, if any has a cut-off of its own."""
+
+    @classmethod
+    def fit(
+        cls, policy: Policy | None, scores: Floats, actual: Mask, sampling: Sampling
+    ) -> "DecisionRule":
+        """One cut-off for everyone."""
+        return cls(policy.cutoff(scores, actual, sampling), policy) if policy else cls()
+
+    def select(self, scores: Floats, features: pd.DataFrame) -> Mask:
+        """Which rows get the positive label. The same row always gets the same answer."""
+        cutoffs = np.full(len(scores), self.threshold)
+        if self.by_group:
+            values = [each.value for each in self.by_group]
+            group = locate(values, features, fallback="the common cut-off")
+            needs_draws = any(len(each.cutoffs) > 1 for each in self.by_group)
+            draws = _draws(features) if needs_draws else np.zeros(len(scores))
+            for place, each in enumerate(self.by_group):
+                drawn = np.searchsorted(np.cumsum(each.shares)[:-1], draws[group == place], "right")
+                cutoffs[group == place] = np.array(each.cutoffs)[drawn]
+        return scores >= cutoffs
+
+    def rules(self) -> list[str]:
+        common = f"select from a probability of {self.threshold:.3g}"
+        return [f"{common}, {self.policy}" if self.policy else common, *map(str, self.by_group)]
+
+
+def _draws(features: pd.DataFrame) -> Floats:
+    """A number from 0 to 1 for each row, which looks random and follows from the row's values."""
+    return np.asarray(reshuffled(row_hashes(features), "cut-off") / 2.0**64)

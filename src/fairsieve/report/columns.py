@@ -1,0 +1,113 @@
+"""Which figures each table shows, and in what order its rows come. The terminal, Markdown and the
+report all draw from here, so they agree."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import isnan
+
+from fairsieve.report.wording import decimal, percent, points, quantity, risk_name
+from fairsieve.results import Figures, GroupRecord, Record, Result, StratumRecord
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    heading: str
+    write: Callable[[float | None], str]
+
+    def value(self, record: Record) -> float | None:
+        return getattr(record, self.key, None)
+
+    def text(self, record: Record) -> str:
+        return self.write(self.value(record))
+
+    def interval(self, record: Record) -> str:
+        prefix = "" if self.key == "risk" else f"{self.key}_"
+        low, high = (getattr(record, prefix + end, None) for end in ("low", "high"))
+        is_known = low is not None and high is not None and not isnan(low)
+        return f"{self.write(low)} to {self.write(high)}" if is_known else ""
+
+
+_two_places = partial(decimal, digits=2)
+AUC = Figure("auc", "AUC", decimal)
+LOG_LOSS = Figure("log_loss", "log loss", partial(decimal, digits=4))
+BRIER = Figure("brier", "Brier score", partial(decimal, digits=4))
+OUTCOME_RATE = Figure("positive_rate", "outcome rate", percent)
+CALIBRATION = Figure("calibration_ratio", "observed / expected", _two_places)
+SLOPE = Figure("calibration_slope", "calibration slope", _two_places)
+MENDABLE = Figure("mendable_loss", "mendable loss", partial(decimal, digits=4))
+SELECTED = Figure("selection_rate", "selected", percent)
+RECALL = Figure("true_positive_rate", "recall", percent)
+FALSE_POSITIVES = Figure("false_positive_rate", "false positive rate", percent)
+PRECISION = Figure("precision", "precision", percent)
+IN_UNITS = (
+    Figure("rmse", "RMSE", quantity),
+    Figure("mae", "MAE", quantity),
+    Figure("r2", "R²", decimal),
+)
+EXCESS = Figure("excess_risk", "excess", points)
+PRICE = Figure("fairness_price", "price of fairness", points)
+
+
+def risk(result: Result) -> Figure:
+    return Figure("risk", risk_name(result), percent)
+
+
+def measured(figures: Sequence[Figure], records: Sequence[Record]) -> list[Figure]:
+    """Those that some record has a value for."""
+
+    def is_known(value: float | None) -> bool:
+        return value is not None and not isnan(value)
+
+    return [each for each in figures if any(is_known(each.value(record)) for record in records)]
+
+
+def class_recalls(everyone: Figures) -> list[Figure]:
+    keys = [
+        key for key in everyone.model_extra or {} if f"{key}_low" in (everyone.model_extra or {})
+    ]
+    named = (key for key in keys if key.startswith("recall_"))
+    return [Figure(key, f"recall of {key.removeprefix('recall_')}", percent) for key in named]
+
+
+def goes_by_probabilities(result: Result) -> bool:
+    """Whether groups are ranked by what could be mended there, and not by their risk."""
+    everyone = result.groups_of(result.selected)[0]
+    return result.settings.get("loss") != "error" and not isnan(everyone.figure("mendable_loss"))
+
+
+def ranked_groups(result: Result, learner: str | None) -> list[GroupRecord]:
+    """Worst first, among the declared groups that are large enough to mean something."""
+    groups = [group for group in result.groups_of(learner) if not group.stratum]
+    least = min(int(str(result.settings.get("min_group_rows", 30))), groups[0].rows)
+    key = "mendable_loss_low" if goes_by_probabilities(result) else "risk"
+    return sorted((g for g in groups if g.rows >= least), key=lambda group: -group.figure(key))
+
+
+def learner_figures(result: Result) -> list[Figure]:
+    worst = Figure("worst_group_risk", f"worst group's {risk_name(result)}", percent)
+    if not goes_by_probabilities(result):
+        excess = Figure("max_excess_risk", "max excess", points)
+        return measured([AUC, LOG_LOSS, *IN_UNITS, risk(result), worst, excess], result.learners)
+    # Under a decision rule, more errors than the baseline's are the price of what was asked for.
+    errors = [risk(result)] if result.threshold in (None, 0.5) else []
+    return measured([AUC, LOG_LOSS, BRIER, *errors], result.learners)
+
+
+def stratum_figures(result: Result) -> list[Figure]:
+    def before_and_after(figure: Figure, before: str) -> list[Figure]:
+        if result.command == "audit":
+            return [figure]
+        return [
+            Figure(before, f"{figure.heading}: global", figure.write),
+            Figure(figure.key, "selected", figure.write),
+        ]
+
+    strata: Sequence[StratumRecord] = result.strata
+    if not goes_by_probabilities(result):
+        return measured(before_and_after(risk(result), "risk_before"), strata)
+    if result.command == "audit":
+        return measured([CALIBRATION, SLOPE, risk(result)], strata)
+    excess = Figure("excess_loss", "excess loss", partial(decimal, digits=4))
+    return measured([*before_and_after(excess, "excess_loss_before"), CALIBRATION], strata)
