@@ -35,7 +35,7 @@ def table_of(name: str, seed: int) -> pd.DataFrame:
     if name != "diabetes":
         return pd.get_dummies(pd.concat(split(name, seed)), dtype=float)
     visits = pd.read_csv(data_path("real/diabetes.csv.gz")).sample(frac=1, random_state=seed)
-    visits = visits.drop_duplicates("patient_nbr")
+    visits = visits.drop_duplicates("patient_nbr").sample(frac=1, random_state=seed)
     table = visits.filter(regex="^num|^time_|^age|^insulin").assign(
         discharge=visits["discharge_disposition_id"].astype(str),
         protected=(visits["race"] == "AfricanAmerican") * 1,

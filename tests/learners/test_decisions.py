@@ -73,8 +73,9 @@ def test_quotas_are_those_of_brute_force_with_ties_and_weights(seed):
 
 def test_a_cost_is_met_by_scores_that_are_not_calibrated():
     chances = DecisionClassifier().fit(X, y).predict_proba(X_NEW)[:, 1]
-    cutoff = Policy("miss_cost", 10).cutoff(chances**0.3, y_new, Sampling.of(len(y_new)))
-    assert cost(chances**0.3 >= cutoff) <= cost(chances >= 1 / 11)
+    for scores in (chances**0.3, np.sqrt(chances) * 0.9, chances / 2):
+        cutoff = Policy("miss_cost", 10).cutoff(scores[:3000], y_new[:3000], Sampling.of(3000))
+        assert cost(scores >= cutoff) < 1.02 * cost(chances >= 1 / 11)
 
 
 @pytest.mark.parametrize("seed", range(10))

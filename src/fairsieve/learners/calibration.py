@@ -6,12 +6,11 @@ import numpy as np
 from scipy import optimize, special
 
 from fairsieve.arrays import Floats, Indices
+from fairsieve.metrics.calibration import WEAK_PRIOR
 from fairsieve.table.weights import Sampling
 
 MIN_ROWS_TO_CALIBRATE = 200
 _MAX_ROWS = 200_000
-_PRIOR = 4.0
-"""The precision of a prior on each coefficient, centred on leaving the scores as they are."""
 
 
 def _logs(scores: Floats) -> Floats:
@@ -37,7 +36,7 @@ def fit_calibration(scores: Floats, truth: Indices, sampling: Sampling) -> Calib
         np.ascontiguousarray(_logs(scores[rows]).T),
         truth[rows] == np.arange(scores.shape[1])[:, None],
     )
-    shares, prior = sampling[rows].scaled(1).weights, _PRIOR / sampling[rows].effective_size
+    shares, prior = sampling[rows].scaled(1).weights, WEAK_PRIOR / sampling[rows].effective_size
     unchanged = np.r_[1.0, np.zeros(len(logs))]
 
     def objective(fit: Floats) -> tuple[float, Floats]:

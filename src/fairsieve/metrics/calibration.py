@@ -7,6 +7,8 @@ from scipy.special import expit, log_expit, logit
 
 from fairsieve.arrays import Floats, Mask
 
+WEAK_PRIOR = 4.0
+"""A precision for each coefficient that steadies a fit on few rows, and yields to many."""
 _MAX_STEPS = 25
 
 

@@ -18,12 +18,10 @@ from fairsieve.learners.decision.curve import Curve
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule, GroupCutoffs
 from fairsieve.learners.fair.constraint import Constraint
-from fairsieve.metrics.calibration import log_odds, recalibrate
+from fairsieve.metrics.calibration import WEAK_PRIOR, log_odds, recalibrate
 from fairsieve.metrics.fairness import Criterion
 
 _MAX_CUTOFFS, _MAX_CUTOFFS_TO_MIX = 1000, 200
-_PRIOR = 4.0
-"""The precision with which a value's recalibration is held to that of all rows."""
 _LEAST_SHARE = 0.25
 """No value's rate may fall below this share of the overall one, so that none is shut out."""
 _SMALLEST_MIXED_SHARE = 0.005
@@ -68,11 +66,11 @@ class _Problem:
     def of(cls, common: DecisionRule, scores: Floats, constraint: Constraint) -> "_Problem":
         actual, sampling, odds = constraint.actual, constraint.sampling, log_odds(scores)
         weights, counts = sampling.weights, sampling.scaled(sampling.effective_size).weights
-        pooled = recalibrate(odds, actual, counts, _PRIOR)
+        pooled = recalibrate(odds, actual, counts, WEAK_PRIOR)
         most = _MAX_CUTOFFS_TO_MIX if constraint.criterion == "equalized_odds" else _MAX_CUTOFFS
 
         def curve(rows: Indices) -> Curve:
-            own = recalibrate(odds[rows], actual[rows], counts[rows], _PRIOR, pooled[:2])
+            own = recalibrate(odds[rows], actual[rows], counts[rows], WEAK_PRIOR, pooled[:2])
             chances = own._replace(slope=max(own.slope, 0.01)).chances(odds[rows])
             return Curve.of(scores[rows], actual[rows], weights[rows], chances, most)
 

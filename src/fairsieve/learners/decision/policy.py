@@ -5,10 +5,12 @@ from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
+from scipy.special import expit
 
 from fairsieve.arrays import Floats, Mask, sums_by
 from fairsieve.errors import InputError
 from fairsieve.learners.decision.curve import Curve
+from fairsieve.metrics.calibration import WEAK_PRIOR, log_odds, recalibrate
 from fairsieve.table.weights import Sampling
 
 PolicyKind = Literal["threshold", "recall", "capacity", "miss_cost"]
@@ -70,12 +72,15 @@ class Policy:
         return self.value - selected / weight + 1e-12
 
     def _cheapest(self, curve: Curve, scores: Floats, actual: Mask, sampling: Sampling) -> float:
-        """For calibrated probabilities it is 1 / (1 + cost), which has no sampling noise. That
-        stands unless the rows show another cut-off to be clearly cheaper."""
+        """Selecting pays from a true chance of 1 / (1 + cost). The score that recalibrates to that
+        has little sampling noise, and stands unless the rows show another to be clearly cheaper."""
         best = float(curve.cutoffs[np.argmin(curve.false_alarms - self.value * curve.hits)])
         if scores.min() < 0 or scores.max() > 1:
             return best
-        in_theory, gains = 1 / (1 + self.value), sampling.weights * np.where(actual, self.value, -1)
+        counts = sampling.scaled(sampling.effective_size).weights
+        fit = recalibrate(log_odds(scores), actual, counts, WEAK_PRIOR)
+        in_theory = float(expit((-np.log(self.value) - fit.intercept) / max(fit.slope, 0.01)))
+        gains = sampling.weights * np.where(actual, self.value, -1)
         saved = sums_by(
             sampling.person_of_row, gains * (1.0 * (scores >= best) - (scores >= in_theory))
         )
