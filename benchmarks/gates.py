@@ -10,8 +10,7 @@ from scipy.special import expit
 from benchmarks.harness import deal, in_parallel, publish, verdict
 from benchmarks.pipeline import FittedPool, Run
 from fairsieve.config import Gates
-from fairsieve.steps.evidence import baseline_gate
-from fairsieve.steps.gates import champion_gates
+from fairsieve.steps.gates import champion_gates, usefulness_gates
 
 NIGHTS, CHAINS = 100, 4
 ROWS, TEST_ROWS = 20_000, 4_000
@@ -48,7 +47,7 @@ def night(kind: str, seed: int) -> Run:
 def judged(run: Run, champion: Run) -> dict:
     model, theirs = champion.candidate.model, champion.candidate
     comparison = run.candidate.compare(model, theirs.fingerprints(model.schema), run.config.loss)
-    errors, beats = comparison.errors, baseline_gate(run.result, comparison.loss).passed
+    errors, useful = comparison.errors, [*usefulness_gates(run.result, run.candidate, run.config)]
     added = errors.means.mean(errors.candidate - errors.champion)
     record = {
         "auc": run.result.chosen.auc,
@@ -56,7 +55,7 @@ def judged(run: Run, champion: Run) -> dict:
     }
     for margin in MARGINS:
         gates = champion_gates(run.result, comparison, champion.result, Gates(loss_margin=margin))
-        record[margin] = beats and all(gate.passed for gate in gates)
+        record[margin] = all(gate.passed for gate in (*useful, *gates))
     return record
 
 

@@ -70,3 +70,10 @@ def test_a_decision_rule_serves_scores_on_any_scale(tmp_path, rule, figure):
     assert getattr(chosen.decisions, figure) == pytest.approx(0.3, abs=0.01)
     assert chosen.auc == pytest.approx(roc_auc_score(TABLE["repaid"] == "yes", points))
     assert np.isnan([chosen.log_loss, chosen.brier]).all()
+
+
+def test_a_constant_score_has_its_figures_and_no_capacity(tmp_path):
+    result = audited(tmp_path, 0.6, capacity=0.1)
+    assert result.chosen.auc == 0.5
+    assert result.notes[0] == "No guess is high enough to be selected."
+    assert "too many have the same score" in result.notes[2]

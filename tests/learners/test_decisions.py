@@ -7,6 +7,7 @@ import pytest
 from fairlearn import metrics as fair
 from scipy.special import expit
 from sklearn.metrics import recall_score
+from sklearn.svm import LinearSVC
 
 from fairsieve import DecisionClassifier, FairClassifier, InputError
 from fairsieve.errors import DataWarning
@@ -129,6 +130,8 @@ def test_a_row_gets_the_same_decision_in_any_call_order_or_company():
     assert any(" of the rows" in rule for rule in model.rules_[1:])
     rows, copy = X_NEW[:5000], pickle.loads(pickle.dumps(model))
     np.testing.assert_array_equal(model.predict(rows)[::-3], copy.predict(rows[::-3]))
+    for sign in (rows["sign"].round(10), rows["sign"].astype("float32")):
+        assert np.sum(model.predict(rows.assign(sign=sign)) != model.predict(rows)) <= 1
 
 
 def test_fair_thresholds_leave_the_probabilities_of_a_rare_outcome_alone():
@@ -154,6 +157,13 @@ def test_selecting_nobody_does_not_meet_a_tolerance():
         assert not model.fit(X, y).tolerance_met_
 
 
+def test_a_gap_that_cannot_be_measured_does_not_meet_a_tolerance():
+    model = DecisionClassifier(recall=0.7, protected="group", fairness="equal_opportunity")
+    with pytest.warns(DataWarning) as caught:
+        assert not model.fit(X, y & (X["group"] == "c")).tolerance_met_
+    assert "fewer than two protected values" in str(caught[-1].message)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -162,6 +172,7 @@ def test_selecting_nobody_does_not_meet_a_tolerance():
         ({"capacity": 0}, "capacity cannot be 0"),
         ({"miss_cost": float("nan")}, "miss_cost cannot be nan"),
         ({"threshold": 5}, "threshold must be a probability"),
+        ({"estimator": LinearSVC()}, "no predict_proba"),
         ({"fairness": "equalized_odds"}, "fairness and protected go together"),
     ],
 )

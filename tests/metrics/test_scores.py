@@ -156,3 +156,18 @@ def test_selecting_nobody_or_shutting_a_group_out_is_no_success(selected):
     gap = measure_gap("demographic_parity", np.asarray(selected), TRUTH == 1, levels)
     assert gap.high < 0.05
     assert (gap.status(0.05), gap.meets(0.05)) == ("vacuous", False)
+
+
+def test_a_group_with_too_few_positives_to_compare_can_still_be_shut_out():
+    is_small = np.arange(ROWS) < 100
+    levels = by_level(np.where(is_small, 2, np.arange(ROWS) % 2), Sampling.of(ROWS))
+    gap = measure_gap("equal_opportunity", (SCORES > 0.1) & ~is_small, TRUTH == 1, levels)
+    assert gap.gap < 0.1
+    assert gap.status(0.5) == "vacuous"
+
+
+@pytest.mark.parametrize("none", [[0, 0, 0], [False] * 3])
+def test_a_batch_without_a_positive_has_a_log_loss_and_no_auc(none):
+    (everyone,) = group_report(none, none, y_score=[0.1, 0.1, 0.1]).itertuples()
+    assert everyone.log_loss == pytest.approx(-np.log(0.9))
+    assert np.isnan(everyone.auc)

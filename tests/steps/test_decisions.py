@@ -11,7 +11,7 @@ from fairsieve.report.page import render
 from fairsieve.report.summary import markdown
 from fairsieve.results import Result
 from fairsieve.steps.evidence import baseline_gate, recorded_skill
-from fairsieve.steps.gates import champion_gates
+from fairsieve.steps.gates import champion_gates, usefulness_gates
 from tests.support import write
 
 QUICK = {"target": "died", "base": "linear", "learners": ["multigroup"], "max_strata": 0}
@@ -101,17 +101,38 @@ def test_five_positives_in_all(fitted, seed):
 
 def gates(run, champion, **settings):
     model = champion.selected.model
-    comparison = run.candidate.compare(model, champion.candidate.fingerprints(model.schema), "log")
+    seen = champion.candidate.fingerprints(model.schema)
+    comparison = run.candidate.compare(model, seen, run.config.loss)
     found = champion_gates(run.result, comparison, champion.result, Gates(**settings))
-    return {gate.name: gate for gate in (baseline_gate(run.result, comparison.loss), *found)}
+    return {
+        gate.name: gate
+        for gate in (*usefulness_gates(run.result, run.candidate, run.config), *found)
+    }
 
 
 def failures(found):
     return [name for name, gate in found.items() if not gate.passed]
 
 
-def test_a_clean_retraining_is_promoted(fitted, pool):
-    assert not failures(gates(fitted(cohort(seed=1), groups=["site"]).run(), pool.run()))
+@pytest.mark.parametrize("loss", ["log", "brier", "error"])
+def test_a_clean_retraining_is_promoted(fitted, pool, loss):
+    assert not failures(gates(fitted(cohort(seed=1), groups=["site"], loss=loss).run(), pool.run()))
+
+
+@pytest.mark.parametrize("threshold", [0, 1])
+def test_a_rule_that_selects_everyone_or_nobody_is_not_promoted(pool, threshold):
+    assert failures(gates(pool.run(threshold=threshold), pool.run())) == ["tells_rows_apart"]
+
+
+def test_a_penalised_model_with_a_threshold_is_compared_by_its_risks(pool):
+    run = pool.run(threshold=0.1, fairness="equal_opportunity", fairness_method="penalty")
+    assert "for a threshold of 0.1" in run.result.chosen.rules[-1]
+    assert not failures(gates(run, pool.run()))
+
+
+def test_a_capacity_that_equal_scores_put_out_of_reach_gets_a_note(fitted):
+    result = fitted(cohort(3000)[["old", "died"]]).run(capacity=0.7).result
+    assert any("too many have the same score" in note for note in result.notes)
 
 
 def test_a_bad_join_in_every_source_is_stopped_unless_the_user_accepts_a_change(fitted, pool):

@@ -43,9 +43,8 @@ def read_predictions(
             raise InputError(f"for a quantity, {name!r} must hold numbers.")
         return Predictions(values.to_numpy(float))
     place = {value_key(label): code for code, label in enumerate(target.classes)}
-    if all(value_key(value) in place for value in found) and not (
-        policy and policy.kind == "threshold"
-    ):
+    are_labels = all(value_key(value) in place for value in found)
+    if are_labels and not (policy and policy.kind == "threshold"):
         if policy:
             raise InputError(f"{policy.kind} needs scores to cut, and {name!r} holds labels.")
         return Predictions(np.array([place[value_key(value)] for value in found])[codes])
@@ -59,15 +58,15 @@ def read_predictions(
             "whom they select with --threshold, --recall, --capacity or --miss-cost; otherwise "
             "map them with `values`."
         )
-    scores = values.to_numpy(float)
-    cut = DecisionRule.fit(
-        policy, scores, rows.outcomes == target.positive, rows.sampling
-    ).threshold
-    selected, is_fitted = scores >= cut, policy is not None and policy.kind != "threshold"
-    cut = float(scores[selected].min()) if is_fitted and selected.any() else cut
-    notes = [f"{name} of {cut:.6g} or more means {positive_label(target)}."]
-    if is_fitted:
-        notes.append(f"That cut-off was chosen on these very rows, {policy}.")
+    scores, actual = values.to_numpy(float), rows.outcomes == target.positive
+    cut = DecisionRule.fit(policy, scores, actual, rows.sampling).threshold
+    selected, notes = scores >= cut, []
+    if policy and policy.kind != "threshold":
+        cut = float(scores[selected].min()) if selected.any() else cut
+        notes.append(f"The cut-off was chosen on these very rows, {policy}.")
+        notes += policy.about_ties(selected, actual, rows.sampling.weights)
+    meaning = f"{name} of {cut:.6g} or more means {positive_label(target)}."
+    notes.insert(0, meaning if selected.any() else f"No {name} is high enough to be selected.")
     if not are_chances:
         notes.append(f"{name} is no probability, so its log loss and calibration are undefined.")
-    return Predictions(target.of_selected(selected), scores if len(found) > 2 else None, cut, notes)
+    return Predictions(target.of_selected(selected), None if are_labels else scores, cut, notes)

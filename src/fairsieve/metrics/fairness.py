@@ -78,6 +78,10 @@ def _gap_among(counted: Mask, selected: Mask, levels: GroupMeans, alpha: float) 
         return Gap()
     rates, sizes = (each[values] for each in levels.estimate(selected, counted))
     low, high = mean_interval(rates, sizes, alpha / len(values), is_rate=True)
+    # A value that is too small to compare is shut out if, at the others' rate, 5 would be selected.
+    has_nobody = (levels.people(selected) == 0) & (levels.people(counted) > 0)
+    due = levels.people() * np.average(selected, weights=levels.weights)
+    is_shut_out = rates.min() == 0 or (due[has_nobody] >= 5).any()
     others = ~np.eye(len(values), dtype=bool)
     return Gap(
         gap=round(float(np.ptp(rates)), 12),  # So that a gap at the tolerance is not a hair above.
@@ -86,7 +90,7 @@ def _gap_among(counted: Mask, selected: Mask, levels: GroupMeans, alpha: float) 
         ratio=float(ratio(rates.min(), rates.max())),
         ratio_low=float(np.divide.outer(low, high)[others].min()) if rates.any() else np.nan,
         ratio_high=float(np.fmin(1, ratio(high.min(), low.max()))) if rates.any() else np.nan,
-        is_vacuous=bool(rates.min() == 0 or selected.all()),
+        is_vacuous=bool(is_shut_out or selected.all()),
     )
 
 

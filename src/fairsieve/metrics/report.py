@@ -103,6 +103,8 @@ def group_report(
         truth, predicted = (each * 1 for each in (truth, predicted))  # True is 1.
     labels = [each.drop_duplicates() for each in (truth, predicted)]
     both = pd.concat(labels)
+    if y_score is not None and set(both) in ({0}, {1}):
+        both = pd.Series([0, 1], dtype=both.dtype)  # A batch of a rare outcome may well hold none.
     if (task or infer_task(labels[0])) == "regression":
         target = Target.of(truth, "regression").fitted(truth.to_numpy(float), sampling.weights)
     elif task is None and infer_task(both) == "regression":

@@ -1,5 +1,6 @@
 """Train a learner, score it for selection on validation rows, and measure it on test rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
@@ -29,6 +30,7 @@ class Trained:
     groups: pd.DataFrame
     test_scores: Floats
     test_predictions: Array
+    notes: Sequence[str]
 
 
 def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: Config) -> Trained:
@@ -55,7 +57,12 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: Config) ->
         more["tolerance_status"] = gaps[config.fairness].status(config.tolerance)
     record = learner_record(name, groups, gaps, config.min_group_rows, **more)
     return Trained(
-        replace(model, ensemble=model.ensemble.pruned()), record, groups, scores, predicted
+        replace(model, ensemble=model.ensemble.pruned()),
+        record,
+        groups,
+        scores,
+        predicted,
+        fit.notes,
     )
 
 

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import special
 
 from fairsieve.config import Config, Gates
+from fairsieve.config.usage import decision_policy
 from fairsieve.errors import InputError, counted
 from fairsieve.metrics.intervals import CONFIDENCE
-from fairsieve.metrics.losses import loss_for
+from fairsieve.metrics.losses import BrierLoss, ErrorLoss, Loss, loss_for
 from fairsieve.report.wording import percent
 from fairsieve.results import GateRecord, Promotion, Result
 from fairsieve.steps.comparison import Candidate, Comparison, PairedLosses
@@ -21,11 +22,8 @@ _NAMED_GROUPS = 3
 
 
 def decide(result: Result, candidate: Candidate, version: Version, config: Config) -> Promotion:
-    loss = loss_for(candidate.model.target, config.loss)
-    gates, champion = (
-        [*fixed_gates(result, config), baseline_gate(result, loss)],
-        version.champion(),
-    )
+    gates = [*fixed_gates(result, config), *usefulness_gates(result, candidate, config)]
+    champion = version.champion()
     if champion and config.gates.compare_with_champion:
         try:
             comparison = candidate.compare(champion.model(), champion.fingerprints(), config.loss)
@@ -42,11 +40,25 @@ def decide(result: Result, candidate: Candidate, version: Version, config: Confi
     )
 
 
+def usefulness_gates(result: Result, candidate: Candidate, config: Config) -> Iterator[GateRecord]:
+    target = candidate.model.target
+    yield baseline_gate(result, _for_skill(loss_for(target, config.loss)))
+    if decision_policy(config, target)[0] and result.chosen.decisions:
+        share = result.chosen.decisions.selection_rate
+        detail = f"the decision rule selects {percent(share)} of the test rows"
+        yield GateRecord(name="tells_rows_apart", passed=0 < share < 1, detail=detail)
+
+
+def _for_skill(loss: Loss) -> Loss:
+    """By its errors, no model of a rare outcome has any skill."""
+    return BrierLoss() if isinstance(loss, ErrorLoss) else loss
+
+
 def champion_gates(
     result: Result, comparison: Comparison, record: Result, gates: Gates
 ) -> Iterator[GateRecord]:
     """`record` is that of the run which made the champion."""
-    if recorded := recorded_skill(record, comparison.loss.key):
+    if recorded := recorded_skill(record, _for_skill(comparison.loss).key):
         yield skill_gate(result, *recorded, gates)
     if len(comparison.losses.candidate) >= gates.min_comparison_rows:
         yield no_worse_gate(comparison.losses, comparison.loss, gates.loss_margin)

@@ -52,6 +52,7 @@ def select(
     losses = prediction_losses(target, test.outcomes, selected.test_predictions)
     return result.noting(
         *prepared.notes,
+        *selected.notes,
         *_about_decisions(result, scored, config),
         *_about_returning_people(result, prepared, losses),
         *_about_undefined_figures(result, scored),
@@ -86,14 +87,20 @@ def _about_decisions(result: Result, scored: ScoredPool, config: Config) -> list
             f"The cut-off rests on {counted(positives, 'positive validation row')}, so the recall "
             "on new rows may be far from its target."
         )
-    if policy and result.chosen.decisions and not result.chosen.decisions.selection_rate:
-        notes.append(f"The decision rule selects no test row. Check the {policy.kind}.")
+    if policy and (decisions := result.chosen.decisions) and decisions.selection_rate in (0, 1):
+        which = "every" if decisions.selection_rate else "no"
+        notes.append(f"The decision rule selects {which} test row. Check the {policy.kind}.")
+    if (policy or config.fairness) and scored.test is scored.validation:
+        notes.append(
+            "The decision rule was fitted on the reference's rows, so their recall, share selected "
+            "and gaps flatter it. Give --test to measure them."
+        )
     if not policy and len(target.classes) == 2:
         notes += about_rare_outcomes(result)
     if config.fairness and config.adjusts_by == "penalty":
         notes.append(
             "The penalty method alters the scores, so the model's probabilities are not risks, and "
-            "their log loss and calibration say little."
+            "their log loss and calibration say little. A threshold or a cost is part of them."
         )
     elif constraint := validation_constraint(scored, config):
         notes += constraint.small_values()

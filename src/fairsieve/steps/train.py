@@ -1,5 +1,6 @@
 """Train a learner on the shared pool, and give it a decision rule."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -47,6 +48,7 @@ class Fit:
     only under the penalty method. (2, rows, classes)"""
     common_rule: DecisionRule | None
     """What would decide on the risks if fairness were not asked for."""
+    notes: Sequence[str] = ()
 
 
 def score_pool(prepared: Prepared, pool: OutOfSample, config: Config) -> ScoredPool:
@@ -85,11 +87,13 @@ def fit_learner(name: LearnerName, scored: ScoredPool, config: Config) -> Fit:
     rule = common = DecisionRule.fit(policy, risks, actual, held_out.sampling)
     if model.adjustment:
         # The penalised model has taken a fixed cut-off into its scores. A quota needs a new one.
-        is_quota = policy and policy.is_quota
-        rule = DecisionRule.fit(policy if is_quota else None, shipped, actual, held_out.sampling)
+        rule = DecisionRule(policy=policy)
+        if policy and policy.is_quota:
+            rule = DecisionRule.fit(policy, shipped, actual, held_out.sampling)
     elif constraint := validation_constraint(scored, config):
         rule = with_fair_cutoffs(common, risks, scored.validation.frame, constraint.with_margin())
-    return Fit(replace(model, decision=rule), scores, common)
+    notes = policy.about_ties(risks >= common.threshold, actual, held_out.weights) if policy else []
+    return Fit(replace(model, decision=rule), scores, common, notes)
 
 
 def both_scores(model: Model, holdout: Holdout) -> Floats:

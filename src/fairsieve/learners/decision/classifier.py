@@ -1,12 +1,13 @@
 """`DecisionClassifier`."""
 
+import warnings
 from typing import Any, Self, get_args
 
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from fairsieve.arrays import Array, Floats
-from fairsieve.errors import InputError, require_choice
+from fairsieve.errors import DataWarning, InputError, require_choice
 from fairsieve.learners.decision.estimator import TwoClassEstimator
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
@@ -98,11 +99,14 @@ class DecisionClassifier(TwoClassEstimator):
             raise InputError("fairness and protected go together. Give both, or neither.")
         if self.threshold is not None and not 0 <= self.threshold <= 1:
             raise InputError(f"threshold must be a probability, not {self.threshold!r}.")
+        if hasattr(self.estimator, "fit") and not hasattr(self.estimator, "predict_proba"):
+            raise InputError("estimator has no predict_proba. Wrap it in CalibratedClassifierCV.")
         rows, target = self._examples(X, y, sample_weight, ids)
-        scores = self._fit_scores(rows, target)
-        self._rule = DecisionRule.fit(
-            policy, scores, rows.outcomes == self._positive, rows.sampling
-        )
+        scores, actual = self._fit_scores(rows, target), rows.outcomes == self._positive
+        self._rule = DecisionRule.fit(policy, scores, actual, rows.sampling)
+        selected = scores >= self._rule.threshold
+        for note in policy.about_ties(selected, actual, rows.sampling.weights) if policy else ():
+            warnings.warn(note, DataWarning, stacklevel=2)
         if self.fairness:
             constraint = self._constraint(self.fairness, rows)
             self._rule = self._made_fair(self._rule, scores, rows, constraint)

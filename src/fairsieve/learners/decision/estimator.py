@@ -82,10 +82,13 @@ class TwoClassEstimator(ClassifierMixin, BaseEstimator):
     def _record_gap(self, constraint: Constraint, selected: Mask, aimed: bool) -> None:
         gap = constraint.measure(selected)
         self.gap_ = gap.gap
-        self.tolerance_met_ = gap.meets(self.tolerance) or bool(np.isnan(gap.gap))
+        self.tolerance_met_ = gap.meets(self.tolerance) or not self._protected
         if aimed and not self.tolerance_met_:
-            cause = "some protected value has nobody selected, or everyone is"
-            cause = cause if gap.gap <= self.tolerance else f"the gap is {gap.gap:.3f}"
+            cause = "fewer than two protected values have the rate to compare"
+            if gap.gap > self.tolerance:
+                cause = f"the gap is {gap.gap:.3f}"
+            elif gap.is_vacuous:
+                cause = "some protected value has nobody selected, or everyone is"
             message = f"The tolerance of {self.tolerance} is not met: {cause}."
             warnings.warn(message, DataWarning, stacklevel=3)
 

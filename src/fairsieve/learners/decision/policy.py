@@ -71,6 +71,18 @@ class Policy:
             return hits / positives - self.value + 1e-12
         return self.value - selected / weight + 1e-12
 
+    def about_ties(self, selected: Mask, actual: Mask, weights: Floats) -> list[str]:
+        """A sentence if the rows that a quota's cut-off was fitted on show it to be far off."""
+        if not self.is_quota:
+            return []
+        share = np.average(selected, weights=weights * (actual if self.kind == "recall" else 1))
+        if abs(share - self.value) <= max(0.01, 0.1 * min(self.value, 1 - self.value)):
+            return []
+        return [
+            f"The rows are too few, or too many have the same score, {self}. The nearest cut-off "
+            f"that keeps to the {self.kind} gives {share:.1%}."
+        ]
+
     def _cheapest(self, curve: Curve, scores: Floats, actual: Mask, sampling: Sampling) -> float:
         """Selecting pays from a true chance of 1 / (1 + cost). The score that recalibrates to that
         has little sampling noise, and stands unless the rows show another to be clearly cheaper."""
@@ -88,7 +100,7 @@ class Policy:
 
     def __str__(self) -> str:
         return {
-            "threshold": "as given",
+            "threshold": f"for a threshold of {self.value:g}",
             "recall": f"to find {100 * self.value:g}% of the positives",
             "capacity": f"to select {100 * self.value:g}% of the rows",
             "miss_cost": f"since a miss costs {self.value:g} times a false alarm",

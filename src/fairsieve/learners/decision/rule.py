@@ -7,6 +7,8 @@ import pandas as pd
 
 from fairsieve.arrays import Floats, Mask
 from fairsieve.groups.rules import Rule
+from fairsieve.io.numbers import numbers_of
+from fairsieve.io.spelling import is_number_column
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.fair.constraint import locate
 from fairsieve.table.hashing import reshuffled, row_hashes
@@ -64,5 +66,16 @@ class DecisionRule:
 
 
 def _draws(features: pd.DataFrame) -> Floats:
-    """A number from 0 to 1 for each row, which looks random and follows from the row's values."""
-    return np.asarray(reshuffled(row_hashes(features), "cut-off") / 2.0**64)
+    """A number from 0 to 1 for each row, which looks random and follows from the row's values.
+
+    Numbers count to 10 binary digits, so that JSON or single precision seldom changes a draw.
+    """
+
+    def rounded(values: pd.Series) -> Floats:
+        mantissas, exponents = np.frexp(numbers_of(values))
+        return np.asarray(np.ldexp(np.round(1024 * mantissas), exponents))
+
+    numbers = {
+        str(name): rounded(each) for name, each in features.items() if is_number_column(each)
+    }
+    return np.asarray(reshuffled(row_hashes(features.assign(**numbers)), "cut-off") / 2.0**64)
