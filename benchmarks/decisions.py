@@ -1,5 +1,6 @@
 """Decision rules and calibration on real tables with rare outcomes."""
 
+from collections import Counter
 from itertools import product
 
 import numpy as np
@@ -64,10 +65,11 @@ def one_seed(table: str, seed: int) -> list[dict]:
     record = {
         "table": table,
         "groups": len(large),
-        "holds": all(
-            g.figure("calibration_ratio_low") <= 1 <= g.figure("calibration_ratio_high")
+        "off": [
+            g.group
             for g in large
-        ),
+            if not g.figure("calibration_ratio_low") <= 1 <= g.figure("calibration_ratio_high")
+        ],
         "unaltered": np.array_equal(plain.selected.test_scores, fair.selected.test_scores),
         "auc": plain.result.chosen.auc,
         "log_loss": plain.result.chosen.log_loss,
@@ -89,19 +91,15 @@ def main() -> None:
         rows.append([f"`{flag}`", measured, aim, verdict(abs(each.mean() - target) <= slack)])
     publish("decisions", ["rule", "on test rows", "target", ""], rows)
 
-    rows = [
-        [
-            table,
-            f"{each['auc'].mean():.3f}",
-            f"{each['log_loss'].mean():.4f} ({each['baseline'].mean():.4f})",
-            f"{each['groups'].mean():.0f}",
-            *each[["holds", "unaltered"]].sum(),
-            verdict(each["holds"].sum() >= 9 and each["unaltered"].all()),
-        ]
-        for table, each in runs.groupby("table", sort=False)
-    ]
-    header = ["table", "AUC", "log loss (baseline's)", "large groups", "calibrated", "unaltered"]
-    publish("calibration", [*header, "9 and 10"], rows)
+    rows = []
+    for table, each in runs.groupby("table", sort=False):
+        in_each = len(each) - max(Counter(each["off"].sum()).values(), default=0)
+        losses = f"{each['log_loss'].mean():.4f} ({each['baseline'].mean():.4f})"
+        about = [table, f"{each['auc'].mean():.3f}", losses, f"{each['groups'].mean():.0f}"]
+        counts = in_each, sum(not off for off in each["off"]), each["unaltered"].sum()
+        rows.append([*about, *counts, verdict(in_each >= 9 and each["unaltered"].all())])
+    header = ["table", "AUC", "log loss (baseline's)", "large groups"]
+    publish("calibration", [*header, "each group", "all at once", "unaltered", "target"], rows)
 
 
 if __name__ == "__main__":

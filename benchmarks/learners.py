@@ -77,6 +77,7 @@ def compare(table: str, seed: int) -> list[dict]:
             report = test.table(scores, training.target.decide(scores), benchmarks)
             figures = {
                 "risk": report["risk"].iloc[0],
+                "log_loss": report.iloc[0].get("log_loss", np.nan),
                 "worst": report.query("rows >= 100")["risk"].max(),
                 "excess": report.query("rows >= 1000")["excess_risk"].max(),
             }
@@ -106,12 +107,13 @@ def main() -> None:
         [
             table if name == "global linear" else "",
             name,
-            *(f"{x:.2f}".replace("nan", "") for x in (m.risk, m.worst, m.excess)),
+            *(f"{x:.2f}".replace("nan", "") for x in (m.log_loss, m.risk, m.worst, m.excess)),
             f"{m.seconds:.1f}",
         ]
         for (table, name), m in means.iterrows()
     ]
-    publish("learners", ["table", "learner", "risk", "worst group", "max excess", "fit, s"], rows)
+    figures = ["log loss × 100", "risk", "worst group", "max excess", "fit, s"]
+    publish("learners", ["table", "learner", *figures], rows)
     runs = runs.set_index(["table", "learner", "seed"]).sort_index()
     header = ["table", "risk", "max excess", "no worse"]
     publish("recommended", header, [against_the_rival(runs, table) for table in TABLES])

@@ -3,6 +3,7 @@ sources: incoming/*.csv
 target: repaid
 protected: sex
 groups: [region, age]
+capacity: 0.6 # The share of the applicants that can be approved.
 
 schedule:
   cron: "0 2 * * *"

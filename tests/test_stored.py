@@ -26,6 +26,10 @@ MODELS = ["champion", "regression", "three_classes", "fair_thresholds", "fair_pe
 def test_a_stored_model_gives_the_scores_that_it_gave(folder):
     rows = pd.read_csv(folder.parent / "rows.csv")
     np.testing.assert_allclose(load_model(folder).scores(rows)[:, -1], rows[folder.name], atol=1e-9)
+    if (name := f"{folder.name}_prediction") in rows:
+        pd.testing.assert_series_equal(
+            pd.Series(load_model(folder).predict(rows), name=name), rows[name]
+        )
 
 
 @pytest.mark.parametrize("name", MODELS)
