@@ -2,6 +2,7 @@
 not depend on the order of the rows, or on which other rows there are."""
 
 import hashlib
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,17 @@ from fairsieve.io.spelling import is_date_column, is_number_column, name_key, re
 
 def row_hashes(frame: pd.DataFrame) -> Keys:
     """One hash for each row's values, whatever their spelling and the order of the columns."""
-    columns = {}
+    columns: dict[int, Any] = {}
     for place, name in enumerate(sorted(frame.columns, key=name_key)):
         values = frame[name]
         if is_number_column(values):
             # Adding zero makes -0.0 and 0.0 one value; every NaN gets the same bits.
-            columns[place] = (values.astype(float) + 0.0).fillna(np.inf)
+            columns[place] = values.to_numpy(float, na_value=np.inf) + 0.0
         else:
-            columns[place] = values if is_date_column(values) else respell(values, value_key)
-    return np.asarray(hash_pandas_object(pd.DataFrame(columns), index=False), np.uint64)
+            columns[place] = (
+                values if is_date_column(values) else respell(values, value_key)
+            ).array
+    return np.asarray(hash_pandas_object(pd.DataFrame(columns, copy=False), index=False), np.uint64)
 
 
 def occurrences(keys: Keys) -> Indices:

@@ -54,7 +54,9 @@ class Rows:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":
-        return cls(stack([each.frame for each in parts]), stack([each.meta for each in parts]))
+        metas = [each.meta for each in parts]
+        meta = stack(metas) if len(metas) > 1 else metas[0].reset_index(drop=True)
+        return cls(stack([each.frame for each in parts]), meta)
 
     def __len__(self) -> int:
         return len(self.frame)
