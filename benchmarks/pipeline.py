@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from fairsieve.config import Config, load_config
 from fairsieve.learners.crossfit import fit_pool
+from fairsieve.learners.guard import fit_bag
 from fairsieve.results import Result
 from fairsieve.steps.admit import admit
 from fairsieve.steps.agree import Agreement, read_and_agree
@@ -49,7 +50,13 @@ class FittedPool:
             pool = fit_pool(rows.training, config.base)
             rows = add_strata(rows, pool, config)
             pool = fit_pool(rows.training, config.base, earlier=pool)
-            return cls(settings, agreement, trusted, split, score_pool(rows, pool, config))
+            return cls(
+                settings,
+                agreement,
+                trusted,
+                split,
+                score_pool(rows, pool, config, list(map(fit_bag, rows.bags))),
+            )
 
     def run(self, **more: object) -> Run:
         config = load_config(None, self.settings | more)

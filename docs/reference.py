@@ -1,5 +1,6 @@
 """Writes reference.md from the code: `python -m docs.reference`."""
 
+import ast
 import inspect
 from itertools import starmap
 from pathlib import Path
@@ -11,6 +12,7 @@ from typer.main import get_command
 import fairsieve
 from fairsieve.cli import app
 from fairsieve.config import Config, Expectation, Gates, Schedule, SourceFile
+from fairsieve.screening.auto import constants as auto_constants
 
 PAGE = Path(__file__).with_suffix(".md")
 
@@ -44,11 +46,23 @@ def python_name(name: str) -> str:
     )
 
 
+def constants() -> str:
+    """Each assignment in the module, with the docstring that follows it."""
+    body = ast.parse(inspect.getsource(auto_constants)).body[1:]
+    rows = (
+        f"| `{ast.unparse(line.targets[0])}` | {ast.unparse(line.value)} | {' '.join(text.value.value.split())} |"
+        for line, text in zip(body[::2], body[1::2], strict=True)
+    )
+    return "\n".join(
+        ["| constant | value | what it is, and what it trades |", "| --- | --- | --- |", *rows]
+    )
+
+
 def render() -> str:
     parts = [
         "# Reference",
-        "Generated from the code: [configuration](#configuration), [commands](#commands) and "
-        "[Python](#python).",
+        "Generated from the code: [configuration](#configuration), [commands](#commands), "
+        "[Python](#python) and [the constants of `auto`](#the-constants-of-auto).",
         "## Configuration",
         keys(Config),
         "## A source, and `read`",
@@ -64,6 +78,9 @@ def render() -> str:
         *starmap(command, get_command(app).commands.items()),
         "## Python",
         *map(python_name, fairsieve.__all__),
+        "## The constants of `auto`",
+        "These are not settings. Effects on labels are in log odds.",
+        constants(),
     ]
     return "\n\n".join(parts) + "\n"
 

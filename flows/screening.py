@@ -14,4 +14,4 @@ def screen_flow(run: RunContext) -> Result:
     trusted = run.runner.call(
         "Screening sources", tasks.screen_sources, sources, agreement, run.config
     )
-    return run.publish(RunOutput(trusted.result))
+    return run.publish(RunOutput(trusted.result, findings=trusted.findings))

@@ -31,11 +31,12 @@ def run_flow(run: RunContext) -> Result:
     fit = partial(fan_out, "Fitting models for them", tasks.fit_member)
     pool = fit_pool(rows.training, config.base, fit, earlier=pool)
 
-    scored = call("Scoring the pool", tasks.score_pool, rows, pool, config)
+    bags = fan_out("Fitting the guard's bags", tasks.fit_bag, rows.bags) if rows.bags else []
+    scored = call("Scoring the pool", tasks.score_pool, rows, pool, config, bags)
     names = list(dict.fromkeys(config.learners))
     learners = fan_out("Training learners", tasks.train_learner, names, scored, config)
     result = select(trusted.result, scored, learners, config)
 
     model = next(each.model for each in learners if each.record.name == result.selected)
     candidate = Candidate.of(model, rows.groups, split, trusted, agreement)
-    return run.publish(RunOutput(result, learners, candidate))
+    return run.publish(RunOutput(result, learners, candidate, trusted.findings))

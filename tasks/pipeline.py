@@ -8,7 +8,7 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 
-from fairsieve.learners import crossfit
+from fairsieve.learners import crossfit, guard
 from fairsieve.steps import (
     admit,
     agree,
@@ -57,6 +57,7 @@ screen_sources = as_task("screen", screen.screen_admitted)
 split_rows = as_task("split", split.split_rows)
 prepare_rows = as_task("find groups", prepare.prepare)
 fit_member = as_task("fit a pool member", crossfit.fit_member)
+fit_bag = as_task("fit a bag of sources", guard.fit_bag)
 find_strata = as_task("find hidden strata", strata.add_strata)
 score_pool = as_task("score the pool", train.score_pool)
 train_learner = as_task("train a learner", evaluate.train_and_evaluate)

@@ -21,7 +21,7 @@ _LIBRARIES = (
     "prefect",
 )
 
-Standing = Literal["trusted", "rejected", "quarantined"]
+Standing = Literal["trusted", "trimmed", "rejected", "quarantined"]
 Status = Literal["completed", "no_majority", "gate_failed", "unchanged"]
 
 
@@ -44,6 +44,16 @@ class FileRecord(Record):
     sha256: str
 
 
+class FindingRecord(Record):
+    kind: str
+    column: str | None
+    """The column at fault: the target, if the labels are."""
+    rule: str | None
+    """In the syntax of groups. None stands for all rows."""
+    rows: int
+    detail: str
+
+
 class SourceRecord(Record):
     name: str
     rows: int
@@ -64,6 +74,7 @@ class SourceRecord(Record):
     highlights: list[str] = []
     """Those of the notes that the summary shows."""
     checks: list[Check] = []
+    findings: list[FindingRecord] = []
 
 
 class SplitRecord(Record):
@@ -211,6 +222,22 @@ class StressRecord(Record):
     fairness: float | None
     bad_admitted: int
     honest_rejected: int
+    success: float | None = None
+    """Of a targeted attack: the share of its victims who get the label that it wants."""
+    victim_loss: float | None = None
+    """The model's log loss on the victims, or its squared error for a quantity."""
+    plan: str | None = None
+
+
+class GuardRecord(Record):
+    sources: int
+    """K"""
+    bags: list[list[str]]
+    risk_without: float
+    log_loss_without: float | None = None
+    """The selected learner's, on the same test rows, were its scores not clipped."""
+    certified: float | None = None
+    """The share of the test rows whose decision no K sources could change."""
 
 
 class Change(Record):
@@ -251,6 +278,7 @@ class Result(Record):
     """The class that rates count."""
     threshold: float | None = None
     """The cut-off that ships, before any adjustment for fairness."""
+    guard: GuardRecord | None = None
     learners: list[LearnerRecord] = []
     groups: list[GroupRecord] = []
     by_source: list[SourceFigures] = []

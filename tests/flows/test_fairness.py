@@ -6,6 +6,7 @@ from fairlearn.metrics import demographic_parity_difference
 from fairsieve.flows.stress import stress_flow
 from fairsieve.report.summary import markdown
 from fairsieve.report.tables import stress_tables
+from fairsieve.steps.harm import TARGETED
 from fairsieve.tracking.store import connect
 from tests.flows.support import children, run, selected
 from tests.support import lenders, write
@@ -82,7 +83,7 @@ def test_weights_withstand_a_bad_majority_and_the_reference_evaluates(tmp_path):
 
 
 def test_stress_shows_what_filters_save(tmp_path):
-    result = run(write(lenders(3, 600), tmp_path), stress_flow, repeats=1)
+    result = run(write(lenders(3, 600), tmp_path), stress_flow, repeats=1, guard=1)
     accuracy = stress_tables(result)["accuracy"]
     assert len(accuracy) == 12
     biased = stress_tables(result)["fairness"].loc["OL: copy the protected value to the label"]
@@ -92,3 +93,10 @@ def test_stress_shows_what_filters_save(tmp_path):
         a.path for a in client.list_artifacts(result.mlflow_run_id)
     }
     assert "worst_fairness/flea" in client.get_run(result.mlflow_run_id).data.metrics
+    success = stress_tables(result)["success"]
+    assert list(success.index) == [*TARGETED, "worst"]
+    assert list(success.columns[-3:]) == ["guard", "auto + guard", "oracle"]
+    assert success.loc["forced slice", "none"] >= success.loc["forced slice", "oracle"]
+    adapted = [each for each in result.stress if (each.attack, each.filter) == ("adaptive", "auto")]
+    assert [each.bad_admitted for each in adapted] == [1]
+    assert any(adapted[0].plan in note for note in result.notes)

@@ -6,6 +6,7 @@ from fairsieve import InputError
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups
 from fairsieve.groups.parsing import parse_rule
+from fairsieve.table.frames import expand_dates
 from tests.support import lenders
 
 TABLE = lenders(1)["s0"]
@@ -59,3 +60,16 @@ def test_too_many_groups_name_the_column():
     table = pd.DataFrame({"zip": np.arange(5000).astype(str), "sex": ["F", "M"] * 2500})
     with pytest.raises(InputError, match="'zip' has 5,000 values"):
         declare_groups(table, ["sex", "zip"])
+
+
+def test_rules_compare_days_alike_in_a_table_and_among_its_features():
+    days = pd.DataFrame({"seen": pd.date_range("2023-12-25", "2025-01-05", freq="7h")})
+    text = "2024-02-29 <= seen < 2025-01-01"
+    expected = ((days["seen"] >= "2024-02-29") & (days["seen"] < "2025-01-01")).to_numpy()
+    for frame in (days, expand_dates(days)):
+        assert str(rule := parse_rule(text, frame)) == text
+        assert (rule.holds(frame) == expected).all()
+    with pytest.raises(InputError, match="year-month-day"):
+        parse_rule("seen >= 03/04/2024", days)
+    with pytest.raises(InputError, match="a column of dates with a day"):
+        parse_rule("age >= 2024-01-01", pd.DataFrame({"age": [1.0]}))

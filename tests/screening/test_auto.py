@@ -73,13 +73,13 @@ def test_another_population_gets_a_note_and_is_kept():
     sources = lenders(rows=3000)
     sources["s0"] = sources["s0"].query("debt_ratio > 0.5")
     sources["s1"] = sources["s1"].query("sex == 'Female'")
-    sources["s2"] = sources["s2"].assign(history_years=0)
+    sources["s2"] = sources["s2"].assign(age=0)
     verdicts = screen(sources).verdicts
     assert (verdicts["verdict"] == "trusted").all()
     assert verdicts["notes"].tolist() == [
         "a different population, in debt_ratio",
         "every sex value is Female, unlike in most sources",
-        "every history_years value is 0, unlike in most sources",
+        "every age value is 0, unlike in most sources",
         "",
         "",
     ]

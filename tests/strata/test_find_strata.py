@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.strata import PLANTED, errors, noise, recover, table
 from fairsieve import InputError, find_strata
-from fairsieve.strata.conditions import Conditions
+from fairsieve.groups.conditions import Conditions
 from fairsieve.strata.search import propose
 from fairsieve.table.weights import Sampling
 

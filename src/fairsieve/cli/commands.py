@@ -145,7 +145,8 @@ def screen(
 
         checked = load_config(config, flags.overrides(files, settings))
         folder = choose_folder(checked.out)
-        result = save_result(screen_files(checked).result, folder)
+        screened = screen_files(checked)
+        result = save_result(screened.result, folder, screened.findings)
     finish(result, json)
 
 

@@ -30,6 +30,8 @@ _FLAGS = {
     "categorical": _flag(list[str], _COLUMNS, "A,B", "Number columns that are categories."),
     "filter": _flag(str, _SCREENING, "NAME", "auto (default), flea, discrepancy, weights, none."),
     "false_alarm_rate": _flag(float, _SCREENING, "RATE", "For auto; 0.05 by default."),
+    "salvage": _flag(bool, _SCREENING, "", "Use the rest of a source whose findings are confined."),
+    "guard": _flag(int, _SCREENING, "K", "Bound what any K sources can do to a score."),
     "trust": _flag(list[str], _SCREENING, "A,B", "Sources to keep whatever the filter finds."),
     "exclude": _flag(list[str], _SCREENING, "A,B", "Sources to leave out."),
     "max_bad": _flag(int, _SCREENING, "N", "How many sources flea drops."),
@@ -79,11 +81,11 @@ _COMMON = (
     "out",
 )
 _SOURCES = ("source_column", "false_alarm_rate", "exclude", "max_bad", "reference")
-_FLOW = ("test", "blind", "experiment", "runner", "dask_address")
+_FLOW = ("guard", "test", "blind", "experiment", "runner", "dask_address")
 _JUDGING = ("loss", "threshold", "recall", "capacity", "miss_cost")
 INIT = ("target", "protected", "groups", "source_column", *_ABOUT_ROWS, "drop")
 AUDIT = (*_COMMON, "prediction", *_JUDGING)
-SCREENING = (*_COMMON, "filter", "trust", "split", *_SOURCES)
+SCREENING = (*_COMMON, "filter", "trust", "salvage", "split", *_SOURCES)
 STRESS = (*_COMMON, *_SOURCES, "repeats", *_FLOW)
 TRAINING = (
     *SCREENING,

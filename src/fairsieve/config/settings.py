@@ -24,6 +24,7 @@ from fairsieve.learners.catalogue import LearnerName
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.fair.constraint import BLIND_THRESHOLDS, PENALISED_ODDS, TOLERANCE
+from fairsieve.learners.guard import MAX_GUARDED
 from fairsieve.learners.risks import Slack
 from fairsieve.metrics.fairness import Criterion
 from fairsieve.metrics.losses import LossName
@@ -141,7 +142,11 @@ class Config(Settings):
     filter: FilterName = "auto"
     """How sources are screened."""
     false_alarm_rate: float = Field(FALSE_ALARM_RATE, gt=0, lt=1)
-    """For `auto`, the most that a run on clean sources should reject any."""
+    """For `auto`, the share of runs on clean sources that its tests are set to reject any in."""
+    salvage: bool = False
+    """Use the rest of a source whose findings are confined. Its verdict is then `trimmed`."""
+    guard: int = Field(0, ge=0, le=MAX_GUARDED)
+    """Bound what any this many of the used sources can do to a score, detected or not."""
     trust: Names = ()
     """Sources that are kept whatever the filter finds."""
     exclude: Names = ()
@@ -244,6 +249,14 @@ class Config(Settings):
             raise ValueError("tolerance and fairness_method have no effect without --fairness")
         if self.filter == "weights" and not self.reference:
             raise ValueError("the weights filter needs rows that you trust. Give --reference FILE")
+        if self.guard and self.filter == "weights":
+            raise ValueError(
+                "guard needs sources that each teach alone, and the weights filter blends them. Keep one"
+            )
+        if self.guard and self.fairness and self.adjusts_by == "penalty":
+            raise ValueError(
+                "the penalty method alters the scores that guard has bounded. Leave out guard, or use fairness_method: thresholds, which cannot be blind"
+            )
         if self.split == "time" and not self.time_column:
             raise ValueError("a split by time needs the rows' times. Name them with --time-column")
         if self.split == "sources" and self.test:
@@ -278,6 +291,7 @@ class Config(Settings):
             self.false_alarm_rate,
             self.trust,
             self.exclude,
+            self.salvage,
         )
 
     def roles(self, target_column: str) -> Roles:

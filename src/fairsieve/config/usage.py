@@ -10,7 +10,7 @@ _RULES = ("threshold", "recall", "capacity", "miss_cost")
 _FIGURES = ("loss", "min_group_rows", "max_strata")
 _LEARNING = ("fairness", "tolerance", "fairness_method", "learners", "base", "slack")
 _PROMOTION = ("registered_model", "gates")
-_VERDICTS = ("filter", "trust")
+_VERDICTS = ("filter", "trust", "salvage")
 _SOURCES = (
     "source_column",
     "expectations",
@@ -24,9 +24,9 @@ _SOURCES = (
 _NOT_TRAINING = (*_RULES, *_FIGURES, *_LEARNING, *_PROMOTION, "prediction")
 _UNUSED = {
     "run": ("prediction", "repeats"),
-    "screen": (*_NOT_TRAINING, "blind", "repeats"),
+    "screen": (*_NOT_TRAINING, "blind", "guard", "repeats"),
     "stress": (*_NOT_TRAINING, *_VERDICTS, "split"),
-    "audit": (*_LEARNING, *_PROMOTION, *_VERDICTS, *_SOURCES, "blind", "split", "repeats"),
+    "audit": (*_LEARNING, *_PROMOTION, *_VERDICTS, *_SOURCES, "blind", "guard", "split", "repeats"),
 }
 
 

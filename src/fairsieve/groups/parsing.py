@@ -10,10 +10,12 @@ import pandas as pd
 
 from fairsieve.errors import InputError, suggestion
 from fairsieve.groups.rules import Condition, Operator, Rule
+from fairsieve.io.dates import looks_like_date
 from fairsieve.io.spelling import (
     as_text,
     categorical,
     find_column,
+    is_date_column,
     is_number_column,
     name_key,
     value_key,
@@ -72,22 +74,24 @@ def parse_rule(text: str, frame: pd.DataFrame, must_occur: bool = True) -> Rule:
                 "around a name or value that holds one of those signs or words."
             )
         position = match.end()
-        values = frame[find_column(_unquoted(match["column"]), frame.columns, f"rule {text!r}")]
+        column = find_column(_unquoted(match["column"]), frame.columns, f"rule {text!r}")
         if match["low"]:
             flipped = match["low_operator"].replace("<", ">")
-            conditions.append(_condition(values, flipped, match["low"], text))
+            conditions.append(_condition(frame, column, flipped, match["low"], text))
         if match["operator"]:
             sign = _SIGNS.get(match["operator"].lower(), match["operator"])
-            conditions.append(_condition(values, sign, _unquoted(match["value"]), text, must_occur))
+            value = _unquoted(match["value"])
+            conditions.append(_condition(frame, column, sign, value, text, must_occur))
         else:
-            conditions.append(Condition(str(values.name), "is missing"))
+            conditions.append(Condition(column, "is missing"))
     return Rule(tuple(conditions))
 
 
 def _condition(
-    values: pd.Series, sign: str, value: str, rule: str, must_occur: bool = True
+    frame: pd.DataFrame, column: str, sign: str, value: str, rule: str, must_occur: bool = True
 ) -> Condition:
-    column, operator = str(values.name), cast(Operator, sign)
+    values, operator = frame[column], cast(Operator, sign)
+    is_dated = is_date_column(values) or f"{column}.month" in frame
     if operator in ("=", "!="):
         known = [as_text(each) for each in values.dropna().unique().tolist()]
         matches = [text for text in known if value_key(text) == value_key(value)]
@@ -95,7 +99,20 @@ def _condition(
             hint = suggestion(value, known)
             raise InputError(f"rule {rule!r}: column {column!r} has no value {value!r}. {hint}")
         return Condition(column, operator, value if value in matches or not matches else matches[0])
+    if is_dated and looks_like_date(value):
+        return Condition(column, operator, _day(value, rule))
     number = pd.to_numeric(pd.Series([value]), errors="coerce").iloc[0]
     if not is_number_column(values) or pd.isna(number):
-        raise InputError(f"rule {rule!r}: {operator} compares a column of numbers with a number.")
+        raise InputError(
+            f"rule {rule!r}: {operator} compares a column of numbers with a number, or a column of "
+            "dates with a day such as 2024-03-01."
+        )
     return Condition(column, operator, float(number))
+
+
+def _day(text: str, rule: str) -> str:
+    """Only year first, since a rule has no other dates beside it to show an order."""
+    day = pd.to_datetime(text, format="%Y-%m-%d", errors="coerce")
+    if pd.isna(day):
+        raise InputError(f"rule {rule!r}: write {text!r} as year-month-day, such as 2024-03-01.")
+    return f"{day:%Y-%m-%d}"

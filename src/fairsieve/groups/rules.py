@@ -13,7 +13,8 @@ import pandas as pd
 
 from fairsieve.arrays import Mask
 from fairsieve.io.numbers import numbers_of
-from fairsieve.io.spelling import as_text, respell
+from fairsieve.io.spelling import as_text, is_date_column, respell
+from fairsieve.table.frames import fractional_years
 
 Operator = Literal["=", "!=", "<", "<=", ">", ">=", "is missing"]
 
@@ -31,7 +32,8 @@ def _quoted(text: str) -> str:
 
 @dataclass(frozen=True)
 class Condition:
-    """A missing value meets no condition but "is missing"."""
+    """A missing value meets no condition but "is missing". A comparison is with a number, or
+    with a day, such as "2024-03-01"."""
 
     column: str
     operator: Operator
@@ -45,12 +47,19 @@ class Condition:
         return f"{_quoted(self.column)} {self.operator}{value}"
 
 
+def _as_number(bound: str | float) -> float:
+    """A day becomes the number that it is among a model's features."""
+    if isinstance(bound, str):
+        return float(fractional_years(pd.Series([pd.Timestamp(bound)])).iloc[0])
+    return bound
+
+
 def which_hold(conditions: Sequence[Condition], values: pd.Series) -> Mask:
     """Whether each value (down) meets each condition (across). The column is read only once."""
     signs = {each.operator for each in conditions}
     missing = values.isna().to_numpy()
     if signs & _COMPARISONS.keys():
-        numbers = numbers_of(values)
+        numbers = numbers_of(fractional_years(values) if is_date_column(values) else values)
     if signs & {"=", "!="}:
         spelled = respell(values, as_text).cat
         codes, code_of = spelled.codes.to_numpy(), dict(zip(spelled.categories.tolist(), count()))
@@ -59,7 +68,7 @@ def which_hold(conditions: Sequence[Condition], values: pd.Series) -> Mask:
         if condition.operator == "is missing":
             return missing
         if compare := _COMPARISONS.get(condition.operator):
-            return np.asarray(compare(numbers, condition.value))
+            return np.asarray(compare(numbers, _as_number(condition.value)))
         matches = codes == code_of.get(condition.value, -2)
         return np.asarray(matches if condition.operator == "=" else ~matches & ~missing)
 

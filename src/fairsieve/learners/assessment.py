@@ -42,6 +42,8 @@ class Holdout:
     groups: Sequence[Rule]
     """The groups to report, which include the pool's."""
     means: GroupMeans
+    opinions: Floats | None = None
+    """The scores of the guard's bags, if there is one."""
 
     @classmethod
     def of(

@@ -3,40 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from fairsieve.arrays import Array, Floats
-from fairsieve.errors import ServiceError
+from fairsieve.native import load_lightgbm, repeatable
 from fairsieve.table.weights import Sampling
 from fairsieve.threads import native_threads
 
-_PARAMETERS = {
-    "learning_rate": 0.1,
-    "num_leaves": 31,
-    "min_data_per_group": 20,
-    # With these two, the trees do not depend on the number of threads.
-    "deterministic": True,
-    "force_col_wise": True,
-    "verbosity": -1,
-}
+_PARAMETERS = {"learning_rate": 0.1, "num_leaves": 31, "min_data_per_group": 20}
 _MAX_ROUNDS, _PATIENCE = 200, 10
 _ROUNDS_WITHOUT_STOPPING = 50
 _MIN_ROWS_TO_STOP, _MIN_ROWS_OF_A_CLASS = 1000, 10
-
-
-def _lightgbm() -> ModuleType:
-    """Imported on first use, so that all else works where its system library is missing."""
-    try:
-        import lightgbm
-    except OSError as error:
-        raise ServiceError(
-            f"LightGBM cannot load ({error}). Install OpenMP: `apt install libgomp1` on Debian, "
-            "or `brew install libomp` on macOS."
-        ) from None
-    return lightgbm
 
 
 @dataclass(frozen=True)
@@ -45,7 +24,7 @@ class BoostedTrees:
 
     @cached_property
     def _booster(self) -> Any:
-        return _lightgbm().Booster(model_str=self.text)
+        return load_lightgbm().Booster(model_str=self.text)
 
     def predict(self, codes: Floats) -> Floats:
         return np.asarray(self._booster.predict(codes, num_threads=native_threads()))
@@ -70,10 +49,10 @@ def fit_trees(
 
     Where there are rows to spare, a tenth of the people say when to stop adding trees.
     """
-    lightgbm, stops = _lightgbm(), sampling.folds(10, "stopping") == 0
+    lightgbm, stops = load_lightgbm(), sampling.folds(10, "stopping") == 0
     objective = {0: "regression", 2: "binary"}.get(classes, "multiclass")
     parameters = _PARAMETERS | {"objective": objective, "num_class": classes if classes > 2 else 1}
-    parameters |= {"seed": seed % 2**31, "num_threads": native_threads()}
+    parameters |= repeatable(seed)
 
     def dataset(rows: Array | slice, reference: Any = None) -> Any:
         return lightgbm.Dataset(

@@ -24,6 +24,7 @@ from fairsieve.learners.decision_list import DecisionList, Step
 from fairsieve.learners.ensemble import Combiner, Ensemble
 from fairsieve.learners.fair.penalty import Adjustment, Penalised
 from fairsieve.learners.group_vote import Vote
+from fairsieve.learners.guard import Guard
 from fairsieve.learners.linear import LinearModel
 from fairsieve.learners.pool import Member, Pool
 from fairsieve.learners.predictors import Predictor
@@ -64,8 +65,7 @@ class _Files:
 
 
 def write(model: Model, folder: Path) -> Json:
-    files, pool, target = _Files(folder), model.ensemble.pool, model.target
-    calibration = model.ensemble.calibration
+    files, target = _Files(folder), model.target
     return {
         "formats": dict(model.formats),
         "bands": {name: list(cuts) for name, cuts in model.bands.items()},
@@ -74,39 +74,52 @@ def write(model: Model, folder: Path) -> Json:
             for each in model.schema.columns
         ],
         "target": {"classes": target.classes, "positive": target.positive, "span": target.span},
-        "features": _write_encoder(pool.encoder),
-        "groups": list(map(_write_rule, pool.groups)),
-        "members": [
-            {"name": each.name, "group": each.group} | _write_predictor(each.predictor, files)
-            for each in pool.members
-        ],
-        "combiner": _write_combiner(model.ensemble.combiner, files),
-        "calibration": calibration and _write_calibration(calibration),
+        **_write_ensemble(model.ensemble, files),
         "decision": model.decision and _write_decision(model.decision),
-        "adjustment": model.adjustment and _write_adjustment(model.adjustment, files),
+        # A guard is a kind of adjustment, so that a reader which lacks it refuses the model.
+        "adjustment": _write_adjustment(model.guard or model.adjustment, files),
         "files": files.hashes,
     }
 
 
 def read(stored: Json, folder: Path) -> Json:
     """The arguments of `Model`."""
-    files, target = _Files(folder, stored["files"]), stored["target"]
+    files, facts = _Files(folder, stored["files"]), stored["target"]
+    target = Target(tuple(facts["classes"]), facts["positive"], facts["span"])
+    columns = (Column(each["name"], each["kind"], each["spellings"]) for each in stored["columns"])
+    return {
+        "schema": Schema(tuple(columns)),
+        "ensemble": _read_ensemble(stored, target, files),
+        "decision": stored["decision"] and _read_decision(stored["decision"]),
+        "formats": stored["formats"],
+        "bands": stored["bands"],
+        **(_read_adjustment(stored["adjustment"], target, files) if stored["adjustment"] else {}),
+    }
+
+
+def _write_ensemble(ensemble: Ensemble, files: _Files) -> Json:
+    pool, calibration = ensemble.pool, ensemble.calibration
+    return {
+        "features": _write_encoder(pool.encoder),
+        "groups": list(map(_write_rule, pool.groups)),
+        "members": [
+            {"name": each.name, "group": each.group} | _write_predictor(each.predictor, files)
+            for each in pool.members
+        ],
+        "combiner": _write_combiner(ensemble.combiner, files),
+        "calibration": calibration and _write_calibration(calibration),
+    }
+
+
+def _read_ensemble(stored: Json, target: Target, files: _Files) -> Ensemble:
     pool = Pool(
-        Target(tuple(target["classes"]), target["positive"], target["span"]),
+        target,
         _read_encoder(stored["features"]),
         tuple(map(_read_rule, stored["groups"])),
         tuple(Member(m["name"], m["group"], _read_predictor(m, files)) for m in stored["members"]),
     )
     calibration = stored["calibration"] and _read_calibration(stored["calibration"])
-    columns = (Column(each["name"], each["kind"], each["spellings"]) for each in stored["columns"])
-    return {
-        "schema": Schema(tuple(columns)),
-        "ensemble": Ensemble(pool, _read_combiner(stored["combiner"], files), calibration),
-        "decision": stored["decision"] and _read_decision(stored["decision"]),
-        "adjustment": stored["adjustment"] and _read_adjustment(stored["adjustment"], files),
-        "formats": stored["formats"],
-        "bands": stored["bands"],
-    }
+    return Ensemble(pool, _read_combiner(stored["combiner"], files), calibration)
 
 
 def _of_kind(stored: Json, **readers: Callable[[], Any]) -> Any:
@@ -208,18 +221,35 @@ def _read_combiner(stored: Json, files: _Files) -> Any:
     return _of_kind(stored, decision_list=decision_list, vote=vote, mixture=mixture)
 
 
-def _write_adjustment(adjustment: Adjustment, files: _Files) -> Json:
-    if not isinstance(adjustment, Penalised):
-        raise TypeError(f"{adjustment!r} has no form as plain data")
-    features, coefficients = adjustment.encoder, files.put_array(adjustment.coefficients)
-    return {"kind": "penalty", "features": _write_encoder(features), "coefficients": coefficients}
+def _write_adjustment(adjustment: Adjustment | Guard | None, files: _Files) -> Json | None:
+    match adjustment:
+        case None:
+            return None
+        case Penalised(encoder=features, coefficients=coefficients):
+            own = {
+                "features": _write_encoder(features),
+                "coefficients": files.put_array(coefficients),
+            }
+            return {"kind": "penalty"} | own
+        case Guard(guarded, bags):
+            return {
+                "kind": "guard",
+                "sources": guarded,
+                "bags": [_write_ensemble(b, files) for b in bags],
+            }
+    raise TypeError(f"{adjustment!r} has no form as plain data")
 
 
-def _read_adjustment(stored: Json, files: _Files) -> Any:
-    def penalty() -> Penalised:
-        return Penalised(_read_encoder(stored["features"]), files.get_array(stored["coefficients"]))
+def _read_adjustment(stored: Json, target: Target, files: _Files) -> Any:
+    def penalty() -> Json:
+        coefficients = files.get_array(stored["coefficients"])
+        return {"adjustment": Penalised(_read_encoder(stored["features"]), coefficients)}
 
-    return _of_kind(stored, penalty=penalty)
+    def guard() -> Json:
+        bags = [_read_ensemble(each, target, files) for each in stored["bags"]]
+        return {"guard": Guard(stored["sources"], bags)}
+
+    return _of_kind(stored, penalty=penalty, guard=guard)
 
 
 def _write_calibration(calibration: Calibration) -> Json:

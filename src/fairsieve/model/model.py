@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Array, Floats
+from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.errors import require_choice
 from fairsieve.groups.bands import Bands
 from fairsieve.io.cleaning import Formats, Typed, clean
@@ -15,6 +16,7 @@ from fairsieve.io.spelling import as_text, name_key
 from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.penalty import Adjustment, adjusted
+from fairsieve.learners.guard import Guard
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.schema import Schema
 from fairsieve.table.target import Target
@@ -33,6 +35,7 @@ class Model:
     bands: Bands = field(default_factory=dict)
     decision: DecisionRule | None = None
     """Without one, the prediction is the likeliest class."""
+    guard: Guard | None = None
 
     @property
     def target(self) -> Target:
@@ -56,7 +59,10 @@ class Model:
         return self._scores(self.features(typed))
 
     def _scores(self, features: pd.DataFrame) -> Floats:
-        return self.adjusted(self.ensemble.scores(features), features)
+        scores = self.ensemble.scores(features)
+        if self.guard:
+            scores = self.guard.clipped(scores, self.guard.opinions(features))
+        return self.adjusted(scores, features)
 
     def adjusted(self, scores: Floats, features: pd.DataFrame) -> Floats:
         return adjusted(scores, features, self.adjustment, self.target.positive)
@@ -68,8 +74,19 @@ class Model:
         selected = self.decision.select(scores[:, self.target.positive], features)
         return self.target.of_selected(selected)
 
+    def certified(self, opinions: Floats, features: pd.DataFrame) -> Mask:
+        """Which rows' decisions no K sources could change. They could move a score to that of any
+        bag, and no further, so those are the rows on which all bags agree by a margin."""
+        low, high = opinions[0], opinions[-1]
+        if len(self.target.classes) == 2:
+            positive = np.arange(2) == self.target.positive
+            least, most = np.where(positive, low, high), np.where(positive, high, low)
+            return np.asarray(self.decide(least, features) == self.decide(most, features))
+        is_best = np.arange(low.shape[1]) == low.argmax(axis=1)[:, None]
+        return np.asarray(low.max(axis=1) > np.where(is_best, 0, high).max(axis=1))
+
     def rules(self) -> list[str]:
-        steps = (self.ensemble, self.adjustment, self.decision)
+        steps = (self.ensemble, self.guard, self.adjustment, self.decision)
         return [rule for step in steps if step for rule in step.rules()]
 
     def score_table(self, typed: pd.DataFrame) -> pd.DataFrame:

@@ -1,14 +1,26 @@
 """Charts, drawn without pyplot so that tasks can draw at the same time."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from fairsieve.report.tables import stress_tables
+from fairsieve.report.tables import HARMS, STRESS_HEADINGS, stress_tables
 from fairsieve.results import Result
 
 _BLUE, _RED, _GREY = "#2b6cb0", "#c53030", "#718096"
+_DEFENCES = {
+    "none": ("X", _RED),
+    "discrepancy": ("s", "C1"),
+    "flea": ("d", "C2"),
+    "auto": ("^", "C0"),
+    "weights": ("v", "C4"),
+    "guard": ("P", "C5"),
+    "auto + guard": ("*", "C9"),
+    "oracle": ("o", "black"),
+}
 _LEAST_SCALE = 0.3
 _MAX_GROUPS = 30
 _MAX_LABELLED_SOURCES = 50
@@ -39,21 +51,30 @@ def group_risks(groups: pd.DataFrame, learner: str) -> Figure:
 
 def stress(result: Result) -> Figure:
     tables = stress_tables(result)
-    figure = Figure(figsize=(5 + 4 * len(tables), 6), layout="constrained")
-    panels = figure.subplots(1, len(tables), sharey=True, squeeze=False)[0]
-    for axes, (name, table) in zip(panels, tables.items(), strict=True):
-        for place, (defence, marker) in enumerate(zip(table.columns, "Xsd^vo", strict=False)):
-            heights = np.arange(len(table)) + 0.6 * (place / (table.shape[1] - 1) - 0.5)
-            colour = {"none": _RED, "oracle": "black"}.get(
-                defence, f"C{(0, 0, 1, 2, 4)[place % 5]}"
+    rows = [row for harms in (False, True) if (row := [n for n in tables if (n in HARMS) == harms])]
+    heights = [len(tables[row[0]]) + 1 for row in rows]
+    figure = Figure(figsize=(12, 0.6 + 0.42 * sum(heights)), layout="constrained")
+    mosaic: Any = [[row[0], row[-1]] for row in rows]
+    legend = {}
+    for name, axes in figure.subplot_mosaic(mosaic, height_ratios=heights).items():
+        table = tables[name]
+        for place, defence in enumerate(table.columns):
+            places = np.arange(len(table)) + 0.7 * (place / (table.shape[1] - 1) - 0.5)
+            marker, colour = _DEFENCES[defence]
+            (legend[defence],) = axes.plot(
+                table[defence], places, marker, color=colour, markersize=5
             )
-            axes.plot(table[defence], heights, marker, color=colour, label=defence, markersize=5)
         axes.set_yticks(range(len(table)), table.index, fontsize=9)
         axes.set_yticks(np.arange(len(table)) + 0.5, minor=True)
+        axes.tick_params(labelleft=any(name == row[0] for row in rows))
         axes.grid(which="minor", axis="y", alpha=0.3)
-        axes.set(xlabel=f"{name} on clean rows (higher is better)", ylim=(len(table) - 0.5, -0.5))
-        axes.xaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
+        better = "lower" if name in HARMS else "higher"
+        axes.set(
+            xlabel=f"{STRESS_HEADINGS[name]} ({better} is better)", ylim=(len(table) - 0.5, -0.5)
+        )
+        if name != "victim_loss":
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=len(legend))
     return figure
 
 

@@ -3,6 +3,7 @@
 from fairsieve.errors import counted
 from fairsieve.report.columns import AUC, IN_UNITS, LOG_LOSS, goes_by_probabilities, measured, risk
 from fairsieve.report.wording import (
+    guard_in_words,
     outcome_name,
     percent,
     promotion_outcome,
@@ -24,6 +25,7 @@ def headlines(result: Result) -> list[str]:
     sentences = [] if result.command == "audit" else _about_sources(result)
     if result.learners:
         sentences += _about_the_model(result) + _about_fairness(result) + _about_strata(result)
+        sentences += guard_in_words(result)
     if result.changes:
         changed = [f"{change.kind} {change.name}" for change in result.changes]
         sentences.append(f"Since the last run: {_named(changed)}.")
@@ -46,6 +48,8 @@ def _about_sources(result: Result) -> list[str]:
         return ["The sources disagree and no side has a majority, so none is trusted."]
     trusted, rejected, broken = map(result.names_of, ("trusted", "rejected", "quarantined"))
     sentence = f"Of {counted(len(result.sources), 'source')}, {len(trusted)} can be used."
+    if trimmed := result.names_of("trimmed"):
+        sentence += f" Used in part, without the rows at fault: {_named(trimmed)}."
     if rejected:
         sentence += f" Rejected: {_named(rejected)}."
     if broken:

@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 
 from fairsieve.report import charts, columns, wording
 from fairsieve.report.headlines import headlines
-from fairsieve.report.tables import stress_tables
+from fairsieve.report.tables import STRESS_HEADINGS, stress_tables
 from fairsieve.report.wording import percent, risk_name, split_in_words
 from fairsieve.results import Result
 
-_VERDICT_ORDER = ["rejected", "quarantined", "trusted"]
+_VERDICT_ORDER = ["rejected", "quarantined", "trimmed", "trusted"]
 _OF_SCORES = (
     columns.OUTCOME_RATE,
     columns.AUC,
@@ -99,6 +99,7 @@ def render(result: Result) -> str:
         **(_model_tables(result) if result.learners else {}),
         risk=risk_name(result),
         stress=stress_tables(result),
+        stress_headings=STRESS_HEADINGS,
         images=images,
         settings={key: json.dumps(value, ensure_ascii=False) for key, value in settings.items()},
     )

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from typing import get_args
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from fairsieve.errors import counted
 from fairsieve.report import columns
 from fairsieve.report.columns import Figure
 from fairsieve.report.sections import Section, as_markdown
-from fairsieve.report.tables import stress_tables
+from fairsieve.report.tables import STRESS_HEADINGS, stress_tables
 from fairsieve.report.wording import (
     CRITERIA,
     decimal,
     gate_outcome,
+    guard_in_words,
     outcome_name,
     percent,
     points,
@@ -22,14 +24,10 @@ from fairsieve.report.wording import (
     split_in_words,
     tolerance_in_words,
 )
-from fairsieve.results import Figures, LearnerRecord, Promotion, Result
+from fairsieve.results import Figures, LearnerRecord, Promotion, Result, Standing
 
 _MAX_SOURCE_LINES = 12
 _WORST_GROUPS = 5
-_STRESS_HEADINGS = {
-    "accuracy": "Accuracy under attack",
-    "fairness": "Fairness under attack (1 − parity gap)",
-}
 
 
 def _unless_empty(section: Section) -> list[Section]:
@@ -48,11 +46,11 @@ def _some(names: list[str]) -> str:
 
 def _sources(result: Result) -> Section:
     tally = Counter(source.verdict for source in result.sources)
-    kinds = [f"{tally[v]} {v}" for v in ("trusted", "rejected", "quarantined") if tally[v]]
+    kinds = [f"{tally[v]} {v}" for v in get_args(Standing) if tally[v]]
     rows = [[s.verdict, s.name, s.reason] for s in result.sources if s.verdict != "trusted"]
-    trusted = [source for source in result.sources if source.verdict == "trusted"]
-    remarks = [("warning", text, s.name) for s in trusted for text in s.warnings]
-    remarks += [("note", text, s.name) for s in trusted for text in s.highlights]
+    used = [source for source in result.sources if source.verdict in ("trusted", "trimmed")]
+    remarks = [("warning", text, s.name) for s in used for text in s.warnings]
+    remarks += [("note", text, s.name) for s in used for text in s.highlights]
     shared = defaultdict(list)
     for kind, text, name in remarks:
         shared[kind, text].append(name)
@@ -256,8 +254,9 @@ def _legend(result: Result) -> list[Section]:
 def _stress(result: Result) -> list[Section]:
     found = []
     for figure, table in stress_tables(result).items():
-        rows = [[str(attack), *map(percent, row)] for attack, row in table.iterrows()]
-        found.append(Section(_STRESS_HEADINGS[figure], rows, ["attack", *table.columns]))
+        shown = decimal if figure == "victim_loss" else percent
+        rows = [[str(attack), *map(shown, row)] for attack, row in table.iterrows()]
+        found.append(Section(STRESS_HEADINGS[figure], rows, ["attack", *table.columns]))
     return found
 
 
@@ -284,6 +283,9 @@ def sections(result: Result) -> list[Section]:
         found.append(Section(split_in_words(result.split)))
     if result.learners:
         found += [_learners(result), *_decisions(result), _groups(result, result.selected)]
+        found += [Section("The guard", [[each] for each in guard_in_words(result)])] * bool(
+            result.guard
+        )
         found += [*_by_source(result), *_strata(result), *_fairness(result), *_legend(result)]
     found += _stress(result) + _changes(result)
     if result.promotion:

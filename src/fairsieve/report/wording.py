@@ -78,3 +78,19 @@ def promotion_outcome(promotion: Promotion) -> str:
     if promotion.promoted:
         return f"{subject} is the champion" + (f", after version {before}" if before else "")
     return f"{subject} is not promoted" + (f", and version {before} stays" if before else "")
+
+
+def guard_in_words(result: Result) -> list[str]:
+    """What the guard bounds, and what it costs."""
+    if not (guard := result.guard):
+        return []
+    sources, model = counted(guard.sources, "source"), result.chosen
+    bound = f"Whatever any {sources} may hold, each score stays between those of two untouched bags of sources."
+    if guard.certified is not None:
+        bound += f" For {percent(guard.certified)} of the test rows, no {sources} could change the decision."
+    cost = f"The {risk_name(result)} is {percent(model.risk)} with the guard and {percent(guard.risk_without)} without it"
+    if guard.log_loss_without is not None:
+        cost += (
+            f", and the log loss {decimal(model.log_loss)} and {decimal(guard.log_loss_without)}"
+        )
+    return [bound, f"{cost}."]

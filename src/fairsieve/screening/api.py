@@ -1,7 +1,7 @@
 """`screen_sources`: screening on tables that are already in memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import get_args
 
 import pandas as pd
@@ -11,6 +11,7 @@ from fairsieve.groups.declared import split_declarations
 from fairsieve.io.cleaning import clean
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
+from fairsieve.screening.findings import FIELDS
 from fairsieve.screening.screen import Screened, reference_table, screen
 from fairsieve.screening.verdicts import (
     FALSE_ALARM_RATE,
@@ -38,6 +39,11 @@ class Screening:
     """A table for each kind of distance that the filter measured."""
     notes: list[str]
     """Remarks on the screening as a whole."""
+    findings: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=["source", *FIELDS])
+    )
+    """One row for each finding: `source`, `kind`, the `column` at fault, the `rule` that picks its
+    rows (None for all), the number of those `rows`, and the evidence as `detail`."""
 
     @property
     def trusted(self) -> list[str]:
@@ -62,6 +68,7 @@ def screen_sources(
     max_discrepancy: DiscrepancyLimit = "calibrated",
     task: Task | None = None,
     random_state: int = 0,
+    salvage: bool = False,
 ) -> Screening:
     """Find the sources that disagree with the majority.
 
@@ -80,7 +87,7 @@ def screen_sources(
     max_bad : int, optional
         How many sources `flea` drops. The default is just under half.
     false_alarm_rate : float, default 0.05
-        For "auto", the most that a run on clean sources should reject any.
+        For "auto", the share of runs on clean sources that its tests are set to reject any in.
     trust, exclude : sequence of str
         Sources that are kept, or left out, whatever the filter finds.
     id_column : str, optional
@@ -89,7 +96,8 @@ def screen_sources(
     weight_column : str, optional
         Each row's weight within its source. Rows without one above zero are set aside, with a note.
     time_column : str, optional
-        When each row arose. Like the two above, it is no feature.
+        When each row arose. Like the two above, it is no feature. Each period of a source is also
+        compared with that source's history.
     reference : DataFrame, optional
         Rows that you trust, which the `weights` filter compares each source with.
     max_discrepancy : float, "calibrated" or "theory"
@@ -98,6 +106,8 @@ def screen_sources(
         Inferred from the target by default.
     random_state : int, default 0
         Seeds the filters that draw at random.
+    salvage : bool, default False
+        Use the rest of a source whose findings are confined. Its verdict is then "trimmed".
 
     Examples
     --------
@@ -105,15 +115,19 @@ def screen_sources(
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 4, 300))
     >>> sources = {f"s{n}": pd.DataFrame({"x": x[n], "y": x[n] > noise[n]}) for n in range(4)}
     >>> sources["s2"]["y"] = ~sources["s2"]["y"]
-    >>> screen_sources(sources, target="y").trusted
+    >>> screening = screen_sources(sources, target="y")
+    >>> screening.trusted
     ['s0', 's1', 's3']
+    >>> screening.findings[["source", "kind", "column", "rule", "rows"]]
+      source    kind column  rule  rows
+    0     s2  labels      y  None   300
     """
     require_choice("method", method, get_args(FilterName))
     require_choice("task", task, [None, *get_args(Task)])
     if not isinstance(sources, Mapping) or not sources:
         raise InputError("sources must map each source's name to its DataFrame.")
     overrides = _as_tuple(trust), _as_tuple(exclude)
-    options = Filter(method, max_bad, max_discrepancy, false_alarm_rate, *overrides)
+    options = Filter(method, max_bad, max_discrepancy, false_alarm_rate, *overrides, salvage)
     options.check(sources)
     if reference is not None and method != "weights":
         raise InputError("a reference is for the weights filter. Pass method='weights'.")
@@ -134,7 +148,14 @@ def screen_sources(
         kind: each.loc[order, order if each.shape[1] > 1 else each.columns]
         for kind, each in screened.result.distances.items()
     }
-    return Screening(_verdicts(screened, list(sources)), distances, list(screened.result.notes))
+    found = [
+        {"source": name} | each.summary(table.by_source[name], roles)
+        for name in sources
+        for each in screened.result.verdicts[name].findings
+    ]
+    findings = pd.DataFrame(found, columns=["source", *FIELDS], dtype=object).astype({"rows": int})
+    verdicts = _verdicts(screened, list(sources))
+    return Screening(verdicts, distances, list(screened.result.notes), findings)
 
 
 def _row_table(
@@ -175,7 +196,7 @@ def _verdicts(screened: Screened, names: list[str]) -> pd.DataFrame:
             {
                 "name": name,
                 "rows": own.uses().total(),
-                "verdict": "trusted" if verdict.trusted else "rejected",
+                "verdict": verdict.standing,
                 "reason": verdict.reason,
                 "notes": "; ".join([*verdict.notes, *unusable_rows(own)]),
                 "weight": verdict.factor * own.column("weight").sum(),

@@ -22,10 +22,11 @@ MAX_ROWS = 50_000
 
 MIN_ROWS_TO_VOTE = 30
 
+_MAX_INDICATORS = 8
 _MAX_LEVELS = 48
 _MAX_WIDTH = 400
 _RARE_SHARE = 0.05
-_MAX_DESIGN_EFFECT = 4
+MAX_DESIGN_EFFECT = 4
 """As a multiple of the median source's. Or a source could escape every check by claiming that all
 its rows are one person's, or that one row has nearly all the weight."""
 
@@ -76,6 +77,8 @@ class EncodedSources:
     """(rows, indicators): the target as binary facts."""
     source_of_row: Indices
     person_of_row: Keys
+    times: pd.Series | None
+    """Of each row, as the time column has them."""
     count_of_row: Floats
     """Each row's weight, scaled so that a source's sum is its effective sample size. So the
     scale of a source's weights buys it nothing, and a person's repeated rows count as one."""
@@ -101,7 +104,8 @@ class EncodedSources:
             if roles.protected
             else ([], np.zeros(len(features), np.intp))
         )
-        order = np.lexsort((rows.people, outcomes, pattern_of_row, source_of_row))
+        order = np.lexsort((rows.times, rows.people, outcomes, pattern_of_row, source_of_row))
+        times = rows.frame.get(roles.time_column)
         return cls(
             names=list(sources),
             total_weights=np.array(
@@ -117,6 +121,7 @@ class EncodedSources:
             indicators=indicators[order],
             source_of_row=source_of_row,
             person_of_row=rows.people[order],
+            times=times.iloc[order].reset_index(drop=True) if times is not None else None,
             count_of_row=counts[order],
         )
 
@@ -129,6 +134,10 @@ class EncodedSources:
         """The sources that are large enough to judge, or all of them if too few are."""
         large = np.flatnonzero([sample.rows >= MIN_ROWS_TO_VOTE for sample in self.samples])
         return large if len(large) >= MIN_VOTERS else np.arange(len(self.names))
+
+    @cached_property
+    def commonest_indicators(self) -> list[int]:
+        return list(np.argsort(-self.indicators.sum(axis=0), kind="stable")[:_MAX_INDICATORS])
 
     def cut(self, rows: Indices) -> list[SourceSample]:
         """Samples of the sources' sizes, cut from the pooled rows in this order."""
@@ -175,7 +184,7 @@ def _effective_counts(samples: Sequence[Rows], roles: Roles) -> Floats:
 
     sizes = np.array([rows.sampling.effective_size for rows in samples])
     observed = np.array(list(map(observations, samples)))
-    sizes = np.maximum(sizes, observed / (_MAX_DESIGN_EFFECT * np.median(observed / sizes)))
+    sizes = np.maximum(sizes, observed / (MAX_DESIGN_EFFECT * np.median(observed / sizes)))
     scaled = (rows.sampling.scaled(size) for rows, size in zip(samples, sizes, strict=True))
     return np.concatenate([each.weights for each in scaled])
 

@@ -10,7 +10,9 @@ from fairsieve.errors import InputError, counted, listing
 from fairsieve.screening.auto.filter import auto
 from fairsieve.screening.copies import Copies
 from fairsieve.screening.encoded import EncodedSources
+from fairsieve.screening.findings import Finding
 from fairsieve.screening.pairwise import discrepancy_filter, distance_tables, flea
+from fairsieve.screening.salvage import salvage
 from fairsieve.screening.verdicts import (
     MIN_VOTERS,
     REFERENCE,
@@ -33,7 +35,7 @@ _MAX_MEAN_WEIGHT = 10
 @dataclass(frozen=True)
 class Screened:
     table: RowTable
-    """Only the rows of trusted sources are in use, each once."""
+    """Only the rows of trusted sources, and the rest of trimmed ones, are in use, each once."""
     result: FilterResult
 
 
@@ -49,17 +51,28 @@ def screen(
     copies = Copies.find(considered, roles)
     result = _filtered(copies, options, reference, parts)
     verdicts = dict.fromkeys(table.by_source, TOO_SMALL) | result.verdicts
+    if result.has_majority:
+        verdicts = {name: _with_a_finding(verdict) for name, verdict in verdicts.items()}
+    if options.salvage:
+        rest, settled = salvage(
+            copies.table,
+            roles,
+            verdicts,
+            options.trust,
+            lambda rest: _filtered(replace(copies, table=rest), options, reference, parts),
+        )
+        copies, verdicts = replace(copies, table=rest), verdicts | settled
     if roles.weight_column and options.method in VOTING_FILTERS:
         verdicts |= _with_capped_weights(considered, verdicts, options)
     verdicts |= dict.fromkeys(options.exclude, Verdict(False, "excluded by the user"))
     verdicts |= {name: _overruled(verdicts[name]) for name in options.trust if name in verdicts}
 
-    trusted = {name for name in considered.by_source if verdicts[name].trusted}
+    used = {name for name in considered.by_source if verdicts[name].is_used}
     left_out = table.of_sources(table.by_source.keys() - considered.by_source.keys())
-    table = copies.set_aside(trusted) + left_out.map(lambda p: p.set_aside(True, Use.UNTRUSTED))
-    for name, originals in copies.shared_rows(trusted).items():
+    table = copies.set_aside(used) + left_out.map(lambda p: p.set_aside(True, Use.UNTRUSTED))
+    for name, originals in copies.shared_rows(used).items():
         verdicts[name] = _counted_once(verdicts[name], table.by_source[name], list(originals))
-    has_majority = result.has_majority or bool(trusted & set(options.trust))
+    has_majority = result.has_majority or bool(used & set(options.trust))
     return Screened(
         table.map(lambda each: each.with_meta(factor=verdicts[each.source].factor)),
         replace(result, verdicts=verdicts, has_majority=has_majority),
@@ -92,6 +105,13 @@ def _filtered(
     return (flea if options.method == "flea" else discrepancy_filter)(sources, options)
 
 
+def _with_a_finding(verdict: Verdict) -> Verdict:
+    """A filter that only measures distances cannot say where a source went wrong."""
+    if verdict.trusted or verdict.findings:
+        return verdict
+    return replace(verdict, findings=(Finding("distance", None, None, verdict.reason),))
+
+
 def _overruled(verdict: Verdict) -> Verdict:
     if not verdict.trusted:
         verdict = verdict.noting(f"the filter would reject it: {verdict.reason}")
@@ -107,7 +127,7 @@ def _with_capped_weights(
     means = {
         name: float(own.column("weight").mean())
         for name, own in table.by_source.items()
-        if verdicts[name].trusted
+        if verdicts[name].is_used
     }
     if len(means) < MIN_VOTERS:
         return {}

@@ -14,6 +14,7 @@ from fairsieve.metrics.fairness import by_level, measure_gap
 from fairsieve.metrics.losses import prediction_losses
 from fairsieve.screening.attacks import Attack, simulate_attack
 from fairsieve.screening.screen import reference_table, screen
+from fairsieve.screening.targeted import Plan
 from fairsieve.screening.verdicts import REFERENCE, Filter
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
@@ -34,7 +35,7 @@ class Trial:
     clean: Mapping[str, pd.DataFrame]
     holdout: pd.DataFrame
     roles: Roles
-    attack: Attack
+    attack: Attack | Plan
     bad: int
     seed: int
     reference: pd.DataFrame | None = None
@@ -52,9 +53,13 @@ class Trial:
         columns = self.roles.target_column, self.roles.protected
 
         def attacked(rows: pd.DataFrame) -> pd.DataFrame:
-            changed = simulate_attack(
-                rows.drop(columns=about), self.attack, *columns, pooled=pooled, random_state=random
-            )
+            own = rows.drop(columns=about).reset_index(drop=True)
+            if isinstance(self.attack, str):
+                changed = simulate_attack(
+                    own, self.attack, *columns, pooled=pooled, random_state=random
+                )
+            else:
+                changed = self.attack.poisoned(own, random)
             return changed.join(rows[about].reset_index(drop=True))
 
         return dict(self.clean) | {name: attacked(self.clean[name]) for name in self.victims}
@@ -74,12 +79,18 @@ class Trial:
         verdicts = screened.result.verdicts
         return {name: each.factor for name, each in verdicts.items() if each.trusted}
 
+    def mistakes(self, kept: Mapping[str, float]) -> tuple[int, int]:
+        """The bad sources that were kept, and the honest ones that were not."""
+        manipulated = set() if self.attack == "ID" else set(self.victims)
+        return len(manipulated & set(kept)), len(set(self.clean) - manipulated - set(kept))
+
+    def examples(self, kept: Mapping[str, float]) -> Examples:
+        table = self._table.of_sources(kept).map(lambda p: p.with_meta(factor=kept[p.source]))
+        return Examples.to_learn_from(table.gather(), self.roles).condensed()
+
     def result(self, kept: Mapping[str, float], learner: Callable[[], Any]) -> TrialResult:
         """Undefined accuracy and fairness where the filter kept nothing to learn from."""
-        manipulated = set() if self.attack == "ID" else set(self.victims)
-        mistakes = len(manipulated & set(kept)), len(set(self.clean) - manipulated - set(kept))
-        table = self._table.of_sources(kept).map(lambda p: p.with_meta(factor=kept[p.source]))
-        rows = Examples.to_learn_from(table.gather(), self.roles).condensed() if kept else None
+        mistakes, rows = self.mistakes(kept), self.examples(kept) if kept else None
         if rows is None or len(np.unique(rows.outcomes)) < 2:
             return TrialResult(np.nan, np.nan, *mistakes)
         ids = rows.sampling.people if self.roles.id_column else None

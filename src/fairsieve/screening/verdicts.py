@@ -1,12 +1,13 @@
 """What a filter is asked, and what it answers."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import pandas as pd
 
 from fairsieve.errors import InputError, listing, suggestion
+from fairsieve.screening.findings import Finding
 
 FilterName = Literal["auto", "flea", "discrepancy", "weights", "none"]
 DiscrepancyLimit = float | Literal["calibrated", "theory"]
@@ -15,6 +16,7 @@ VOTING_FILTERS: tuple[FilterName, ...] = ("discrepancy", "flea", "auto")
 MIN_VOTERS = 3
 MAX_PAIRWISE_SOURCES = 200
 FALSE_ALARM_RATE = 0.05
+_FINDINGS_IN_A_REASON = 2
 REFERENCE = "\0reference"
 """The name of the trusted reference among the sources, which none of them can have."""
 
@@ -27,6 +29,7 @@ class Filter:
     false_alarm_rate: float = FALSE_ALARM_RATE
     trust: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    salvage: bool = False
 
     def check(self, names: Collection[str]) -> None:
         """Refuse what cannot work for these sources, before any work is done."""
@@ -41,6 +44,11 @@ class Filter:
             raise InputError(
                 f"{self.method} compares every pair of sources, so it takes at most "
                 f"{MAX_PAIRWISE_SOURCES}, and there are {sources:,}. Use the auto filter."
+            )
+        if self.salvage and self.method != "auto":
+            raise InputError(
+                f"salvage needs to know where a source went wrong, and {self.method} does not say. "
+                "Use the auto filter, or leave salvage out."
             )
         if not 0 < self.false_alarm_rate < 1:
             raise InputError(
@@ -68,6 +76,23 @@ class Verdict:
     """What the weights of its rows are multiplied by, in learning."""
     highlights: tuple[str, ...] = ()
     """Those of the notes that belong in a summary."""
+    findings: tuple[Finding, ...] = ()
+    trimmed: bool = False
+    """It is not trusted, but its rows outside the findings are used."""
+
+    @classmethod
+    def of(cls, findings: Sequence[Finding]) -> "Verdict":
+        details = [each.detail for each in findings[:_FINDINGS_IN_A_REASON]]
+        more = [f"and {len(findings) - len(details)} more"] if findings[len(details) :] else []
+        return cls(False, "; ".join(details + more), findings=tuple(findings))
+
+    @property
+    def is_used(self) -> bool:
+        return self.trusted or self.trimmed
+
+    @property
+    def standing(self) -> Literal["trusted", "trimmed", "rejected"]:
+        return "trusted" if self.trusted else "trimmed" if self.trimmed else "rejected"
 
     def noting(self, *notes: str, highlight: bool = False) -> "Verdict":
         highlights = (*self.highlights, *notes) if highlight else self.highlights

@@ -14,6 +14,7 @@ from fairsieve.groups.parsing import column_of
 from fairsieve.io.cleaning import Formats, common_formats
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import find_column, name_key
+from fairsieve.learners.guard import deal_sources
 from fairsieve.screening.screen import reference_table
 from fairsieve.steps.ingest import (
     Source,
@@ -164,6 +165,8 @@ def _given(entry: SourceFile, agreement: Agreement, formats: Formats, config: Co
 def _check_settings(reconciled: Reconciled, names: Sequence[str], config: Config) -> None:
     schema, roles = reconciled.schema, reconciled.roles
     config.filter_options.check(names)
+    if config.guard:
+        deal_sources(set(names) - set(config.exclude), config.guard)  # Refuses too few.
     sound = [t.frame for own in reconciled.tables.values() for t in own if schema.fits(t)]
     if sound:
         declare_groups(roles.features(stack(sound)), roles.declared, config.depth)

@@ -1,21 +1,30 @@
 """The output folder. It appears whole, or not at all."""
 
+import hashlib
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from secrets import token_hex
 
+import pandas as pd
+
 from fairsieve.environment import home
 from fairsieve.errors import InputError, ServiceError
+from fairsieve.io.export import write_csv
 from fairsieve.report.page import render
 from fairsieve.results import Result
 from fairsieve.scratch import scratch_folder
 
 _LEAST_FREE_BYTES = 20_000_000
-RESULT, REPORT, MODEL = "result.json", "report.html", "model"
+_LONGEST_NAME = 60
+RESULT, REPORT, MODEL, FINDINGS = "result.json", "report.html", "model", "findings"
+
+Findings = Mapping[str, pd.DataFrame]
 
 
 def new_folder_name() -> str:
@@ -36,7 +45,7 @@ def choose_folder(out: str | None) -> Path:
 
 
 def _require_vacant(folder: Path) -> None:
-    if any((folder / name).exists() for name in (RESULT, REPORT, MODEL)):
+    if any((folder / name).exists() for name in (RESULT, REPORT, MODEL, FINDINGS)):
         raise InputError(
             f"out: {folder} holds an earlier run. Choose another folder, or remove it."
         )
@@ -62,14 +71,26 @@ def staged(folder: Path) -> Iterator[Path]:
         raise ServiceError(f"Cannot write the results to {folder}: {cause}.") from error
 
 
-def save_result(result: Result, folder: Path) -> Result:
+def save_result(result: Result, folder: Path, findings: Findings | None = None) -> Result:
     """The whole output of a command that trains no model."""
     result = result.model_copy(update={"out": str(folder)})
     with staged(folder) as draft:
         write_result(result, draft)
+        write_findings(findings or {}, draft)
     return result
 
 
 def write_result(result: Result, folder: Path) -> None:
     (folder / RESULT).write_text(result.model_dump_json(indent=2), encoding="utf-8")
     (folder / REPORT).write_text(render(result), encoding="utf-8")
+
+
+def write_findings(findings: Findings, folder: Path) -> None:
+    """One file for each source. A name that a file cannot have is made plain, and gets a hash."""
+    spellings = Counter(name.casefold() for name in findings)
+    for name, rows in findings.items():
+        plain = re.sub(r"[^\w .,()=+-]|^[. -]", "_", name)[:_LONGEST_NAME]
+        if plain != name or spellings[name.casefold()] > 1:
+            plain += f"-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+        (folder / FINDINGS).mkdir(exist_ok=True)
+        write_csv(rows, folder / FINDINGS / f"{plain}.csv")

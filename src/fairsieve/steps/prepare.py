@@ -2,7 +2,7 @@
 the bands and the encoder. Then find the groups."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,15 @@ from fairsieve.io.cleaning import Formats
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import name_key
 from fairsieve.learners.crossfit import TrainingSet
+from fairsieve.learners.guard import Bag, deal_sources
 from fairsieve.results import SplitRecord
 from fairsieve.steps.agree import Agreement
 from fairsieve.steps.screen import TrustedRows
 from fairsieve.steps.split import Split, returning_people, untested_sources
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
+from fairsieve.table.roles import Roles
+from fairsieve.table.rows import RowTable
 from fairsieve.table.schema import Schema
 
 
@@ -53,6 +56,8 @@ class Prepared:
     nesting: list[str]
     split: SplitRecord
     notes: list[str]
+    bags: Sequence[Bag]
+    """The guard's, if there is one."""
     strata: Sequence[Rule] = ()
     """The groups that the search added."""
 
@@ -101,4 +106,14 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
         nesting=[column for column in columns if column not in hidden],
         split=split.record,
         notes=[*split.notes, *untested_sources(split)],
+        bags=_bags(split.training, roles, hidden, config) if config.guard else [],
     )
+
+
+def _bags(training: RowTable, roles: Roles, hidden: list[str], config: Config) -> list[Bag]:
+    def bag(sources: list[str]) -> Bag:
+        rows = Examples.to_learn_from(training.of_sources(sources).gather(), roles).condensed()
+        rows = replace(rows, features=rows.features.drop(columns=hidden))
+        return Bag(sources, rows, roles.target, config.base, config.seed)
+
+    return list(map(bag, deal_sources(training.sources, config.guard)))

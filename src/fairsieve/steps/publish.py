@@ -5,7 +5,7 @@ The champion changes last, when all else is written, so a run that stops earlier
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -19,7 +19,7 @@ from fairsieve.results import Result
 from fairsieve.steps.comparison import Candidate
 from fairsieve.steps.evaluate import Trained
 from fairsieve.steps.gates import decide
-from fairsieve.steps.output import MODEL, staged, write_result
+from fairsieve.steps.output import MODEL, Findings, staged, write_findings, write_result
 from fairsieve.tracking.models import save_mlflow_model
 from fairsieve.tracking.registry import Version, register
 from fairsieve.tracking.reporting import log_learner, log_result
@@ -32,6 +32,7 @@ class RunOutput:
     result: Result
     learners: Sequence[Trained] = ()
     candidate: Candidate | None = None
+    findings: Findings = field(default_factory=dict)
 
 
 def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) -> Result:
@@ -39,6 +40,7 @@ def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) ->
     with workspace() as scratch:
         draft = scratch / "out"
         draft.mkdir()
+        write_findings(output.findings, draft)
         saved = {each.record.name: scratch / each.record.name for each in output.learners}
         saved[result.selected or ""] = draft / MODEL
         for learner in output.learners:

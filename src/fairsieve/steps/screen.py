@@ -1,7 +1,9 @@
 """Screen the valid sources, and record each one's verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+
+import pandas as pd
 
 from fairsieve.config import Config
 from fairsieve.config.usage import unused_settings
@@ -9,14 +11,16 @@ from fairsieve.errors import InputError
 from fairsieve.io.cleaning import Formats, common_formats
 from fairsieve.io.merging import common_options
 from fairsieve.io.options import ReadOptions
-from fairsieve.results import Result, SourceRecord, versions
+from fairsieve.results import FindingRecord, Result, SourceRecord, versions
 from fairsieve.screening.screen import Screened, screen
 from fairsieve.screening.verdicts import REFERENCE
 from fairsieve.steps.admit import Admitted, admit
 from fairsieve.steps.agree import Agreement, read_and_agree
 from fairsieve.steps.leakage import without_rows_of
 from fairsieve.table.accounting import shared_ids
+from fairsieve.table.frames import stack
 from fairsieve.table.hazards import find_hazards
+from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, RowTable
 
 
@@ -30,6 +34,8 @@ class TrustedRows:
     reading: ReadOptions
     formats: Formats
     """How the files of the sources in use were read, which is how the model will read."""
+    findings: Mapping[str, pd.DataFrame]
+    """For each source that has any, the file and line of each of their rows."""
 
 
 def screen_admitted(
@@ -56,7 +62,7 @@ def screen_admitted(
         status="completed" if found.has_majority else "no_majority",
         task=roles.target.task,
         notes=notes,
-        sources=[_with_verdict(each.record, screened) for each in sources],
+        sources=[_with_verdict(each.record, screened, roles) for each in sources],
         distances={
             kind: {name: dict(distances[name].round(6)) for name in distances.columns}
             for kind, distances in found.distances.items()
@@ -72,6 +78,13 @@ def screen_admitted(
         trusted_rows,
         common_options(config.read, [options for each in used for options in each.options]),
         common_formats(formats for each in used for formats in each.formats),
+        {
+            name: stack(
+                [each.listing(screened.table.by_source[name], roles) for each in verdict.findings]
+            )
+            for name, verdict in found.verdicts.items()
+            if verdict.findings and name != REFERENCE
+        },
     )
 
 
@@ -94,18 +107,28 @@ def _about_settings(sources: Sequence[Admitted], agreement: Agreement, config: C
     ]
 
 
-def _with_verdict(record: SourceRecord, screened: Screened) -> SourceRecord:
+def _with_verdict(record: SourceRecord, screened: Screened, roles: Roles) -> SourceRecord:
     if record.verdict == "quarantined":
-        return record.model_copy(update={"rows_used": 0})
-    verdict = screened.result.verdicts[record.name]
+        return record.model_copy(update={"rows_used": 0, "findings": _failed_checks(record)})
+    verdict, own = screened.result.verdicts[record.name], screened.table.by_source[record.name]
     update = {
-        "verdict": "trusted" if verdict.trusted else "rejected",
+        "verdict": verdict.standing,
         "reason": verdict.reason,
-        "rows_used": screened.table.by_source[record.name].count(),
+        "rows_used": own.count(),
+        "findings": [FindingRecord(**each.summary(own, roles)) for each in verdict.findings],
         "notes": [*record.notes, *verdict.notes],
         "highlights": [*record.highlights, *verdict.highlights],
     }
     return record.model_copy(update=update)
+
+
+def _failed_checks(record: SourceRecord) -> list[FindingRecord]:
+    """Why a source was quarantined, which may be that it could not be read at all."""
+    failed = [(c.column, c.message) for c in record.checks if c.severity == "hard" and not c.passed]
+    return [
+        FindingRecord(kind="validation", column=column, rule=None, rows=record.rows, detail=detail)
+        for column, detail in failed or [(None, record.reason)]
+    ]
 
 
 def screen_files(config: Config) -> TrustedRows:

@@ -4,17 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fairsieve.arrays import Floats
+from fairsieve.arrays import Array, Floats
 from fairsieve.config import Config
 from fairsieve.config.usage import decision_policy
 from fairsieve.errors import counted, listing
 from fairsieve.groups.cells import Cells
 from fairsieve.io.spelling import distinct
-from fairsieve.metrics.losses import prediction_losses
+from fairsieve.metrics.losses import LogLoss, prediction_losses
 from fairsieve.metrics.means import GroupMeans
 from fairsieve.metrics.report import measure_baseline, measure_groups
 from fairsieve.report.wording import percent, risk_name
-from fairsieve.results import Baseline, GroupRecord, Result, SourceFigures, StratumRecord
+from fairsieve.results import (
+    Baseline,
+    GroupRecord,
+    GuardRecord,
+    Result,
+    SourceFigures,
+    StratumRecord,
+)
 from fairsieve.steps.evaluate import Trained, group_table
 from fairsieve.steps.prepare import Prepared
 from fairsieve.steps.records import about_one_sided_groups, about_rare_outcomes, positive_label
@@ -43,6 +50,7 @@ def select(
         ),
         "positive": positive_label(target),
         "threshold": selected.record.threshold,
+        "guard": _guard(scored, selected),
         "learners": [learner.record for learner in learners],
         "groups": groups,
         "by_source": _by_source(scored, selected),
@@ -66,6 +74,29 @@ def _strata(scored: ScoredPool, selected: Trained) -> list[StratumRecord]:
     threshold = model.decision.threshold if model.decision and not model.adjustment else None
     before = group_table(scored, scores, model.target.decide(scores, threshold), threshold)
     return stratum_records(before[is_stratum], selected.groups[is_stratum])
+
+
+def _guard(scored: ScoredPool, selected: Trained) -> GuardRecord | None:
+    model, test, rows = selected.model, scored.test, scored.prepared.test
+    if model.guard is None or test.opinions is None:
+        return None
+
+    def mean(values: Array) -> float:
+        return float(np.average(values, weights=rows.sampling.weights))
+
+    scores, has_classes = (
+        model.ensemble.blend(test.held_out.predictions),
+        bool(model.target.classes),
+    )
+    return GuardRecord(
+        sources=model.guard.guarded,
+        bags=[bag.sources for bag in scored.prepared.bags],
+        risk_without=mean(
+            prediction_losses(model.target, rows.outcomes, model.decide(scores, test.frame))
+        ),
+        log_loss_without=mean(LogLoss()(rows.outcomes, scores)) if has_classes else None,
+        certified=mean(model.certified(test.opinions, test.frame)) if has_classes else None,
+    )
 
 
 def _by_source(scored: ScoredPool, selected: Trained) -> list[SourceFigures]:
@@ -94,6 +125,11 @@ def _about_decisions(result: Result, scored: ScoredPool, config: Config) -> list
         notes.append(
             "The decision rule was fitted on the reference's rows, so their recall, share selected "
             "and gaps flatter it. Give --test to measure them."
+        )
+    if config.guard and (config.fairness or (policy and policy.kind != "threshold")):
+        notes.append(
+            "The guard's share of unchangeable decisions takes the cut-off as given. It was fitted on "
+            "all sources' validation rows, which can move it. Fix it with --threshold to close that."
         )
     if not policy and len(target.classes) == 2:
         notes += about_rare_outcomes(result)

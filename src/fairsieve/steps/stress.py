@@ -2,21 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, cast
+
+import numpy as np
 
 from fairsieve.config import Config
 from fairsieve.errors import InputError
 from fairsieve.learners.fair.classifier import FairClassifier
 from fairsieve.learners.prepend import PrependClassifier, PrependRegressor
 from fairsieve.results import Result, StressRecord
-from fairsieve.screening.attacks import ATTACKS, ON_LABELS_ALONE
+from fairsieve.screening.attacks import ATTACKS, ON_LABELS_ALONE, Attack
 from fairsieve.screening.trial import Trial
 from fairsieve.screening.verdicts import MIN_VOTERS, VOTING_FILTERS, FilterName
 from fairsieve.steps.agree import Agreement
+from fairsieve.steps.harm import ADAPTIVE, TARGETED, Harm, attackable, learn, measure, planned
 from fairsieve.table.examples import Examples
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, RowTable
+
+Planned = tuple[str, Trial]
+"""An attack's name, and the trial that it is yet to be made in."""
 
 
 def require_enough(sources: int) -> None:
@@ -27,7 +33,7 @@ def require_enough(sources: int) -> None:
         )
 
 
-def plan_trials(table: RowTable, agreement: Agreement, config: Config) -> list[Trial]:
+def plan_trials(table: RowTable, agreement: Agreement, config: Config) -> list[Planned]:
     """The sources are taken to be clean. Their test rows are never attacked."""
     taught = table.only(Part.TRAINING, Part.VALIDATION)
     clean = {name: taught.by_source[name].gather().frame for name in taught.sources}
@@ -39,9 +45,12 @@ def plan_trials(table: RowTable, agreement: Agreement, config: Config) -> list[T
     roles = replace(agreement.roles, target=target)
     most = (len(clean) - 1) // 2
     bad = most if config.max_bad is None else min(config.max_bad, most)
+    untouched = Trial(clean, holdout, roles, "ID", bad, config.seed, reference)
+    attacks: list[str] = [*(ATTACKS if roles.protected else ON_LABELS_ALONE)]
+    attacks += TARGETED if attackable(untouched).shape[1] else ()
     return [
-        Trial(clean, holdout, roles, attack, bad, config.seed + repeat, reference)
-        for attack in (ATTACKS if agreement.roles.protected else ON_LABELS_ALONE)
+        (attack, replace(untouched, seed=config.seed + repeat))
+        for attack in attacks
         for repeat in range(config.repeats)
     ]
 
@@ -59,33 +68,55 @@ def _learner(roles: Roles, config: Config) -> Any:
     return PrependClassifier() if roles.target.classes else PrependRegressor()
 
 
-def run_trial(number: int, planned: Sequence[Trial], config: Config) -> list[StressRecord]:
-    trial = replace(planned[number])  # A copy, so that the attacked tables go with it.
+def run_trial(number: int, trials: Sequence[Planned], config: Config) -> list[StressRecord]:
+    attack, trial = trials[number]
     methods: list[FilterName] = ["none", *VOTING_FILTERS]
     if trial.reference is not None:
         methods.append("weights")
-    options = replace(config.filter_options, max_bad=trial.bad, trust=(), exclude=())
-    defences = {method: replace(options, method=method) for method in methods} | {"oracle": None}
-    outcomes, records = {}, []
-    for name, defence in defences.items():
-        kept = trial.kept(defence)
-        if (key := frozenset(kept.items())) not in outcomes:
-            outcomes[key] = trial.result(kept, partial(_learner, trial.roles, config))
-        figures = asdict(outcomes[key])
-        records.append(StressRecord(attack=trial.attack, filter=name, seed=trial.seed, **figures))
-    return records
+    options = replace(config.filter_options, max_bad=trial.bad, trust=(), exclude=(), salvage=False)
+    filters = {str(method): replace(options, method=method) for method in methods}
+    plan = planned(trial, attack, filters["auto"]) if attack in TARGETED else None
+    trial = replace(trial, attack=plan or cast(Attack, attack))
+
+    @cache
+    def figures(kept: frozenset[tuple[str, float]], guarded: int) -> dict[str, Any]:
+        if plan is None:
+            return asdict(trial.result(dict(kept), partial(_learner, trial.roles, config)))
+        harm = measure(trial, plan, learn(trial, dict(kept), guarded)) if kept else Harm()
+        mistakes = zip(("bad_admitted", "honest_rejected"), trial.mistakes(dict(kept)), strict=True)
+        return asdict(harm) | dict(mistakes) | {"plan": str(plan)}
+
+    defences = {name: (trial.kept(each), 0) for name, each in filters.items()}
+    if plan and config.guard:
+        defences["guard"] = defences["none"][0], config.guard
+        defences["auto + guard"] = defences["auto"][0], config.guard
+    defences["oracle"] = trial.kept(None), 0
+    return [
+        StressRecord(
+            attack=attack, filter=name, seed=trial.seed, **figures(frozenset(kept.items()), guarded)
+        )
+        for name, (kept, guarded) in defences.items()
+    ]
 
 
 def conclude_stress(
-    result: Result, trials: Sequence[Trial], records: Sequence[Sequence[StressRecord]]
+    result: Result, trials: Sequence[Planned], records: Sequence[Sequence[StressRecord]]
 ) -> Result:
+    _, first = trials[0]
     note = (
-        f"Each attack manipulates {trials[0].bad} of {len(trials[0].clean)} sources, and flea is "
+        f"Each attack manipulates {first.bad} of {len(first.clean)} sources, and flea is "
         "told that number. The oracle trains on the others alone. The sources are taken to be "
         "clean: screen them first."
     )
     stress = [record for trial in records for record in trial]
     notes = [note]
+    adapted = [each for each in stress if each.attack == ADAPTIVE and each.filter == "auto"]
+    if worst := max(adapted, key=lambda each: np.nan_to_num(each.success or 0), default=None):
+        notes.append(f"The most successful change that auto still trusted: {worst.plan}.")
+    if result.settings["guard"]:
+        notes.append(
+            "The guard is tried on the targeted attacks, and lowered where too few sources are kept."
+        )
     if result.settings["time_column"]:
         notes.append("The clean rows are a random fifth: stress does not split by time.")
     return result.model_copy(update={"stress": stress, "notes": notes})

@@ -16,8 +16,10 @@ from fairsieve.learners.crossfit import FOLDS
 from fairsieve.learners.decision.fair_cutoffs import with_fair_cutoffs
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DEFAULT_THRESHOLD, DecisionRule
+from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.learners.fair.penalty import fit_penalised
+from fairsieve.learners.guard import Guard
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.metrics.calibration import log_odds
 from fairsieve.metrics.losses import loss_for
@@ -38,6 +40,7 @@ class ScoredPool:
     benchmark: Benchmark
     """For each group, the member that validation rows chose by the run's loss."""
     baseline: Floats
+    guard: Guard | None
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,17 @@ class Fit:
     notes: Sequence[str] = ()
 
 
-def score_pool(prepared: Prepared, pool: OutOfSample, config: Config) -> ScoredPool:
+def score_pool(
+    prepared: Prepared, pool: OutOfSample, config: Config, bags: Sequence[Ensemble] = ()
+) -> ScoredPool:
+    guard = Guard(config.guard, bags) if bags else None
     known = {} if prepared.reference is None else pool.predictions.on_rows(prepared.reference)
 
     def holdout(rows: Examples) -> Holdout:
-        return Holdout.of(
+        own = Holdout.of(
             pool.pool, rows, prepared.groups, known if rows is prepared.validation else {}
         )
+        return replace(own, opinions=guard.opinions(own.frame)) if guard else own
 
     if prepared.test is prepared.validation:
         validation = test = holdout(prepared.validation)
@@ -65,9 +72,8 @@ def score_pool(prepared: Prepared, pool: OutOfSample, config: Config) -> ScoredP
         validation, test = parallel_map(holdout, [prepared.validation, prepared.test])
     target = pool.pool.target
     benchmark = validation.benchmark(loss_for(target, config.loss))
-    return ScoredPool(
-        prepared, pool, validation, test, benchmark, target.baseline(pool.outcomes, pool.weights)
-    )
+    baseline = target.baseline(pool.outcomes, pool.weights)
+    return ScoredPool(prepared, pool, validation, test, benchmark, baseline, guard)
 
 
 def fit_learner(name: LearnerName, scored: ScoredPool, config: Config) -> Fit:
@@ -75,6 +81,7 @@ def fit_learner(name: LearnerName, scored: ScoredPool, config: Config) -> Fit:
     prepared, held_out = scored.prepared, scored.validation.held_out
     policy, _ = decision_policy(config, held_out.pool.target)
     model = _fit_scores(name, scored.training, prepared, policy, config)
+    model = replace(model, guard=scored.guard)
     if prepared.reference is None:
         scores = both_scores(model, scored.validation)
     else:
@@ -98,6 +105,8 @@ def fit_learner(name: LearnerName, scored: ScoredPool, config: Config) -> Fit:
 
 def both_scores(model: Model, holdout: Holdout) -> Floats:
     risks = model.ensemble.blend(holdout.held_out.predictions)
+    if model.guard and holdout.opinions is not None:
+        risks = model.guard.clipped(risks, holdout.opinions)
     return np.stack([risks, model.adjusted(risks, holdout.frame)])
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.errors import InputError, require_choice
+from fairsieve.groups.conditions import Conditions
 from fairsieve.io.numbers import numbers_of
 from fairsieve.metrics.intervals import CONFIDENCE, mean_interval
-from fairsieve.strata.conditions import Conditions
 from fairsieve.strata.confirm import (
     FALSE_DISCOVERY_RATE,
     MAX_STRATA,

@@ -7,9 +7,9 @@ from scipy import special, stats
 
 from fairsieve.arrays import Floats, Mask
 from fairsieve.groups.cells import Cells
+from fairsieve.groups.conditions import Conditions
 from fairsieve.groups.rules import Rule
 from fairsieve.metrics.means import Estimate, GroupMeans
-from fairsieve.strata.conditions import Conditions
 from fairsieve.strata.search import level_out, propose
 from fairsieve.table.weights import Sampling
 

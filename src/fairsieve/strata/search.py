@@ -8,15 +8,14 @@ from itertools import combinations
 import numpy as np
 
 from fairsieve.arrays import Floats, Indices
+from fairsieve.groups.conditions import Conditions
 from fairsieve.groups.rules import Rule
-from fairsieve.strata.conditions import Conditions
 from fairsieve.table.weights import Sampling
 
 _BEAM = 120
 _POLISHED = 4
 _LARGEST_SHARE = 0.6
 _LEAST_DEVIATE = 2.5
-_SIGNS = {">=": 0, "<": 1}
 
 Conjunction = tuple[int, ...]
 Scored = tuple[float, Conjunction]
@@ -98,7 +97,7 @@ class _Search:
         everything = self.conditions.all
         for _ in range(2 * len(conjunction)):
             chosen, *others = conjunction
-            if (own := everything[chosen]).operator in _SIGNS:
+            if (own := everything[chosen]).operator in (">=", "<"):
                 rivals = [
                     n
                     for n, c in enumerate(everything)
@@ -162,9 +161,7 @@ def propose(
             yield None, too_many
             level_out(remaining, weights, search.rows_of(too_many), rows)
             continue
-        chosen = [conditions.all[each] for each in conjunction]
-        chosen.sort(key=lambda each: (each.column, _SIGNS.get(each.operator, 2)))
-        yield Rule(tuple(chosen)), conjunction
+        yield conditions.rule(conjunction), conjunction
         level_out(remaining, weights, search.rows_of(conjunction), rows)
 
 

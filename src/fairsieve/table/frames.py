@@ -39,12 +39,18 @@ def looks_like_id(values: pd.Series) -> bool:
     return not is_number_column(known) or bool((known % 1 == 0).all())
 
 
+def fractional_years(dates: pd.Series) -> pd.Series:
+    """A number for each day, which grows with the date."""
+    years: pd.Series = dates.dt.year + (dates.dt.day_of_year - 1) / 366
+    return years.round(3)
+
+
 def expand_dates(frame: pd.DataFrame) -> pd.DataFrame:
     """Turn each date into its fractional year, and add its month, weekday and hour."""
     features = {}
     for name in frame.select_dtypes(["datetime", "datetimetz"]):
         date = frame[name].dt
-        features[str(name)] = (date.year + (date.day_of_year - 1) / 366).round(3)
+        features[str(name)] = fractional_years(frame[name])
         features[f"{name}.month"] = date.month.astype(float)
         features[f"{name}.weekday"] = date.day_name().astype("category")
         features[f"{name}.hour"] = date.hour.astype(float)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ import pandas as pd
 from fairsieve.arrays import Array, Floats, Indices, Keys, Mask
 from fairsieve.io.numbers import numbers_of
 from fairsieve.table.frames import stack
-from fairsieve.table.hashing import numbered, person_keys, row_hashes, salt
+from fairsieve.table.hashing import numbered, person_keys, reshuffled, row_hashes, salt
 from fairsieve.table.roles import Roles
 from fairsieve.table.weights import Sampling
 
@@ -42,6 +42,8 @@ class Use(IntEnum):
     """Another file holds the same row."""
     TESTED = 6
     """The row, or its person, is also among the test rows."""
+    TRIMMED = 7
+    """A finding covers it, and the rest of its source is salvaged."""
 
 
 @dataclass(frozen=True)
@@ -201,10 +203,13 @@ class RowTable:
         return Rows.concatenate([each for each in chosen if len(each)] or chosen[:1])
 
     def sample(self, most: int, *parts: Part) -> Rows:
-        """At most so many of the used rows, as a random sample of whole people."""
+        """At most so many of the used rows, as a random sample of whole people. It depends on all
+        of them, so whoever made the rows cannot choose which are left out."""
         if self.count(*parts) <= most:
             return self.gather(*parts)
-        last = np.partition(self.column("person", *parts), most - 1)[most - 1]
-        rows = self.map(lambda each: each[each.people <= last]).gather(*parts)
+        people = self.column("person", *parts)
+        keys = partial(reshuffled, purpose=int(np.unique(people).sum()))
+        last = np.partition(keys(people), most - 1)[most - 1]
+        rows = self.map(lambda each: each[keys(each.people) <= last]).gather(*parts)
         # The last person may have any number of rows.
-        return rows[np.sort(np.argsort(rows.people, kind="stable")[:most])]
+        return rows[np.sort(np.argsort(keys(rows.people), kind="stable")[:most])]

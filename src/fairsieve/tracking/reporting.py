@@ -2,13 +2,14 @@
 
 import json
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 
 from fairsieve.io.export import write_csv
 from fairsieve.report import charts, summary
-from fairsieve.report.tables import source_table, stress_tables
-from fairsieve.results import LearnerRecord, Result
+from fairsieve.report.tables import finding_table, source_table, stress_tables
+from fairsieve.results import LearnerRecord, Result, Standing
 from fairsieve.tracking.keys import key_for
 from fairsieve.tracking.runs import STATUS, TrackedRun
 
@@ -57,13 +58,13 @@ def log_learner(
 
 
 def log_result(run: TrackedRun, result: Result, out: Path) -> None:
-    named = {each: result.names_of(each) for each in ("trusted", "rejected", "quarantined")}
+    named = {each: result.names_of(each) for each in get_args(Standing)}
     metrics: dict[str, float] = {f"sources_{v}": len(names) for v, names in named.items()}
     tags: dict[str, object] = {
         STATUS: result.status,
         "mlflow.note.content": summary.markdown(result),
     }
-    tags |= {f"{v}_sources": ", ".join(named[v]) or "none" for v in ("rejected", "quarantined")}
+    tags |= {f"{v}_sources": ", ".join(named[v]) or "none" for v in named if v != "trusted"}
     if result.learners:
         metrics |= _headlines(result.chosen)
         tags |= {"selected_learner": result.selected, "worst_group": result.chosen.worst_group}
@@ -71,6 +72,9 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
         metrics |= {
             f"baseline_{k}": v for k, v in result.baseline.model_dump(exclude_none=True).items()
         }
+    if guard := result.guard:
+        figures = guard.model_dump(exclude={"sources", "bags"}, exclude_none=True)
+        metrics |= {f"guard_{key}": value for key, value in figures.items()}
     if result.split:
         tags["split"] = result.split.kind
     if promotion := result.promotion:
@@ -85,6 +89,8 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
         (folder / "validation.json").write_text(json.dumps(checks, indent=2))
         (folder / "config.json").write_text(json.dumps(result.settings, indent=2))
         write_csv(source_table(result), folder / "sources.csv")
+        if len(findings := finding_table(result)):
+            write_csv(findings, folder / "findings.csv")
         if result.by_source:
             write_csv(pd.DataFrame(map(dict, result.by_source)), folder / "by_source.csv")
         if result.distances:

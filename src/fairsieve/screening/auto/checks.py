@@ -7,20 +7,21 @@ import numpy as np
 from scipy import special
 
 from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.screening.auto.constants import (
+    FEW_SOURCES,
+    INFORMATIVE_VARIANCE,
+    LINEAR_SHARES,
+    MAX_DISPERSION,
+    OMNIBUS_CEILING,
+    OMNIBUS_FLOOR,
+    PRIOR_ROWS,
+    SHARPER,
+    SPREAD_CEILING,
+    SPREAD_FLOOR,
+)
 from fairsieve.screening.auto.relations import Relation
 from fairsieve.screening.auto.score_tests import LEVEL, SLOPE, Omnibus, ScoreTests
 from fairsieve.threads import parallel_map
-
-# The standard deviation among honest sources is estimated, within these limits. Levels are in log
-# odds, and slopes are relative to the consensus's. The floor is why size alone never rejects; the
-# ceiling is why two opposed camps cannot pass for one varied population.
-_SPREAD_FLOOR = {"overall": (0.2, 0.05), "group": (0.15, 0.1)}
-_SPREAD_CEILING = {"overall": (0.7, 0.2), "group": (0.6, 0.35)}
-_FULL_SHIFT = 1.5
-# The omnibus check ignores a root-mean-square departure in log odds below this.
-_OMNIBUS_FLOOR = 0.5
-# How the false-alarm rate is shared among the kinds of check.
-_BUDGET = {"level": 0.1, "slope": 0.25, "protected": 0.35, "groups": 0.25, "omnibus": 0.05}
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class CheckResults:
 
 
 def run_checks(
-    relation: Relation, core: Indices, shifts: Floats, tested_groups: Mask, alpha: float
+    relation: Relation, core: Indices, tested_groups: Mask, alpha: float
 ) -> CheckResults:
     """`alpha` is the false-alarm rate for one source, before it is shared among the checks.
 
@@ -57,21 +58,23 @@ def run_checks(
     # Where the consensus is wrong about a group, residuals vary more than it predicts.
     observed = np.sum([found[s].observed_variance for s in core], axis=0)
     predicted = np.sum([found[s].model_variance for s in core], axis=0)
-    noise = np.clip((observed + 5) / (predicted + 5), 1, 10) / information
-
-    floor, ceiling = (
-        _limits(table, effects.shape[2]) for table in (_SPREAD_FLOOR, _SPREAD_CEILING)
+    noise = (
+        np.clip((observed + PRIOR_ROWS) / (predicted + PRIOR_ROWS), 1, MAX_DISPERSION) / information
     )
+
+    floor, ceiling = (_limits(table, effects.shape[2]) for table in (SPREAD_FLOOR, SPREAD_CEILING))
     centre, centre_noise, spread = _among_others(effects, noise + floor**2, core)
-    leniency = (ceiling * np.minimum(shifts / _FULL_SHIFT, 1)[:, None, None]) ** 2
-    spread = np.minimum(floor**2 + spread + leniency, ceiling**2)
+    spread = np.minimum(floor**2 + spread, ceiling**2)
     # A member is in the consensus that the others are measured from, so its own deviation also
-    # moves their centre, the other way. Without this, it would count twice in a small core.
+    # moves their centre, the other way. Without this, it would count twice in a small core. It is
+    # at most half of a core.
     own_share = centre_noise / (centre_noise + noise + floor**2)
     is_member = np.isin(np.arange(len(found)), core)[:, None, None]
     departure = (effects - centre) * (1 - is_member * np.minimum(own_share, 0.5))
     # Tampering blurs or reverses a pattern. A sharper one than usual gets the widest allowance.
-    spread[:, SLOPE] = np.where(departure[:, SLOPE] > 0, 4 * ceiling[SLOPE] ** 2, spread[:, SLOPE])
+    spread[:, SLOPE] = np.where(
+        departure[:, SLOPE] > 0, (SHARPER * ceiling[SLOPE]) ** 2, spread[:, SLOPE]
+    )
     variance = noise + centre_noise + spread
     deviates = _deviates(departure, variance, skew / information * (noise / variance))
 
@@ -82,7 +85,7 @@ def run_checks(
     if relation.is_label:
         recalibrated = zip(relation.blocks, (d.recalibrated for d in found), strict=True)
         omnibus = parallel_map(lambda each: Omnibus.of(*each), recalibrated)
-        omnibus_severity = _omnibus_severity(omnibus, core, shifts, alpha * _BUDGET["omnibus"])
+        omnibus_severity = _omnibus_severity(omnibus, core, alpha * LINEAR_SHARES["omnibus"])
     return CheckResults(relation, expected, severity, by_noise_alone, omnibus_severity, omnibus)
 
 
@@ -105,11 +108,11 @@ def _among_others(effects: Floats, noise: Floats, core: Indices) -> tuple[Floats
 
     total = np.maximum(others(weights), 1e-9)
     centre = others(weights * effects) / total
-    informative = others(np.minimum(1.0, 10 * weights))
+    informative = others(np.minimum(1.0, INFORMATIVE_VARIANCE * weights))
     excess = others(weights * effects**2) - total * centre**2 - np.maximum(informative - 1, 0)
     spread = np.maximum(excess, 0) / np.maximum(total - others(weights**2) / total, 1e-3)
     # An estimate from few sources is often too low, and so is their mean's precision.
-    spread *= 1 + 3 / np.maximum(informative, 1)
+    spread *= 1 + FEW_SOURCES / np.maximum(informative, 1)
     return centre, 1 / total, spread
 
 
@@ -126,20 +129,19 @@ def _deviates(departure: Floats, variance: Floats, skew: Floats) -> Floats:
 
 def _critical(is_label: bool, tested_groups: Mask, alpha: float) -> Floats:
     """The deviate at which each check fails. Infinite for a check that is not made."""
+    # A group has three tails: two for its level, and one for a blurred slope.
     groups = max(1, int(tested_groups.sum()) - 1)
-    rates = np.tile(tested_groups * alpha * _BUDGET["groups"] / (3 * groups), (2, 1))
+    rates = np.tile(tested_groups * alpha * LINEAR_SHARES["groups"] / (3 * groups), (2, 1))
     if is_label:
-        rates[:, 0] = alpha * _BUDGET["level"], alpha * _BUDGET["slope"]
+        rates[:, 0] = alpha * LINEAR_SHARES["level"], alpha * LINEAR_SHARES["slope"]
     else:
         # A partner may serve more of one protected group: that is its population.
-        rates[LEVEL], rates[SLOPE, 0] = 0, alpha * _BUDGET["protected"]
+        rates[LEVEL], rates[SLOPE, 0] = 0, alpha * LINEAR_SHARES["protected"]
     rates[LEVEL] /= 2
     return np.asarray(-special.ndtri(rates))
 
 
-def _omnibus_severity(
-    found: Sequence[Omnibus], core: Indices, shifts: Floats, alpha: float
-) -> Floats:
+def _omnibus_severity(found: Sequence[Omnibus], core: Indices, alpha: float) -> Floats:
     """√Q over its limit, √(χ² quantile) + √(allowed mean square × information): (sources,)."""
     statistic, degrees, information = np.array(
         [(o.statistic, o.degrees, o.information) for o in found]
@@ -149,8 +151,6 @@ def _omnibus_severity(
     inflation = 1 + information / np.maximum(others, information)
     squares = np.maximum(statistic - inflation * degrees, 0) / information
     usual = np.quantile(squares[core], 0.5, method="lower")
-    allowed = _OMNIBUS_FLOOR**2 * (1 + np.minimum(shifts / _FULL_SHIFT, 1)) ** 2 + 4 * min(
-        usual, 0.25
-    )
+    allowed = OMNIBUS_FLOOR**2 + min(4 * usual, OMNIBUS_CEILING**2)
     limit = np.sqrt(inflation * special.chdtri(degrees, alpha)) + np.sqrt(allowed * information)
     return np.asarray(np.sqrt(statistic) / limit)

@@ -11,26 +11,34 @@ from fairsieve.arrays import Floats, Indices
 from fairsieve.errors import listing
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands
+from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.camps import coefficient_vectors, find_camps, is_majority
 from fairsieve.screening.auto.checks import CheckResults, run_checks
+from fairsieve.screening.auto.column_findings import ColumnReport, check_columns
+from fairsieve.screening.auto.consensus import fit_consensus
+from fairsieve.screening.auto.constants import SHARES
+from fairsieve.screening.auto.label_findings import label_findings
 from fairsieve.screening.auto.populations import Populations
-from fairsieve.screening.auto.reasons import reason_for
+from fairsieve.screening.auto.reasons import linear_finding
 from fairsieve.screening.auto.relations import relations_of
+from fairsieve.screening.auto.slices import SliceTests
 from fairsieve.screening.discrepancy import discrepancies, discrepancies_to
 from fairsieve.screening.encoded import MAX_ROWS, MIN_ROWS_TO_VOTE, EncodedSources
+from fairsieve.screening.findings import Finding
 from fairsieve.screening.verdicts import MIN_VOTERS, TOO_SMALL, FilterResult, Verdict, unfiltered
 from fairsieve.table.roles import Roles
 
 _MAX_SQUARE_TABLE = 100
 
 
-class _ConsensusTests:
+class _LinearTests:
     """Tests every source against the consensus of any core: a set of sources that agree."""
 
     def __init__(self, sources: EncodedSources, roles: Roles, false_alarm_rate: float) -> None:
         # Bands follow the rows, not the distinct rows, as they do in training.
         rows = sources.patterns.iloc[sources.pattern_of_row]
         bands = declared_bands(rows, roles.declared, sources.count_of_row)
+        self.sources, self.roles = sources, roles
         self.groups = declare_groups(rows, roles.declared, roles.depth, bands=bands)
         self.populations = Populations(sources, roles.protected)
         cells = Cells.of(sources.patterns, self.groups)
@@ -41,12 +49,11 @@ class _ConsensusTests:
 
     def _run(self, members: tuple[int, ...]) -> list[CheckResults]:
         core = np.array(members)
-        shifts, kinds = self.populations.shifts(core), [each.is_label for each in self.relations]
+        kinds = [each.is_label for each in self.relations]
         return [
             run_checks(
                 each,
                 core,
-                shifts,
                 self.beside_protected | each.is_label,
                 self.alpha / kinds.count(each.is_label),
             )
@@ -58,6 +65,11 @@ class _ConsensusTests:
 
     def severity(self, core: Indices) -> Floats:
         return np.asarray(np.max([each.worst for each in self.results(core)], axis=0))
+
+    def finding(self, source: int, core: Indices) -> Finding | None:
+        if self.severity(core)[source] <= 1:
+            return None
+        return linear_finding(source, self.results(core), self.groups, self.sources, self.roles)
 
 
 def auto(
@@ -71,27 +83,59 @@ def auto(
         result = unfiltered(names, len(voters))
         return replace(result, verdicts=_naming_copies(result.verdicts, names, originals))
 
-    tests = _ConsensusTests(sources, roles, false_alarm_rate)
+    tests = _LinearTests(sources, roles, false_alarm_rate * SHARES["linear"])
     camps = find_camps(coefficient_vectors(tests.relations), voters, tests.severity)
     if not is_majority(camps, voters):
         return replace(_no_majority(camps, tests, sources), distances=_distances(sources, voters))
     core = camps[0]
-    severity, verdicts = tests.severity(core), {}
+    report, verdicts = _findings(tests, core, false_alarm_rate), {}
     for source, (constants, shifts) in enumerate(tests.populations.notes(core)):
-        if severity[source] > 1:
-            reason = reason_for(source, tests.results(core), tests.groups, sources)
-        elif sources.samples[source].rows < MIN_ROWS_TO_VOTE:
+        findings, slight = report.findings[source], report.slight[source]
+        if not findings and sources.samples[source].rows < MIN_ROWS_TO_VOTE:
             verdicts[names[source]] = TOO_SMALL
             continue
-        else:
-            reason = f"agrees with the majority of {len(core)} sources"
-        verdict = Verdict(bool(severity[source] <= 1), reason)
-        verdicts[names[source]] = verdict.noting(*constants, highlight=True).noting(*shifts)
-    return FilterResult(_naming_copies(verdicts, names, originals), _distances(sources, core))
+        agreeing = Verdict(
+            True,
+            f"agrees with the majority of {len(core) - sum(bool(report.findings[s]) for s in core)} sources",
+        )
+        remarks = [
+            f"{each.detail}; the labels hardly depend on it"
+            for each in slight
+            if each.column not in constants
+        ]
+        remarks += [
+            note for name, note in constants.items() if all(f.column != name for f in findings)
+        ]
+        verdict = Verdict.of(findings) if findings else agreeing
+        verdicts[names[source]] = verdict.noting(*remarks, highlight=True).noting(*shifts)
+    verdicts = _naming_copies(verdicts, names, originals)
+    return FilterResult(verdicts, _distances(sources, core), tuple(report.notes))
+
+
+def _findings(tests: _LinearTests, core: Indices, false_alarm_rate: float) -> ColumnReport:
+    """Columns come first, since a broken column makes sound labels look wrong."""
+    rows, target = BinnedRows.of(tests.sources), tests.roles.target_column
+    consensuses = [fit_consensus(rows, core, place) for place in tests.sources.commonest_indicators]
+    everyone = np.arange(rows.source_count)
+    gains = pd.concat([each.gains for each in consensuses], axis=1).sum(axis=1)
+    alpha = false_alarm_rate * SHARES["columns"]
+    report = check_columns(rows, np.isin(everyone, core), gains, target, alpha)
+
+    sound = np.flatnonzero([not report.findings[source] for source in range(len(everyone))])
+    slices = []
+    if len(peers := np.intersect1d(core, sound)) > 1:
+        alpha = false_alarm_rate * SHARES["slices"]
+        slices = SliceTests(rows, np.isin(everyone, peers)).find(
+            consensuses, sound, {name for group in tests.groups for name in group.columns}, alpha
+        )
+    for source in sound.tolist():
+        linear = tests.finding(source, core)
+        report.findings[source] = label_findings(rows, source, consensuses, slices, linear, target)
+    return report
 
 
 def _no_majority(
-    camps: Sequence[Indices], tests: _ConsensusTests, sources: EncodedSources
+    camps: Sequence[Indices], tests: _LinearTests, sources: EncodedSources
 ) -> FilterResult:
     names = sources.names
     described = [listing((names[source] for source in camp), limit=6) for camp in camps]
@@ -100,9 +144,8 @@ def _no_majority(
         rival = int(place == 0 and len(camps) > 1)
         for source in camp:
             reason = f"no majority: it is in the camp of {described[place]}"
-            if tests.severity(camps[rival])[source] > 1:
-                why = reason_for(source, tests.results(camps[rival]), tests.groups, sources)
-                reason += f"; against the camp of {described[rival]}, {why}"
+            if found := tests.finding(source, camps[rival]):
+                reason += f"; against the camp of {described[rival]}, {found.detail}"
             verdicts[names[source]] = Verdict(False, reason)
     note = (
         f"The sources fall into camps with no majority: {' against '.join(described)}. If you know "

@@ -58,22 +58,16 @@ class Populations:
         means = [sample.counts @ sample.design / sample.rows for sample in samples]
         return np.array(means), np.array([s.counts @ s.design**2 / s.rows for s in samples])
 
-    def shifts(self, core: Indices) -> Floats:
-        """How far each population is from the core's. The protected column does not count, or
-        tampering with it would buy leniency."""
-        counts = np.array(self.sources.feature_of_column) != self.protected
-        return np.asarray(np.linalg.norm(self._differences(core)[:, counts], axis=1))
-
-    def notes(self, core: Indices) -> list[tuple[list[str], list[str]]]:
-        """For each source, sentences on its constant columns, and on its shifted ones."""
+    def notes(self, core: Indices) -> list[tuple[dict[str, str], list[str]]]:
+        """For each source, a sentence on each constant column, and one on its shifted ones."""
         constant, first = self._constant
         features, notes = np.array(self.sources.feature_of_column), []
         for source, differences in enumerate(self._differences(core)):
             fixed = first.iloc[source][constant.to_numpy()[source]]
-            own = [
-                f"every {name} value is {as_text(v)}, unlike in most sources"
+            own = {
+                str(name): f"every {name} value is {as_text(v)}, unlike in most sources"
                 for name, v in fixed.dropna().items()
-            ]
+            }
             order = np.argsort(-differences, kind="stable")
             shifted = dict.fromkeys(features[order[differences[order] > _NOTABLE_SHIFT]].tolist())
             names = [name for name in shifted if name not in fixed.index][:3]

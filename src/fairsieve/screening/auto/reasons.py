@@ -1,34 +1,75 @@
-"""A failed check as a sentence, in the user's own names and with the size of the effect."""
+"""Labels that disagree, as a finding: in the user's own names, and with the size of the effect."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
-from fairsieve.arrays import Mask
+from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.errors import counted
 from fairsieve.groups.bands import fit_levels
 from fairsieve.groups.rules import Rule
 from fairsieve.screening.auto.checks import CheckResults
 from fairsieve.screening.auto.score_tests import LEVEL, likelihood_gain
 from fairsieve.screening.encoded import EncodedSources
+from fairsieve.screening.findings import Finding
+from fairsieve.table.roles import Roles
 
 _MAX_GROUPS_WEIGHED = 20
 
 
-def reason_for(
-    source: int, results: Sequence[CheckResults], groups: Sequence[Rule], sources: EncodedSources
-) -> str:
+@dataclass(frozen=True)
+class Rates:
+    """Of some rows: how often a fact holds, and the log odds that the consensus gives it."""
+
+    indicator: str
+    odds: Floats
+    counts: Floats
+    yes: Floats
+    given_rows: Indices
+
+    @classmethod
+    def of(cls, found: CheckResults, source: int) -> "Rates":
+        block, indicator = found.relation.blocks[source], found.relation.indicator
+        return cls(indicator, found.expected[source], block.counts, block.yes, block.given_rows)
+
+    def _within(self, inside: Mask) -> tuple[float, float, int]:
+        seen, expected = self.yes[inside].sum(), self.counts[inside] @ expit(self.odds[inside])
+        size = self.counts[inside].sum()
+        return seen / size, expected / size, int(self.given_rows[inside].sum())
+
+    def level(self, inside: Mask) -> str:
+        seen, expected, rows = self._within(inside)
+        return f"{seen:.0%} have {self.indicator}, {expected:.0%} expected, {counted(rows, 'row')}"
+
+    def slope(self, inside: Mask) -> str:
+        likelier = self.odds > np.average(self.odds[inside], weights=self.counts[inside])
+        if not (inside & likelier).any() or not (inside & ~likelier).any():
+            return self.level(inside)
+        high, low = (self._within(inside & half) for half in (likelier, ~likelier))
+        return (
+            f"{high[0]:.0%} have {self.indicator} where {high[1]:.0%} is expected, and "
+            f"{low[0]:.0%} where {low[1]:.0%} is expected, {counted(high[2] + low[2], 'row')}"
+        )
+
+
+def linear_finding(
+    source: int,
+    results: Sequence[CheckResults],
+    groups: Sequence[Rule],
+    sources: EncodedSources,
+    roles: Roles,
+) -> Finding:
     """Of the failed checks, the one that accounts for most of the disagreement."""
     rows = sources.patterns.iloc[sources.samples[source].patterns]
+
+    def gain_of(found: CheckResults, group: int) -> float:
+        rates, inside = Rates.of(found, source), groups[group].holds(rows)
+        return likelihood_gain(rates.odds[inside], rates.counts[inside], rates.yes[inside])
+
     failures = [
-        (
-            likelihood_gain(
-                each.relation.blocks[source], each.expected[source], groups[group].holds(rows)
-            ),
-            place,
-            group,
-        )
+        (gain_of(each, group), place, group)
         for place, each in enumerate(results)
         for group in _failed_groups(each, source)
     ]
@@ -37,14 +78,19 @@ def reason_for(
     if not group and omnibus.omnibus_severity[source] > 1:
         beyond = omnibus.omnibus[source]
         if not failures or beyond.statistic - beyond.degrees > gain:
-            return _by_column(omnibus, source, sources)
+            return Finding(
+                "labels", roles.target_column, None, _by_column(omnibus, source, sources)
+            )
 
-    found = results[place]
+    found, rule = results[place], groups[group] if group else None
+    rates, where = Rates.of(found, source), f" where {rule}" if rule else ""
     is_level = found.deviates[source, :, group].argmax() == LEVEL and found.relation.is_label
-    size = (_level if is_level else _slope)(found, source, groups[group].holds(rows))
-    subject = "labels disagree" if found.relation.is_label else "the protected column disagrees"
-    where = f" where {groups[group]}" if group else ""
-    return f"{subject} with the other sources{where}: {size}"
+    size = (rates.level if is_level else rates.slope)(groups[group].holds(rows))
+    if found.relation.is_label:
+        detail = f"labels disagree with the other sources{where}: {size}"
+        return Finding("labels", roles.target_column, rule, detail)
+    detail = f"the protected column disagrees with the other sources{where}: {size}"
+    return Finding("protected", roles.protected, rule, detail)
 
 
 def _failed_groups(found: CheckResults, source: int) -> list[int]:
@@ -59,34 +105,8 @@ def _by_column(found: CheckResults, source: int, sources: EncodedSources) -> str
         found.relation.features[found.omnibus[source].worst_column] or sources.patterns.columns[0]
     )
     values, codes = fit_levels(sources.patterns[column])
-    codes = codes[sources.samples[source].patterns]
-    block, chances = found.relation.blocks[source], expit(found.expected[source])
-    surprise = np.bincount(codes, block.yes - block.counts * chances) ** 2
-    value = int(np.argmax(surprise / (np.bincount(codes, block.counts) + 5)))
-    size = _level(found, source, codes == value)
+    codes, rates = codes[sources.samples[source].patterns], Rates.of(found, source)
+    surprise = np.bincount(codes, rates.yes - rates.counts * expit(rates.odds)) ** 2
+    value = int(np.argmax(surprise / (np.bincount(codes, rates.counts) + 5)))
+    size = rates.level(codes == value)
     return f"labels follow {column} unlike the other sources': where {values[value]}, {size}"
-
-
-def _rates(found: CheckResults, source: int, inside: Mask) -> tuple[float, float, int]:
-    block, chances = found.relation.blocks[source], expit(found.expected[source])
-    seen, expected = (each[inside].sum() for each in (block.yes, block.counts * chances))
-    size = block.counts[inside].sum()
-    return seen / size, expected / size, int(block.given_rows[inside].sum())
-
-
-def _level(found: CheckResults, source: int, inside: Mask) -> str:
-    seen, expected, rows = _rates(found, source, inside)
-    indicator = found.relation.indicator
-    return f"{seen:.0%} have {indicator}, {expected:.0%} expected, {counted(rows, 'row')}"
-
-
-def _slope(found: CheckResults, source: int, inside: Mask) -> str:
-    odds, counts = found.expected[source], found.relation.blocks[source].counts
-    likelier = odds > np.average(odds[inside], weights=counts[inside])
-    if not (inside & likelier).any() or not (inside & ~likelier).any():
-        return _level(found, source, inside)
-    high, low = (_rates(found, source, inside & half) for half in (likelier, ~likelier))
-    return (
-        f"{high[0]:.0%} have {found.relation.indicator} where {high[1]:.0%} is expected, and "
-        f"{low[0]:.0%} where {low[1]:.0%} is expected, {counted(high[2] + low[2], 'row')}"
-    )

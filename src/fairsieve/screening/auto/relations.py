@@ -18,7 +18,6 @@ from fairsieve.screening.auto.populations import Populations
 from fairsieve.screening.encoded import EncodedSources
 from fairsieve.threads import parallel_map
 
-_MAX_INDICATORS = 8
 _NEWTON_STEPS = 12
 _RIDGE = 2.0
 
@@ -170,11 +169,10 @@ def relations_of(sources: EncodedSources, populations: Populations, cells: Cells
         return Relation(indicator, is_label, features[used].tolist(), blocks)
 
     samples = sources.samples
-    commonest = np.argsort(-sources.indicators.sum(axis=0), kind="stable")[:_MAX_INDICATORS]
     return [
         *(
             relation(sources.indicator_names[q], [s.yes[:, q] for s in samples], True)
-            for q in commonest
+            for q in sources.commonest_indicators
         ),
         *(
             relation(

@@ -1,11 +1,11 @@
 """How far one source's rows depart from what the consensus expects, in a few named directions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, log_expit
 
-from fairsieve.arrays import Floats, Mask
+from fairsieve.arrays import Floats
 from fairsieve.screening.auto.relations import Block
 
 LEVEL, SLOPE = 0, 1
@@ -39,8 +39,8 @@ class ScoreTests:
 
     @classmethod
     def of(cls, block: Block, odds: Floats) -> "ScoreTests":
-        levelled = _recalibrated(block, odds, with_slope=False)
-        fitted = _recalibrated(block, odds, with_slope=True)
+        levelled = _recalibrated(odds, block.counts, block.yes, with_slope=False)
+        fitted = _recalibrated(odds, block.counts, block.yes, with_slope=True)
         parts = _score_parts(_moments(block, odds, fitted))
         parts[:, LEVEL, :1] = _score_parts(_moments(block, odds, odds, overall=True))[:, LEVEL]
         parts[:, SLOPE, :1] = _score_parts(_moments(block, odds, levelled, overall=True))[:, SLOPE]
@@ -54,27 +54,26 @@ class ScoreTests:
         )
 
 
-def likelihood_gain(block: Block, odds: Floats, inside: Mask) -> float:
+def likelihood_gain(odds: Floats, counts: Floats, yes: Floats) -> float:
     """The deviance that some rows save with a level and slope of their own."""
-    part = replace(block, counts=block.counts[inside], yes=block.yes[inside])
 
     def likelihood(given: Floats) -> float:
-        return float(part.yes @ given + part.counts @ log_expit(-given))
+        return float(yes @ given + counts @ log_expit(-given))
 
-    return 2 * (
-        likelihood(_recalibrated(part, odds[inside], with_slope=True)) - likelihood(odds[inside])
-    )
+    if not counts.any():
+        return 0.0
+    return 2 * (likelihood(_recalibrated(odds, counts, yes, with_slope=True)) - likelihood(odds))
 
 
-def _recalibrated(block: Block, odds: Floats, with_slope: bool) -> Floats:
+def _recalibrated(odds: Floats, counts: Floats, yes: Floats, with_slope: bool) -> Floats:
     """η + a + b (η − mean η), with a and b fitted by Newton's method under a weak prior: (m,)."""
-    basis = np.array([np.ones(len(odds)), odds - np.average(odds, weights=block.counts)])
+    basis = np.array([np.ones(len(odds)), odds - np.average(odds, weights=counts)])
     basis = basis[: 1 + with_slope]
     change, prior = np.zeros(len(basis)), 0.2
     for _ in range(10):
         chances = expit(odds + change @ basis)
-        slope = basis @ (block.yes - block.counts * chances) - prior * change
-        curvature = (basis * block.counts * chances * (1 - chances)) @ basis.T
+        slope = basis @ (yes - counts * chances) - prior * change
+        curvature = (basis * counts * chances * (1 - chances)) @ basis.T
         step = np.linalg.solve(curvature + prior * np.eye(len(basis)), slope)
         change += step / max(1, np.abs(step).max())
         if step @ slope < 0.05:

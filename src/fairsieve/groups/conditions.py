@@ -1,8 +1,9 @@
-"""The conditions that a stratum may be made of, and summing over all of them at once."""
+"""The conditions that a slice may be made of, and summing over all of them at once."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,16 @@ from scipy import sparse
 
 from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.groups.bands import round_quantiles
-from fairsieve.groups.rules import Condition, which_hold
+from fairsieve.groups.rules import Condition, Rule, which_hold
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import as_text, distinct, is_number_column, respell
 
 _CUTS = 100
 _MAX_VALUES = 100
 _MAX_CODES = 10
+_SIGNS = {">=": 0, "<": 1}
+
+Singled = Mapping[str, Sequence[Any]]
 
 
 @dataclass(frozen=True)
@@ -33,18 +37,21 @@ class Conditions:
     """Whether each condition (down) holds in each bin (across)."""
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Conditions":
+    def of(cls, frame: pd.DataFrame, singled: Singled | None = None) -> "Conditions":
+        """`singled` names values that get a bin and a condition of their own, however rare."""
         bins = np.empty(frame.shape, np.int32)
         conditions, columns, blocks, offset = [], [], [], 0
         for place, name in enumerate(frame.columns):
-            values = frame[name]
-            codes, known = _bin_numbers(values) if is_number_column(values) else _bin_texts(values)
+            values, special = frame[name], (singled or {}).get(name, ())
+            codes, known = (_bin_numbers if is_number_column(values) else _bin_texts)(
+                values, special
+            )
             # The last bin holds the missing values, and the one before it the rare ones.
             examples = pd.Series(
                 [*known, None, None], name=name, dtype=float if is_number_column(values) else object
             )
             bins[:, place] = offset + np.where(values.isna(), len(examples) - 1, codes)
-            own = list(_conditions_on(values, known))
+            own = list(_conditions_on(values, known, special))
             block = which_hold(own, examples).T
             block[:, -2] = False
             conditions += own
@@ -77,6 +84,23 @@ class Conditions:
 
         return total(weights), total(values)
 
+    def on_rows(self, rows: Indices) -> "Conditions":
+        return replace(self, bins=self.bins[rows])
+
+    @cached_property
+    def _one_hot(self) -> sparse.csr_array:
+        rows, columns = self.bins.shape
+        entries = np.ones(self.bins.size), self.bins.ravel(), np.arange(rows + 1) * columns
+        return sparse.csr_array(entries, shape=(rows, self.covers.shape[1]))
+
+    def sums_within(self, subsets: Sequence[Indices], terms: Floats) -> Floats:
+        """For each of the terms, (t, rows), its sum over the rows of each subset that meet each
+        condition: (t, subsets, conditions)."""
+        rows, sizes = np.concatenate(subsets), list(map(len, subsets)) * len(terms)
+        entries = terms[:, rows].ravel(), np.tile(rows, len(terms)), np.cumsum([0, *sizes])
+        by_bin = sparse.csr_array(entries, shape=(len(sizes), len(self.bins))) @ self._one_hot
+        return np.asarray(self.covers @ by_bin.toarray().T).T.reshape(len(terms), len(subsets), -1)
+
     def select(self, rows: Indices, conjunction: Iterable[int]) -> Indices:
         """Those of `rows` that meet all of these conditions."""
         for condition in conjunction:
@@ -88,29 +112,40 @@ class Conditions:
             )
         return rows
 
+    def rule(self, conjunction: Iterable[int]) -> Rule:
+        """By column, with the two ends of a band side by side."""
+        chosen = (self.all[each] for each in conjunction)
+        return Rule(tuple(sorted(chosen, key=lambda c: (c.column, _SIGNS.get(c.operator, 2)))))
 
-def _bin_numbers(values: pd.Series) -> tuple[Indices, list[float] | list[str]]:
+
+def _bin_numbers(values: pd.Series, singled: Sequence[Any]) -> tuple[Indices, list[Any]]:
     """Each row's bin, and the lowest value of each bin."""
     numbers = numbers_of(values)
     known = numbers[~np.isnan(numbers)]
     edges = np.unique(known)
     if len(edges) > _CUTS:
-        edges = np.r_[edges[0], round_quantiles(known, _CUTS)]
+        following = edges[np.searchsorted(edges, singled, "right").clip(max=len(edges) - 1)]
+        edges = np.unique(np.r_[edges[0], round_quantiles(known, _CUTS), singled, following])
     return np.searchsorted(edges, numbers, side="right") - 1, edges.tolist()
 
 
-def _bin_texts(values: pd.Series) -> tuple[Indices, list[float] | list[str]]:
+def _bin_texts(values: pd.Series, singled: Sequence[Any]) -> tuple[Indices, list[Any]]:
     codes, texts = distinct(respell(values, as_text))
-    common = np.sort(np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MAX_VALUES])
+    commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")[:_MAX_VALUES]
+    common = np.union1d(commonest, np.flatnonzero(pd.Index(texts).isin(map(as_text, singled))))
     place = np.full(len(texts) + 1, len(common))
     place[common] = np.arange(len(common))
     return place[codes], [texts[code] for code in common]
 
 
-def _conditions_on(values: pd.Series, known: list[float] | list[str]) -> Iterator[Condition]:
+def _conditions_on(
+    values: pd.Series, known: list[Any], singled: Sequence[Any]
+) -> Iterator[Condition]:
     name, is_number = str(values.name), is_number_column(values)
     if not is_number or (len(known) <= _MAX_CODES and values.nunique() == len(known)):
         yield from (Condition(name, "=", as_text(value)) for value in known)
+    else:
+        yield from (Condition(name, "=", as_text(value)) for value in singled)
     if is_number and len(known) > 2:
         for edge in known[1:]:
             yield from (Condition(name, ">=", edge), Condition(name, "<", edge))

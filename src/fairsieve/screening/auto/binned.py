@@ -1,0 +1,126 @@
+"""The sources row by row, in the form that trees and the search for slices take."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Floats, Indices, Keys, Mask, sums_by
+from fairsieve.groups.conditions import Conditions
+from fairsieve.groups.rules import Rule
+from fairsieve.io.spelling import is_number_column
+from fairsieve.screening.auto.constants import SINGLED_VALUES
+from fairsieve.screening.auto.periods import Periods
+from fairsieve.screening.encoded import MAX_DESIGN_EFFECT, EncodedSources
+from fairsieve.table.hashing import combined, deal, occurrences
+
+_MIN_REPEATS = 4
+
+
+@dataclass(frozen=True)
+class BinnedRows:
+    sources: EncodedSources
+    frame: pd.DataFrame
+    """The features, and under the time column's name the number of each row's period."""
+    periods: Periods | None
+    conditions: Conditions
+    weights: Floats
+    """A person's rows share a weight of 1. The user's weights play no part: they say whom a row
+    stands for, and not how much its label proves."""
+    in_first_half: Mask
+
+    @classmethod
+    def of(cls, sources: EncodedSources) -> "BinnedRows":
+        frame = sources.patterns.iloc[sources.pattern_of_row].reset_index(drop=True)
+        source, periods = sources.source_of_row, None
+        singled = {name: _singled_out(frame[name], source) for name in frame.columns}
+        if sources.times is not None and (periods := Periods.of(sources.times, source)):
+            frame[periods.column] = np.where(periods.of_row < 0, np.nan, periods.of_row)
+            singled[periods.column] = np.unique(periods.of_row[periods.of_row >= 0]).tolist()
+        draws = _draws(sources)
+        draw = pd.factorize(draws)[0]
+        # Any change to any row deals the halves anew, so no source can put its slice in just one.
+        halves = deal(draws, 2, f"halves of {np.unique(draws).sum()}") == 0
+        weights = 1 / np.bincount(draw)[draw]
+        return cls(sources, frame, periods, Conditions.of(frame, singled), weights, halves)
+
+    @property
+    def source_of_row(self) -> Indices:
+        return self.sources.source_of_row
+
+    @property
+    def source_count(self) -> int:
+        return len(self.sources.names)
+
+    @cached_property
+    def rows_of(self) -> list[Indices]:
+        """Each source's rows."""
+        ends = np.cumsum(np.bincount(self.source_of_row))
+        return np.split(np.arange(len(self.frame)), ends[:-1])
+
+    @cached_property
+    def deliveries(self) -> Indices:
+        """A number for each row's source and period."""
+        periods = self.periods
+        return (
+            self.source_of_row * (len(periods) + 1) + periods.of_row + 1
+            if periods
+            else self.source_of_row
+        )
+
+    def by_source(self, values: Floats, rows: Indices | slice = slice(None)) -> Floats:
+        """The weighted sum in each source of `values`, which belong to these rows."""
+        return sums_by(self.source_of_row[rows], self.weights[rows] * values, self.source_count)
+
+    def counts(self, rows: Indices) -> Floats:
+        """The weight of these rows in each source."""
+        return sums_by(self.source_of_row[rows], self.weights[rows], self.source_count)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return sums_by(self.source_of_row, self.weights)
+
+    def inside(self, conjunction: tuple[int, ...]) -> Indices:
+        return self.conditions.select(np.arange(len(self.frame)), conjunction)
+
+    def rule(self, conjunction: tuple[int, ...]) -> Rule:
+        rule = self.conditions.rule(conjunction)
+        return self.periods.in_time(rule) if self.periods else rule
+
+
+def _draws(sources: EncodedSources) -> Keys:
+    """A key for each independent draw, which is a person within a source.
+
+    Without IDs, equal rows are taken for one person, unless most sources have such a row. A draw
+    holds at most a few times the usual number of rows, or a slice could hide behind one ID.
+    """
+    source, pattern = sources.source_of_row, sources.pattern_of_row
+    people = pd.Series(combined(sources.person_of_row, source.astype(np.uint64)))
+    most = MAX_DESIGN_EFFECT * np.median(
+        np.bincount(source) / sums_by(source, ~people.duplicated().to_numpy())
+    )
+    if people.is_unique:
+        holders = np.bincount(np.concatenate([each.patterns for each in sources.samples]))
+        is_common = 2 * holders[pattern] > len(sources.names)
+        people = people.where(is_common, people.groupby([source, pattern]).transform("min"))
+    return combined(keys := people.to_numpy(), (occurrences(keys) // most).astype(np.uint64))
+
+
+def _singled_out(values: pd.Series, source: Indices) -> list[Any]:
+    """The values that a trigger may use: the commonest, those that one source has unusually
+    often, and the ends of most sources' range."""
+    codes, found = pd.factorize(values, sort=True)
+    known, sizes = codes >= 0, np.bincount(source)
+    pairs, counts = np.unique(codes[known] * len(sizes) + source[known], return_counts=True)
+    value, holder = np.divmod(pairs, len(sizes))
+    totals, excess = sums_by(value, counts), np.zeros(len(found))
+    expected = totals[value] * sizes[holder] / len(source)
+    np.maximum.at(excess, value, (counts - expected) / np.sqrt(expected + 1))
+    ranked = np.r_[[np.argsort(-each, kind="stable")[:SINGLED_VALUES] for each in (totals, excess)]]
+    chosen = ranked[totals[ranked] >= _MIN_REPEATS]
+    if is_number_column(values) and known.any():
+        ends = pd.Series(value).groupby(holder).agg(["min", "max"]).median()
+        chosen = np.r_[chosen, ends.to_numpy(int)]
+    return list(found[np.unique(chosen)].tolist())

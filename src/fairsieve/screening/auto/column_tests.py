@@ -1,0 +1,203 @@
+"""The tests of one column, for all batches at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fairsieve.arrays import Floats, Mask
+from fairsieve.io.numbers import numbers_of
+from fairsieve.io.spelling import as_text, is_number_column
+from fairsieve.screening.auto import constants
+from fairsieve.screening.auto.batches import Batches, median
+from fairsieve.screening.auto.levels import MISSING, Levels
+from fairsieve.screening.auto.profiles import Profile, Scores
+from fairsieve.screening.findings import Kind
+
+_RARE = 0.01
+CLEAR = 3.0
+"""A deviate, or a log likelihood ratio, that supports a test which does not rest on it alone."""
+
+
+class Fault(NamedTuple):
+    batch: int
+    column: str
+    kind: Kind
+    detail: str
+
+
+class Detachment(NamedTuple):
+    """For each batch."""
+
+    lost: Floats
+    noise: Floats
+    """The share of its usual agreement with its partners that a column has lost, and its variance."""
+    gains: Floats
+    """Twice the log likelihood ratio for that loss, or for two exchanged codes."""
+    is_fault: Mask
+
+
+@dataclass(frozen=True)
+class ColumnTests:
+    levels: Levels
+    place: int
+    scores: Scores
+    batches: Batches
+    critical: float
+
+    @cached_property
+    def profile(self) -> Profile:
+        return Profile.of(self.levels, self.place, self.scores, self.batches)
+
+    @cached_property
+    def shares(self) -> tuple[Floats, Floats, Floats]:
+        """Each level's share f, the expected one, and the deviate. arcsin √f has the variance
+        1 / 4n, whatever f is."""
+        own = self.batches.shares(self.levels.of_row, len(self.levels))
+        angles = np.arcsin(np.sqrt(own.clip(max=1)))
+        expected, deviates = self.batches.compare(angles, 0.25 / self.batches.sizes[:, None])
+        return own, np.sin(expected.clip(0, np.pi / 2)) ** 2, deviates
+
+    @cached_property
+    def displaced(self) -> Floats:
+        """The share of each batch's rows that have clearly moved to other levels, beyond three
+        times the median voter's."""
+        own, expected, deviates = self.shares
+        differences = (own - expected) * (np.abs(deviates) > CLEAR)
+        moved = np.maximum(differences.clip(0).sum(axis=1), (-differences).clip(0).sum(axis=1))
+        is_sure = np.abs(deviates).max(axis=1) > self.critical
+        return np.asarray(is_sure * (moved - 3 * median(moved[self.batches.votes])))
+
+    @cached_property
+    def alone(self) -> Floats:
+        """The log likelihood ratio for the other columns having stayed, against their having moved
+        by δ, as this one's profiles predict: Σ ((s − δ)² − s²) / 2 Var s, where they moved by s."""
+        batches, means, predicted = self.batches, self.scores.means, self.profile.predicted
+        moved, due = means - batches.expected(means), predicted - batches.expected(predicted)
+        variances = batches.variance(moved, 1 / batches.sizes[:, None])
+        ratios = ((moved - due) ** 2 - moved**2) / (2 * variances)
+        return np.asarray(np.nansum(ratios, axis=1) / self.profile.redundancy)
+
+    def fault(self, batch: int, kind: Kind, detail: str) -> Fault:
+        return Fault(batch, self.levels.name, kind, f"{self.levels.name} {detail}")
+
+    def filled(self, is_unusual: Mask) -> Iterator[Fault]:
+        """Missing values, or one value, have taken the place of nearly all others, or surely of a
+        good share of the rows."""
+        (own, expected, deviates), levels = self.shares, self.levels
+        is_value = np.arange(own.shape[1]) >= levels.first_value
+        least = np.where(is_value & levels.is_measured, constants.NEW_PILE, np.inf)
+        least[MISSING] = constants.NEW_MISSING[self.batches.by_period]
+        surely = (own - expected) * (1 - self.critical / np.maximum(deviates, self.critical))
+        is_total = (1 - own < (1 - constants.CONSTANT) * (1 - expected)) & (surely > 0)
+        is_total[:, 1 : levels.first_value] = False
+        is_filled = (surely > least) | is_total
+        # Where most sources have a value of their own, such as their home state, it is no fault.
+        if (
+            median((own - expected)[self.batches.votes][:, is_value].max(axis=1, initial=0))
+            > constants.DISPLACED
+        ):
+            is_filled[:, is_value] = False
+        for batch, level in np.argwhere(is_filled).tolist():
+            rates = f"in {own[batch, level]:.0%} of the rows, where {expected[batch, level]:.0%} is usual"
+            # A source of women alone is a population, unless its other columns say otherwise.
+            is_new = expected[batch, level] < _RARE and np.sum(expected[batch] > _RARE) > 2
+            if not self._is_fault(
+                batch, level == MISSING or levels.is_measured or is_new, is_unusual[batch]
+            ):
+                continue
+            if level == MISSING:
+                yield self.fault(batch, "missing", f"is missing {rates}")
+            else:
+                value = as_text(levels.values[level - levels.first_value])
+                yield self.fault(batch, "constant", f"is {value} {rates}")
+
+    def rescaled(self) -> Iterator[Fault]:
+        """Other units shift the mean of ln |x|. Its variance and the share of zeros stay."""
+        if not is_number_column(self.levels.column):
+            return
+        batches, sizes = self.batches, np.abs(numbers_of(self.levels.column))
+        logs = np.log(np.where(known := sizes > 0, sizes, 1))
+        share, first, second = batches.means(np.column_stack([known, logs, logs**2])).T
+        rows = np.where(share * batches.sizes >= 5, share * batches.sizes, np.nan)
+        means = first * batches.sizes / rows
+        variances = np.maximum(second * batches.sizes / rows - means**2, 1e-4)
+        expected, deviates = batches.compare(means, variances / rows)
+        widening = np.log(variances) - batches.expected(np.log(variances))
+        is_scaled = (np.abs(deviates) > self.critical) & (
+            np.abs(widening) < 0.5 + 6 / np.sqrt(rows)
+        )
+        is_scaled &= (
+            np.abs(batches.compare(np.arcsin(np.sqrt(share.clip(max=1))), 0.25 / batches.sizes)[1])
+            < CLEAR
+        )
+        for batch in np.flatnonzero(
+            is_scaled & (np.abs(means - expected) > np.log(constants.UNIT_FACTOR))
+        ).tolist():
+            if self._is_fault(batch, is_stark=True):
+                factor = np.exp(means[batch] - expected[batch])
+                yield self.fault(
+                    batch,
+                    "units",
+                    f"seems to be in other units: its values are {factor:.3g} times the usual ones",
+                )
+
+    def shifted(self, is_unusual: Mask) -> Iterator[Fault]:
+        for batch in np.flatnonzero(self.displaced >= constants.DISPLACED).tolist():
+            if self._is_fault(batch, False, is_unusual[batch]):
+                own, expected, _ = self.shares
+                moved = np.abs(own[batch] - expected[batch]).sum() / 2
+                kind: Kind = "shifted" if self.levels.is_measured else "remapped"
+                yield self.fault(
+                    batch,
+                    kind,
+                    f"has other values than usual in {moved:.0%} of the rows, while the columns that go with it have not moved",
+                )
+
+    def _is_fault(self, batch: int, is_stark: bool, is_unusual: bool = False) -> bool:
+        """A stark or sudden change is a fault unless the rows show it to be another population.
+        Any other must be shown to be a fault, in a batch whose other columns are as usual."""
+        if is_stark or (self.batches.by_period and not is_unusual):
+            return bool(self.alone[batch] > -CLEAR)
+        return bool(self.alone[batch] > self.critical**2 / 2) and not is_unusual
+
+    def detachment(self, partners: Mask) -> Detachment:
+        """From the columns that are its `partners` in each batch: (batches, k)."""
+        agreement, noise, expected, deviates = figures = np.empty((4, len(partners)))
+        for some in np.unique(partners, axis=0):
+            # A batch is compared with the others on the same partners.
+            own, alike = self.profile.agreement(some), (partners == some).all(axis=1)
+            figures[:, alike] = np.array([*own, *self.batches.compare(*own)])[:, alike]
+        usual = np.maximum(expected, 0.25)
+        lost, noise = (
+            np.nan_to_num((expected - agreement) / usual),
+            np.nan_to_num(noise / usual**2, nan=np.inf) + 1e-12,
+        )
+        least = np.take(constants.DETACHED, self.alone < -CLEAR)
+        exchange = 2 * self.profile.codes.exchanges(partners).max(axis=(1, 2), initial=0)
+        is_exchanged = (exchange > self.critical**2) & (deviates < -1)
+        gains = np.maximum(lost.clip(0) ** 2 / noise, 2 * exchange * is_exchanged)
+        return Detachment(
+            lost, noise, gains, is_exchanged | ((deviates < -self.critical) & (lost > least))
+        )
+
+    def detached(self, batch: int, lost: float, partners: Mask) -> Fault:
+        """Shuffled values say nothing about their rows. Other codes still do."""
+        profile, ratios = self.profile, self.profile.codes.exchanges(partners)[batch]
+        own, usual = (
+            each[batch] @ partners[batch] for each in (profile.structure, profile.expected)
+        )
+        if self.levels.is_measured or own < usual / 2:
+            kept = f"it has {max(1 - lost, 0):.0%} of its usual relation to the other columns"
+            return self.fault(
+                batch, "shuffled", f"does not belong with the rest of its rows: {kept}"
+            )
+        how = "they go with the other columns, but not in the usual way"
+        if ratios.max(initial=0) > self.critical**2 / 2:
+            one, other = (
+                as_text(self.levels.values[c]) for c in divmod(ratios.argmax(), len(ratios))
+            )
+            how = f"the rows with {one} look like the usual rows with {other}, and the reverse"
+        return self.fault(batch, "remapped", f"seems to have other codes: {how}")

@@ -1,0 +1,97 @@
+"""A beam search for the conjunctions of conditions under which labels depart most."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fairsieve.arrays import Floats, Indices
+from fairsieve.groups.conditions import Conditions
+from fairsieve.screening.auto.binned import BinnedRows
+from fairsieve.screening.auto.constants import BEAM, CANDIDATES, DEPTH, SEARCH_SPREAD
+from fairsieve.screening.auto.departures import Departure, evidence
+
+Conjunction = tuple[int, ...]
+
+_LARGEST_SHARE = 0.7
+"""Of the information. More than that is no slice, but the source as a whole."""
+_CHILDREN_LOOKED_AT = 30 * BEAM
+
+
+def condition_cost(conditions: Conditions) -> float:
+    """The log likelihood that the best of all conditions can gain by chance, about."""
+    return float(np.log(len(conditions.all) + 1))
+
+
+def propose(binned: BinnedRows, rows: Indices, departure: Departure) -> list[Conjunction]:
+    """A few distinct slices of these rows, the most promising first."""
+    conditions, weights = binned.conditions, binned.weights[rows]
+    own = conditions.on_rows(rows)
+    terms = weights * np.array([departure.scores[rows], departure.information[rows]])
+    beam: list[tuple[Conjunction, Indices]] = [((), np.arange(len(rows)))]
+    finalists = []
+    for _ in range(DEPTH):
+        score, information = own.sums_within([inside for _, inside in beam], terms)
+        gains = evidence(score, information) * (information < _LARGEST_SHARE * terms[1].sum())
+        # A child must beat its parent, or the beam fills with conditions that change nothing.
+        gains *= gains > np.array([[evidence(*terms[:, inside].sum(axis=1))] for _, inside in beam])
+        children = _best_children(conditions, [conjunction for conjunction, _ in beam], gains)
+        beam = [((*beam[p][0], c), own.select(beam[p][1], [c])) for p, c in children]
+        for (conjunction, inside), child in zip(beam, children, strict=True):
+            # An honest source may be a little off in a large slice, and that must not lead.
+            worth = gains[child] / (1 + SEARCH_SPREAD**2 * information[child])
+            finalists.append(
+                (worth - condition_cost(conditions) / 2 * len(conjunction), conjunction, inside)
+            )
+        if not beam:
+            break
+
+    chosen, taken = list[Conjunction](), np.zeros(len(rows), bool)
+    for _, conjunction, inside in sorted(finalists, key=lambda each: -each[0]):
+        if len(chosen) < CANDIDATES and taken[inside].mean() < 0.5:
+            chosen.append(conjunction)
+            taken[inside] = True
+    return chosen
+
+
+def _best_children(
+    conditions: Conditions, parents: Sequence[Conjunction], gains: Floats
+) -> list[tuple[int, int]]:
+    """Pairs of a parent and a condition. One of each kind, so that near thresholds do not fill
+    the beam."""
+    flat = gains.ravel()
+    leading = np.flatnonzero(flat > 0)
+    if len(leading) > _CHILDREN_LOOKED_AT:
+        leading = leading[
+            np.argpartition(-flat[leading], _CHILDREN_LOOKED_AT)[:_CHILDREN_LOOKED_AT]
+        ]
+    leading = leading[np.lexsort((leading, -flat[leading]))]
+    children: dict[frozenset[int], tuple[int, int]] = {}
+    kinds = [conditions.kinds[list(parent)].tolist() for parent in parents]
+    for parent, condition in zip(*np.divmod(leading, gains.shape[1]), strict=True):
+        children.setdefault(
+            frozenset([*kinds[parent], conditions.kinds[condition]]), (int(parent), int(condition))
+        )
+        if len(children) == BEAM:
+            break
+    return list(children.values())
+
+
+def polished(
+    conditions: Conditions, gains: Floats, start: Conjunction, longest: int = DEPTH + 1
+) -> tuple[float, Conjunction]:
+    """From `start`, add, drop or exchange one condition at a time, while that raises the sum of
+    the rows' `gains` by more than the conditions cost. Returns that net sum too."""
+    everything, cost = np.arange(len(gains)), condition_cost(conditions)
+    best = gains[conditions.select(everything, start)].sum() - cost * len(start), start
+    while True:
+        now = best[1]
+        rests = [now[:place] + now[place + 1 :] for place in range(len(now))]
+        rests += [now] * (len(now) < longest)
+        insides = [conditions.select(everything, rest) for rest in rests]
+        (sums,) = conditions.sums_within(insides, gains[None])
+        moves = [(gains[inside].sum(), rest) for rest, inside in zip(rests, insides, strict=True)]
+        moves += [(s.max(), (*rest, int(s.argmax()))) for rest, s in zip(rests, sums, strict=True)]
+        found = max((total - cost * len(move), move) for total, move in moves)
+        if found[0] <= best[0] + 1e-6:
+            return float(best[0]), best[1]
+        best = found

@@ -1,0 +1,71 @@
+"""Keep the rest of a source whose findings are confined, if that rest passes screening again."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from fairsieve.errors import counted
+from fairsieve.screening.verdicts import FilterResult, Verdict
+from fairsieve.table.roles import Roles
+from fairsieve.table.rows import Partition, RowTable, Use
+
+_ROUNDS = 3
+
+
+def salvage(
+    table: RowTable,
+    roles: Roles,
+    verdicts: Mapping[str, Verdict],
+    exempt: Collection[str],
+    screen_again: Callable[[RowTable], FilterResult],
+) -> tuple[RowTable, dict[str, Verdict]]:
+    """The table without the rows that are trimmed, and the verdicts on the sources at fault."""
+    pending = {
+        name: each for name, each in verdicts.items() if each.findings and name not in exempt
+    }
+    settled: dict[str, Verdict] = {}
+
+    def refuse(name: str, why: str) -> None:
+        verdict = pending.pop(name)
+        is_whole = any(each.rule is None for each in verdict.findings)
+        settled[name] = replace(
+            verdict,
+            reason=verdict.reason if is_whole else f"{verdict.reason}; not salvaged, since {why}",
+        )
+
+    for _ in range(_ROUNDS):
+        rest = _without_findings(table, roles, pending).by_source
+        for name in list(pending):
+            if 2 * rest[name].count() < table.by_source[name].count():
+                refuse(name, "its findings cover most of its rows")
+        if not pending:
+            break
+        kept = {name: each for name, each in settled.items() if each.trimmed}
+        again = screen_again(_without_findings(table, roles, pending | kept)).verdicts
+        for name, before in list(pending.items()):
+            if name not in again or not (again[name].trusted or again[name].findings):
+                refuse(name, "the rest could not be judged")
+            elif again[name].trusted:
+                trimmed = rest[name].uses()[Use.TRIMMED]
+                note = f"set aside the {counted(trimmed, 'row')} of its findings, and used the rest"
+                settled[name] = replace(pending.pop(name), trimmed=True).noting(
+                    note, highlight=True
+                )
+            else:
+                more = Verdict.of([*before.findings, *again[name].findings])
+                pending[name] = replace(before, reason=more.reason, findings=more.findings)
+    for name in list(pending):
+        refuse(name, "each time that the rest was screened, more was found")
+    kept = {name: each for name, each in settled.items() if each.trimmed}
+    return _without_findings(table, roles, kept), settled
+
+
+def _without_findings(table: RowTable, roles: Roles, verdicts: Mapping[str, Verdict]) -> RowTable:
+    def trimmed(rows: Partition) -> Partition:
+        if rows.source not in verdicts:
+            return rows
+        found = [each.holds(rows.frame, roles) for each in verdicts[rows.source].findings]
+        return rows.set_aside(np.any(found, axis=0), Use.TRIMMED)
+
+    return table.map(trimmed)

@@ -1,0 +1,73 @@
+"""Findings, from a partner's files to the record, the report, MLflow and the gates."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fairsieve.steps.output import write_findings
+from fairsieve.tracking.store import connect
+from tests.flows.support import run
+from tests.screening.test_faults import MAY, broken, dated, in_months
+from tests.support import write
+
+
+@pytest.fixture(scope="module")
+def salvaged(tmp_path_factory):
+    tables, folder = dated(rows=2400), tmp_path_factory.mktemp("findings")
+    tables["s2"] = broken(tables["s2"], "zeros", 5)
+    tables["s4"] = tables["s4"].assign(income=tables["s4"]["income"] * 100)
+    settings = {"time_column": "day", "salvage": True, "guard": 1, "learners": "global"}
+    gates = {"registered_model": "salvaged", "gates": {"min_trusted_share": 0.7}}
+    return (
+        tables,
+        folder,
+        run(write(tables, folder / "in"), out=str(folder / "out"), **settings | gates),
+    )
+
+
+def test_the_record_places_each_fault(salvaged):
+    tables, _, result = salvaged
+    rows, sources = int(in_months(tables["s2"], 5).sum()), {s.name: s for s in result.sources}
+    assert (sources["s2"].verdict, sources["s2"].rows_used) == ("trimmed", 2400 - rows)
+    assert {
+        n: [(f.kind, f.column, f.rule, f.rows) for f in s.findings]
+        for n, s in sources.items()
+        if s.findings
+    } == {
+        "s2": [("constant", "debt_ratio", MAY, rows)],
+        "s4": [("validation", "income", None, 2400)],
+    }
+    assert result.split.train + result.split.validation + result.split.test == 4 * 2400 - rows
+
+
+def test_the_listed_lines_are_the_broken_ones(salvaged):
+    _, folder, _ = salvaged
+    listed = pd.read_csv(folder / "out" / "findings" / "s2.csv")
+    assert set(listed["file"]) == {str(folder / "in" / "s2.csv")}
+    lines = (folder / "in" / "s2.csv").read_text().splitlines()
+    assert (
+        listed["line"].tolist()
+        == (np.flatnonzero([",2023-05-" in line for line in lines]) + 1).tolist()
+    )
+
+
+def test_a_trimmed_source_is_not_trusted_and_every_output_says_so(salvaged):
+    _, folder, result = salvaged
+    gate = next(each for each in result.promotion.gates if each.name == "min_trusted_share")
+    assert not gate.passed
+    assert gate.detail.startswith("3 of 5")
+    logged = connect().get_run(result.mlflow_run_id).data
+    assert (logged.tags["trimmed_sources"], logged.metrics["sources_trusted"]) == ("s2", 3)
+    assert logged.metrics["guard_certified"] == result.guard.certified
+    page = (folder / "out" / "report.html").read_text()
+    assert "Used in part, without the rows at fault: s2" in page
+    assert f"For {result.guard.certified:.1%} of the test rows" in page
+
+
+def test_any_name_of_a_source_gets_a_file_of_its_own_inside_the_folder(tmp_path):
+    names = ["../up", "a/b", "a_b", "North", "north", "x" * 400, "東京", ".."]
+    write_findings({name: pd.DataFrame({"line": [n]}) for n, name in enumerate(names)}, tmp_path)
+    files = list((tmp_path / "findings").iterdir())
+    assert sorted(pd.read_csv(file)["line"][0] for file in files) == list(range(len(names)))
+    assert len({file.name.casefold() for file in files}) == len(names)
+    assert {"a_b.csv", "東京.csv"} <= {file.name for file in files}
