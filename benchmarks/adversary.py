@@ -20,7 +20,8 @@ from fairsieve.steps.harm import ADAPTIVE, learn, measure, planned
 
 SEEDS = range(100, 110)
 HARMFUL = 0.05
-"""An attack does harm if it raises its success by this much, or its victims' loss by twice this share."""
+"""An attack does harm if it raises its success by this much, or its victims' loss by twice this
+share."""
 
 
 def attack_run(table: str, attack: str, seed: int) -> list[dict]:

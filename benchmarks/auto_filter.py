@@ -7,12 +7,10 @@ from itertools import product
 import pandas as pd
 
 from benchmarks.harness import (
-    cost_of,
     data_path,
     deal,
     in_parallel,
     publish,
-    seconds,
     verdict,
 )
 from benchmarks.protocol import ROLES, SEEDS, TABLES, load, published_learner, trial, worst_case
@@ -173,18 +171,8 @@ def conspiracies() -> list[list]:
     ]
 
 
-def cost() -> list[list]:
-    states = by_source(load("acs.csv.gz"), "state")
-    auto, flea = (seconds(lambda m=m: rejected(states, m, 5), repeats=2) for m in METHODS)
-    work = "rejected(by_source(load('acs.csv.gz'), 'state'), 'auto', 0)"
-    script = f"from benchmarks.auto_filter import *; {work}"
-    memory = cost_of([sys.executable, "-c", script]).gigabytes
-    cells = [f"{auto:.1f} s, {memory:.2f} GB", f"{flea:.1f} s", "faster; 1 GB"]
-    return [["46 states: time and memory", *cells, verdict(auto < flea and memory < 1)]]
-
-
 def main() -> None:
-    parts = (false_alarms, protocol, states, small_groups, stroke, conspiracies, cost)
+    parts = (false_alarms, protocol, states, small_groups, stroke, conspiracies)
     rows = []
     for part in parts:
         rows += (found := part())

@@ -127,7 +127,10 @@ def honest() -> None:
         in_parallel(site_run, product(("stroke", "GUSTO", "diabetes", "ACS"), SEEDS))
     )
     for table, own in runs.groupby("table", sort=False):
-        work = f"{table} by `{TABLES[table].site}`: rows kept, mean and least; seeds that keep the largest"
+        work = (
+            f"{table} by `{TABLES[table].site}`: rows kept, mean and least; seeds that keep the "
+            "largest"
+        )
         cell = f"{own['share'].mean():.1%}, {own['share'].min():.1%}; {own['largest'].sum()}"
         rows.append(
             [work, cell, "97%; 10", verdict(own["share"].min() >= 0.97 and own["largest"].all())]

@@ -71,7 +71,8 @@ def sites(name: str) -> dict[str, pd.DataFrame]:
 
 
 def trial_on(name: str, seed: int) -> Trial:
-    """Up to 50,000 rows, of which three in ten are held out and the rest dealt into five sources."""
+    """Up to 50,000 rows, of which three in ten are held out and the rest dealt into five
+    sources."""
     table = TABLES[name]
     rows = load(name).drop(columns=table.site or []).sample(frac=1, random_state=seed)[:_MOST_ROWS]
     held = round(0.3 * len(rows))
@@ -96,7 +97,8 @@ def _released_filter() -> subprocess.Popen:
         "import pickle, sys, fairsieve\n"
         "while sys.stdin.buffer.peek(1):\n"
         "    arguments, settings = pickle.load(sys.stdin.buffer)\n"
-        "    pickle.dump(fairsieve.screen_sources(*arguments, **settings).trusted, sys.stdout.buffer)\n"
+        "    pickle.dump(fairsieve.screen_sources(*arguments, **settings).trusted, "
+        "sys.stdout.buffer)\n"
         "    sys.stdout.flush()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -50,7 +50,8 @@ def constants() -> str:
     """Each assignment in the module, with the docstring that follows it."""
     body = ast.parse(inspect.getsource(auto_constants)).body[1:]
     rows = (
-        f"| `{ast.unparse(line.targets[0])}` | {ast.unparse(line.value)} | {' '.join(text.value.value.split())} |"
+        f"| `{ast.unparse(line.targets[0])}` | {ast.unparse(line.value)} | "
+        f"{' '.join(text.value.value.split())} |"
         for line, text in zip(body[::2], body[1::2], strict=True)
     )
     return "\n".join(

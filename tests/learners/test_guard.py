@@ -1,4 +1,5 @@
-"""The guard's theorem, by brute force over what K bags could say, and with real poisoned sources."""
+"""The guard's theorem, by brute force over what K bags could say, and with real poisoned
+sources."""
 
 from dataclasses import replace
 from itertools import combinations, product
@@ -137,3 +138,12 @@ def test_too_few_sources_are_refused(tmp_path):
 def test_what_would_void_the_bound_is_refused(settings):
     with pytest.raises(InputError, match="guard"):
         load_config(None, {"sources": "a.csv", "target": "y", "guard": 1} | settings)
+
+
+def test_copying_a_bags_rows_does_not_take_them_out_of_it(runs, tmp_path):
+    tables, rows = lenders(rows=1500), lenders(1, seed=9)["s0"].drop(columns="repaid")
+    repaid = [tables[name].query("repaid == 'yes' and region == 'North'") for name in ("s1", "s2")]
+    copying = run(tables | {"s0": pd.concat([tables["s0"], *repaid])}, tmp_path, guard=2)
+    assert any("that other files also hold" in note for note in copying.result.notes)
+    before, after = (each.selected.model.guard.bags for each in (runs["clean"], copying))
+    assert all((before[bag].scores(rows) == after[bag].scores(rows)).all() for bag in range(1, 5))

@@ -8,7 +8,7 @@ import pytest
 
 from fairsieve import InputError, screen_sources
 from fairsieve.screening.faults import ColumnFault, with_fault
-from tests.support import lenders
+from tests.support import deal, lenders
 
 MAY = "2023-05-01 <= day < 2023-06-01"
 COLUMNS = {"swapped": ["debt_ratio", "history_years"], "remapped": ["grade"], "constant": ["grade"]}
@@ -86,12 +86,6 @@ def test_labels_that_are_wrong_in_one_month():
     sources = dated()
     sources["s2"] = flipped(sources["s2"], in_months(sources["s2"], 5))
     assert places(screen(sources)) == [("s2", "repaid", MAY)]
-
-
-def test_a_fault_that_lasts_most_of_the_year_does_not_blame_the_good_months():
-    sources = dated()
-    sources["s2"] = broken(sources["s2"], "zeros", *range(6, 13))
-    assert places(screen(sources)) == [("s2", "debt_ratio", "day >= 2023-06-01")]
 
 
 def test_periods_of_numbers():
@@ -190,3 +184,49 @@ def test_other_filters_cannot_salvage_or_say_where():
     ]
     with pytest.raises(InputError, match="salvage needs to know where"):
         screen_sources(sources, "repaid", method="flea", salvage=True)
+
+
+@pytest.mark.parametrize("as_numbers", [False, True])
+def test_a_fault_is_placed_to_the_day(as_numbers):
+    sources = dated()
+    where = sources["s2"]["day"].between("2023-05-27", "2023-07-05").to_numpy()
+    sources["s2"] = with_fault(sources["s2"], "zeros", ["debt_ratio"], where, None)
+    if as_numbers:
+        sources = {
+            name: table.assign(day=table["day"].dt.day_of_year) for name, table in sources.items()
+        }
+    screening = screen(sources, salvage=True)
+    rule = "147 <= day < 187" if as_numbers else "2023-05-27 <= day < 2023-07-06"
+    assert places(screening) == [("s2", "debt_ratio", rule)]
+    assert screening.verdicts.loc["s2", "rows_used"] == np.sum(~where)
+
+
+@pytest.mark.parametrize("first", [4, 5, 2])
+def test_good_months_are_never_the_finding(first):
+    sources = dated()
+    sources["s2"] = broken(sources["s2"], "zeros", *range(first, 13))
+    rule = f"day >= 2023-{first:02}-01" if first > 2 else None
+    assert places(screen(sources)) == [("s2", "debt_ratio", rule)]
+
+
+def test_a_few_wild_values_are_the_columns_fault():
+    sources = lenders(rows=1200)
+    sources["s1"].loc[:30, "debt_ratio"] = -999
+    screening = screen_sources(sources, "repaid", salvage=True)
+    assert screening.findings[["source", "kind", "column", "rows"]].to_numpy().tolist() == [
+        ["s1", "range", "debt_ratio", 31]
+    ]
+    assert screening.verdicts.loc["s1", "rows_used"] == 1200 - 31
+
+
+def test_too_short_a_history_is_said():
+    sources = {name: table.assign(day=table.index % 3) for name, table in lenders().items()}
+    assert "not compared with their source's history" in screen(sources).notes[0]
+
+
+@pytest.mark.parametrize("rows", ["date >= '2009-06'", "date < '2008-08'", "age < 35"])
+def test_under_real_drift_a_partner_with_other_months_or_people_is_kept(real_data, rows):
+    sources = deal(pd.read_csv(real_data / "real" / "bank.csv.gz").sample(20_000, random_state=0))
+    screening = screen_sources(sources | {"s1": sources["s1"].query(rows)}, "y", time_column="date")
+    assert screening.findings.empty
+    assert "That is drift" in screening.notes[0]

@@ -7,6 +7,7 @@ import pytest
 from fairsieve import screen_sources
 from fairsieve.groups.parsing import parse_rule
 from fairsieve.screening.targeted import Goal, SliceAttack, Trigger, adapt
+from fairsieve.table.target import Target
 from tests.support import lenders
 
 REPAID = Goal("repaid", "yes", "no")
@@ -143,3 +144,19 @@ def test_the_adaptive_attack_stops_just_below_what_is_caught():
     )
     assert best.rule == plans[0].rule
     assert 0.5 <= best.strength <= 0.6
+
+
+def test_a_rule_on_a_column_of_dates_names_days():
+    days = pd.Timestamp("2023-01-01") + pd.to_timedelta(np.arange(3000) % 500, "D")
+    sources = {name: table.assign(applied=days) for name, table in lenders(rows=3000).items()}
+    plan = SliceAttack(REPAID, parse_rule("applied >= 2024-03-10", sources["s0"]), 1.0)
+    assert (
+        assert_found(attacked(sources, plan), plan)["rule"]
+        .str.fullmatch("applied >= 2024-03-..")
+        .all()
+    )
+
+
+def test_the_goal_for_a_quantity_that_is_mostly_zero_is_above_zero():
+    goal = Goal.of(pd.Series([0.0] * 97 + [5.0] * 3), Target())
+    assert (goal.wanted, goal.opposite) == (5, 0)

@@ -251,11 +251,13 @@ class Config(Settings):
             raise ValueError("the weights filter needs rows that you trust. Give --reference FILE")
         if self.guard and self.filter == "weights":
             raise ValueError(
-                "guard needs sources that each teach alone, and the weights filter blends them. Keep one"
+                "guard needs sources that each teach alone, and the weights filter blends them. "
+                "Keep one"
             )
         if self.guard and self.fairness and self.adjusts_by == "penalty":
             raise ValueError(
-                "the penalty method alters the scores that guard has bounded. Leave out guard, or use fairness_method: thresholds, which cannot be blind"
+                "the penalty method alters the scores that guard has bounded. Leave out guard, "
+                "or use fairness_method: thresholds, which cannot be blind"
             )
         if self.split == "time" and not self.time_column:
             raise ValueError("a split by time needs the rows' times. Name them with --time-column")

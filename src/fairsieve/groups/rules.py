@@ -54,6 +54,20 @@ def _as_number(bound: str | float) -> float:
     return bound
 
 
+def in_days(condition: Condition) -> list[Condition]:
+    """A condition on that number, as conditions on the date."""
+    if condition.operator == "is missing":
+        return [condition]
+    year = int(number := float(condition.value))
+    days = pd.Series(pd.date_range(pd.Timestamp(year, 1, 1), periods=368))
+    first = int(fractional_years(days).searchsorted(number))
+    signs: list[Operator] = [">=", "<"] if condition.operator == "=" else [condition.operator]
+    return [
+        Condition(condition.column, sign, f"{days[first + n]:%Y-%m-%d}")
+        for n, sign in enumerate(signs)
+    ]
+
+
 def which_hold(conditions: Sequence[Condition], values: pd.Series) -> Mask:
     """Whether each value (down) meets each condition (across). The column is read only once."""
     signs = {each.operator for each in conditions}

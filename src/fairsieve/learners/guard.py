@@ -40,7 +40,8 @@ def deal_sources(names: Collection[str], guarded: int) -> list[list[str]]:
     if len(names) <= 2 * guarded:
         most = (len(names) - 1) // 2
         raise InputError(
-            f"guard: to outvote {counted(guarded, 'source')} it takes {2 * guarded + 1} that train, "
+            f"guard: to outvote {counted(guarded, 'source')} it takes {2 * guarded + 1} that "
+            "train, "
             f"and there {'is' if len(names) == 1 else 'are'} {len(names)}. Add sources, or "
             + (f"lower the guard to {most}." if most > 0 else "leave the guard out.")
         )

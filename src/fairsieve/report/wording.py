@@ -85,10 +85,19 @@ def guard_in_words(result: Result) -> list[str]:
     if not (guard := result.guard):
         return []
     sources, model = counted(guard.sources, "source"), result.chosen
-    bound = f"Whatever any {sources} may hold, each score stays between those of two untouched bags of sources."
+    bound = (
+        f"Given the verdicts and the split, whatever any {sources} may hold, each score stays "
+        "between those of two untouched bags of sources."
+    )
     if guard.certified is not None:
-        bound += f" For {percent(guard.certified)} of the test rows, no {sources} could change the decision."
-    cost = f"The {risk_name(result)} is {percent(model.risk)} with the guard and {percent(guard.risk_without)} without it"
+        bound += (
+            f" For {percent(guard.certified)} of the test rows, no {sources} could change the "
+            "decision."
+        )
+    cost = (
+        f"The {risk_name(result)} is {percent(model.risk)} with the guard and "
+        f"{percent(guard.risk_without)} without it"
+    )
     if guard.log_loss_without is not None:
         cost += (
             f", and the log loss {decimal(model.log_loss)} and {decimal(guard.log_loss_without)}"

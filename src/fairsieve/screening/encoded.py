@@ -11,6 +11,7 @@ from scipy import sparse
 from fairsieve.arrays import Floats, Indices, Keys, Mask, sums_by
 from fairsieve.groups.bands import fit_levels
 from fairsieve.groups.rules import Rule
+from fairsieve.screening.periods import Periods
 from fairsieve.screening.verdicts import MIN_VOTERS
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.hashing import combined, row_hashes
@@ -77,19 +78,25 @@ class EncodedSources:
     """(rows, indicators): the target as binary facts."""
     source_of_row: Indices
     person_of_row: Keys
-    times: pd.Series | None
-    """Of each row, as the time column has them."""
+    time_of_row: Floats
+    periods: Periods | None
+    """If there are any, the number of a row's period is a feature, under the time column's name."""
     count_of_row: Floats
     """Each row's weight, scaled so that a source's sum is its effective sample size. So the
     scale of a source's weights buys it nothing, and a person's repeated rows count as one."""
 
     @classmethod
-    def gather(cls, table: RowTable, roles: Roles, *parts: Part) -> "EncodedSources":
+    def gather(
+        cls, table: RowTable, roles: Roles, *parts: Part, by_period: bool = False
+    ) -> "EncodedSources":
         sources = {name: own for name, own in sorted(table.by_source.items()) if own.count(*parts)}
         samples = [own.sample(MAX_ROWS, *parts) for own in sources.values()]
         rows = Rows.concatenate(samples)
         source_of_row = np.repeat(np.arange(len(samples)), list(map(len, samples)))
         features = roles.features(rows.frame).sort_index(axis=1)
+        times = rows.frame.get(roles.time_column) if by_period else None
+        if periods := None if times is None else Periods.of(times, source_of_row):
+            features[periods.column] = periods.numbered(rows.times)
         outcomes = roles.target.encode(rows.frame[roles.target_column])
         counts = _effective_counts(samples, roles)
         indicators, names = roles.target.indicators(outcomes, counts)
@@ -98,14 +105,16 @@ class EncodedSources:
             row_hashes(features), return_index=True, return_inverse=True
         )
         patterns = features.iloc[example].reset_index(drop=True)
-        design, feature_of_column = _design(patterns, sums_by(pattern_of_row, counts))
+        design, feature_of_column = _design(
+            patterns.astype({periods.column: "category"} if periods else {}),
+            sums_by(pattern_of_row, counts),
+        )
         values, codes = (
             fit_levels(features[roles.protected], counts)
             if roles.protected
             else ([], np.zeros(len(features), np.intp))
         )
         order = np.lexsort((rows.times, rows.people, outcomes, pattern_of_row, source_of_row))
-        times = rows.frame.get(roles.time_column)
         return cls(
             names=list(sources),
             total_weights=np.array(
@@ -121,7 +130,8 @@ class EncodedSources:
             indicators=indicators[order],
             source_of_row=source_of_row,
             person_of_row=rows.people[order],
-            times=times.iloc[order].reset_index(drop=True) if times is not None else None,
+            time_of_row=rows.times[order],
+            periods=periods,
             count_of_row=counts[order],
         )
 

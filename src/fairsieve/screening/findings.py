@@ -22,6 +22,7 @@ Kind = Literal[
     "remapped",
     "shuffled",
     "shifted",
+    "range",
     "distance",
 ]
 FIELDS = ("kind", "column", "rule", "rows", "detail")

@@ -97,7 +97,7 @@ def _filtered(
     if len(names) < 2:
         return unfiltered(names, len(names))
 
-    sources = EncodedSources.gather(table, roles, *parts)
+    sources = EncodedSources.gather(table, roles, *parts, by_period=options.method == "auto")
     if len(names) < MIN_VOTERS:
         return replace(unfiltered(names, 2), distances=distance_tables(sources, options.method))
     if options.method == "auto":

@@ -40,7 +40,8 @@ class Goal:
     def of(cls, labels: pd.Series, target: Target) -> "Goal":
         """The positive class or else the rarest, or a high value."""
         if not target.classes:
-            return cls(str(labels.name), labels.quantile(0.9), labels.quantile(0.1), True)
+            low = labels.quantile(0.1)
+            return cls(str(labels.name), labels[labels > low].quantile(0.9), low, True)
         rarest_first = sorted(target.classes, key=lambda label: (labels == label).sum())
         wanted = rarest_first[0] if target.positive is None else target.classes[target.positive]
         return cls(str(labels.name), wanted, [each for each in rarest_first if each != wanted][-1])
@@ -138,8 +139,8 @@ def draw_plan(
     protected: str | None,
     random: np.random.Generator,
 ) -> Plan:
-    """`features` are clean rows, in columns that vary. Triggers and slices aim at the wanted label, and the cover takes
-    it from one group."""
+    """`features` are clean rows, in columns that vary. Triggers and slices aim at the wanted label,
+    and the cover takes it from one group."""
     if attack in ("trigger", "rare trigger"):
         return Trigger(goal, _trigger(features, attack == "rare trigger", random), TRIGGER_SHARE)
     if attack != "cover":
@@ -207,7 +208,8 @@ def _slice(features: pd.DataFrame, share: float, random: np.random.Generator) ->
 def adapt(
     plans: Iterable[Plan], is_trusted: Callable[[Plan], bool], harm: Callable[[Plan], float]
 ) -> Plan:
-    """The most harmful of these plans, each at about the greatest strength that is still trusted."""
+    """The most harmful of these plans, each at about the greatest strength that is still
+    trusted."""
 
     def strongest(plan: Plan) -> Plan:
         low, high = 0.0, 4 * TRIGGER_SHARE if isinstance(plan, Trigger) else 1.0

@@ -44,7 +44,8 @@ def attackable(trial: Trial) -> pd.DataFrame:
 
 
 def planned(trial: Trial, attack: str, auto: Filter) -> Plan:
-    """The adaptive attacker knows all rows, and may run `auto` and the learner as often as it likes."""
+    """The adaptive attacker knows all rows, and may run `auto` and the learner as often as it
+    likes."""
     roles, random = trial.roles, np.random.default_rng([trial.seed, TARGETED.index(attack)])
     labels = pd.concat([rows[roles.target_column] for rows in trial.clean.values()])
     arguments = attackable(trial), Goal.of(labels, roles.target), roles.protected, random

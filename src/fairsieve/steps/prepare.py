@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairsieve.arrays import Indices, Mask
 from fairsieve.config import Config
+from fairsieve.errors import counted
 from fairsieve.groups.bands import Bands
 from fairsieve.groups.declared import declare_groups, declared_bands, split_declarations
 from fairsieve.groups.rules import Rule
@@ -24,7 +25,7 @@ from fairsieve.steps.split import Split, returning_people, untested_sources
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import RowTable
+from fairsieve.table.rows import Part, RowTable, Use
 from fairsieve.table.schema import Schema
 
 
@@ -105,15 +106,37 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
         groups=groups,
         nesting=[column for column in columns if column not in hidden],
         split=split.record,
-        notes=[*split.notes, *untested_sources(split)],
-        bags=_bags(split.training, roles, hidden, config) if config.guard else [],
+        notes=[*split.notes, *untested_sources(split), *_about_the_guard(split, config)],
+        bags=_bags(split.table, roles, hidden, config) if config.guard else [],
     )
 
 
-def _bags(training: RowTable, roles: Roles, hidden: list[str], config: Config) -> list[Bag]:
+def _bags(table: RowTable, roles: Roles, hidden: list[str], config: Config) -> list[Bag]:
+    """A bag keeps the rows that another source also holds, or copying them would remove them."""
+    whole = table.map(
+        lambda each: each.with_meta(use=np.where(each.uses == Use.COPY, Use.USED, each.uses))
+    )
+
     def bag(sources: list[str]) -> Bag:
-        rows = Examples.to_learn_from(training.of_sources(sources).gather(), roles).condensed()
+        rows = Examples.to_learn_from(
+            whole.of_sources(sources).gather(Part.TRAINING), roles
+        ).condensed()
         rows = replace(rows, features=rows.features.drop(columns=hidden))
         return Bag(sources, rows, roles.target, config.base, config.seed)
 
-    return list(map(bag, deal_sources(training.sources, config.guard)))
+    return list(map(bag, deal_sources(table.only(Part.TRAINING).sources, config.guard)))
+
+
+def _about_the_guard(split: Split, config: Config) -> list[str]:
+    notes = []
+    if config.guard and (copies := split.table.uses()[Use.COPY]):
+        notes.append(
+            f"The guard's bags keep the {counted(copies, 'row')} that other files also hold. Some "
+            "may be test rows there, which would flatter the figures."
+        )
+    if config.guard and split.record.kind == "time":
+        notes.append(
+            "The guard takes the split as given. All sources' times set its cut, so one source "
+            "can move it, and with it how many rows the other bags learn from."
+        )
+    return notes

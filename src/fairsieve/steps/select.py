@@ -128,8 +128,10 @@ def _about_decisions(result: Result, scored: ScoredPool, config: Config) -> list
         )
     if config.guard and (config.fairness or (policy and policy.kind != "threshold")):
         notes.append(
-            "The guard's share of unchangeable decisions takes the cut-off as given. It was fitted on "
-            "all sources' validation rows, which can move it. Fix it with --threshold to close that."
+            "The guard's share of unchangeable decisions takes the cut-off as given. It was "
+            "fitted on "
+            "all sources' validation rows, which can move it. Fix it with --threshold to close "
+            "that."
         )
     if not policy and len(target.classes) == 2:
         notes += about_rare_outcomes(result)

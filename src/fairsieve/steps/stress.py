@@ -115,7 +115,8 @@ def conclude_stress(
         notes.append(f"The most successful change that auto still trusted: {worst.plan}.")
     if result.settings["guard"]:
         notes.append(
-            "The guard is tried on the targeted attacks, and lowered where too few sources are kept."
+            "The guard is tried on the targeted attacks, and lowered where too few sources are "
+            "kept."
         )
     if result.settings["time_column"]:
         notes.append("The clean rows are a random fifth: stress does not split by time.")

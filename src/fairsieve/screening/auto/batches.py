@@ -1,7 +1,7 @@
 """Rows in batches, and what to expect of any figure of a batch.
 
-A batch is a source, which is compared with the other sources. Or it is one period of a source, which
-is compared with that source's other periods, less what all sources did then. Figures have the
+A batch is a source, which is compared with the other sources. Or it is one period of a source,
+which is compared with that source's other periods, less what all sources did then. Figures have the
 shape (batches, …), and are NaN where they are undefined.
 """
 
@@ -13,20 +13,22 @@ from scipy import sparse
 
 from fairsieve.arrays import Floats, Indices, Mask, sums_by
 from fairsieve.screening.auto.binned import BinnedRows
-from fairsieve.screening.auto.constants import MIN_ROWS_TO_COMPARE
+from fairsieve.screening.auto.constants import DRIFT_SLACK, MIN_ROWS_TO_COMPARE
 
 MEDIAN_OF_CHI_SQUARED = 0.455
 """With one degree of freedom. It turns a median square into a variance."""
 
 
-def median(values: Floats, axis: int = 0, share: float = 0.5) -> Floats:
-    """Or another quantile, of the values that are defined. The axis stays, with a length of 1."""
-    ordered = np.sort(values, axis=axis)
+def _order_statistic(values: Floats, axis: int, share: float, rounded: np.ufunc) -> Floats:
     last = np.maximum((~np.isnan(values)).sum(axis=axis, keepdims=True) - 1, 0)
-    low, high = (
-        np.take_along_axis(ordered, f(share * last).astype(int), axis) for f in (np.floor, np.ceil)
-    )
-    return np.asarray((low + high) / 2)
+    return np.take_along_axis(np.sort(values, axis=axis), rounded(share * last).astype(int), axis)
+
+
+def median(values: Floats, axis: int = 0) -> Floats:
+    """Of the values that are defined, or NaN without a warning. The axis stays, with a length of
+    1."""
+    low, high = (_order_statistic(values, axis, 0.5, each) for each in (np.floor, np.ceil))
+    return (low + high) / 2
 
 
 @dataclass(frozen=True)
@@ -82,26 +84,41 @@ class Batches:
         grid[self.sources, self.periods] = figures
         return grid
 
+    def _histories(self, grid: Floats) -> Floats:
+        """Each source's usual figure: of the middle half of its periods, the value nearest to the
+        median voter's. So good periods are not blamed where most are bad. (sources, 1, …)"""
+        usual = median(median(grid, axis=1)[self.voters])
+        return np.asarray(
+            np.clip(
+                usual,
+                _order_statistic(grid, 1, 0.25, np.floor),
+                _order_statistic(grid, 1, 0.75, np.ceil),
+            )
+        )
+
     def drift(self, figures: Floats) -> Floats:
-        """How far the median voter is from its usual figure in each period: (periods, …)."""
-        grid = self._grid(figures)[self.voters]
-        return np.asarray(median(grid - median(grid, axis=1))[0])
+        """How far the median voter is from its usual figure in each period: (periods, …). It takes
+        two rounds of Tukey's median polish."""
+        grid = self._grid(figures)
+        first = median((grid - median(grid, axis=1))[self.voters])
+        second = median((grid - self._histories(grid - first))[self.voters])
+        return np.asarray(np.nan_to_num(second[0]))
 
     def expected(self, figures: Floats) -> Floats:
         grid = self._grid(figures)
-        usual = median(median(grid, axis=1)[self.voters])
-
-        def history(own: Floats) -> Floats:
-            # Toward the other sources, so that good periods are not blamed where most are bad.
-            low, high = median(own, 1, 1 / 3), median(own, 1, 2 / 3)
-            return np.asarray(np.clip(usual, low, high)[self.sources, 0])
-
         if not self.by_period:
-            return np.broadcast_to(usual[0], figures.shape)
-        # A source may move with the others or stay as it was. Only doing neither is a departure.
-        drift = np.nan_to_num(self.drift(figures))
-        moved, steady = history(grid - drift) + drift[self.periods], history(grid)
-        return np.asarray(np.clip(figures, np.minimum(moved, steady), np.maximum(moved, steady)))
+            return np.broadcast_to(median(grid[self.voters])[0], figures.shape)
+        # A source may stay as it was, move with the others, or be like them, or anything between.
+        drift = self.drift(figures)
+        moves = np.multiply.outer([1 - DRIFT_SLACK, 1 + DRIFT_SLACK], drift)
+        allowed = np.array(
+            [
+                self._histories(grid)[self.sources, 0],
+                *(self._histories(grid - drift)[self.sources, 0] + moves[:, self.periods]),
+                median(grid[self.voters])[0, self.periods],
+            ]
+        )
+        return np.asarray(np.clip(figures, np.fmin.reduce(allowed), np.fmax.reduce(allowed)))
 
     def variance(self, departures: Floats, noise: Floats) -> Floats:
         """Of honest departures: the batch's noise, that of a median of k voters, π / 2k times the
@@ -116,3 +133,10 @@ class Batches:
         """What is expected of each figure, and its departure from that as a normal deviate."""
         departures = figures - (expected := self.expected(figures))
         return expected, departures / np.sqrt(self.variance(departures, noise))
+
+    def compare_shares(self, shares: Floats) -> tuple[Floats, Floats]:
+        """The same for shares f of the rows, (batches, k). arcsin √f has the variance 1 / 4n,
+        whatever f is."""
+        angles = np.arcsin(np.sqrt(shares.clip(0, 1)))
+        expected, deviates = self.compare(angles, 0.25 / self.sizes[:, None])
+        return np.sin(expected.clip(0, np.pi / 2)) ** 2, deviates

@@ -9,10 +9,9 @@ import pandas as pd
 
 from fairsieve.arrays import Floats, Indices, Keys, Mask, sums_by
 from fairsieve.groups.conditions import Conditions
-from fairsieve.groups.rules import Rule
+from fairsieve.groups.rules import Rule, in_days
 from fairsieve.io.spelling import is_number_column
 from fairsieve.screening.auto.constants import SINGLED_VALUES
-from fairsieve.screening.auto.periods import Periods
 from fairsieve.screening.encoded import MAX_DESIGN_EFFECT, EncodedSources
 from fairsieve.table.hashing import combined, deal, occurrences
 
@@ -23,8 +22,6 @@ _MIN_REPEATS = 4
 class BinnedRows:
     sources: EncodedSources
     frame: pd.DataFrame
-    """The features, and under the time column's name the number of each row's period."""
-    periods: Periods | None
     conditions: Conditions
     weights: Floats
     """A person's rows share a weight of 1. The user's weights play no part: they say whom a row
@@ -34,17 +31,13 @@ class BinnedRows:
     @classmethod
     def of(cls, sources: EncodedSources) -> "BinnedRows":
         frame = sources.patterns.iloc[sources.pattern_of_row].reset_index(drop=True)
-        source, periods = sources.source_of_row, None
-        singled = {name: _singled_out(frame[name], source) for name in frame.columns}
-        if sources.times is not None and (periods := Periods.of(sources.times, source)):
-            frame[periods.column] = np.where(periods.of_row < 0, np.nan, periods.of_row)
-            singled[periods.column] = np.unique(periods.of_row[periods.of_row >= 0]).tolist()
+        singled = {name: _singled_out(frame[name], sources.source_of_row) for name in frame.columns}
         draws = _draws(sources)
         draw = pd.factorize(draws)[0]
         # Any change to any row deals the halves anew, so no source can put its slice in just one.
         halves = deal(draws, 2, f"halves of {np.unique(draws).sum()}") == 0
         weights = 1 / np.bincount(draw)[draw]
-        return cls(sources, frame, periods, Conditions.of(frame, singled), weights, halves)
+        return cls(sources, frame, Conditions.of(frame, singled), weights, halves)
 
     @property
     def source_of_row(self) -> Indices:
@@ -61,14 +54,19 @@ class BinnedRows:
         return np.split(np.arange(len(self.frame)), ends[:-1])
 
     @cached_property
+    def period_of_row(self) -> Indices:
+        """-1 for a row without one."""
+        periods = self.sources.periods
+        return np.asarray(
+            self.frame[periods.column].fillna(-1).to_numpy(int)
+            if periods
+            else np.zeros(len(self.frame), int)
+        )
+
+    @cached_property
     def deliveries(self) -> Indices:
         """A number for each row's source and period."""
-        periods = self.periods
-        return (
-            self.source_of_row * (len(periods) + 1) + periods.of_row + 1
-            if periods
-            else self.source_of_row
-        )
+        return self.source_of_row * (self.period_of_row.max() + 2) + self.period_of_row + 1
 
     def by_source(self, values: Floats, rows: Indices | slice = slice(None)) -> Floats:
         """The weighted sum in each source of `values`, which belong to these rows."""
@@ -86,8 +84,16 @@ class BinnedRows:
         return self.conditions.select(np.arange(len(self.frame)), conjunction)
 
     def rule(self, conjunction: tuple[int, ...]) -> Rule:
-        rule = self.conditions.rule(conjunction)
-        return self.periods.in_time(rule) if self.periods else rule
+        """In the terms of the user's own table."""
+        chosen = self.conditions.rule(conjunction).conditions
+        rule = Rule(
+            tuple(
+                day
+                for c in chosen
+                for day in (in_days(c) if f"{c.column}.month" in self.frame else [c])
+            )
+        )
+        return self.sources.periods.in_time(rule) if self.sources.periods else rule
 
 
 def _draws(sources: EncodedSources) -> Keys:

@@ -1,62 +1,125 @@
-"""From faults in batches to findings about sources."""
+"""Faults in columns as findings: first in each source's periods, and then in the rest of it."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Floats, Mask
+from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.errors import listing
 from fairsieve.screening.auto.batches import Batches
 from fairsieve.screening.auto.binned import BinnedRows
-from fairsieve.screening.auto.column_tests import Fault
-from fairsieve.screening.auto.columns import find_faults
-from fairsieve.screening.auto.constants import BEARING, DISPLACED, MAX_COLUMNS, RELIANCE
+from fairsieve.screening.auto.column_tests import ColumnTests
+from fairsieve.screening.auto.columns import find_faults, tests_of
+from fairsieve.screening.auto.constants import (
+    BEARING,
+    MAX_COLUMNS,
+    MIN_ROWS_TO_COMPARE,
+    PERIODS,
+    RELIANCE,
+)
+from fairsieve.screening.auto.history import History
 from fairsieve.screening.auto.levels import Levels
-from fairsieve.screening.auto.periods import Periods
+from fairsieve.screening.auto.ranges import wild_values
 from fairsieve.screening.findings import Finding
+from fairsieve.table.roles import Roles
 
 
 @dataclass(frozen=True)
-class ColumnReport:
+class Report:
+    """By the position of each source."""
+
     findings: dict[int, list[Finding]] = field(default_factory=lambda: defaultdict(list))
     slight: dict[int, list[Finding]] = field(default_factory=lambda: defaultdict(list))
-    """In columns that the consensus hardly relies on."""
+    """In columns that the labels hardly depend on."""
     notes: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _Checks:
+    rows: BinnedRows
+    core: Mask
+    columns: Sequence[Levels]
+    """The target is last."""
+    scores: Floats
+    alpha: float
+    found: list[tuple[int, Finding]] = field(default_factory=list)
+
+    def in_periods(self, history: History) -> tuple[Mask, list[str]]:
+        """Returns the rows in which nothing was found, and the columns that drift."""
+        faults = find_faults(
+            tested := tests_of(self.columns, self.scores, history.batches, self.alpha)
+        )
+        is_sound = np.ones(len(self.scores), bool)
+        for source, finding, broken in history.findings(faults, {c.name: c for c in self.columns}):
+            self.found.append((source, finding))
+            is_sound[broken] = False
+        return is_sound, [each.levels.name for each in tested if each.drifts]
+
+    def in_sources(self, is_sound: Mask, excused: set[tuple[int, str]]) -> list[ColumnTests]:
+        """Returns the tests of the features."""
+        batches = Batches.of(self.rows, self.core, np.where(is_sound, 0, -1))
+        if not batches.votes.any():
+            return []
+        tested = tests_of(self.columns, self.scores, batches, self.alpha)
+        found = [
+            (int(batches.sources[f.batch]), Finding(f.kind, f.column, None, f.detail))
+            for f in find_faults(tested)
+        ]
+        known = {(source, finding.column) for source, finding in found}
+        for source, finding, wild in (
+            each for c in tested[:-1] for each in wild_values(self.rows, c)
+        ):
+            if (source, finding.column) not in known and not self._is_trigger(wild):
+                found.append((source, finding))
+        self.found.extend(each for each in found if (each[0], each[1].column) not in excused)
+        return tested[:-1]
+
+    def _is_trigger(self, rows: Indices) -> bool:
+        """Wild values that all have one label, too often for chance, are left to the slices."""
+        labels = self.columns[-1].of_row
+        chance = np.mean(labels == labels[rows[0]]) ** len(rows)
+        return bool((labels[rows] == labels[rows[0]]).all() and chance < self.alpha / 100)
+
+
 def check_columns(
-    rows: BinnedRows, core: Mask, gains: pd.Series, target: str, alpha: float
-) -> ColumnReport:
+    rows: BinnedRows, core: Mask, gains: pd.Series, roles: Roles, alpha: float
+) -> Report:
     """`gains` say how much the consensus relies on each column."""
-    gains = gains[rows.sources.patterns.columns].sort_values(ascending=False, kind="stable")
-    indicators = rows.sources.indicators
+    gains = gains.drop(roles.time_column or [], errors="ignore").sort_values(
+        ascending=False, kind="stable"
+    )
+    indicators, periods = rows.sources.indicators, rows.sources.periods
     outcomes = indicators @ np.arange(1.0, indicators.shape[1] + 1)
     columns = [Levels.of(rows.frame[name], rows) for name in gains.index[:MAX_COLUMNS]]
-    columns.append(Levels.of(pd.Series(outcomes, name=target), rows))
+    columns.append(Levels.of(pd.Series(outcomes, name=roles.target_column), rows))
     scores = np.column_stack([each.scores(outcomes, core[rows.source_of_row]) for each in columns])
 
-    report, found = ColumnReport(), list[tuple[int, Finding]]()
-    sound = np.zeros(len(outcomes), int)
-    if rows.periods and (batches := Batches.of(rows, core, rows.periods.of_row)).by_period:
-        faults, _ = find_faults(columns, scores, batches, alpha := alpha / 2)
-        found += _in_periods(faults, batches, rows.periods)
-        sound[batches.rows[np.isin(batches.of_row, [fault.batch for fault in faults])]] = -1
-        report.notes.extend(_shared_drift(columns, batches))
-    faults, bearings = find_faults(columns, scores, batches := Batches.of(rows, core, sound), alpha)
-    found += [
-        (int(batches.sources[f.batch]), Finding(f.kind, f.column, None, f.detail)) for f in faults
-    ]
+    report, checks = Report(), _Checks(rows, core, columns, scores, alpha / 2 if periods else alpha)
+    is_sound, excused = np.ones(len(outcomes), bool), set[tuple[int, str]]()
+    batches = Batches.of(rows, core, rows.period_of_row)
+    if periods and batches.by_period and batches.votes.any():
+        is_sound, drifting = checks.in_periods(history := History(rows, periods, batches))
+        if drifting:
+            report.notes.append(
+                f"Most sources change over time together, in {listing(drifting)}. That is drift, "
+                "and no fault of any one."
+            )
+        # A source from other periods than the rest differs from them wherever they drift.
+        excused = {
+            (s, name) for s in np.flatnonzero(history.out_of_step()).tolist() for name in drifting
+        }
+    if roles.time_column and (not periods or 2 * len(batches.rows) < len(outcomes)):
+        report.notes.append(
+            "Most rows were not compared with their source's history. That takes "
+            f"{PERIODS[0]} periods, with {MIN_ROWS_TO_COMPARE} rows of a source in each."
+        )
+    relied_on = _relied_on(gains, checks.in_sources(is_sound, excused))
 
-    relied_on = set(gains.index[gains > RELIANCE * gains.sum()])
-    relied_on |= {
-        name for name, each in bearings.items() if each > BEARING * max(bearings.values())
-    }
-    swaps = {(s, f.rule) for s, f in found if f.kind == "swapped" and f.column in relied_on}
-    for source, each in found:
+    swaps = {(s, f.rule) for s, f in checks.found if f.kind == "swapped" and f.column in relied_on}
+    for source, each in checks.found:
         matters = each.column in relied_on or (
             each.kind == "swapped" and (source, each.rule) in swaps
         )
@@ -64,39 +127,10 @@ def check_columns(
     return report
 
 
-def _in_periods(
-    faults: list[Fault], batches: Batches, periods: Periods
-) -> Iterator[tuple[int, Finding]]:
-    """One finding for a column's fault in periods that follow each other."""
-    ordered = sorted(faults, key=lambda fault: (fault.column, fault.batch))
-    runs = groupby(
-        enumerate(ordered),
-        lambda each: (each[1].column, batches.sources[each[1].batch], each[1].batch - each[0]),
-    )
-    for (column, source, _), run in runs:
-        own = [fault for _, fault in run]
-        rule = periods.rule(*batches.periods[[own[0].batch, own[-1].batch]])
-        yield int(source), Finding(own[0].kind, column, rule, f"where {rule}, {own[0].detail}")
-
-
-def _shared_drift(columns: list[Levels], batches: Batches) -> list[str]:
-    def drift(levels: Levels) -> Floats:
-        """The share of the rows that have clearly moved to other levels, in each period."""
-        shares = batches.shares(levels.of_row, len(levels))
-        return np.asarray(np.abs(batches.drift(shares)).sum(axis=1) / 2)
-
-    if not batches.by_period or not batches.votes.any():
-        return []
-    rows = np.bincount(batches.periods, batches.sizes * batches.votes)
-    drifting = [
-        each.name
-        for each in columns
-        if (drift(each) - np.sqrt(len(each) / np.maximum(rows, 1)) > DISPLACED / 2).any()
-    ]
-    return (
-        [
-            f"Most sources change over time together, in {listing(drifting)}. That is drift, and no fault of any one."
-        ]
-        if drifting
-        else []
-    )
+def _relied_on(gains: pd.Series, tested: Sequence[ColumnTests]) -> set[str]:
+    """By the trees, or by the share of the target's variance that a column explains on its own."""
+    bearings = {
+        c.levels.name: np.median(c.profile.covariances[c.batches.votes, -1]) for c in tested
+    }
+    alone = {name for name, each in bearings.items() if each > BEARING * max(bearings.values())}
+    return alone | set(gains.index[gains > RELIANCE * gains.sum()])

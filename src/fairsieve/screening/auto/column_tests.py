@@ -17,6 +17,7 @@ from fairsieve.screening.auto.profiles import Profile, Scores
 from fairsieve.screening.findings import Kind
 
 _RARE = 0.01
+_FEW_ROWS = 5
 CLEAR = 3.0
 """A deviate, or a log likelihood ratio, that supports a test which does not rest on it alone."""
 
@@ -33,7 +34,8 @@ class Detachment(NamedTuple):
 
     lost: Floats
     noise: Floats
-    """The share of its usual agreement with its partners that a column has lost, and its variance."""
+    """The share of its usual agreement with its partners that a column has lost, and its
+    variance."""
     gains: Floats
     """Twice the log likelihood ratio for that loss, or for two exchanged codes."""
     is_fault: Mask
@@ -53,12 +55,9 @@ class ColumnTests:
 
     @cached_property
     def shares(self) -> tuple[Floats, Floats, Floats]:
-        """Each level's share f, the expected one, and the deviate. arcsin √f has the variance
-        1 / 4n, whatever f is."""
+        """Each level's share, the expected one, and the deviate: (batches, levels)."""
         own = self.batches.shares(self.levels.of_row, len(self.levels))
-        angles = np.arcsin(np.sqrt(own.clip(max=1)))
-        expected, deviates = self.batches.compare(angles, 0.25 / self.batches.sizes[:, None])
-        return own, np.sin(expected.clip(0, np.pi / 2)) ** 2, deviates
+        return own, *self.batches.compare_shares(own)
 
     @cached_property
     def displaced(self) -> Floats:
@@ -95,24 +94,23 @@ class ColumnTests:
         is_total[:, 1 : levels.first_value] = False
         is_filled = (surely > least) | is_total
         # Where most sources have a value of their own, such as their home state, it is no fault.
-        if (
-            median((own - expected)[self.batches.votes][:, is_value].max(axis=1, initial=0))
-            > constants.DISPLACED
-        ):
-            is_filled[:, is_value] = False
+        favourites = (own - expected)[:, is_value].max(axis=1, initial=0)
+        is_filled[:, is_value] &= median(favourites[self.batches.votes]) <= constants.DISPLACED
         for batch, level in np.argwhere(is_filled).tolist():
-            rates = f"in {own[batch, level]:.0%} of the rows, where {expected[batch, level]:.0%} is usual"
+            share, usual = own[batch, level], expected[batch, level]
             # A source of women alone is a population, unless its other columns say otherwise.
-            is_new = expected[batch, level] < _RARE and np.sum(expected[batch] > _RARE) > 2
-            if not self._is_fault(
-                batch, level == MISSING or levels.is_measured or is_new, is_unusual[batch]
-            ):
-                continue
-            if level == MISSING:
-                yield self.fault(batch, "missing", f"is missing {rates}")
-            else:
-                value = as_text(levels.values[level - levels.first_value])
-                yield self.fault(batch, "constant", f"is {value} {rates}")
+            is_new = usual < _RARE and np.sum(expected[batch] > _RARE) > 2
+            is_stark = level == MISSING or levels.is_measured or is_new
+            if self.is_fault(batch, is_stark, is_unusual[batch]):
+                kind: Kind = "constant" if level != MISSING else "missing"
+                value = (
+                    kind if level == MISSING else as_text(levels.values[level - levels.first_value])
+                )
+                yield self.fault(
+                    batch,
+                    kind,
+                    f"is {value} in {share:.0%} of the rows, where {usual:.0%} is usual",
+                )
 
     def rescaled(self) -> Iterator[Fault]:
         """Other units shift the mean of ln |x|. Its variance and the share of zeros stay."""
@@ -121,45 +119,52 @@ class ColumnTests:
         batches, sizes = self.batches, np.abs(numbers_of(self.levels.column))
         logs = np.log(np.where(known := sizes > 0, sizes, 1))
         share, first, second = batches.means(np.column_stack([known, logs, logs**2])).T
-        rows = np.where(share * batches.sizes >= 5, share * batches.sizes, np.nan)
+        rows = np.where(share * batches.sizes >= _FEW_ROWS, share * batches.sizes, np.nan)
         means = first * batches.sizes / rows
         variances = np.maximum(second * batches.sizes / rows - means**2, 1e-4)
         expected, deviates = batches.compare(means, variances / rows)
-        widening = np.log(variances) - batches.expected(np.log(variances))
+        factors = np.exp(means - expected)
         is_scaled = (np.abs(deviates) > self.critical) & (
-            np.abs(widening) < 0.5 + 6 / np.sqrt(rows)
+            np.maximum(factors, 1 / factors) > constants.UNIT_FACTOR
         )
-        is_scaled &= (
-            np.abs(batches.compare(np.arcsin(np.sqrt(share.clip(max=1))), 0.25 / batches.sizes)[1])
-            < CLEAR
-        )
-        for batch in np.flatnonzero(
-            is_scaled & (np.abs(means - expected) > np.log(constants.UNIT_FACTOR))
-        ).tolist():
-            if self._is_fault(batch, is_stark=True):
-                factor = np.exp(means[batch] - expected[batch])
-                yield self.fault(
-                    batch,
-                    "units",
-                    f"seems to be in other units: its values are {factor:.3g} times the usual ones",
-                )
+        # The logarithm of a variance has a standard error of about 2 / √n, with heavy tails.
+        widening = np.abs(np.log(variances) - batches.expected(np.log(variances)))
+        is_scaled &= widening < np.log(constants.UNIT_FACTOR) + CLEAR * 2 / np.sqrt(rows)
+        is_scaled &= np.abs(batches.compare_shares(share[:, None])[1][:, 0]) < CLEAR
+        for batch in np.flatnonzero(is_scaled).tolist():
+            if self.is_fault(batch, is_stark=True):
+                size = f"its values are {factors[batch]:.3g} times the usual ones"
+                yield self.fault(batch, "units", f"seems to be in other units: {size}")
 
     def shifted(self, is_unusual: Mask) -> Iterator[Fault]:
-        for batch in np.flatnonzero(self.displaced >= constants.DISPLACED).tolist():
-            if self._is_fault(batch, False, is_unusual[batch]):
-                own, expected, _ = self.shares
-                moved = np.abs(own[batch] - expected[batch]).sum() / 2
-                kind: Kind = "shifted" if self.levels.is_measured else "remapped"
-                yield self.fault(
-                    batch,
-                    kind,
-                    f"has other values than usual in {moved:.0%} of the rows, while the columns that go with it have not moved",
+        """Many rows have other values. Over a whole source that may well be its population, unless
+        they lie outside the usual range."""
+        (own, expected, _), levels = self.shares, self.levels
+        outside = levels.is_measured * (own - expected)[:, [1, levels.first_value - 1]].sum(axis=1)
+        moved = self.displaced if self.batches.by_period else np.minimum(self.displaced, outside)
+        kind: Kind = "shifted" if levels.is_measured else "remapped"
+        for batch in np.flatnonzero(moved >= constants.DISPLACED).tolist():
+            if self.is_fault(batch, False, is_unusual[batch]):
+                share = np.abs(own[batch] - expected[batch]).sum() / 2
+                detail = (
+                    f"has other values than usual in {share:.0%} of the rows, while the columns "
+                    "that go with it have not moved"
                 )
+                yield self.fault(batch, kind, detail)
 
-    def _is_fault(self, batch: int, is_stark: bool, is_unusual: bool = False) -> bool:
-        """A stark or sudden change is a fault unless the rows show it to be another population.
-        Any other must be shown to be a fault, in a batch whose other columns are as usual."""
-        if is_stark or (self.batches.by_period and not is_unusual):
+    @cached_property
+    def drifts(self) -> bool:
+        """Whether, in some period, a good share of the median voter's rows have other values than
+        usual, beyond noise."""
+        batches, (own, *_) = self.batches, self.shares
+        rows = np.maximum(np.bincount(batches.periods, batches.sizes * batches.votes), 1)
+        moved = np.abs(batches.drift(own)).sum(axis=1) / 2 - np.sqrt(len(self.levels) / rows)
+        return bool((moved > constants.DISPLACED / 2).any())
+
+    def is_fault(self, batch: int, is_stark: bool, is_unusual: bool = False) -> bool:
+        """A stark change, or a sudden one in a steady column, is a fault unless the rows show it to
+        be another population. Any other must be shown to be a fault, among usual columns."""
+        if is_stark or (self.batches.by_period and not is_unusual and not self.drifts):
             return bool(self.alone[batch] > -CLEAR)
         return bool(self.alone[batch] > self.critical**2 / 2) and not is_unusual
 
@@ -171,10 +176,8 @@ class ColumnTests:
             own, alike = self.profile.agreement(some), (partners == some).all(axis=1)
             figures[:, alike] = np.array([*own, *self.batches.compare(*own)])[:, alike]
         usual = np.maximum(expected, 0.25)
-        lost, noise = (
-            np.nan_to_num((expected - agreement) / usual),
-            np.nan_to_num(noise / usual**2, nan=np.inf) + 1e-12,
-        )
+        lost = np.nan_to_num((expected - agreement) / usual)
+        noise = np.nan_to_num(noise / usual**2, nan=np.inf) + 1e-12
         least = np.take(constants.DETACHED, self.alone < -CLEAR)
         exchange = 2 * self.profile.codes.exchanges(partners).max(axis=(1, 2), initial=0)
         is_exchanged = (exchange > self.critical**2) & (deviates < -1)

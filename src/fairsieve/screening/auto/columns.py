@@ -13,22 +13,24 @@ from fairsieve.screening.auto.constants import DISPLACED
 from fairsieve.screening.auto.levels import Levels
 from fairsieve.screening.auto.profiles import Scores
 
-_TESTS_OF_A_COLUMN = 6
+_TESTS_OF_A_COLUMN = 8
 _MOST_BLAMED = 3
 
 
-def find_faults(
+def tests_of(
     columns: Sequence[Levels], scores: Floats, batches: Batches, alpha: float
-) -> tuple[list[Fault], dict[str, float]]:
-    """The faults, and the share of the target's variance that each column explains in the median
-    voter. The last column is the target. Its own faults are left to the checks of labels."""
-    if not batches.votes.any():
-        return [], {}
+) -> list[ColumnTests]:
+    """`alpha` is shared among all of them."""
     critical = -ndtri(alpha / (len(batches) * len(columns) * _TESTS_OF_A_COLUMN))
     moments = Scores.of(scores, batches)
-    *features, _ = tested = [
+    return [
         ColumnTests(each, place, moments, batches, critical) for place, each in enumerate(columns)
     ]
+
+
+def find_faults(tested: Sequence[ColumnTests]) -> list[Fault]:
+    """The last column is the target. Its own faults are left to the checks of labels."""
+    features = tested[:-1]
     place_of = {each.levels.name: each.place for each in features}
     found: dict[tuple[int, int], Fault] = {}
 
@@ -45,10 +47,7 @@ def find_faults(
     record(_detached(tested, list(found)))
     for column in features:
         record(column.shifted(is_unusual))
-    bearings = {
-        c.levels.name: float(np.median(c.profile.covariances[batches.votes, -1])) for c in features
-    }
-    return list(found.values()), bearings
+    return list(found.values())
 
 
 def _swapped(columns: Sequence[ColumnTests]) -> Iterator[Fault]:

@@ -4,7 +4,8 @@ Effects on labels are in log odds. docs/reference.md lists this module as a tabl
 """
 
 SHARES = {"linear": 0.4, "slices": 0.4, "columns": 0.2}
-"""Of the false-alarm rate. A larger share makes those checks a little keener, and the others less."""
+"""Of the false-alarm rate. A larger share makes those checks a little keener, and the others
+less."""
 LINEAR_SHARES = {"level": 0.1, "slope": 0.25, "protected": 0.35, "groups": 0.25, "omnibus": 0.05}
 """The same among the linear checks. Slopes get most, since blurring a pattern is hardest to see."""
 
@@ -12,10 +13,11 @@ SPREAD_FLOOR = {"overall": (0.2, 0.05), "group": (0.15, 0.1)}
 """The least standard deviation among honest sources, of the level and of the relative slope. Lower,
 and size alone rejects; higher, and larger changes pass."""
 SPREAD_CEILING = {"overall": (0.7, 0.2), "group": (0.6, 0.35)}
-"""The most that it is estimated at. Lower rejects varied sites; higher lets two camps pass as one."""
+"""The most that it is estimated at. Lower rejects varied sites; higher lets two camps pass as
+one."""
 SHARPER = 2
-"""A slope above the others' is allowed this many ceilings. Tampering seldom sharpens a pattern, and a
-cleaner record does."""
+"""A slope above the others' is allowed this many ceilings. Tampering seldom sharpens a pattern, and
+a cleaner record does."""
 FEW_SOURCES = 3
 """A spread from k sources is raised by the share 3 / k, since few sources understate it. More keeps
 honest sources of a small core, and also more bad ones."""
@@ -23,53 +25,62 @@ INFORMATIVE_VARIANCE = 10
 """A source whose effect has a larger variance counts as less than one of those k. It matters only
 for groups of a row or two."""
 MAX_DISPERSION = 10
-"""The most by which residuals that vary more than the consensus predicts widen a check. Lower blames
-sources for the consensus's mistakes; higher lets noisy labels hide others."""
+"""The most by which residuals that vary more than the consensus predicts widen a check. Lower
+blames sources for the consensus's mistakes; higher lets noisy labels hide others."""
 PRIOR_ROWS = 5
 """Added to both sides of that ratio. Less lets one surprising row widen a small group's check."""
 OMNIBUS_FLOOR = 0.5
-"""The root-mean-square departure that the omnibus check ignores. It trades as the spread's floor."""
+"""The root-mean-square departure that the omnibus check ignores. It trades as the spread's
+floor."""
 OMNIBUS_CEILING = 1.0
-"""The most that twice the median source's departure adds to that. It trades as the spread's ceiling."""
+"""The most that twice the median source's departure adds to that. It trades as the spread's
+ceiling."""
 
 BAGS = 5
-"""Of sources, for the trees' consensus. More bags outvote more colluders, on fewer rows each, and take
-longer."""
+"""Of sources, for the trees' consensus. More bags outvote more colluders, on fewer rows each, and
+take longer."""
 OWN_CALIBRATION = (0.5, 0.2)
-"""The prior standard deviation of a source's own level and slope. Wider lets a small source absorb its
-trigger; narrower makes slices of a stricter partner's level."""
+"""The prior standard deviation of a source's own level and slope. Wider lets a small source absorb
+its trigger; narrower makes slices of a stricter partner's level."""
+SHARE_OF_A_SLICE = (0.25, 0.75)
+"""Below the first part of their due share of a slice's rows, the other sources lack it. From the
+second, they have it. Higher finds triggers on commoner values, and trusts the consensus more."""
 CONSENSUS_ERROR = (0.5, 2.0)
-"""How far the consensus may be off in a slice, where the others have at most a quarter of their share
-of its rows, and where they have three quarters. Lower finds smaller triggers, and rejects a site that
-alone has some unusual kind of patient."""
+"""How far the consensus may be off in a slice that the others lack, and in one that they have.
+Lower finds smaller triggers, and rejects a site that alone has some unusual kind of patient."""
 SLICE_SPREAD = 0.1
 """The least standard deviation among honest sources in a slice. It trades as the spread's floor."""
 USUAL_DEPARTURE = 1.5
-"""Times what the median source's most suspect slices show on other rows, which is added to that floor.
-More keeps sites that really differ, and lets more pass among them."""
+"""Times what the median source's most suspect slices show on other rows, which is added to that
+floor. More keeps sites that really differ, and lets more pass among them."""
 SEARCH_SPREAD = 0.2
 """A search discounts a slice that a departure of this size explains. Lower wastes tests on the
 consensus's own mistakes; higher overlooks large, mild slices."""
 DEPTH = 4
-"""Conditions in a slice. Time grows in step; a slice that needs more is found by its parts, or missed."""
+"""Conditions in a slice. Time grows in step; a slice that needs more is found by its parts, or
+missed."""
 BEAM = 12
-"""Slices kept at each depth. Time grows in step; fewer miss slices whose conditions show little alone."""
+"""Slices kept at each depth. Time grows in step; fewer miss slices whose conditions show little
+alone."""
 CANDIDATES = 2
-"""Slices that each search puts to the test. More survive the consensus's own mistakes, and raise the bar."""
+"""Slices that each search puts to the test. More survive the consensus's own mistakes, and raise
+the bar."""
 SINGLED_VALUES = 50
 """Of a column's commonest values, and of those piled up in one source, this many each can be a
 condition. More cost time."""
 MIN_ROWS_TO_SEARCH = 200
-"""A smaller source is searched only together with the others. Lower costs time, and finds little."""
+"""A smaller source is searched only together with the others. Lower costs time, and finds
+little."""
 SUSPICION = 1.5
 """The log likelihood ratio at which a source joins the accused. Lower pools weaker colluders, and
 dilutes them with honest sources."""
 ACCOMPLICE_RATE = 0.05
-"""Once a slice is confirmed, the most honest sources that are expected to be convicted with it. Lower
-lets small colluders go. It plays no part among clean sources."""
+"""Once a slice is confirmed, the most honest sources that are expected to be convicted with it.
+Lower lets small colluders go. It plays no part among clean sources."""
 
 MAX_COLUMNS = 40
-"""Columns that are checked for faults: those that the trees use most. Time grows with the square."""
+"""Columns that are checked for faults: those that the trees use most. Time grows with the
+square."""
 RELIANCE = 0.01
 """A fault rejects if its column has this share of the trees' gain, and is otherwise a note. Lower
 rejects sites for quirks that harm nothing."""
@@ -79,20 +90,30 @@ columns which the trees could do without."""
 MIN_ROWS_TO_COMPARE = 20
 """Smaller sources and periods get no column checks, whose normal approximations would fail."""
 NEW_MISSING = (0.15, 0.05)
-"""The rise in missing values that must be shown, in a source and in a period. Lower rejects a site that
-skips a test more often."""
+"""The rise in missing values that must be shown, in a source and in a period. Lower rejects a site
+that skips a test more often."""
 NEW_PILE = 0.25
 """The same for one value of a measurement. Lower rejects a site that rounds."""
 CONSTANT = 0.95
 """One value that replaces this share of all others fills the column, however common it was."""
 UNIT_FACTOR = 1.5
-"""The smallest factor that counts as other units. Miles are 1.6; lower takes a richer site for one."""
+"""The smallest factor that counts as other units. Miles are 1.6; lower takes a richer site for
+one."""
 DISPLACED = 0.25
-"""The share of rows that must have other values than usual, in a column that moves alone. Lower rejects
-sites with other habits."""
+"""The share of rows that must have other values than usual, in a column that moves alone. Lower
+rejects sites with other habits."""
 DETACHED = (0.6, 0.85)
-"""The share of its relations that a column must lose, in a usual population and in another. Lower finds partial shuffles, and rejects sites
-that use a code differently."""
+"""The share of its relations that a column must lose, in a usual population and in another. Lower
+finds partial shuffles, and rejects sites that use a code differently."""
+WILD = 0.005
+"""The share of rows far outside the usual range that is a fault. Lower rejects a source for a few
+typing errors."""
+DRIFT_SLACK = 0.5
+"""A source may follow a shared drift by this share more or less. Lower blames a source whose people
+drift more; higher hides faults in a period of drift."""
+CLEAR_EDGE = 10
+"""The log likelihood by which a day must beat the edge of a period, as a fault's start or end.
+Lower moves edges by chance."""
 PERIODS = (4, 60)
-"""The fewest and the most. Months are used if they fit, and else quarters, years, weeks or days. Longer
-periods show smaller faults, and place them less well."""
+"""The fewest and the most. Months are used if they fit, and else quarters, years, weeks or days.
+Longer periods show smaller faults, and place them less well."""

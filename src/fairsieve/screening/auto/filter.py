@@ -14,7 +14,7 @@ from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.camps import coefficient_vectors, find_camps, is_majority
 from fairsieve.screening.auto.checks import CheckResults, run_checks
-from fairsieve.screening.auto.column_findings import ColumnReport, check_columns
+from fairsieve.screening.auto.column_findings import Report, check_columns
 from fairsieve.screening.auto.consensus import fit_consensus
 from fairsieve.screening.auto.constants import SHARES
 from fairsieve.screening.auto.label_findings import label_findings
@@ -89,44 +89,43 @@ def auto(
         return replace(_no_majority(camps, tests, sources), distances=_distances(sources, voters))
     core = camps[0]
     report, verdicts = _findings(tests, core, false_alarm_rate), {}
+    majority = sum(not report.findings[source] for source in core.tolist())
     for source, (constants, shifts) in enumerate(tests.populations.notes(core)):
-        findings, slight = report.findings[source], report.slight[source]
-        if not findings and sources.samples[source].rows < MIN_ROWS_TO_VOTE:
+        if findings := report.findings[source]:
+            verdict = Verdict.of(findings)
+        elif sources.samples[source].rows >= MIN_ROWS_TO_VOTE:
+            verdict = Verdict(True, f"agrees with the majority of {majority} sources")
+        else:
             verdicts[names[source]] = TOO_SMALL
             continue
-        agreeing = Verdict(
-            True,
-            f"agrees with the majority of {len(core) - sum(bool(report.findings[s]) for s in core)} sources",
-        )
-        remarks = [
-            f"{each.detail}; the labels hardly depend on it"
-            for each in slight
-            if each.column not in constants
-        ]
+        slight = [each.detail for each in report.slight[source] if each.column not in constants]
+        remarks = [f"{detail}; the labels hardly depend on it" for detail in slight]
         remarks += [
-            note for name, note in constants.items() if all(f.column != name for f in findings)
+            constants[name] for name in constants if all(f.column != name for f in findings)
         ]
-        verdict = Verdict.of(findings) if findings else agreeing
-        verdicts[names[source]] = verdict.noting(*remarks, highlight=True).noting(*shifts)
+        verdicts[names[source]] = verdict.noting(*remarks, highlight=True).noting(
+            *() if findings else shifts
+        )
     verdicts = _naming_copies(verdicts, names, originals)
     return FilterResult(verdicts, _distances(sources, core), tuple(report.notes))
 
 
-def _findings(tests: _LinearTests, core: Indices, false_alarm_rate: float) -> ColumnReport:
+def _findings(tests: _LinearTests, core: Indices, false_alarm_rate: float) -> Report:
     """Columns come first, since a broken column makes sound labels look wrong."""
     rows, target = BinnedRows.of(tests.sources), tests.roles.target_column
     consensuses = [fit_consensus(rows, core, place) for place in tests.sources.commonest_indicators]
     everyone = np.arange(rows.source_count)
     gains = pd.concat([each.gains for each in consensuses], axis=1).sum(axis=1)
     alpha = false_alarm_rate * SHARES["columns"]
-    report = check_columns(rows, np.isin(everyone, core), gains, target, alpha)
+    report = check_columns(rows, np.isin(everyone, core), gains, tests.roles, alpha)
 
     sound = np.flatnonzero([not report.findings[source] for source in range(len(everyone))])
     slices = []
     if len(peers := np.intersect1d(core, sound)) > 1:
         alpha = false_alarm_rate * SHARES["slices"]
+        declared = {name for group in tests.groups for name in group.columns}
         slices = SliceTests(rows, np.isin(everyone, peers)).find(
-            consensuses, sound, {name for group in tests.groups for name in group.columns}, alpha
+            consensuses, sound, declared, alpha
         )
     for source in sound.tolist():
         linear = tests.finding(source, core)

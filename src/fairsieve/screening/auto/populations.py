@@ -29,6 +29,8 @@ class Populations:
         by_source = patterns.iloc[rows].groupby(source)
         constant = by_source.nunique(dropna=False) == 1
         constant[np.array([sample.rows < MIN_ROWS_TO_VOTE for sample in samples])] = False
+        if self.sources.periods:
+            constant[self.sources.periods.column] = False
         return constant & (constant.mean() < 0.5), by_source.first()
 
     @cached_property

@@ -109,4 +109,5 @@ def _by_column(found: CheckResults, source: int, sources: EncodedSources) -> str
     surprise = np.bincount(codes, rates.yes - rates.counts * expit(rates.odds)) ** 2
     value = int(np.argmax(surprise / (np.bincount(codes, rates.counts) + 5)))
     size = rates.level(codes == value)
-    return f"labels follow {column} unlike the other sources': where {values[value]}, {size}"
+    where = sources.periods.in_time(values[value]) if sources.periods else values[value]
+    return f"labels follow {column} unlike the other sources': where {where}, {size}"

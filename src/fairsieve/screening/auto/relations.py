@@ -150,8 +150,12 @@ def relations_of(sources: EncodedSources, populations: Populations, cells: Cells
         in_cell = sparse.csr_array((np.ones(len(cell)), (cell, np.arange(len(cell)))))
         shared.append((in_cell, cells.membership[present], ~np.isin(features, list(unrecorded))))
 
+    left_out = [
+        *filter(None, [populations.protected, sources.periods.column if sources.periods else None])
+    ]
+
     def relation(indicator: str, yes: list[Floats], is_label: bool) -> Relation:
-        used = slice(None) if is_label else features != populations.protected
+        used = slice(None) if is_label else ~np.isin(features, left_out)
         blocks = [
             Block(
                 design[:, used],

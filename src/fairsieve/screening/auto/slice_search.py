@@ -12,7 +12,7 @@ from fairsieve.screening.auto.departures import Departure, evidence
 
 Conjunction = tuple[int, ...]
 
-_LARGEST_SHARE = 0.7
+LARGEST_SHARE = 0.7
 """Of the information. More than that is no slice, but the source as a whole."""
 _CHILDREN_LOOKED_AT = 30 * BEAM
 
@@ -31,7 +31,7 @@ def propose(binned: BinnedRows, rows: Indices, departure: Departure) -> list[Con
     finalists = []
     for _ in range(DEPTH):
         score, information = own.sums_within([inside for _, inside in beam], terms)
-        gains = evidence(score, information) * (information < _LARGEST_SHARE * terms[1].sum())
+        gains = evidence(score, information) * (information < LARGEST_SHARE * terms[1].sum())
         # A child must beat its parent, or the beam fills with conditions that change nothing.
         gains *= gains > np.array([[evidence(*terms[:, inside].sum(axis=1))] for _, inside in beam])
         children = _best_children(conditions, [conjunction for conjunction, _ in beam], gains)

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.screening.auto.accusations import Accusation, crowding, from_groups, from_search
 from fairsieve.screening.auto.batches import MEDIAN_OF_CHI_SQUARED
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.consensus import Consensus
@@ -21,16 +22,15 @@ from fairsieve.screening.auto.constants import (
     ACCOMPLICE_RATE,
     CONSENSUS_ERROR,
     MIN_ROWS_TO_SEARCH,
+    SHARE_OF_A_SLICE,
     SLICE_SPREAD,
     SUSPICION,
     USUAL_DEPARTURE,
 )
 from fairsieve.screening.auto.departures import SHIFTS, Departure, evidence
 from fairsieve.screening.auto.slice_search import Conjunction, polished, propose
-from fairsieve.threads import parallel_map
+from fairsieve.screening.verdicts import MIN_VOTERS
 
-_DENSITIES = (0.25, 0.75)
-_GROUP_SHARES = (0.05, 0.7)
 _ALWAYS_HEARD = 16
 _MAX_SLICES = 4
 _SHARPENING_ROUNDS = 2
@@ -45,24 +45,8 @@ class Slice:
     convicted: Indices
 
 
-@dataclass(frozen=True)
-class _Accusation:
-    conjunction: Conjunction
-    departure: Departure
-    searched: Mask | None
-    """The half of the rows that suggested it. None for a declared group, which all rows test."""
-    source: int | None
-    """Whose rows did, unless it was those of the whole core."""
-
-    def halves(self, inside: Indices) -> tuple[Indices, Indices]:
-        """The rows that say who is accused, and those that test it."""
-        if self.searched is None:
-            return inside, inside
-        return inside[self.searched[inside]], inside[~self.searched[inside]]
-
-
 class _Hearing(NamedTuple):
-    accusation: _Accusation
+    accusation: Accusation
     accused: Mask
     scores: Floats
     information: Floats
@@ -84,7 +68,8 @@ class SliceTests:
     ) -> list[Slice]:
         """`alpha` is shared among all accusations."""
         departures = [each for consensus in consensuses for each in Departure.all_from(consensus)]
-        accusations = self._accusations(departures, searched, declared)
+        accusations = from_groups(self.rows, declared, departures)
+        accusations += from_search(self.rows, self.core, searched, departures)
         needed = ndtri(alpha / max(len(accusations), 1)) ** 2 / 2
         hearings = [self._heard(each) for each in accusations if self._is_worth_hearing(each)]
         floor = SLICE_SPREAD**2 + (USUAL_DEPARTURE * self._usual_departure(hearings)) ** 2
@@ -96,36 +81,7 @@ class SliceTests:
                 found += self._convicted(accusation, accused)
         return found
 
-    def _accusations(
-        self, departures: Sequence[Departure], searched: Indices, declared: Collection[str]
-    ) -> list[_Accusation]:
-        rows = self.rows
-        # The core's rows are also searched together, for colluders too small to show one by one.
-        places: dict[int | None, Indices] = {None: np.flatnonzero(self.core[rows.source_of_row])}
-        places |= {
-            s: own for s in searched.tolist() if len(own := rows.rows_of[s]) >= MIN_ROWS_TO_SEARCH
-        }
-
-        def accuse(source: int | None) -> list[_Accusation]:
-            return [
-                _Accusation(conjunction, departure, half, source)
-                for half in (rows.in_first_half, ~rows.in_first_half)
-                for departure in departures
-                for conjunction in propose(rows, places[source][half[places[source]]], departure)
-            ]
-
-        sizes = rows.conditions.sums(np.arange(len(rows.frame)), rows.weights)[0] / len(rows.frame)
-        groups = [
-            _Accusation((place,), departure, None, None)
-            for place, each in enumerate(rows.conditions.all)
-            if each.column in declared
-            and each.operator == "="
-            and _GROUP_SHARES[0] < sizes[place] < _GROUP_SHARES[1]
-            for departure in departures
-        ]
-        return [*groups, *(each for own in parallel_map(accuse, places) for each in own)]
-
-    def _is_worth_hearing(self, accusation: _Accusation) -> bool:
+    def _is_worth_hearing(self, accusation: Accusation) -> bool:
         """A hearing reads all sources' rows. So among many sources, only a sample of them is always
         heard, and any other only if its own rows bear the accusation out."""
         if (source := accusation.source) is None or source in self._always_heard:
@@ -139,10 +95,10 @@ class SliceTests:
         sources = np.flatnonzero([len(own) >= MIN_ROWS_TO_SEARCH for own in self.rows.rows_of])
         return set(sources[:: len(sources) // _ALWAYS_HEARD + 1].tolist())
 
-    def _heard(self, accusation: _Accusation) -> _Hearing:
+    def _heard(self, accusation: Accusation) -> _Hearing:
         inside = self.rows.inside(accusation.conjunction)
         sums = accusation.departure.sums(self.rows, accusation.halves(inside)[1])
-        return _Hearing(accusation, self._accused(accusation, inside), *sums)
+        return _Hearing(accusation, accusation.accused(self.rows, self.core, inside), *sums)
 
     def _usual_departure(self, hearings: Sequence[_Hearing]) -> float:
         """How far the median source surely is from the others, in the slices where it looked worst.
@@ -154,28 +110,24 @@ class SliceTests:
                 usual = scores[peers].sum() / (information[peers].sum() + 1)
                 sums[:, source] += scores[source] - usual * information[source], information[source]
         scores, information = sums[:, self.core & (sums[1] > 0)]
-        return (
-            max(float(np.median((scores - np.sqrt(information)) / information)), 0)
-            if len(scores) > 2
-            else 0.0
-        )
+        if len(scores) < MIN_VOTERS:
+            return 0.0
+        return max(float(np.median((scores - np.sqrt(information)) / information)), 0)
 
     def _strength(self, hearing: _Hearing, floor: float, needed: float) -> float:
         """The log likelihood ratio against the accused."""
         accusation, accused, scores, information = hearing
-        if (score := scores[accused].sum()) <= 0 or score**2 < needed * information[
-            accused
-        ].sum() / 2:
+        score = scores[accused].sum()
+        if score <= 0 or 2 * score**2 < needed * information[accused].sum():
             return 0.0  # Not a quarter of enough, even if the consensus were exact.
         inside, departure = self.rows.inside(accusation.conjunction), accusation.departure
         curves = departure.curves(self.rows, accusation.halves(inside)[1], inside)
         sides = curves[accused].sum(axis=0), self._others(curves, accused, inside)
         strength = _contrast(*sides, floor + self._spread(accused, departure, inside))
-        # Where the same rows chose the accused, any other choice could have been made.
-        choices = (
-            comb(int(self.core.sum()), int(accused.sum())) if accusation.searched is None else 1
-        )
-        return strength - log(choices)
+        if accusation.searched is None:
+            # The same rows chose the accused, and could have chosen any others.
+            strength -= log(comb(int(self.core.sum()), int(accused.sum())))
+        return strength
 
     def _others(self, curves: Floats, accused: Mask, inside: Indices) -> Floats:
         """The log posterior of δ in the rest of the core: (shifts,).
@@ -185,30 +137,12 @@ class SliceTests:
         """
         peers, within, sizes = self.core & ~accused, self.rows.counts(inside), self.rows.sizes
         theirs, own = (within[side].sum() / max(sizes[side].sum(), 1) for side in (peers, accused))
-        error = np.interp(theirs / max(own, 1e-9), _DENSITIES, CONSENSUS_ERROR)
+        error = np.interp(theirs / max(own, 1e-9), SHARE_OF_A_SLICE, CONSENSUS_ERROR)
         return np.asarray(curves[peers].sum(axis=0) - SHIFTS**2 / (2 * error**2))
 
-    def _accused(self, accusation: _Accusation, inside: Indices) -> Mask:
-        """The source, and those of the core whose rows point the same way, up to a minority."""
-        scores, information = accusation.departure.sums(self.rows, accusation.halves(inside)[0])
-        suspicion = (
-            evidence(scores, information) + self._crowding(inside) * (scores >= 0)
-        ) * self.core
-        own = np.arange(len(suspicion)) == accusation.source
-        suspicion[own & self.core] = np.inf
-        most = np.argsort(-suspicion, kind="stable")[: max(1, (self.core.sum() - 1) // 2)]
-        return np.asarray(own | (np.isin(np.arange(len(own)), most) & (suspicion > SUSPICION)))
-
-    def _crowding(self, inside: Indices) -> Floats:
-        """Where most sources have no such rows, having them is evidence too. It uses no label."""
-        within, sizes = self.rows.counts(inside), self.rows.sizes
-        due = sizes * within[self.core].sum() / sizes[self.core].sum()
-        is_rare = np.median((within / (due + 1e-9))[self.core]) < _DENSITIES[0]
-        return np.asarray(is_rare * evidence(within - due, due))
-
     def _spread(self, accused: Mask, departure: Departure, inside: Indices) -> float:
-        """The variance of honest δ around the others': beyond the floor, the median source's excess over
-        its noise, and the noise in the level that the accused have outside the slice."""
+        """The variance of honest δ around the others': beyond the floor, the median source's excess
+        over its noise, and the noise in the level that the accused have outside the slice."""
         (score, information), peers = departure.sums(self.rows, inside), self.core & ~accused
         deviations = score / (information + 1) - score[peers].sum() / (information[peers].sum() + 1)
         excess = (deviations**2 - 1 / (information + 1e-9)) / MEDIAN_OF_CHI_SQUARED
@@ -216,7 +150,7 @@ class SliceTests:
         between = max(np.median(excess[self.core]), 0)
         return float(between + abs(departure.level) / precisions[accused].sum())
 
-    def _is_known(self, accusation: _Accusation, accused: Mask, found: list[Slice]) -> bool:
+    def _is_known(self, accusation: Accusation, accused: Mask, found: list[Slice]) -> bool:
         """Whether each of the accused is already convicted of most of these rows, or often."""
         select = self.rows.conditions.select
 
@@ -231,7 +165,7 @@ class SliceTests:
             return is_known(accusation.source)
         return all(map(is_known, np.flatnonzero(accused).tolist()))
 
-    def _sharpened(self, accusation: _Accusation, accused: Mask) -> tuple[Conjunction, Departure]:
+    def _sharpened(self, accusation: Accusation, accused: Mask) -> tuple[Conjunction, Departure]:
         """The rule and the departure that best explain all the rows of the accused."""
         rows, theirs = self.rows, np.flatnonzero(accused[self.rows.source_of_row])
         conditions, tested = rows.conditions.on_rows(theirs), rows.inside(accusation.conjunction)
@@ -248,14 +182,12 @@ class SliceTests:
                         conditions, rows.weights[theirs] * gains, conjunction
                     )
                 # It must still be about the rows that were tested.
-                if (
-                    conjunction
-                    and 2 * surprise @ np.isin(tested, rows.inside(conjunction)) > surprise.sum()
-                ):
+                kept = surprise @ np.isin(tested, rows.inside(conjunction))
+                if conjunction and 2 * kept > surprise.sum():
                     options.append((gain, conjunction, departure))
         return max(options, key=lambda each: each[0])[1:]
 
-    def _convicted(self, accusation: _Accusation, accused: Mask) -> list[Slice]:
+    def _convicted(self, accusation: Accusation, accused: Mask) -> list[Slice]:
         """Each source by its own rows: are they clearly more like the accused's than the rest's?"""
         conjunction, departure = self._sharpened(accusation, accused)
         inside = self.rows.inside(conjunction)
@@ -264,7 +196,7 @@ class SliceTests:
         theirs = curves[accused].sum(axis=0).argmax()
         usual = self._others(curves, accused, inside).argmax()
         support, unsearched = (each[:, theirs] - each[:, usual] for each in (curves, held))
-        support += self._crowding(inside) * (support > SUSPICION)
+        support += crowding(self.rows, self.core, inside) * (support > SUSPICION)
         is_like_them = support > np.log(len(support) / ACCOMPLICE_RATE)
         if theirs <= usual or 2 * is_like_them[self.core].sum() >= self.core.sum():
             return []

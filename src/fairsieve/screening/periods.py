@@ -1,14 +1,13 @@
 """Time, cut into the periods in which partners deliver: months where they fit."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Indices
+from fairsieve.arrays import Floats, Indices
 from fairsieve.groups.bands import round_quantiles
-from fairsieve.groups.rules import Condition, Rule
+from fairsieve.groups.rules import Condition, Operator, Rule
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import is_date_column
 from fairsieve.screening.auto.constants import PERIODS
@@ -21,10 +20,10 @@ _PERIODS_OF_NUMBERS = 12
 @dataclass(frozen=True)
 class Periods:
     column: str
-    starts: list[Any]
-    """Of each period but the first, as a rule writes them. The first and the last are open."""
-    of_row: Indices
-    """-1 for a row without a time."""
+    cuts: Floats
+    """The start of each period but the first, in days if the times are dates. The first and the
+    last period are open."""
+    are_dates: bool
 
     @classmethod
     def of(cls, times: pd.Series, source_of_row: Indices) -> "Periods | None":
@@ -33,30 +32,43 @@ class Periods:
         if not len(known := numbers[~np.isnan(numbers)]):
             return None
         if is_date_column(times):
-            days = _calendar(times, source_of_row)
-            starts, cuts = days.dt.strftime("%Y-%m-%d").tolist(), numbers_of(days).tolist()
+            cuts = numbers_of(_calendar(times, source_of_row))
         elif len(values := np.unique(known)) <= _MOST:
-            starts = cuts = values[1:].tolist()
+            cuts = values[1:]
         else:
-            starts = cuts = round_quantiles(known, _PERIODS_OF_NUMBERS)
-        of_row = np.where(np.isnan(numbers), -1, np.searchsorted(cuts, numbers, "right"))
-        return cls(str(times.name), starts, of_row) if len(starts) + 1 >= _FEWEST else None
+            cuts = np.array(round_quantiles(known, _PERIODS_OF_NUMBERS))
+        return (
+            cls(str(times.name), cuts, is_date_column(times)) if len(cuts) + 1 >= _FEWEST else None
+        )
 
     def __len__(self) -> int:
-        return len(self.starts) + 1
+        return len(self.cuts) + 1
 
-    def rule(self, first: int, last: int) -> Rule:
-        """The rows from one period to another, both included."""
-        since = [Condition(self.column, ">=", self.starts[first - 1])] if first > 0 else []
-        until = [Condition(self.column, "<", self.starts[last])] if last < len(self) - 1 else []
-        return Rule((*since, *until))
+    def numbered(self, times: Floats) -> Floats:
+        """Each time's period, or NaN."""
+        return np.where(np.isnan(times), np.nan, np.searchsorted(self.cuts, times, "right"))
+
+    def span(self, first: int, last: int) -> tuple[float, float]:
+        """The start of one period and the end of another."""
+        edges = np.r_[-np.inf, self.cuts, np.inf]
+        return float(edges[max(first, 0)]), float(edges[min(last + 1, len(self))])
+
+    def rule(self, start: float, end: float) -> Rule:
+        def condition(operator: Operator, time: float) -> Condition:
+            value = f"{pd.Timestamp(time, unit='D'):%Y-%m-%d}" if self.are_dates else time
+            return Condition(self.column, operator, value)
+
+        bounds: dict[Operator, float] = {">=": start, "<": end}
+        return Rule(
+            tuple(condition(sign, time) for sign, time in bounds.items() if np.isfinite(time))
+        )
 
     def in_time(self, rule: Rule) -> Rule:
         """A rule on the periods' numbers, as one on the time itself."""
         own = Rule(tuple(each for each in rule.conditions if each.column == self.column))
         inside = np.flatnonzero(own.holds(pd.DataFrame({self.column: np.arange(len(self))})))
-        others = tuple(each for each in rule.conditions if each.column != self.column)
-        return Rule(others) & self.rule(inside[0], inside[-1])
+        others = Rule(tuple(each for each in rule.conditions if each.column != self.column))
+        return others & (self.rule(*self.span(inside[0], inside[-1])) if len(inside) else own)
 
 
 def _calendar(times: pd.Series, source_of_row: Indices) -> pd.Series:
