@@ -129,7 +129,7 @@ def guard() -> None:
 def adaptive_run(table: str, seed: int) -> list[dict]:
     trial = trial_on(table, seed)
     trial = replace(trial, attack=(plan := planned(trial, ADAPTIVE, Filter())))
-    defences = {"oracle": (None, 0), "auto": (Filter(), 0), "auto + guard": (Filter(), 2)}
+    defences = {"oracle": (None, 0), "auto": (Filter(), 0), "auto and guard": (Filter(), 2)}
     success = {
         name: measure(trial, plan, learn(trial, trial.kept(each), k)).success
         for name, (each, k) in defences.items()

@@ -95,7 +95,7 @@ def test_stress_shows_what_filters_save(tmp_path):
     assert "worst_fairness/flea" in client.get_run(result.mlflow_run_id).data.metrics
     success = stress_tables(result)["success"]
     assert list(success.index) == [*TARGETED, "worst"]
-    assert list(success.columns[-3:]) == ["guard", "auto + guard", "oracle"]
+    assert list(success.columns[-3:]) == ["guard", "auto and guard", "oracle"]
     assert success.loc["forced slice", "none"] >= success.loc["forced slice", "oracle"]
     adapted = [each for each in result.stress if (each.attack, each.filter) == ("adaptive", "auto")]
     assert [each.bad_admitted for each in adapted] == [1]

@@ -18,7 +18,7 @@ _DEFENCES = {
     "auto": ("^", "C0"),
     "weights": ("v", "C4"),
     "guard": ("P", "C5"),
-    "auto + guard": ("*", "C9"),
+    "auto and guard": ("*", "C9"),
     "oracle": ("o", "black"),
 }
 _LEAST_SCALE = 0.3

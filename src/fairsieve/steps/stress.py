@@ -89,7 +89,7 @@ def run_trial(number: int, trials: Sequence[Planned], config: Config) -> list[St
     defences = {name: (trial.kept(each), 0) for name, each in filters.items()}
     if plan and config.guard:
         defences["guard"] = defences["none"][0], config.guard
-        defences["auto + guard"] = defences["auto"][0], config.guard
+        defences["auto and guard"] = defences["auto"][0], config.guard
     defences["oracle"] = trial.kept(None), 0
     return [
         StressRecord(

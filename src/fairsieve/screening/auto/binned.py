@@ -56,12 +56,9 @@ class BinnedRows:
     @cached_property
     def period_of_row(self) -> Indices:
         """-1 for a row without one."""
-        periods = self.sources.periods
-        return np.asarray(
-            self.frame[periods.column].fillna(-1).to_numpy(int)
-            if periods
-            else np.zeros(len(self.frame), int)
-        )
+        if (periods := self.sources.periods) is None:
+            return np.zeros(len(self.frame), int)
+        return np.asarray(self.frame[periods.column].fillna(-1), int)
 
     @cached_property
     def deliveries(self) -> Indices:
