@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
 
+from benchmarks.breakage import ColumnFault, with_fault
 from benchmarks.harness import cost_of, deal, in_parallel, publish, seconds, verdict
 from benchmarks.tables import ATTACKED, TABLES, load, released_screening, sites, trial_on
 from fairsieve import screen_sources
-from fairsieve.screening.faults import ColumnFault, with_fault
 from fairsieve.screening.verdicts import Filter
 from fairsieve.threads import one_native_thread
 

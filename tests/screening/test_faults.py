@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.breakage import ColumnFault, with_fault
 from fairsieve import InputError, screen_sources
-from fairsieve.screening.faults import ColumnFault, with_fault
 from tests.support import deal, lenders
 
 MAY = "2023-05-01 <= day < 2023-06-01"

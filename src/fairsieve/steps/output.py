@@ -89,7 +89,7 @@ def write_findings(findings: Findings, folder: Path) -> None:
     """One file for each source. A name that a file cannot have is made plain, and gets a hash."""
     spellings = Counter(name.casefold() for name in findings)
     for name, rows in findings.items():
-        plain = re.sub(r"[^\w .,()=+-]|^[. -]", "_", name)[:_LONGEST_NAME]
+        plain = re.sub(r'[/\\:*?"<>|\x00-\x1f]|^[. -]|[. ]$', "_", name)[:_LONGEST_NAME]
         if plain != name or spellings[name.casefold()] > 1:
             plain += f"-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
         (folder / FINDINGS).mkdir(exist_ok=True)

@@ -63,7 +63,8 @@ class BinnedRows:
     @cached_property
     def deliveries(self) -> Indices:
         """A number for each row's source and period."""
-        return self.source_of_row * (self.period_of_row.max() + 2) + self.period_of_row + 1
+        width = int(self.period_of_row.max()) + 2
+        return self.source_of_row * width + self.period_of_row + 1
 
     def by_source(self, values: Floats, rows: Indices | slice = slice(None)) -> Floats:
         """The weighted sum in each source of `values`, which belong to these rows."""

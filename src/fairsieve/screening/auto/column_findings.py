@@ -49,9 +49,8 @@ class _Checks:
 
     def in_periods(self, history: History) -> tuple[Mask, list[str]]:
         """Returns the rows in which nothing was found, and the columns that drift."""
-        faults = find_faults(
-            tested := tests_of(self.columns, self.scores, history.batches, self.alpha)
-        )
+        tested = tests_of(self.columns, self.scores, history.batches, self.alpha)
+        faults = find_faults(tested)
         is_sound = np.ones(len(self.scores), bool)
         for source, finding, broken in history.findings(faults, {c.name: c for c in self.columns}):
             self.found.append((source, finding))

@@ -55,10 +55,9 @@ def _swapped(columns: Sequence[ColumnTests]) -> Iterator[Fault]:
 
     def fits(values: ColumnTests, home: ColumnTests) -> Mask:
         shares = home.batches.shares(home.levels.encode(values.levels.column), len(home.levels))
-        distance = (
-            np.abs(shares - home.shares[1]).sum(axis=1) / 2
-            - np.sqrt(np.count_nonzero(shares, axis=1) / home.batches.sizes) / 2
-        )
+        # The total variation distance, less about what sampling adds to it.
+        noise = np.sqrt(np.count_nonzero(shares, axis=1) / home.batches.sizes)
+        distance = (np.abs(shares - home.shares[1]).sum(axis=1) - noise) / 2
         return np.asarray(distance < np.minimum(home.displaced / 2, DISPLACED))
 
     displaced = [each for each in columns if (each.displaced > DISPLACED / 2).any()]

@@ -1,4 +1,4 @@
-"""Every number that moves a verdict of `auto` and that nothing derives, with what it trades.
+"""The numbers that set how strict `auto` is, and that nothing derives, with what each trades.
 
 Effects on labels are in log odds. docs/reference.md lists this module as a table.
 """

@@ -40,12 +40,10 @@ class History:
             rule, times = self.periods.rule(start, end), self.rows.sources.time_of_row[own]
             # The middle period is the likeliest to be broken throughout.
             fault = run[len(run) // 2]
-            finding = Finding(
-                fault.kind,
-                column,
-                rule if rule.conditions else None,
-                f"where {rule}, {fault.detail}",
-            )
+            measured = self.periods.rule(*self.periods.span(*[periods[fault.batch]] * 2))
+            aside = "" if measured == rule else f" (measured in {measured})"
+            detail = f"where {rule}, {fault.detail}{aside}"
+            finding = Finding(fault.kind, column, rule if rule.conditions else None, detail)
             yield source, finding, own[(start <= times) & (times < end)]
 
     def _span(self, levels: Levels, own: Indices, first: int, last: int) -> tuple[float, float]:

@@ -89,9 +89,9 @@ class Levels:
         level, by value or else by the mean outcome."""
         level = self.of_row[among]
         counts = sums_by(level, None, len(self))
-        order: Floats = sums_by(level, outcomes[among] - outcomes[among].mean(), len(self)) / (
-            counts + 10
-        )
+        # Shrunk toward the mean by ten rows, so that a rare value has no extreme rank.
+        excess = sums_by(level, outcomes[among] - outcomes[among].mean(), len(self))
+        order: Floats = excess / (counts + 10)
         if is_number_column(self.column):
             order = sums_by(level, np.nan_to_num(numbers_of(self.column)[among]), len(self))
             order = np.r_[(order / np.maximum(counts, 1))[: self.first_value], self.values]

@@ -80,24 +80,18 @@ class Profile:
         variances, scatter = mean @ centred**2, (centred.T * counts) @ centred
         explained = median((variances / (scores.variances + 1e-9))[batches.votes])
         redundancy = max(1.0, np.sum(scatter * scores.correlations) / (np.trace(scatter) + 1e-9))
-        width = 0 if levels.is_measured else _CODES_COMPARED
+        by_chance = ((np.bincount(batch) - 1) / batches.sizes)[:, None] * scores.variances
+        by_chance[:, place] = 0
+        first, width = levels.first_value, 0 if levels.is_measured else _CODES_COMPARED
+        usual = by_source[batches.sources, first : first + width]
         return cls(
-            predicted,
-            mean @ (centred * seen),
-            np.minimum(variances, explained * scores.variances),
-            variances * scores.variances / batches.sizes[:, None],
-            redundancy,
-            mean @ seen**2
-            - ((np.bincount(batch) - 1) / batches.sizes)[:, None]
-            * scores.variances
-            * (np.arange(seen.shape[1]) != place),
-            _Codes.of(
-                seen,
-                counts / redundancy,
-                batch,
-                level - levels.first_value,
-                by_source[:, levels.first_value :][:, :width][batches.sources],
-            ),
+            predicted=predicted,
+            covariances=mean @ (centred * seen),
+            expected=np.minimum(variances, explained * scores.variances),
+            noise=variances * scores.variances / batches.sizes[:, None],
+            redundancy=redundancy,
+            structure=mean @ seen**2 - by_chance,
+            codes=_Codes.of(seen, counts / redundancy, batch, level - first, usual),
         )
 
     def agreement(self, partners: Mask) -> tuple[Floats, Floats]:

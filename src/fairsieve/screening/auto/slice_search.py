@@ -77,7 +77,7 @@ def _best_children(
 
 
 def polished(
-    conditions: Conditions, gains: Floats, start: Conjunction, longest: int = DEPTH + 1
+    conditions: Conditions, gains: Floats, start: Conjunction
 ) -> tuple[float, Conjunction]:
     """From `start`, add, drop or exchange one condition at a time, while that raises the sum of
     the rows' `gains` by more than the conditions cost. Returns that net sum too."""
@@ -86,7 +86,7 @@ def polished(
     while True:
         now = best[1]
         rests = [now[:place] + now[place + 1 :] for place in range(len(now))]
-        rests += [now] * (len(now) < longest)
+        rests += [now] * (len(now) <= DEPTH)
         insides = [conditions.select(everything, rest) for rest in rests]
         (sums,) = conditions.sums_within(insides, gains[None])
         moves = [(gains[inside].sum(), rest) for rest, inside in zip(rests, insides, strict=True)]
