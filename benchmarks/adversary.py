@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from pandas.api.typing import DataFrameGroupBy
 
 from benchmarks.harness import DOCS, in_parallel, publish, verdict
 from benchmarks.tables import ATTACKED, released_screening, trial_on
@@ -138,13 +139,10 @@ def adaptive_run(table: str, seed: int) -> list[dict]:
     return [{"table": table} | success]
 
 
-def adaptive() -> None:
-    runs = pd.DataFrame(in_parallel(adaptive_run, product(ATTACKED, SEEDS))).groupby(
-        "table", sort=False
-    )
+def draw(runs: DataFrameGroupBy) -> None:
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     for axes, (table, own) in zip(figure.subplots(1, len(runs), sharey=True), runs, strict=True):
-        success = own.drop(columns="table").T
+        success = own.drop(columns="table").T.rename(lambda name: name.replace(" ", "\n", 1))
         axes.plot(
             success.index, success, "o-", color="#718096", alpha=0.45, linewidth=1, markersize=3
         )
@@ -156,6 +154,11 @@ def adaptive() -> None:
         "The most harmful change found that auto still trusts (grey: each seed; red: the mean)"
     )
     figure.savefig(DOCS / "images" / "adaptive.png", dpi=90)
+
+
+def adaptive() -> None:
+    records = in_parallel(adaptive_run, product(ATTACKED, SEEDS))
+    draw(runs := pd.DataFrame(records).groupby("table", sort=False))
     rows = [[table, *(f"{each:.0%}" for each in own)] for table, own in runs.mean().iterrows()]
     publish("adaptive", ["mean success", "oracle", "`auto`", "`auto` and `--guard 2`"], rows)
 

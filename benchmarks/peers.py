@@ -11,7 +11,8 @@ from sklearn.model_selection import cross_val_predict
 from fairsieve.arrays import Floats
 from fairsieve.groups.cells import Cells
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, TrainingSet
-from fairsieve.learners.predictors import BaseLearner, EncodedFrame
+from fairsieve.learners.predictors import BaseLearner
+from fairsieve.learners.views import EncodedFrame
 
 
 def boosted_model(training: TrainingSet) -> HistGradientBoostingClassifier:

@@ -1,6 +1,6 @@
 """Calling tasks: one at a time here, or many at once in threads."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from prefect import Task
@@ -15,8 +15,11 @@ _Value = TypeVar("_Value")
 
 class Runner:
     def call(self, stage: str, task: Task[..., _Value], *arguments: Any) -> _Value:
-        """Nothing else runs meanwhile, so the task may use every core."""
         report_progress(stage)
+        return self._alone(task, *arguments)
+
+    def _alone(self, task: Task[..., _Value], *arguments: Any) -> _Value:
+        """Nothing else runs meanwhile, so the task may use every core."""
         with allowing_threads(cores()):
             # Quoting keeps Prefect from searching every large argument for futures.
             return task(*map(quote, arguments))
@@ -33,7 +36,10 @@ class Runner:
         return results
 
     def _results(
-        self, task: Task[..., _Value], items: Iterable[Any], shared: Sequence[Any]
+        self, task: Task[..., _Value], items: Sequence[Any], shared: Sequence[Any]
     ) -> Iterator[_Value]:
+        if len(items) == 1:
+            yield self._alone(task, *items, *shared)
+            return
         for future in [task.submit(quote(item), *map(quote, shared)) for item in items]:
             yield future.result()

@@ -25,11 +25,12 @@ def run_flow(run: RunContext) -> Result:
     split = call("Splitting the rows", tasks.split_rows, trusted, agreement, config)
     rows = call("Finding groups", tasks.prepare_rows, split, trusted, agreement, config)
 
+    base = config.pool_base(rows.training.target)
     fit = partial(fan_out, "Fitting the pool", tasks.fit_member)
-    pool = fit_pool(rows.training, config.base, fit)
+    pool = fit_pool(rows.training, base, fit)
     rows = call("Searching for hidden strata", tasks.find_strata, rows, pool, config)
     fit = partial(fan_out, "Fitting models for them", tasks.fit_member)
-    pool = fit_pool(rows.training, config.base, fit, earlier=pool)
+    pool = fit_pool(rows.training, base, fit, earlier=pool)
 
     bags = fan_out("Fitting the guard's bags", tasks.fit_bag, rows.bags) if rows.bags else []
     scored = call("Scoring the pool", tasks.score_pool, rows, pool, config, bags)

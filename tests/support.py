@@ -142,6 +142,27 @@ def opposite_rule(rows, seed, share=0.1):
     return X, np.where(signal + random.logistic(scale=0.4, size=rows) > 0, "yes", "no")
 
 
+def reviews(rows, seed):
+    """Each text has a few words of praise or blame among neutral ones."""
+    random = np.random.default_rng(seed)
+    liked = random.random(rows) < 0.5
+    praises = random.random((rows, 4)) < np.where(liked, 0.8, 0.2)[:, None]
+    moods = np.char.add(
+        np.where(praises, "good", "bad"), random.integers(20, size=(rows, 4)).astype(str)
+    )
+    neutral = np.char.add("word", random.integers(300, size=(rows, 8)).astype(str))
+    texts = [" ".join(random.permutation(words)) for words in np.c_[moods, neutral]]
+    return pd.DataFrame({"review": texts, "liked": np.where(liked, "yes", "no")})
+
+
+def embeddings(rows, seed, length=48):
+    """The label follows a direction that has no more variance than any other."""
+    vectors = (random := np.random.default_rng(seed)).normal(size=(rows, length))
+    odds = 4 * vectors @ np.cos(np.arange(length)) / np.sqrt(length / 2)
+    liked = np.where(random.random(rows) < expit(odds), "yes", "no")
+    return pd.DataFrame({"image": list(vectors.astype(np.float32)), "liked": liked})
+
+
 def fairsieve(*arguments, env=None, **options):
     return subprocess.run(
         [*FAIRSIEVE, *map(str, arguments)],

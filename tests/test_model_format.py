@@ -19,11 +19,11 @@ TARGETS = {
 LEARNERS = ["MultiGroup", "Prepend", "SleepingExperts", "GroupVote"]
 
 
-def model_of(learner="MultiGroup", target="two", method=None):
+def model_of(learner="MultiGroup", target="two", method=None, base="mixed"):
     estimator = getattr(
         fairsieve, learner + ("Regressor" if target == "quantity" else "Classifier")
     )
-    ensemble = estimator("mixed", ["team", "u"]).fit(X, TARGETS[target])._ensemble
+    ensemble = estimator(base, ["team", "u"]).fit(X, TARGETS[target])._ensemble
     fair = fairsieve.FairClassifier(
         protected="v", tolerance=0.01, method=method or "reweighing"
     ).fit(X, LABELS)
@@ -36,6 +36,7 @@ def model_of(learner="MultiGroup", target="two", method=None):
     [
         *((learner, "three") for learner in LEARNERS),
         ("MultiGroup", "quantity"),
+        *(("SleepingExperts", target, None, "stack") for target in TARGETS),
         ("Prepend", "two", "thresholds"),
         ("SleepingExperts", "two", "penalty"),
     ],

@@ -1,6 +1,7 @@
 """Libraries that need something of the system, and are loaded on first use."""
 
 from types import ModuleType
+from typing import Any
 
 from fairsieve.errors import ServiceError
 from fairsieve.threads import native_threads
@@ -17,7 +18,7 @@ def load_lightgbm() -> ModuleType:
     return lightgbm
 
 
-def repeatable(seed: int = 0) -> dict[str, object]:
+def repeatable(seed: int = 0) -> dict[str, Any]:
     """LightGBM's parameters under which it is silent, and the number of threads changes nothing."""
     return {
         "deterministic": True,

@@ -6,12 +6,14 @@ from importlib import import_module
 from threading import Lock
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from fairsieve.config import Expectation
 from fairsieve.environment import disable_telemetry
 from fairsieve.errors import InputError, counted, listing, suggestion
 from fairsieve.io.spelling import as_text, name_key
+from fairsieve.io.unstructured import is_prose_column, matrix_of, texts_of, unstructured_columns
 from fairsieve.results import Check
 from fairsieve.table.agreement import magnitude
 from fairsieve.table.reconcile import weight_fault
@@ -97,8 +99,8 @@ class Suite:
                 f"column {name!r} has no values",
             )
         ]
-        if kind != "text":
-            dtype = {"type_": "float64" if kind == "number" else "datetime64"}
+        if kind not in ("text", "prose") or fault:
+            dtype = {"type_": "datetime64" if kind == "date" else "float64"}
             requirements.append(
                 Requirement(
                     "expect_column_values_to_be_of_type", column | dtype, "hard", fault or ""
@@ -177,13 +179,22 @@ def validate(table: Conformed, suite: Suite, scaled: Collection[str] = ()) -> li
     """`scaled` columns have had their units settled by the user."""
     requirements = suite.requirements_for(table, scaled)
     # Great Expectations misjudges the types of categorical and Arrow columns.
-    texts = table.frame.select_dtypes(["category", "str"]).columns
-    frame = table.frame.astype(dict.fromkeys(texts, object))
+    frame = table.frame
+    frame = frame.assign(**{name: _checkable(frame[name]) for name in unstructured_columns(frame)})
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes(["category", "str"]).columns, object))
     with _ONE_AT_A_TIME:
         results = _run(frame, requirements)
     return [
         _as_check(requirement, results[place]) for place, requirement in enumerate(requirements)
     ]
+
+
+def _checkable(values: pd.Series) -> pd.Series:
+    """Expectations see prose as text, and a vector as its norm."""
+    if is_prose_column(values):
+        return texts_of(values)
+    norms = np.sqrt(np.nansum(matrix_of(values) ** 2, axis=1, dtype=float))
+    return pd.Series(norms, values.index).where(values.notna())
 
 
 def _run(frame: pd.DataFrame, requirements: list[Requirement]) -> dict[int, Any]:

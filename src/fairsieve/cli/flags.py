@@ -28,6 +28,7 @@ _FLAGS = {
     "split": _flag(str, _LEARNING, "KIND", "What to test on: rows, time or sources."),
     "drop": _flag(list[str], _COLUMNS, "A,B", "Columns to leave out."),
     "categorical": _flag(list[str], _COLUMNS, "A,B", "Number columns that are categories."),
+    "text": _flag(list[str], _COLUMNS, "A,B", "Columns of free text."),
     "filter": _flag(str, _SCREENING, "NAME", "auto (default), flea, discrepancy, weights, none."),
     "false_alarm_rate": _flag(float, _SCREENING, "RATE", "For auto; 0.05 by default."),
     "salvage": _flag(bool, _SCREENING, "", "Use the rest of a source whose findings are confined."),
@@ -49,7 +50,7 @@ _FLAGS = {
         "A,B",
         "Of global, multigroup, prepend, tree, sleeping_experts, group_vote.",
     ),
-    "base": _flag(str, _LEARNING, "NAME", "The pool: mixed (default), linear or trees."),
+    "base": _flag(str, _LEARNING, "NAME", "The pool: stack (default), mixed, linear or trees."),
     "prediction": _flag(str, _COLUMNS, "COL", "Predicted labels, probabilities or scores."),
     "loss": _flag(
         str, _LEARNING, "NAME", "What models are compared by: log (default), brier, error."
@@ -77,13 +78,14 @@ _COMMON = (
     *_ABOUT_ROWS,
     "drop",
     "categorical",
+    "text",
     "seed",
     "out",
 )
 _SOURCES = ("source_column", "false_alarm_rate", "exclude", "max_bad", "reference")
 _FLOW = ("guard", "test", "blind", "experiment", "runner", "dask_address")
 _JUDGING = ("loss", "threshold", "recall", "capacity", "miss_cost")
-INIT = ("target", "protected", "groups", "source_column", *_ABOUT_ROWS, "drop")
+INIT = ("target", "protected", "groups", "source_column", *_ABOUT_ROWS, "drop", "text")
 AUDIT = (*_COMMON, "prediction", *_JUDGING)
 SCREENING = (*_COMMON, "filter", "trust", "salvage", "split", *_SOURCES)
 STRESS = (*_COMMON, *_SOURCES, "repeats", *_FLOW)

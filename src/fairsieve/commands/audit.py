@@ -13,6 +13,7 @@ from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.groups.parsing import column_of, parse_rule
 from fairsieve.io.spelling import find_column
+from fairsieve.io.unstructured import structured, unstructured_columns
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.metrics.fairness import all_gaps, by_level
 from fairsieve.metrics.losses import ProperLoss, loss_for, prediction_losses
@@ -64,7 +65,9 @@ def _audited_rows(
     agreed = reconcile({"": [frame]}, named, config.categorical, config.task, config.positive)
     roles, frame = agreed.roles, agreed.schema.require_whole(agreed.tables[""][0])
     require_usable(frame, roles)
-    others = agreed.schema.without(roles.target_column, *roles.about_rows).names
+    others = agreed.schema.without(
+        roles.target_column, *roles.about_rows, *unstructured_columns(frame)
+    ).names
     prediction = find_column(prediction, others, "prediction")
 
     complete = frame.dropna(subset=[roles.target_column, prediction])
@@ -84,7 +87,7 @@ def _audit(frame: pd.DataFrame, prediction: str, config: Config) -> Result:
     audited, roles, prediction, notes = _audited_rows(frame, prediction, config)
     rows = Examples.of(audited, roles)
     features, outcomes, sampling = (
-        rows.features.drop(columns=prediction),
+        structured(rows.features).drop(columns=prediction),
         rows.outcomes,
         rows.sampling,
     )

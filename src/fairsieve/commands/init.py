@@ -35,6 +35,7 @@ _SHOWN = (
     "split",
     "drop",
     "categorical",
+    "text",
     "filter",
     "recall",
     "fairness",
@@ -59,7 +60,7 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
         if each.tables and schema.fits(each.tables[0])
     }
     hazards = find_hazards(RowTable.of_frames(sound, roles, config.seed), roles) if sound else []
-    settings |= _for_ids(hazards, config)
+    settings |= _for_ids(hazards, config) | _for_prose(hazards, config)
 
     warnings = [] if given.get("target") else [f"The target is a guess: {settings['target']!r}."]
     warnings += [
@@ -105,6 +106,12 @@ def _for_ids(hazards: list[Hazard], config: Config) -> dict[str, Any]:
     ids = [each.column for each in hazards if each.kind == "id" and each.column not in named]
     first = {} if config.id_column or not ids else {"id_column": ids.pop(0)}
     return first | ({"drop": [*config.drop, *ids]} if ids else {})
+
+
+def _for_prose(hazards: list[Hazard], config: Config) -> dict[str, Any]:
+    named = [*config.groups, config.protected]
+    found = [each.column for each in hazards if each.kind == "prose" and each.column not in named]
+    return {"text": [*config.text, *found]} if found else {}
 
 
 def _relative(path: str, folder: Path) -> str:

@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     field_validator,
     model_validator,
 )
@@ -24,6 +25,7 @@ from fairsieve.learners.catalogue import LearnerName
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.fair.constraint import BLIND_THRESHOLDS, PENALISED_ODDS, TOLERANCE
+from fairsieve.learners.foreign import Foreign, build_estimator
 from fairsieve.learners.guard import MAX_GUARDED
 from fairsieve.learners.risks import Slack
 from fairsieve.metrics.fairness import Criterion
@@ -32,7 +34,7 @@ from fairsieve.screening.verdicts import FALSE_ALARM_RATE, Filter, FilterName
 from fairsieve.strata.confirm import MAX_STRATA
 from fairsieve.table.roles import Roles
 from fairsieve.table.splits import SplitKind
-from fairsieve.table.target import Task
+from fairsieve.table.target import Target, Task
 
 
 def _comma_separated(value: object) -> object:
@@ -100,6 +102,15 @@ class Expectation(BaseModel):
     """A source that fails a hard expectation is quarantined; a soft one only warns."""
 
 
+class Estimator(Settings):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    path: str = Field(alias="class")
+    """A class of scikit-learn, LightGBM, XGBoost or CatBoost, such as lightgbm.LGBMClassifier."""
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+    """Its parameters."""
+
+
 class Config(Settings):
     sources: Annotated[tuple[SourceFile, ...], BeforeValidator(listed)] = Field(min_length=1)
     """The partners' files. Each is a path, or a `path` with its own reading settings."""
@@ -136,6 +147,8 @@ class Config(Settings):
     """Columns to leave out."""
     categorical: Names = ()
     """Columns of numbers that stand for categories."""
+    text: Names = ()
+    """Columns of free text, whose words are learned from."""
     expectations: tuple[Expectation, ...] = ()
     """Checks for every source, besides those derived from the majority."""
 
@@ -183,8 +196,10 @@ class Config(Settings):
         get_args(LearnerName), min_length=1
     )
     """The learners to train and choose from."""
-    base: Base = "mixed"
-    """The pool. `mixed` has global boosted trees and linear specialists."""
+    base: Base = "stack"
+    """The pool. `stack` joins boosted trees and additive models, and corrects them for groups."""
+    estimator: Estimator | None = None
+    """Your own global model, in place of `base`."""
     slack: Slack = "auto"
     """A model takes over a group if it is better there by `slack / sqrt(rows)`."""
     loss: LossName = "log"
@@ -225,6 +240,7 @@ class Config(Settings):
             "time_column": [self.time_column],
             "weight_column": [self.weight_column],
             "drop": self.drop,
+            "text": self.text,
             "source_column": [self.source_column],
             "protected or groups": [self.protected, *self.groups],
         }
@@ -233,6 +249,9 @@ class Config(Settings):
             for column in filter(None, columns):
                 if (other := roles.setdefault(name_key(column), role)) != role:
                     raise ValueError(f"{column!r} is given as both {other} and {role}; keep one")
+        for column in self.categorical:
+            if roles.get(name_key(column)) == "text":
+                raise ValueError(f"{column!r} is given as both text and categorical; keep one")
         return self
 
     @model_validator(mode="after")
@@ -244,6 +263,8 @@ class Config(Settings):
             raise ValueError(BLIND_THRESHOLDS)
         if self.fairness == "equalized_odds" and self.adjusts_by == "penalty":
             raise ValueError(PENALISED_ODDS)
+        if self.estimator and self.base != "stack":
+            raise ValueError("base and estimator both choose the global model; keep one")
         Policy.of(self)  # Refuses two rules, or one out of its range.
         if not self.fairness and (self.tolerance != TOLERANCE or self.fairness_method):
             raise ValueError("tolerance and fairness_method have no effect without --fairness")
@@ -295,6 +316,11 @@ class Config(Settings):
             self.exclude,
             self.salvage,
         )
+
+    def pool_base(self, target: Target) -> Base | Foreign:
+        if not self.estimator:
+            return self.base
+        return build_estimator(self.estimator.path, self.estimator.params, target)
 
     def roles(self, target_column: str) -> Roles:
         """In the user's own spellings, and with the target's classes still unknown."""

@@ -8,7 +8,7 @@ from fairsieve.table.target import Target
 
 _RULES = ("threshold", "recall", "capacity", "miss_cost")
 _FIGURES = ("loss", "min_group_rows", "max_strata")
-_LEARNING = ("fairness", "tolerance", "fairness_method", "learners", "base", "slack")
+_LEARNING = ("fairness", "tolerance", "fairness_method", "learners", "base", "estimator", "slack")
 _PROMOTION = ("registered_model", "gates")
 _VERDICTS = ("filter", "trust", "salvage")
 _SOURCES = (

@@ -1,6 +1,6 @@
 """The conditions that a slice may be made of, and summing over all of them at once."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -37,8 +37,11 @@ class Conditions:
     """Whether each condition (down) holds in each bin (across)."""
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, singled: Singled | None = None) -> "Conditions":
-        """`singled` names values that get a bin and a condition of their own, however rare."""
+    def of(
+        cls, frame: pd.DataFrame, singled: Singled | None = None, unnamed: Collection[str] = ()
+    ) -> "Conditions":
+        """`singled` names values that get a bin and a condition of their own, however rare. The
+        `unnamed` columns get bins, and no conditions."""
         bins = np.empty(frame.shape, np.int32)
         conditions, columns, blocks, offset = [], [], [], 0
         for place, name in enumerate(frame.columns):
@@ -51,7 +54,7 @@ class Conditions:
                 [*known, None, None], name=name, dtype=float if is_number_column(values) else object
             )
             bins[:, place] = offset + np.where(values.isna(), len(examples) - 1, codes)
-            own = list(_conditions_on(values, known, special))
+            own = [] if name in unnamed else list(_conditions_on(values, known, special))
             block = which_hold(own, examples).T
             block[:, -2] = False
             conditions += own

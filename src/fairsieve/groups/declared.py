@@ -10,7 +10,8 @@ from fairsieve.errors import InputError
 from fairsieve.groups.bands import Bands, fit_bands, levels_of
 from fairsieve.groups.parsing import is_rule, parse_rule
 from fairsieve.groups.rules import EVERYONE, Rule
-from fairsieve.io.spelling import find_column
+from fairsieve.io.spelling import find_column, name_key
+from fairsieve.io.unstructured import structured, unstructured_columns
 
 MAX_GROUPS = 1000
 
@@ -20,6 +21,7 @@ def split_declarations(
 ) -> tuple[list[str], list[Rule]]:
     """The columns and the rules among what a user gave as groups."""
     columns, rules = [], []
+    frame = _with_values(frame, declared)
     for text in declared:
         if text not in frame.columns and is_rule(text):
             rules.append(parse_rule(text, frame))
@@ -28,8 +30,16 @@ def split_declarations(
     return list(dict.fromkeys(columns)), rules
 
 
+def _with_values(frame: pd.DataFrame, declared: Sequence[str]) -> pd.DataFrame:
+    for name in unstructured_columns(frame):
+        if name_key(name) in map(name_key, declared):
+            raise InputError(f"groups: {name!r} holds prose or vectors. Name another column.")
+    return structured(frame)
+
+
 def declared_bands(frame: pd.DataFrame, declared: Sequence[str], weights: Floats) -> Bands:
     """The bands of the columns among what a user gave as groups."""
+    frame = _with_values(frame, declared)
     names = (text for text in declared if text in frame.columns or not is_rule(text))
     return fit_bands(frame, (find_column(n, frame.columns, "groups") for n in names), weights)
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from fairsieve.errors import InputError
 from fairsieve.io.dates import looks_like_date, to_dates, to_utc
 from fairsieve.io.header import require_distinct
 from fairsieve.io.numbers import decimal_marks, numbers_of, to_numbers
@@ -20,6 +19,13 @@ from fairsieve.io.spelling import (
     name_key,
     respell,
     value_key,
+)
+from fairsieve.io.unstructured import (
+    as_prose,
+    as_vectors,
+    holds_lists,
+    is_prose_column,
+    is_unstructured,
 )
 
 Formats = Mapping[str, str]
@@ -38,8 +44,9 @@ def clean(
     verbatim: Collection[str] = (),
     skip: Collection[str] = (),
     usual: Formats | None = None,
+    prose: Collection[str] = (),
 ) -> Typed:
-    """Numbers as floats, dates as timestamps, and the rest as categorical text.
+    """Numbers as floats, dates as timestamps, lists as vectors, and the rest as categorical text.
 
     `verbatim` columns stay text whatever they hold; `skip` columns are left out. The `usual`
     formats decide where the table does not show its own.
@@ -52,12 +59,19 @@ def clean(
         for name in frame.columns
         if name_key(name) not in skipped
     }
+    free = set(map(name_key, prose))
+    columns |= {name: as_prose(columns[name]) for name in columns if name_key(name) in free}
     known = {name: usual[name_key(name)] for name in columns if usual and name_key(name) in usual}
-    texts = {name: columns[name] for name in columns if frame[name].dtype == "str"}
+    texts = {
+        name: columns[name] for name in columns if frame[name].dtype == columns[name].dtype == "str"
+    }
     marks = _marks(texts, raw.separator, options.decimal, known)
 
     typed, formats = {}, {}
     for name, values in columns.items():
+        if is_unstructured(values):
+            typed[name] = values
+            continue
         if name_key(name) in kept_as_text:
             typed[name] = _as_categories(values)
             continue
@@ -102,8 +116,10 @@ def _replaced(
     values: pd.Series, replacements: dict[str | bool, str | bool], missing: Collection[str]
 ) -> pd.Series:
     """A column's own replacements come before the codes for missing, which are for all columns."""
-    if values.dtype == object and any(map(pd.api.types.is_list_like, values.dropna()[:100])):
-        raise InputError(f"column {values.name!r} holds lists or records. Flatten it, or drop it.")
+    if holds_lists(values):
+        return as_vectors(values)
+    if is_prose_column(values):
+        return values
     if not replacements and not missing:
         return values
     table: dict[str, str | None] = dict.fromkeys(map(missing_key, missing))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 _SIGNED_NUMBER = r"[+-][\d.,]*([eE][+-]?\d+)?"
@@ -11,6 +12,8 @@ def _as_plain_text(values: pd.Series) -> pd.Series:
     """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
     if pd.api.types.is_numeric_dtype(values):
         return values
+    if values.dtype == object:  # NumPy would abbreviate a long vector.
+        values = values.map(lambda cell: cell.tolist() if isinstance(cell, np.ndarray) else cell)
     texts = values.astype("str")
     is_formula = texts.str.match(r"[=@+\-\t\r]") & ~texts.str.fullmatch(_SIGNED_NUMBER)
     return texts.mask(is_formula, "'" + texts)

@@ -12,7 +12,7 @@ from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.pool import MemberPredictions, OutOfSample, Pool
-from fairsieve.learners.predictors import EncodedFrame
+from fairsieve.learners.views import EncodedFrame
 from fairsieve.metrics.intervals import CONFIDENCE, paired_interval, ratio
 from fairsieve.metrics.losses import Loss, prediction_losses
 from fairsieve.metrics.means import GroupMeans

@@ -22,6 +22,10 @@ _MIN_ROWS_TO_STOP, _MIN_ROWS_OF_A_CLASS = 1000, 10
 class BoostedTrees:
     text: str
 
+    @classmethod
+    def of(cls, booster: Any) -> "BoostedTrees":
+        return cls(booster.model_to_string())
+
     @cached_property
     def _booster(self) -> Any:
         return load_lightgbm().Booster(model_str=self.text)
@@ -29,12 +33,22 @@ class BoostedTrees:
     def predict(self, codes: Floats) -> Floats:
         return np.asarray(self._booster.predict(codes, num_threads=native_threads()))
 
+    def margins(self, codes: Floats) -> Floats:
+        """(rows, k), before the link."""
+        raw = self._booster.predict(codes, raw_score=True, num_threads=native_threads())
+        return np.reshape(raw, (len(codes), -1))
+
     def predict_proba(self, codes: Floats) -> Floats:
         scores = self.predict(codes)
         return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
 
     def __getstate__(self) -> dict[str, str]:
         return {"text": self.text}
+
+
+def objective_for(classes: int) -> dict[str, Any]:
+    objective = {0: "regression", 2: "binary"}.get(classes, "multiclass")
+    return {"objective": objective, "num_class": classes if classes > 2 else 1}
 
 
 def fit_trees(
@@ -50,9 +64,7 @@ def fit_trees(
     Where there are rows to spare, a tenth of the people say when to stop adding trees.
     """
     lightgbm, stops = load_lightgbm(), sampling.folds(10, "stopping") == 0
-    objective = {0: "regression", 2: "binary"}.get(classes, "multiclass")
-    parameters = _PARAMETERS | {"objective": objective, "num_class": classes if classes > 2 else 1}
-    parameters |= repeatable(seed)
+    parameters = _PARAMETERS | objective_for(classes) | repeatable(seed)
 
     def dataset(rows: Array | slice, reference: Any = None) -> Any:
         return lightgbm.Dataset(
@@ -70,4 +82,4 @@ def fit_trees(
         parameters["early_stopping_round"] = _PATIENCE
         training = dataset(~stops)
         booster = lightgbm.train(parameters, training, _MAX_ROUNDS, [dataset(stops, training)])
-    return BoostedTrees(booster.model_to_string())
+    return BoostedTrees.of(booster)

@@ -28,7 +28,8 @@ class LearnerSettings:
     """The tree's columns, outermost first."""
 
     def learn(self, name: LearnerName, held_out: OutOfSample) -> Ensemble:
-        return Ensemble.of(held_out, self._combiner(name, held_out), self.loss)
+        ensemble = Ensemble.of(held_out, self._combiner(name, held_out), self.loss)
+        return ensemble.multicalibrated(held_out) if name == "multigroup" else ensemble
 
     def _combiner(self, name: LearnerName, held_out: OutOfSample) -> Combiner:
         match name:

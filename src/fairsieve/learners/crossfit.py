@@ -10,18 +10,24 @@ from fairsieve.arrays import Floats, Indices
 from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
+from fairsieve.learners.correction import cross_fit_correction
+from fairsieve.learners.foreign import Foreign
+from fairsieve.learners.glm import Link
 from fairsieve.learners.pool import Member, MemberPredictions, OutOfSample, Pool
-from fairsieve.learners.predictors import BaseLearner, EncodedFrame, Predictor
-from fairsieve.table.encoding import Encoder
+from fairsieve.learners.predictors import BaseLearner, Predictor
+from fairsieve.learners.stack.model import MIN_ROWS_FOR_TREES, cross_fit_stack
+from fairsieve.learners.views import EncodedFrame
+from fairsieve.table.encoding import MAX_LEVELS, Encoder
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target
 
-Base = Literal["mixed", "linear", "trees"]
+Base = Literal["stack", "mixed", "linear", "trees"]
 
 FOLDS = 3
 MIN_GROUP_ROWS = 30
 MAX_CELLS_TIMES_GROUPS = 100_000_000
-_MIN_ROWS_FOR_TREES = 200
+_MIN_ROWS_TO_STACK = 50
+_MAX_LEVELS_IN_A_STACK = 10_000
 
 
 class MemberPlan(NamedTuple):
@@ -46,6 +52,8 @@ class TrainingSet:
     cells: Cells
     folds: Indices
     seed: int
+    base_scores: Floats | None = None
+    """The first global model's, out of fold, once there are any. Corrections start from them."""
 
     @classmethod
     def of(
@@ -55,6 +63,7 @@ class TrainingSet:
         groups: Sequence[Rule],
         seed: int,
         min_group_rows: int = MIN_GROUP_ROWS,
+        base: Any = None,
     ) -> "TrainingSet":
         frame, sampling = examples.features, examples.sampling
         cells = Cells.of(frame, groups)
@@ -64,7 +73,8 @@ class TrainingSet:
                 f"groups: the rows fall into {len(cells):,} combinations of {len(kept):,} groups, "
                 f"and the product may be at most {MAX_CELLS_TIMES_GROUPS:,}. Name fewer columns."
             )
-        table = EncodedFrame(frame, Encoder.fit(frame, sampling.weights))
+        levels = _MAX_LEVELS_IN_A_STACK if base == "stack" else MAX_LEVELS
+        table = EncodedFrame(frame, Encoder.fit(frame, sampling.weights, levels))
         useful, folds = tuple(groups[place] for place in kept), sampling.folds(FOLDS, "pool")
         return cls(examples, table, target, useful, cells.select(kept), folds, seed)
 
@@ -79,8 +89,14 @@ class TrainingSet:
         if isinstance(base, str):
             require_choice("base", base, get_args(Base))
         if base == "mixed":
-            has_trees = len(self.table) >= _MIN_ROWS_FOR_TREES
+            has_trees = len(self.table) >= MIN_ROWS_FOR_TREES
             overall, specialist = (["trees", "linear"] if has_trees else ["linear"]), "linear"
+        if base == "stack":
+            varies = np.ptp(self.folds) and np.ptp(self.examples.outcomes)
+            can_stack = len(self.table) >= _MIN_ROWS_TO_STACK and varies
+            overall, specialist = (["stack", "linear"] if can_stack else ["linear"]), "correction"
+        if isinstance(base, Foreign):
+            specialist = "correction"
         return [MemberPlan(BaseLearner(each, self.seed), 0) for each in overall] + [
             MemberPlan(BaseLearner(specialist, self.seed), group)
             for group in range(1, len(self.groups))
@@ -108,20 +124,60 @@ def _worth_learning(cells: Cells, min_rows: int) -> list[int]:
 
 
 def cross_fit(plan: MemberPlan, training: TrainingSet) -> FittedMember:
-    """A member's out-of-fold scores. The member itself is only a name so far."""
-    rows, target = training.cells.rows_in(plan.group), training.target
-    scores = np.zeros((len(rows), len(target.classes) or 1))
+    """A member's out-of-fold scores. Unless its folds also settle its fit on all rows, as they do
+    for a stack or a correction, the member itself is only a name so far."""
+    rows, kind, predictor = training.cells.rows_in(plan.group), plan.learner.name, Predictor(None)
+    if plan.learner.estimator == "stack":
+        predictor, scores = _stack(training)
+    elif plan.learner.estimator == "correction":
+        predictor, scores = _correction(training, rows)
+    else:
+        scores = _out_of_fold(plan.learner, training, rows)
+    name = f"{kind} for {training.groups[plan.group]}" if plan.group else f"global {kind}"
+    return FittedMember(Member(name, plan.group, predictor), scores)
+
+
+def _out_of_fold(learner: BaseLearner, training: TrainingSet, rows: Indices) -> Floats:
+    scores = np.zeros((len(rows), len(training.target.classes) or 1))
     for fold in range(FOLDS):
         is_held = training.folds[rows] == fold
         if is_held.any() and not is_held.all():
-            predictor = training.predictor(plan.learner, rows[~is_held])
-            scores[is_held] = predictor.scores(training.table, rows[is_held], target)
-    kind = plan.learner.name
-    name = f"{kind} for {training.groups[plan.group]}" if plan.group else f"global {kind}"
-    return FittedMember(Member(name, plan.group, Predictor(None)), scores)
+            predictor = training.predictor(learner, rows[~is_held])
+            scores[is_held] = predictor.scores(training.table, rows[is_held], training.target)
+    return scores
+
+
+def _stack(training: TrainingSet) -> tuple[Predictor, Floats]:
+    table, examples, classes = training.table, training.examples, len(training.target.classes)
+    stack, scores = cross_fit_stack(
+        table.encoder,
+        table.view("parts", np.arange(len(table))),
+        examples.outcomes,
+        examples.sampling,
+        training.folds,
+        Link(classes),
+        training.seed,
+    )
+    return Predictor(stack, "parts", tuple(range(classes))), scores
+
+
+def _correction(training: TrainingSet, rows: Indices) -> tuple[Predictor, Floats]:
+    assert training.base_scores is not None
+    classes = len(training.target.classes)
+    correction, scores = cross_fit_correction(
+        training.table.design[rows],
+        training.base_scores[rows],
+        training.examples.outcomes[rows],
+        training.examples.sampling.weights[rows],
+        training.folds[rows],
+        Link(classes),
+    )
+    return Predictor(correction, "sparse", tuple(range(classes))), scores
 
 
 def _refitted(member: Member, plan: MemberPlan, training: TrainingSet) -> Member:
+    if member.predictor.model is not None:
+        return member
     rows = training.cells.rows_in(plan.group)
     return replace(member, predictor=training.predictor(plan.learner, rows))
 
@@ -151,9 +207,12 @@ def fit_pool(
     earlier: OutOfSample | None = None,
 ) -> OutOfSample:
     """The pool, with its out-of-fold scores. An `earlier` pool, of fewer groups, is extended."""
-    fitted = members_of(earlier) if earlier else []
-    plans = training.plan(base)[len(fitted) :]
-    return training.assemble([*fitted, *(fit(plans, training) if plans else [])])
+    fitted, plans = members_of(earlier) if earlier else [], training.plan(base)
+    if base == "stack" or isinstance(base, Foreign):
+        fitted = fitted or [*fit(plans[:1], training)]
+        training = replace(training, base_scores=fitted[0].scores)
+    rest = plans[len(fitted) :]
+    return training.assemble([*fitted, *(fit(rest, training) if rest else [])])
 
 
 def members_of(held_out: OutOfSample) -> list[FittedMember]:
@@ -163,6 +222,7 @@ def members_of(held_out: OutOfSample) -> list[FittedMember]:
 
 def refit(pool: Pool, training: TrainingSet, base: Any, used: Collection[int]) -> Pool:
     """The pool with these members fitted on all the rows of their groups."""
+    used = pool.needed_by(used)
     members = (
         _refitted(member, plan, training) if place in used else member
         for place, (member, plan) in enumerate(zip(pool.members, training.plan(base), strict=True))

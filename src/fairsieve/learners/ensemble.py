@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairsieve.arrays import Floats, Mask
 from fairsieve.learners.calibration import MIN_ROWS_TO_CALIBRATE, Calibration, fit_calibration
+from fairsieve.learners.multicalibration import Patch, fit_patches
 from fairsieve.learners.pool import MemberPredictions, OutOfSample, Pool
 from fairsieve.learners.predictors import Predictor
 from fairsieve.metrics.losses import LossName
@@ -37,6 +38,8 @@ class Ensemble:
     pool: Pool
     combiner: Combiner
     calibration: Calibration | None = None
+    patches: tuple[Patch, ...] = ()
+    """Further calibrations of single groups, in order."""
 
     @classmethod
     def of(cls, held_out: OutOfSample, combiner: Combiner, loss: LossName) -> "Ensemble":
@@ -52,22 +55,40 @@ class Ensemble:
             ensemble, calibration=fit_calibration(scores, held_out.outcomes, held_out.sampling)
         )
 
+    def multicalibrated(self, held_out: OutOfSample) -> "Ensemble":
+        if not self.calibration:
+            return self
+        return replace(self, patches=fit_patches(held_out, self.blend(held_out.predictions)))
+
     def blend(self, predictions: MemberPredictions) -> Floats:
         shares = self.combiner.shares(predictions.cells.membership, self.pool)
         if self.combiner.by_vote and self.pool.target.classes:
             return predictions.of_majority(shares)
         scores = predictions.mixed(shares)
-        return self.calibration(scores) if self.calibration else scores
+        scores = self.calibration(scores) if self.calibration else scores
+        for patch in self.patches:
+            scores = patch.applied(scores, predictions.cells)
+        return scores
 
     def scores(self, frame: pd.DataFrame) -> Floats:
         return self.blend(self.pool.predict_members(frame))
 
     def rules(self) -> list[str]:
-        return self.combiner.rules(self.pool)
+        return [
+            *self.combiner.rules(self.pool),
+            *self._patching(np.ones(len(self.pool.groups), bool)),
+        ]
+
+    def _patching(self, groups: Mask) -> list[str]:
+        applied = (patch.describe(self.pool) for patch in self.patches if groups[patch.group])
+        return list(dict.fromkeys(applied))
 
     def reasons(self, frame: pd.DataFrame) -> list[str]:
         cells = self.pool.predict_members(frame).cells
-        by_cell = [self.combiner.reason(groups, self.pool) for groups in cells.membership]
+        by_cell = [
+            "; ".join([self.combiner.reason(groups, self.pool), *self._patching(groups)])
+            for groups in cells.membership
+        ]
         return list(np.array(by_cell, dtype=object)[cells.of_row])
 
     def graded(self) -> "Ensemble":
@@ -77,7 +98,7 @@ class Ensemble:
 
     def pruned(self) -> "Ensemble":
         """The same predictions, without the fitted models that never get a share."""
-        used = self.combiner.members
+        used = self.pool.needed_by(self.combiner.members)
         members = tuple(
             member if place in used else replace(member, predictor=Predictor(None))
             for place, member in enumerate(self.pool.members)

@@ -25,7 +25,15 @@ from fairsieve.learners.crossfit import (
     refit,
 )
 from fairsieve.learners.ensemble import Combiner, Ensemble
-from fairsieve.learners.inputs import as_examples, as_frame, as_names, as_outcomes, as_pool, as_seed
+from fairsieve.learners.inputs import (
+    as_examples,
+    as_frame,
+    as_names,
+    as_outcomes,
+    as_pool,
+    as_seed,
+    with_prose,
+)
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.metrics.losses import LossName
 from fairsieve.table.target import Target
@@ -37,7 +45,10 @@ class GroupEstimator(BaseEstimator, ABC):
     """Fits a pool on declared groups. A subclass says how to combine it."""
 
     _default_base: ClassVar[Base] = "linear"
-    loss: LossName = "error"  # For those that were pickled before they had this parameter.
+    _multicalibrates: ClassVar[bool] = False
+    # For those that were pickled before they had these parameters.
+    loss: LossName = "error"
+    text: Any = None
 
     def __init__(
         self,
@@ -45,6 +56,7 @@ class GroupEstimator(BaseEstimator, ABC):
         groups: Any = None,
         *,
         pool: Any = None,
+        text: Any = None,
         loss: LossName = "log",
         depth: int = 2,
         min_group_rows: int = MIN_GROUP_ROWS,
@@ -53,6 +65,7 @@ class GroupEstimator(BaseEstimator, ABC):
         self.estimator = estimator
         self.groups = groups
         self.pool = pool
+        self.text = text
         self.loss = loss
         self.depth = depth
         self.min_group_rows = min_group_rows
@@ -71,6 +84,7 @@ class GroupEstimator(BaseEstimator, ABC):
         """
         self._check_parameters()
         frame, seed = as_frame(self, X, reset=True), as_seed(self.random_state)
+        frame = with_prose(frame, self.text)
         labels, target = as_outcomes(self, y, frame, is_classifier(self)), Target()
         if is_classifier(self):
             self.classes_ = np.unique(labels)
@@ -80,17 +94,21 @@ class GroupEstimator(BaseEstimator, ABC):
         names, weights = as_names(self.groups, frame), rows.sampling.weights
         groups = self._declare(rows.features, names, declared_bands(rows.features, names, weights))
         target = target.fitted(rows.outcomes, weights)
-        training = TrainingSet.of(rows, target, groups, seed, self.min_group_rows)
+        training = TrainingSet.of(rows, target, groups, seed, self.min_group_rows, self._base)
         self._ensemble = self._fit_ensemble(training).pruned()
         self.rules_ = self._ensemble.rules()
         return self
+
+    @property
+    def _base(self) -> Any:
+        return self._default_base if self.estimator is None else self.estimator
 
     def _further_groups(self, held_out: OutOfSample, combiner: Combiner) -> list[Rule]:
         """Groups to add before combining again."""
         return []
 
     def _fit_ensemble(self, training: TrainingSet) -> Ensemble:
-        base = self._default_base if self.estimator is None else self.estimator
+        base = self._base
         given = [] if self.pool is None else [adopt(*each, training) for each in as_pool(self.pool)]
 
         def fitted(earlier: OutOfSample | None) -> OutOfSample:
@@ -105,7 +123,9 @@ class GroupEstimator(BaseEstimator, ABC):
             training = training.with_groups(added)
             combiner = self._combine(held_out := fitted(held_out), training.seed)
         pool = held_out.pool if given else refit(held_out.pool, training, base, combiner.members)
-        return replace(Ensemble.of(held_out, combiner, self.loss), pool=pool)
+        ensemble = Ensemble.of(held_out, combiner, self.loss)
+        ensemble = ensemble.multicalibrated(held_out) if self._multicalibrates else ensemble
+        return replace(ensemble, pool=pool)
 
     def _check_parameters(self) -> None:
         settings = self.get_params(deep=False)

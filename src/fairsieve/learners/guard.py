@@ -8,6 +8,7 @@ K bags, so one of the K + 1 lowest is untouched, and so is one of the K + 1 high
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ import pandas as pd
 from fairsieve.arrays import Floats
 from fairsieve.errors import InputError, counted
 from fairsieve.groups.rules import EVERYONE
-from fairsieve.learners.crossfit import Base, TrainingSet, fit_pool
+from fairsieve.learners.crossfit import TrainingSet, fit_pool
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.multigroup import corrections
 from fairsieve.table.examples import Examples
@@ -31,7 +32,7 @@ class Bag:
     sources: list[str]
     rows: Examples
     target: Target
-    base: Base
+    base: Any
     seed: int
 
 
@@ -52,7 +53,9 @@ def deal_sources(names: Collection[str], guarded: int) -> list[list[str]]:
 def fit_bag(bag: Bag) -> Ensemble:
     """With its own encoder, its own blend of the global models, and its own calibration."""
     target = bag.target.fitted(bag.rows.outcomes, bag.rows.sampling.weights)
-    held_out = fit_pool(TrainingSet.of(bag.rows, target, [EVERYONE], bag.seed), bag.base)
+    held_out = fit_pool(
+        TrainingSet.of(bag.rows, target, [EVERYONE], bag.seed, base=bag.base), bag.base
+    )
     return Ensemble.of(held_out, corrections(held_out, "log"), "log").pruned()
 
 

@@ -13,6 +13,7 @@ from fairsieve.arrays import Array
 from fairsieve.errors import InputError
 from fairsieve.io.header import require_distinct
 from fairsieve.io.spelling import find_column
+from fairsieve.io.unstructured import as_prose, with_vectors
 from fairsieve.table.examples import Examples
 from fairsieve.table.weights import Sampling
 
@@ -25,7 +26,7 @@ def as_frame(estimator: Any, X: Any, reset: bool, unused: Collection[str] = ()) 
         if X.empty:
             raise InputError(f"X must have rows and columns; its shape is {X.shape}.")
         validate_data(estimator, X, skip_check_array=True)
-        return pd.DataFrame(X).infer_objects()
+        return with_vectors(pd.DataFrame(X).infer_objects())
     if named and hasattr(estimator, "feature_names_in_"):
         names = [name for name in estimator.feature_names_in_ if name not in unused]
         found = [find_column(name, X.columns, "X") for name in names]
@@ -34,6 +35,11 @@ def as_frame(estimator: Any, X: Any, reset: bool, unused: Collection[str] = ()) 
     array = validate_data(estimator, X, reset=reset, dtype=None, ensure_all_finite=False)
     names = getattr(estimator, "feature_names_in_", [f"x{i}" for i in range(array.shape[1])])
     return pd.DataFrame(array, columns=list(names)).infer_objects()
+
+
+def with_prose(frame: pd.DataFrame, columns: Any) -> pd.DataFrame:
+    names = (find_column(n, frame.columns, "text") for n in as_names(columns, frame, "text"))
+    return frame.assign(**{name: as_prose(frame[name]) for name in names})
 
 
 def as_outcomes(estimator: Any, y: Any, rows: pd.DataFrame, are_classes: bool) -> Array:

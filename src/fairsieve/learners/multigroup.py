@@ -65,18 +65,18 @@ def _sums(held_out: OutOfSample, loss: SmoothLoss, scores: Floats, member: int) 
 
 
 class _MultiGroup(GroupEstimator):
-    _default_base = "mixed"
+    _default_base = "stack"
+    _multicalibrates = True
 
     def _combine(self, held_out: OutOfSample, seed: int) -> DecisionList:
         return corrections(held_out, self.loss)
 
 
 class MultiGroupClassifier(GroupClassifier, _MultiGroup):
-    """The recommended learner: boosted trees, corrected for a group only where held-out rows
-    support it.
+    """The recommended learner: a stack of boosted trees and additive models, corrected and
+    recalibrated for a group only where held-out rows support it.
 
-    The default pool has global boosted trees, a global linear model, and a linear model for
-    each group. The parameters are those of `PrependClassifier`, without `slack`: its steps need
+    The parameters are those of `PrependClassifier`, without `slack`: its steps need
     no tuning.
 
     Examples

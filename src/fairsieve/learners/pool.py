@@ -1,6 +1,6 @@
 """The candidate predictors, and what each predicts for a set of rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,7 +10,9 @@ import pandas as pd
 from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule, containment
-from fairsieve.learners.predictors import EncodedFrame, Predictor
+from fairsieve.learners.correction import Correction
+from fairsieve.learners.predictors import Predictor
+from fairsieve.learners.views import EncodedFrame
 from fairsieve.metrics.losses import Loss, LossName, loss_for
 from fairsieve.metrics.means import GroupMeans
 from fairsieve.table.encoding import Encoder
@@ -44,6 +46,11 @@ class Pool:
     def candidates(self) -> Mask:
         return self.eligible(self.groups)
 
+    def needed_by(self, members: Collection[int]) -> set[int]:
+        """These members, and the global model if any of them corrects it."""
+        corrects = any(isinstance(self.members[m].predictor.model, Correction) for m in members)
+        return {*members, *[0] * corrects}
+
     def predict_members(self, frame: pd.DataFrame) -> "MemberPredictions":
         return MemberPredictions(
             self, EncodedFrame(frame, self.encoder), Cells.of(frame, self.groups)
@@ -66,7 +73,11 @@ class MemberPredictions:
     def own_scores(self, member: int) -> Floats:
         if member not in self.known:
             predictor, rows = self.pool.members[member].predictor, self.own_rows(member)
-            self.known[member] = predictor.scores(self.table, rows, self.pool.target)
+            self.known[member] = (
+                predictor.model.scores(self.table.design[rows], self.own_scores(0)[rows])
+                if isinstance(predictor.model, Correction)
+                else predictor.scores(self.table, rows, self.pool.target)
+            )
         return self.known[member]
 
     def scores(self, member: int, rows: Indices) -> Floats:

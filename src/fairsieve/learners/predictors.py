@@ -1,11 +1,9 @@
 """One fitted model, and the form in which it wants its rows."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
@@ -16,50 +14,24 @@ from sklearn.utils.validation import has_fit_parameter
 from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.errors import InputError, listing
 from fairsieve.learners.boosting import fit_trees
+from fairsieve.learners.foreign import Foreign, package_of
 from fairsieve.learners.linear import fit_linear
-from fairsieve.table.encoding import Encoder
+from fairsieve.learners.views import EncodedFrame, View
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
 
-View = Literal["frame", "values", "codes", "sparse", "dense"]
-
-
-class EncodedFrame:
-    """A table that is encoded once, however many models read it."""
-
-    def __init__(self, frame: pd.DataFrame, encoder: Encoder) -> None:
-        self.frame = frame
-        self.encoder = encoder
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    @cached_property
-    def codes(self) -> Floats:
-        return self.encoder.codes(self.frame)
-
-    @cached_property
-    def design(self) -> sparse.csr_array:
-        return self.encoder.design(self.codes)
-
-    def encode(self) -> None:
-        """Now, so that the copies which go to other processes need not each do it."""
-        _ = self.design
-
-    def view(self, view: View, rows: Indices) -> Any:
-        if view == "frame":
-            return self.frame.iloc[rows]
-        if view == "values":
-            return self.frame.iloc[rows].to_numpy()
-        if view == "codes":
-            return self.codes[rows]
-        return self.design[rows] if view == "sparse" else self.design[rows].toarray()
+_NAMES = {
+    "linear": "linear model",
+    "trees": "boosted trees",
+    "stack": "stack",
+    "correction": "correction",
+}
 
 
 @dataclass(frozen=True)
 class Predictor:
     model: Any
-    """A `LinearModel`, `BoostedTrees`, a user's fitted estimator, or None for a `constant`."""
+    """One of our models, a user's fitted estimator, or None for a `constant`."""
     view: View = "sparse"
     columns: tuple[int, ...] = ()
     """Where each of the model's classes stands among the target's."""
@@ -97,7 +69,7 @@ class Predictor:
 
 @dataclass(frozen=True)
 class BaseLearner:
-    """A kind of model: "linear", "trees", or a user's unfitted estimator."""
+    """A kind of model: one of our `_NAMES`, or a user's unfitted estimator, maybe a `Foreign`."""
 
     estimator: Any
     seed: int = 0
@@ -105,8 +77,12 @@ class BaseLearner:
     @property
     def name(self) -> str:
         if isinstance(self.estimator, str):
-            return {"linear": "linear model", "trees": "boosted trees"}[self.estimator]
-        return type(self.estimator).__name__
+            return _NAMES[self.estimator]
+        return type(self._unwrapped).__name__
+
+    @property
+    def _unwrapped(self) -> Any:
+        return self.estimator.estimator if isinstance(self.estimator, Foreign) else self.estimator
 
     def fit(
         self,
@@ -131,19 +107,40 @@ class BaseLearner:
             trees = fit_trees(codes, is_category, labels, sampling, len(columns), self.seed)
             return Predictor(trees, "codes", columns)
 
-        model, view = self._users_estimator()
+        model, view = self._users_estimator(table)
+        if package_of(model) == "xgboost":  # It takes only classes that are numbered from 0.
+            self._fit(model, table.view(view, rows), labels, sampling)
+            return Predictor(model, view, columns)
         # It sees the labels as given, which its own settings may name.
-        model.fit(table.view(view, rows), target.decode(outcomes), **_fit_params(model, sampling))
+        self._fit(model, table.view(view, rows), target.decode(outcomes), sampling)
         return Predictor(model, view, columns and tuple(target.encode(model.classes_).tolist()))
 
-    def _users_estimator(self) -> tuple[Any, View]:
-        model = clone(self.estimator)
+    def _fit(self, model: Any, features: Any, labels: Array, sampling: Sampling) -> None:
+        params = _fit_params(model, sampling)
+        try:
+            model.fit(features, labels, **params)
+        except Exception as error:
+            if not isinstance(self.estimator, Foreign) or isinstance(error, MemoryError):
+                raise
+            detail = " ".join(str(error).split("Stack trace")[0].split())
+            raise InputError(f"estimator: check the params of {self.name}: {detail}") from None
+
+    def _users_estimator(self, table: EncodedFrame) -> tuple[Any, View]:
+        model = clone(self._unwrapped)
         settings = model.get_params()
         unseeded = [
             key for key in settings if key.endswith("random_state") and settings[key] is None
         ]
         model.set_params(**dict.fromkeys(unseeded, self.seed))
-        return model, "frame" if any(map(_reads_frames, [model, *settings.values()])) else "dense"
+        is_foreign = isinstance(self.estimator, Foreign)
+        if not is_foreign and any(map(_reads_frames, [model, *settings.values()])):
+            return model, "frame"
+        has_words = any(map(sparse.issparse, table.matrices))
+        return model, "sparse" if has_words and _reads_sparse(model) else "dense"
+
+
+def _reads_sparse(model: Any) -> bool:
+    return isinstance(model, BaseEstimator) and get_tags(model).input_tags.sparse
 
 
 def _reads_frames(part: Any) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from fairsieve.arrays import Floats, Mask
 from fairsieve.groups.conditions import Conditions
 from fairsieve.groups.rules import Rule
+from fairsieve.io.unstructured import structured
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.metrics.losses import LossName, ProperLoss, loss_for
 from fairsieve.strata.confirm import confirmed_strata
@@ -24,7 +25,10 @@ def hidden_strata(held_out: OutOfSample, scores: Floats, name: LossName, most: i
     """
     frame, truth = held_out.predictions.table.frame, held_out.outcomes
     # A threshold on a raw date would not read as one, so dates are not searched.
-    conditions = Conditions.of(frame.select_dtypes(exclude=["datetime", "datetimetz"]))
+    searched = structured(frame).select_dtypes(exclude=["datetime", "datetimetz"])
+    if searched.empty:
+        return []
+    conditions = Conditions.of(searched)
     loss = loss_for(held_out.pool.target, name)
 
     def signs(of: Floats) -> list[Floats]:

@@ -1,22 +1,15 @@
 """Format 2: JSON, NumPy arrays and LightGBM's text. docs/model-format.md describes it.
 
-Every key is spelled out here, so that no class or field of the code is part of the format. Keys
+Every key is spelled out, so that no class or field of the code is part of the format. Keys
 and kinds may be added. None that exists may change its meaning.
 """
 
-import hashlib
-import io
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fairsieve.arrays import Array
-from fairsieve.errors import InputError
 from fairsieve.groups.rules import Condition, Rule
-from fairsieve.learners.boosting import BoostedTrees
 from fairsieve.learners.calibration import Calibration
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule, GroupCutoffs
@@ -25,52 +18,25 @@ from fairsieve.learners.ensemble import Combiner, Ensemble
 from fairsieve.learners.fair.penalty import Adjustment, Penalised
 from fairsieve.learners.group_vote import Vote
 from fairsieve.learners.guard import Guard
-from fairsieve.learners.linear import LinearModel
+from fairsieve.learners.multicalibration import Patch
 from fairsieve.learners.pool import Member, Pool
-from fairsieve.learners.predictors import Predictor
 from fairsieve.learners.sleeping_experts import Mixture
+from fairsieve.model.features import read_encoder, write_encoder
+from fairsieve.model.members import read_predictor, write_predictor
 from fairsieve.model.model import Model
-from fairsieve.table.encoding import Encoder, NumberFeature, TextFeature
+from fairsieve.model.stored import Files, Json, of_kind
 from fairsieve.table.schema import Column, Schema
 from fairsieve.table.target import Target
 
-Json = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class _Files:
-    """The files beside the JSON, which refers to each by its name and holds its SHA-256."""
-
-    folder: Path
-    hashes: dict[str, str] = field(default_factory=dict)
-
-    def put(self, content: bytes, name: str) -> str:
-        name = name.format(len(self.hashes))
-        (self.folder / name).write_bytes(content)
-        self.hashes[name] = hashlib.sha256(content).hexdigest()
-        return name
-
-    def get(self, name: str) -> bytes:
-        content = (self.folder / Path(name).name).read_bytes()
-        if hashlib.sha256(content).hexdigest() != self.hashes[name]:
-            raise ValueError(f"{name} is not the file that was saved")
-        return content
-
-    def put_array(self, array: Array) -> str:
-        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-        return self.put(buffer.getvalue(), "array-{}.npy")
-
-    def get_array(self, name: str) -> Array:
-        return np.asarray(np.load(io.BytesIO(self.get(name)), allow_pickle=False))
-
 
 def write(model: Model, folder: Path) -> Json:
-    files, target = _Files(folder), model.target
+    files, target = Files(folder), model.target
     return {
         "formats": dict(model.formats),
         "bands": {name: list(cuts) for name, cuts in model.bands.items()},
         "columns": [
             {"name": each.name, "kind": each.kind, "spellings": each.spellings}
+            | ({"length": each.length} if each.length else {})
             for each in model.schema.columns
         ],
         "target": {"classes": target.classes, "positive": target.positive, "span": target.span},
@@ -84,9 +50,12 @@ def write(model: Model, folder: Path) -> Json:
 
 def read(stored: Json, folder: Path) -> Json:
     """The arguments of `Model`."""
-    files, facts = _Files(folder, stored["files"]), stored["target"]
+    files, facts = Files(folder, stored["files"]), stored["target"]
     target = Target(tuple(facts["classes"]), facts["positive"], facts["span"])
-    columns = (Column(each["name"], each["kind"], each["spellings"]) for each in stored["columns"])
+    columns = (
+        Column(each["name"], each["kind"], each["spellings"], each.get("length", 0))
+        for each in stored["columns"]
+    )
     return {
         "schema": Schema(tuple(columns)),
         "ensemble": _read_ensemble(stored, target, files),
@@ -97,37 +66,29 @@ def read(stored: Json, folder: Path) -> Json:
     }
 
 
-def _write_ensemble(ensemble: Ensemble, files: _Files) -> Json:
+def _write_ensemble(ensemble: Ensemble, files: Files) -> Json:
     pool, calibration = ensemble.pool, ensemble.calibration
     return {
-        "features": _write_encoder(pool.encoder),
+        "features": write_encoder(pool.encoder, files),
         "groups": list(map(_write_rule, pool.groups)),
         "members": [
-            {"name": each.name, "group": each.group} | _write_predictor(each.predictor, files)
+            {"name": each.name, "group": each.group} | write_predictor(each.predictor, files)
             for each in pool.members
         ],
         "combiner": _write_combiner(ensemble.combiner, files),
-        "calibration": calibration and _write_calibration(calibration),
+        "calibration": calibration and _write_calibrations(calibration, ensemble.patches),
     }
 
 
-def _read_ensemble(stored: Json, target: Target, files: _Files) -> Ensemble:
+def _read_ensemble(stored: Json, target: Target, files: Files) -> Ensemble:
     pool = Pool(
         target,
-        _read_encoder(stored["features"]),
+        read_encoder(stored["features"], files),
         tuple(map(_read_rule, stored["groups"])),
-        tuple(Member(m["name"], m["group"], _read_predictor(m, files)) for m in stored["members"]),
+        tuple(Member(m["name"], m["group"], read_predictor(m, files)) for m in stored["members"]),
     )
-    calibration = stored["calibration"] and _read_calibration(stored["calibration"])
-    return Ensemble(pool, _read_combiner(stored["combiner"], files), calibration)
-
-
-def _of_kind(stored: Json, **readers: Callable[[], Any]) -> Any:
-    if stored["kind"] not in readers:
-        raise InputError(
-            f"the model holds a {stored['kind']!r}, which is newer. Upgrade fairsieve."
-        )
-    return readers[stored["kind"]]()
+    calibrations = _read_calibrations(stored["calibration"]) if stored["calibration"] else ()
+    return Ensemble(pool, _read_combiner(stored["combiner"], files), *calibrations)
 
 
 def _write_rule(rule: Rule) -> list[list[Any]]:
@@ -138,62 +99,7 @@ def _read_rule(stored: list[list[Any]]) -> Rule:
     return Rule(tuple(Condition(column, operator, value) for column, operator, value in stored))
 
 
-def _write_encoder(encoder: Encoder) -> list[Json]:
-    def feature(each: NumberFeature | TextFeature) -> Json:
-        if isinstance(each, TextFeature):
-            return {"kind": "category", "levels": each.levels}
-        return {
-            "kind": "number",
-            "centre": each.centre,
-            "scale": each.scale,
-            "has_missing": each.has_missing,
-        }
-
-    return [{"name": each.name} | feature(each) for each in encoder.features]
-
-
-def _read_encoder(stored: list[Json]) -> Encoder:
-    def feature(each: Json) -> Any:
-        return _of_kind(
-            each,
-            category=lambda: TextFeature(each["name"], tuple(each["levels"])),
-            number=lambda: NumberFeature(
-                each["name"], each["centre"], each["scale"], each["has_missing"]
-            ),
-        )
-
-    return Encoder(tuple(map(feature, stored)))
-
-
-def _write_predictor(predictor: Predictor, files: _Files) -> Json:
-    match predictor.model:
-        case None:
-            return {"kind": "constant", "scores": predictor.constant}
-        case LinearModel(coefficients, intercepts):
-            own = {"kind": "linear", "coefficients": files.put_array(coefficients)}
-            return own | {"intercepts": intercepts.tolist(), "classes": predictor.columns}
-        case BoostedTrees(text):
-            trees = files.put(text.encode(), "trees-{}.txt")
-            return {"kind": "lightgbm", "trees": trees, "classes": predictor.columns}
-    raise TypeError(f"{predictor.model!r} has no form as plain data")
-
-
-def _read_predictor(stored: Json, files: _Files) -> Any:
-    def linear() -> Predictor:
-        model = LinearModel(files.get_array(stored["coefficients"]), np.array(stored["intercepts"]))
-        return Predictor(model, "sparse", tuple(stored["classes"]))
-
-    def lightgbm() -> Predictor:
-        model = BoostedTrees(files.get(stored["trees"]).decode())
-        return Predictor(model, "codes", tuple(stored["classes"]))
-
-    def constant() -> Predictor:
-        return Predictor(None, constant=tuple(stored["scores"]))
-
-    return _of_kind(stored, linear=linear, lightgbm=lightgbm, constant=constant)
-
-
-def _write_combiner(combiner: Combiner, files: _Files) -> Json:
+def _write_combiner(combiner: Combiner, files: Files) -> Json:
     match combiner:
         case DecisionList(start, steps, by_vote):
             listed = [[each.group, each.member, each.share] for each in steps]
@@ -206,7 +112,7 @@ def _write_combiner(combiner: Combiner, files: _Files) -> Json:
     raise TypeError(f"{combiner!r} has no form as plain data")
 
 
-def _read_combiner(stored: Json, files: _Files) -> Any:
+def _read_combiner(stored: Json, files: Files) -> Any:
     def decision_list() -> DecisionList:
         steps = tuple(Step(group, member, share) for group, member, share in stored["steps"])
         return DecisionList(stored["start"], steps, stored["by_vote"])
@@ -218,16 +124,16 @@ def _read_combiner(stored: Json, files: _Files) -> Any:
         awake = np.array(stored["groups"]), np.array(stored["members"])
         return Mixture(*awake, files.get_array(stored["log_masses"]), stored["by_vote"])
 
-    return _of_kind(stored, decision_list=decision_list, vote=vote, mixture=mixture)
+    return of_kind(stored, decision_list=decision_list, vote=vote, mixture=mixture)
 
 
-def _write_adjustment(adjustment: Adjustment | Guard | None, files: _Files) -> Json | None:
+def _write_adjustment(adjustment: Adjustment | Guard | None, files: Files) -> Json | None:
     match adjustment:
         case None:
             return None
         case Penalised(encoder=features, coefficients=coefficients):
             own = {
-                "features": _write_encoder(features),
+                "features": write_encoder(features, files),
                 "coefficients": files.put_array(coefficients),
             }
             return {"kind": "penalty"} | own
@@ -240,24 +146,37 @@ def _write_adjustment(adjustment: Adjustment | Guard | None, files: _Files) -> J
     raise TypeError(f"{adjustment!r} has no form as plain data")
 
 
-def _read_adjustment(stored: Json, target: Target, files: _Files) -> Any:
+def _read_adjustment(stored: Json, target: Target, files: Files) -> Any:
     def penalty() -> Json:
         coefficients = files.get_array(stored["coefficients"])
-        return {"adjustment": Penalised(_read_encoder(stored["features"]), coefficients)}
+        return {"adjustment": Penalised(read_encoder(stored["features"], files), coefficients)}
 
     def guard() -> Json:
         bags = [_read_ensemble(each, target, files) for each in stored["bags"]]
         return {"guard": Guard(stored["sources"], bags)}
 
-    return _of_kind(stored, penalty=penalty, guard=guard)
+    return of_kind(stored, penalty=penalty, guard=guard)
 
 
-def _write_calibration(calibration: Calibration) -> Json:
-    return {"kind": "softmax", "slope": calibration.slope, "biases": calibration.biases}
+def _write_calibrations(overall: Calibration, patches: tuple[Patch, ...]) -> Json:
+    def softmax(each: Calibration) -> Json:
+        return {"slope": each.slope, "biases": each.biases}
+
+    if not patches:
+        return {"kind": "softmax"} | softmax(overall)
+    by_group = [{"group": each.group} | softmax(each.calibration) for each in patches]
+    return {"kind": "patched", "patches": by_group} | softmax(overall)
 
 
-def _read_calibration(stored: Json) -> Any:
-    return _of_kind(stored, softmax=lambda: Calibration(stored["slope"], tuple(stored["biases"])))
+def _read_calibrations(stored: Json) -> Any:
+    def softmax(each: Json) -> Calibration:
+        return Calibration(each["slope"], tuple(each["biases"]))
+
+    def patched() -> tuple[Calibration, tuple[Patch, ...]]:
+        patches = (Patch(each["group"], softmax(each)) for each in stored["patches"])
+        return softmax(stored), tuple(patches)
+
+    return of_kind(stored, softmax=lambda: (softmax(stored), ()), patched=patched)
 
 
 def _write_decision(rule: DecisionRule) -> Json:
@@ -281,4 +200,4 @@ def _read_decision(stored: Json) -> Any:
         policy = stored["fitted_for"] and Policy(*stored["fitted_for"])
         return DecisionRule(stored["threshold"], policy, tuple(by_group))
 
-    return _of_kind(stored, cutoffs=cutoffs)
+    return of_kind(stored, cutoffs=cutoffs)

@@ -49,7 +49,8 @@ class Model:
         unused = [
             n for n in (*raw.frame.columns, *own.rename.values()) if name_key(n) not in wanted
         ]
-        return clean(raw, own, skip=unused, usual=self.formats)
+        prose = [column.name for column in self.schema.columns if column.kind == "prose"]
+        return clean(raw, own, skip=unused, usual=self.formats, prose=prose)
 
     def features(self, typed: pd.DataFrame) -> pd.DataFrame:
         return expand_dates(self.schema.require(typed))
@@ -109,9 +110,11 @@ class Model:
 
     def example(self) -> pd.DataFrame:
         """A typical row. It is made up, so that no partner's row is published with the model."""
-        features = {each.name: each for each in self.ensemble.pool.encoder.features}
+        encoder = self.ensemble.pool.encoder
+        typical: dict[str, object] = {each.name: each.typical for each in encoder.features}
+        typical |= {each.name: each.typical for each in encoder.blocks}
         row = {
-            column.name: "2020-01-01" if column.kind == "date" else features[column.name].typical
+            column.name: "2020-01-01" if column.kind == "date" else typical[column.name]
             for column in self.schema.columns
         }
         return pd.DataFrame([row])

@@ -11,6 +11,7 @@ from fairsieve.groups.declared import split_declarations
 from fairsieve.io.cleaning import clean
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
+from fairsieve.io.spelling import find_column
 from fairsieve.screening.findings import FIELDS
 from fairsieve.screening.screen import Screened, reference_table, screen
 from fairsieve.screening.verdicts import (
@@ -69,6 +70,7 @@ def screen_sources(
     task: Task | None = None,
     random_state: int = 0,
     salvage: bool = False,
+    text: Sequence[str] = (),
 ) -> Screening:
     """Find the sources that disagree with the majority.
 
@@ -108,6 +110,8 @@ def screen_sources(
         Seeds the filters that draw at random.
     salvage : bool, default False
         Use the rest of a source whose findings are confined. Its verdict is then "trimmed".
+    text : sequence of str
+        Columns of free text. Columns that hold a vector in each row need no naming.
 
     Examples
     --------
@@ -139,7 +143,7 @@ def screen_sources(
         time_column=time_column,
         weight_column=weight_column,
     )
-    table, roles = _row_table(sources, reference, named, task, random_state)
+    table, roles = _row_table(sources, reference, named, _as_tuple(text), task, random_state)
     trusted_rows = None if reference is None else reference_table(table.of_sources([REFERENCE]))
     screened = screen(table.of_sources(sources), roles, options, trusted_rows)
 
@@ -162,6 +166,7 @@ def _row_table(
     sources: Mapping[str, pd.DataFrame],
     reference: pd.DataFrame | None,
     named: Roles,
+    text: Sequence[str],
     task: Task | None,
     seed: int,
 ) -> tuple[RowTable, Roles]:
@@ -169,8 +174,10 @@ def _row_table(
 
     def typed(frame: pd.DataFrame) -> pd.DataFrame:
         raw = RawTable(frame.rename(columns=str).reset_index(drop=True))
-        return clean(raw, ReadOptions(), verbatim=[*filter(None, [named.id_column])]).frame
+        return clean(raw, ReadOptions(), [*filter(None, [named.id_column])], prose=text).frame
 
+    for name in text:
+        find_column(name, sorted({str(c) for frame in sources.values() for c in frame}), "text")
     agreed = reconcile({name: [typed(frame)] for name, frame in sources.items()}, named, task=task)
     schema, roles = agreed.schema, agreed.roles
     tables, frames = {name: table for name, (table,) in agreed.tables.items()}, {}

@@ -11,7 +11,9 @@ from scipy import sparse
 from fairsieve.arrays import Floats, Indices, Keys, Mask, sums_by
 from fairsieve.groups.bands import fit_levels
 from fairsieve.groups.rules import Rule
+from fairsieve.io.unstructured import structured
 from fairsieve.screening.periods import Periods
+from fairsieve.screening.readings import readings
 from fairsieve.screening.verdicts import MIN_VOTERS
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.hashing import combined, row_hashes
@@ -67,6 +69,8 @@ class EncodedSources:
     """Of each source's rows, as they were given and before any sampling."""
     patterns: pd.DataFrame
     """The distinct feature rows of all sources."""
+    readings: list[str]
+    """The columns that stand for prose or vectors. No rule may name them."""
     design: sparse.csr_array
     """Those rows as numbers. The first column is constant."""
     feature_of_column: list[str]
@@ -101,6 +105,9 @@ class EncodedSources:
         counts = _effective_counts(samples, roles)
         indicators, names = roles.target.indicators(outcomes, counts)
 
+        read = readings(features, indicators[:, _commonest(indicators)], counts, source_of_row)
+        features = structured(features).assign(**read)
+
         _, example, pattern_of_row = np.unique(
             row_hashes(features), return_index=True, return_inverse=True
         )
@@ -121,6 +128,7 @@ class EncodedSources:
                 [own.column("weight", *parts).sum() for own in sources.values()]
             ),
             patterns=patterns,
+            readings=list(read),
             design=design,
             feature_of_column=feature_of_column,
             protected_values=values,
@@ -147,7 +155,7 @@ class EncodedSources:
 
     @cached_property
     def commonest_indicators(self) -> list[int]:
-        return list(np.argsort(-self.indicators.sum(axis=0), kind="stable")[:_MAX_INDICATORS])
+        return _commonest(self.indicators)
 
     def cut(self, rows: Indices) -> list[SourceSample]:
         """Samples of the sources' sizes, cut from the pooled rows in this order."""
@@ -181,6 +189,10 @@ class EncodedSources:
         shares = self.protected_shares.mean(axis=0)
         common = np.flatnonzero(shares >= min(_RARE_SHARE, np.sort(shares)[-2]))
         return [int(common[shares[common].argmin()])] if len(common) == 2 else common.tolist()
+
+
+def _commonest(indicators: Mask) -> list[int]:
+    return list(np.argsort(-indicators.sum(axis=0), kind="stable")[:_MAX_INDICATORS])
 
 
 def _effective_counts(samples: Sequence[Rows], roles: Roles) -> Floats:

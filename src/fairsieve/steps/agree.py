@@ -112,8 +112,8 @@ def _reconciled(sources: Sequence[Source], config: Config) -> Reconciled:
         raise InputError("No source can be read.\n" + "\n".join(faults))
     files = [file for source in sources for file in source.files]
     columns = dict.fromkeys(name for file in files for name in (*file.dropped, *file.frame.columns))
-    for setting, names in (("drop", config.drop), ("categorical", config.categorical)):
-        for name in names:
+    for setting in ("drop", "categorical", "text"):
+        for name in getattr(config, setting):
             find_column(name, columns, setting)
     named = config.roles(column_of(config.target, columns))
     return reconcile(tables, named, config.categorical, config.task, config.positive)
@@ -181,4 +181,5 @@ def _check_settings(reconciled: Reconciled, names: Sequence[str], config: Config
             "one. Leave fairness out, or recode the target with `values`."
         )
     decision_policy(config, roles.target)
+    config.pool_base(roles.target)  # Refuses an estimator that cannot serve.
     check_own(config.expectations)

@@ -10,9 +10,11 @@ import pandas as pd
 from fairsieve.arrays import Floats
 from fairsieve.groups.rules import EVERYONE
 from fairsieve.io.spelling import is_date_column
+from fairsieve.io.unstructured import structured
 from fairsieve.learners.crossfit import TrainingSet
 from fairsieve.learners.guard import Bag, Guard, deal_sources, fit_bag
-from fairsieve.learners.predictors import BaseLearner, EncodedFrame
+from fairsieve.learners.predictors import BaseLearner
+from fairsieve.learners.views import EncodedFrame
 from fairsieve.metrics.losses import loss_for
 from fairsieve.screening.targeted import Goal, Plan, TargetedAttack, adapt, draw_plan
 from fairsieve.screening.trial import Trial
@@ -36,7 +38,7 @@ class Harm:
 
 def attackable(trial: Trial) -> pd.DataFrame:
     """The clean rows, in the columns that a targeted attack can use."""
-    rows = stack(list(trial.clean.values()))
+    rows = structured(stack(list(trial.clean.values())))
     rows = rows.drop(columns=[trial.roles.target_column, *trial.roles.about_rows])
     return rows[
         [name for name in rows if rows[name].nunique() > 1 and not is_date_column(rows[name])]

@@ -153,7 +153,7 @@ def _parsed(entry: SourceFile, config: Config) -> Callable[[Formats], File]:
     file = File(entry)
     merged, conflicts = merge_options(config.read, entry.options)
     verbatim = [*filter(None, [config.id_column, config.source_column])]
-    as_written = {*map(name_key, verbatim), *map(name_key, merged.rename)}
+    as_written = set(map(name_key, [*verbatim, *config.text, *merged.rename]))
     try:
         content = fetch_query(entry.query, entry.url_variable) if entry.query else fetch(entry.path)
         file = replace(file, sha256=hashlib.sha256(content).hexdigest(), conflicts=conflicts)
@@ -165,7 +165,7 @@ def _parsed(entry: SourceFile, config: Config) -> Callable[[Formats], File]:
     def typed(usual: Formats) -> File:
         options = applicable(merged, entry.options, list(raw.frame.columns))
         try:
-            frame, formats = clean(raw, options, verbatim, config.drop, usual)
+            frame, formats = clean(raw, options, verbatim, config.drop, usual, config.text)
             frame = binarised(frame, config.target)
         except InputError as fault:
             return replace(file, fault=f"{file.name}: {fault}")

@@ -85,6 +85,7 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
         [group for group in groups if not set(group.columns) & set(hidden)],
         config.seed,
         config.min_group_rows,
+        config.pool_base(roles.target),
     )
     training_set.table.encode()
 
@@ -122,7 +123,7 @@ def _bags(table: RowTable, roles: Roles, hidden: list[str], config: Config) -> l
             whole.of_sources(sources).gather(Part.TRAINING), roles
         ).condensed()
         rows = replace(rows, features=rows.features.drop(columns=hidden))
-        return Bag(sources, rows, roles.target, config.base, config.seed)
+        return Bag(sources, rows, roles.target, config.pool_base(roles.target), config.seed)
 
     return list(map(bag, deal_sources(table.only(Part.TRAINING).sources, config.guard)))
 

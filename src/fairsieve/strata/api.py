@@ -8,6 +8,7 @@ import pandas as pd
 from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.conditions import Conditions
 from fairsieve.io.numbers import numbers_of
+from fairsieve.io.unstructured import structured, with_vectors
 from fairsieve.metrics.intervals import CONFIDENCE, mean_interval
 from fairsieve.strata.confirm import (
     FALSE_DISCOVERY_RATE,
@@ -78,7 +79,7 @@ def find_strata(
     frame = pd.DataFrame(X).rename(
         columns=lambda name: name if isinstance(name, str) else f"x{name}"
     )
-    frame = expand_dates(frame.infer_objects())
+    frame = structured(with_vectors(expand_dates(frame.infer_objects())))
     if np.shape(loss) != (len(frame),) or not frame.shape[1]:
         raise InputError(
             f"loss needs one value for each row of X, not {np.shape(loss)} for {frame.shape}."

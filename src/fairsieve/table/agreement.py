@@ -21,6 +21,12 @@ from fairsieve.io.spelling import (
     name_key,
     value_key,
 )
+from fairsieve.io.unstructured import (
+    is_prose_column,
+    is_unstructured,
+    is_vector_column,
+    vector_length,
+)
 from fairsieve.table.schema import Column, Kind, Schema
 from fairsieve.table.target import Target, Task, infer_task, sorted_labels
 
@@ -67,11 +73,18 @@ def _agree_on_column(by_source: list[list[pd.Series]], is_text: bool) -> Column:
     filled = [[values for values in own if not values.array.isna().all()] for own in by_source]
     votes = [] if is_text else [_winner(map(_kind, own)) for own in filled if own]
     kind: Kind = _winner(votes) if votes else "text"
+    if any(is_prose_column(values) for own in by_source for values in own):
+        return Column(name, "prose")
+    if kind == "vector":
+        lengths = ([str(vector_length(v)) for v in own if is_vector_column(v)] for own in filled)
+        return Column(name, kind, length=int(_winner(map(_winner, filter(None, lengths)))))
     return Column(name, kind, _agree_on_spellings(filled) if kind == "text" else {})
 
 
 def _kind(values: pd.Series) -> Kind:
     """A few stray values do not make a column text; they are reported as faults instead."""
+    if is_unstructured(values):
+        return "vector" if is_vector_column(values) else "prose"
     if is_number_column(values):
         return "number"
     if is_date_column(values):
@@ -99,7 +112,12 @@ def _winners(spellings: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 def _agree_on_spellings(by_source: list[list[pd.Series]]) -> dict[str, str | None]:
     ballots = (
-        _winners((value_key(v), as_text(v)) for values in own for v in distinct(values)[1])
+        _winners(
+            (value_key(v), as_text(v))
+            for values in own
+            if not is_unstructured(values)
+            for v in distinct(values)[1]
+        )
         for own in by_source
     )
     spellings: dict[str, str | None] = {**_winners(pair for own in ballots for pair in own.items())}

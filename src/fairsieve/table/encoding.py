@@ -1,5 +1,6 @@
 """Tables as numbers: compact codes for trees, and a one-hot design for everything else."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,8 @@ from scipy import sparse
 from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import as_text, distinct, is_date_column, is_number_column, respell
+from fairsieve.io.unstructured import structured, unstructured_columns
+from fairsieve.table.blocks import Block, Matrix
 
 # Boosted trees take 255 categories, and one is kept for the rare and the unseen.
 MAX_LEVELS = 254
@@ -60,7 +63,7 @@ class TextFeature:
         texts = respell(values, as_text).array
         seen = pd.Series(weights).groupby(texts).agg(["sum", "size"])
         # A value seen once, such as an ID, could only be memorised.
-        common = seen[seen["size"] > 1] if len(seen) > max_levels else seen
+        common = seen[seen["size"] > 1] if len(seen) > min(max_levels, MAX_LEVELS) else seen
         return cls(str(values.name), tuple(sorted(common["sum"].nlargest(max_levels).index)))
 
     @property
@@ -84,40 +87,57 @@ class TextFeature:
 @dataclass(frozen=True)
 class Encoder:
     features: tuple[NumberFeature | TextFeature, ...]
+    blocks: tuple[Block, ...] = ()
+    """Prose and vectors. Their leading components follow the features, as further numbers."""
 
     @classmethod
     def fit(
         cls, frame: pd.DataFrame, weights: Floats | None = None, max_levels: int = MAX_LEVELS
     ) -> "Encoder":
         weights = np.ones(len(frame)) if weights is None else weights
-        columns = (frame[name] for name in frame.columns)
-        return cls(
-            tuple(
-                NumberFeature.fit(values, weights)
-                if (is_number_column(values) or is_date_column(values)) and values.notna().any()
-                else TextFeature.fit(values, weights, max_levels)
-                for values in columns
-            )
+        features = (
+            NumberFeature.fit(values, weights)
+            if (is_number_column(values) or is_date_column(values)) and values.notna().any()
+            else TextFeature.fit(values, weights, max_levels)
+            for _, values in structured(frame).items()
         )
+        blocks = (Block.fit(frame[name]) for name in unstructured_columns(frame))
+        return cls(tuple(features), tuple(blocks))
+
+    @property
+    def coded(self) -> list[NumberFeature | TextFeature]:
+        """What each column of the codes is."""
+        components = (
+            NumberFeature(block.name, 0, 1, False)
+            for block in self.blocks
+            for _ in block.components.T
+        )
+        return [*self.features, *components]
 
     @property
     def is_text(self) -> list[bool]:
-        return [isinstance(feature, TextFeature) for feature in self.features]
+        return [isinstance(feature, TextFeature) for feature in self.coded]
 
-    def codes(self, frame: pd.DataFrame) -> Floats:
-        """One column for each feature: a standardised number or a category's code, or NaN."""
+    def matrices(self, frame: pd.DataFrame) -> list[Matrix]:
+        return [block.reading.matrix(frame[block.name]) for block in self.blocks]
+
+    def codes(self, frame: pd.DataFrame, matrices: Sequence[Matrix] = ()) -> Floats:
+        """A standardised number or a category's code, or NaN. `matrices` save working them out."""
         codes = np.empty((len(frame), len(self.features)))
         for place, feature in enumerate(self.features):
             codes[:, place] = feature.codes(frame[feature.name])
-        return codes
+        if not self.blocks:
+            return codes
+        pairs = zip(matrices or self.matrices(frame), self.blocks, strict=True)
+        return np.hstack([codes, *(matrix @ block.components for matrix, block in pairs)])
 
     def design(self, codes: Floats) -> sparse.csr_array:
         """Sparse, with one entry for each feature, so that many categories cost no memory."""
-        rows, count = codes.shape
-        starts = np.cumsum([0, *(feature.width for feature in self.features)])
+        (rows, count), coded = codes.shape, self.coded
+        starts = np.cumsum([0, *(feature.width for feature in coded)])
         columns: Indices = np.empty(codes.shape, np.int32)
         values = np.empty(codes.shape)
-        for place, feature in enumerate(self.features):
+        for place, feature in enumerate(coded):
             offsets, values[:, place] = feature.entries(codes[:, place])
             columns[:, place] = starts[place] + offsets
         row_starts = np.arange(rows + 1, dtype=np.int32) * count

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fairsieve.arrays import Array, Indices
 from fairsieve.io.spelling import categorical, distinct, is_date_column, is_number_column
+from fairsieve.io.unstructured import is_unstructured
 
 _MIN_ROWS_TO_SHOW_AN_ID = 50
 
@@ -33,6 +34,8 @@ def tally(source: Indices, tokens: Array, sources: int) -> sparse.csr_array:
 
 def looks_like_id(values: pd.Series) -> bool:
     """Text or whole numbers, and different in every one of a fair number of rows."""
+    if is_unstructured(values):
+        return False
     known = values.dropna()
     if len(known) < _MIN_ROWS_TO_SHOW_AN_ID or is_date_column(known) or not known.is_unique:
         return False

@@ -10,6 +10,7 @@ from pandas.util import hash_array, hash_pandas_object
 
 from fairsieve.arrays import Indices, Keys
 from fairsieve.io.spelling import is_date_column, is_number_column, name_key, respell, value_key
+from fairsieve.io.unstructured import is_prose_column, is_vector_column, matrix_of, texts_of
 
 
 def row_hashes(frame: pd.DataFrame) -> Keys:
@@ -17,14 +18,24 @@ def row_hashes(frame: pd.DataFrame) -> Keys:
     columns: dict[int, Any] = {}
     for place, name in enumerate(sorted(frame.columns, key=name_key)):
         values = frame[name]
-        if is_number_column(values):
+        if is_prose_column(values):
+            columns[place] = texts_of(values).array
+        elif is_vector_column(values):
+            columns[place] = _hashed(
+                pd.DataFrame(np.nan_to_num(matrix_of(values), nan=np.inf) + 0.0)
+            )
+        elif is_number_column(values):
             # Adding zero makes -0.0 and 0.0 one value; every NaN gets the same bits.
             columns[place] = values.to_numpy(float, na_value=np.inf) + 0.0
         else:
             columns[place] = (
                 values if is_date_column(values) else respell(values, value_key)
             ).array
-    return np.asarray(hash_pandas_object(pd.DataFrame(columns, copy=False), index=False), np.uint64)
+    return _hashed(pd.DataFrame(columns, copy=False))
+
+
+def _hashed(frame: pd.DataFrame) -> Keys:
+    return np.asarray(hash_pandas_object(frame, index=False), np.uint64)
 
 
 def occurrences(keys: Keys) -> Indices:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairsieve.arrays import Indices, Mask
 from fairsieve.io.spelling import is_number_column
+from fairsieve.io.unstructured import looks_like_prose, structured
 from fairsieve.table.frames import looks_like_id
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, RowTable
@@ -16,6 +17,7 @@ _SAMPLE_ROWS = 40_000
 _MIN_ROWS = 100
 _ADVICE = {
     "id": "looks like an ID. Name it as id_column, or drop it",
+    "prose": "looks like free text, which teaches nothing as a category. Name it with --text",
     "leak": "gives the target away. Drop it, unless it is known before the outcome",
     "source": "merely names the source, and would be new for every new one. Consider dropping it",
 }
@@ -24,7 +26,7 @@ _ADVICE = {
 @dataclass(frozen=True)
 class Hazard:
     column: str
-    kind: Literal["id", "leak", "source"]
+    kind: Literal["id", "prose", "leak", "source"]
 
     def __str__(self) -> str:
         return f"Column {self.column!r} {_ADVICE[self.kind]}."
@@ -38,9 +40,11 @@ def find_hazards(table: RowTable, roles: Roles, *parts: Part) -> list[Hazard]:
     outcome = _binned(rows.frame[roles.target_column], 100 if roles.target.classes else 4)
     known = rows.sampling.folds(2, "hazards") == 0
     hazards = []
-    for name in features.columns:
+    for name in structured(features).columns:
         bins = _binned(features[name], 200)
-        if _is_id(features[name], source):
+        if features[name].dtype == "category" and looks_like_prose(features[name]):
+            hazards.append(Hazard(name, "prose"))
+        elif _is_id(features[name], source):
             hazards.append(Hazard(name, "id"))
         elif _explained(outcome, bins, known) > 0.95:
             hazards.append(Hazard(name, "leak"))

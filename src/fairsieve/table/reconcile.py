@@ -61,6 +61,11 @@ def reconcile(
         raise InputError(f"the sources share no column to predict {roles.target_column!r} from.")
     if schema[roles.target_column].kind == "date":
         raise InputError(f"target: {roles.target_column!r} holds dates. Choose another column.")
+    for name in filter(None, (roles.target_column, roles.protected, *roles.about_rows)):
+        if schema[name].kind in ("prose", "vector"):
+            raise InputError(
+                f"{name!r} holds prose or vectors, which can only be features. Name another."
+            )
 
     schema = Schema(tuple(_in_its_role(each, roles) for each in schema.columns))
     tables = {name: list(map(schema.conform, own)) for name, own in sources.items()}

@@ -19,8 +19,16 @@ from fairsieve.io.spelling import (
     respell,
     value_key,
 )
+from fairsieve.io.unstructured import (
+    as_prose,
+    as_vectors,
+    is_prose_column,
+    is_unstructured,
+    is_vector_column,
+    texts_of,
+)
 
-Kind = Literal["number", "date", "text"]
+Kind = Literal["number", "date", "text", "prose", "vector"]
 
 
 _DIGITS = {"0": "false", "1": "true"}
@@ -36,6 +44,8 @@ class Column:
     kind: Kind
     spellings: dict[str, str | None] = field(default_factory=dict)
     """For text, the agreed spelling of each value's key; None where it means missing."""
+    length: int = 0
+    """Of a vector."""
 
     def spell(self, value: object) -> str | None:
         key = value_key(value)
@@ -46,6 +56,13 @@ class Column:
         return None if key in MISSING else self.spellings.get(key, as_text(value))
 
     def conform(self, values: pd.Series) -> pd.Series:
+        if self.kind == "vector":
+            return as_vectors(values, self.length)
+        if is_vector_column(values):
+            raise InputError(f"column {self.name!r} holds vectors, where {self.kind} is expected.")
+        if self.kind == "prose":
+            return as_prose(values)
+        values = texts_of(values) if is_prose_column(values) else values
         if self.kind == "text":
             return respell(values, self.spell)
         if self.kind == "date":
@@ -121,8 +138,8 @@ class Schema:
             try:
                 columns[column.name] = column.conform(frame[name])
             except InputError as fault:
-                columns[column.name], faults[column.name] = frame[name].astype("str"), str(fault)
-            notes += _respellings(column, frame[name])
+                columns[column.name], faults[column.name] = _as_written(frame[name]), str(fault)
+            notes += [] if is_unstructured(frame[name]) else _respellings(column, frame[name])
         conformed = pd.DataFrame(columns, index=frame.index, copy=False)
         return Conformed(conformed, faults, list(given.values()), notes)
 
@@ -140,6 +157,12 @@ class Schema:
 
     def fits(self, conformed: Conformed) -> bool:
         return not conformed.faults and conformed.frame.shape[1] == len(self.columns)
+
+
+def _as_written(values: pd.Series) -> pd.Series:
+    if is_vector_column(values):
+        return pd.Series("a vector", values.index, "str")
+    return texts_of(values) if is_prose_column(values) else values.astype("str")
 
 
 def _respellings(column: Column, values: pd.Series) -> list[str]:

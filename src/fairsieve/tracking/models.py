@@ -11,6 +11,7 @@ from fairsieve.environment import workspace
 from fairsieve.errors import InputError, without_credentials
 from fairsieve.io.spelling import name_key
 from fairsieve.model import Model, save_model
+from fairsieve.model.estimators import further_requirements
 from fairsieve.model.model import OUTPUTS
 from fairsieve.tracking.store import as_default_store, require_reachable, tracking_uri
 
@@ -74,7 +75,12 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
             code_paths=[str(code)],
             signature=ModelSignature(inputs, outputs, params),
             input_example=example,
-            pip_requirements=[f"{name}=={version(name)}" for name in _REQUIREMENTS],
+            pip_requirements=sorted(
+                {
+                    *(f"{name}=={version(name)}" for name in _REQUIREMENTS),
+                    *further_requirements(model),
+                }
+            ),
         )
 
 

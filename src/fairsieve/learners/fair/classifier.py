@@ -21,7 +21,7 @@ from fairsieve.learners.fair.constraint import (
 )
 from fairsieve.learners.fair.penalty import Adjustment, adjusted, fit_penalised
 from fairsieve.learners.inputs import as_frame
-from fairsieve.learners.predictors import EncodedFrame
+from fairsieve.learners.views import EncodedFrame
 from fairsieve.metrics.calibration import log_odds
 from fairsieve.metrics.fairness import Criterion
 from fairsieve.table.encoding import Encoder

@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit
 
 from fairsieve.arrays import Floats
 from fairsieve.learners.fair.constraint import Constraint
-from fairsieve.learners.predictors import EncodedFrame
+from fairsieve.learners.views import EncodedFrame
 from fairsieve.metrics.calibration import log_odds
 from fairsieve.table.encoding import Encoder
 

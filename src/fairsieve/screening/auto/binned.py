@@ -37,7 +37,7 @@ class BinnedRows:
         # Any change to any row deals the halves anew, so no source can put its slice in just one.
         halves = deal(draws, 2, f"halves of {np.unique(draws).sum()}") == 0
         weights = 1 / np.bincount(draw)[draw]
-        return cls(sources, frame, Conditions.of(frame, singled), weights, halves)
+        return cls(sources, frame, Conditions.of(frame, singled, sources.readings), weights, halves)
 
     @property
     def source_of_row(self) -> Indices:

@@ -87,7 +87,7 @@ def check_columns(
     rows: BinnedRows, core: Mask, gains: pd.Series, roles: Roles, alpha: float
 ) -> Report:
     """`gains` say how much the consensus relies on each column."""
-    gains = gains.drop(roles.time_column or [], errors="ignore").sort_values(
+    gains = gains.drop([roles.time_column, *rows.sources.readings], errors="ignore").sort_values(
         ascending=False, kind="stable"
     )
     indicators, periods = rows.sources.indicators, rows.sources.periods

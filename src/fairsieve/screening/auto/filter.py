@@ -121,7 +121,7 @@ def _findings(tests: _LinearTests, core: Indices, false_alarm_rate: float) -> Re
 
     sound = np.flatnonzero([not report.findings[source] for source in range(len(everyone))])
     slices = []
-    if len(peers := np.intersect1d(core, sound)) > 1:
+    if len(peers := np.intersect1d(core, sound)) > 1 and rows.conditions.all:
         alpha = false_alarm_rate * SHARES["slices"]
         declared = {name for group in tests.groups for name in group.columns}
         slices = SliceTests(rows, np.isin(everyone, peers)).find(

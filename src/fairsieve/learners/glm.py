@@ -1,0 +1,195 @@
+"""Ridge-penalised linear models on top of an offset, which scikit-learn's do not take.
+
+With n rows, margins η are (n, k): the log odds for two classes (k = 1), one logit for each of more
+classes, or the predicted quantity (k = 1).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse, special
+from scipy.sparse.linalg import LinearOperator, cg
+
+from fairsieve.arrays import Array, Floats, Indices
+from fairsieve.learners.linear import LinearModel
+from fairsieve.table.blocks import Matrix
+from fairsieve.threads import parallel_map
+
+_MAX_NEWTON_STEPS, _MAX_CG_STEPS, _MAX_HALVINGS = 25, 50, 12
+_SETTLED = 1e-4
+"""A step that gains less than this for each row is the last."""
+_INTERCEPT_PENALTY = 0.01
+_SUREST = 1e-6
+_FARTHEST = 4.0
+
+
+def clipped(design: sparse.csr_array) -> sparse.csr_array:
+    """No straight line is followed further than a few standard deviations."""
+    values = design.data.clip(-_FARTHEST, _FARTHEST)
+    return sparse.csr_array((values, design.indices, design.indptr), shape=design.shape)
+
+
+@dataclass(frozen=True)
+class Link:
+    """Between margins and scores, for this many classes. A quantity has none."""
+
+    classes: int
+
+    @property
+    def width(self) -> int:
+        return self.classes if self.classes > 2 else 1
+
+    def means(self, margins: Floats) -> Floats:
+        if self.classes > 2:
+            return np.asarray(special.softmax(margins, axis=1))
+        return np.asarray(special.expit(margins)) if self.classes else margins
+
+    def scores(self, margins: Floats) -> Floats:
+        return self.means(margins * [-1, 1] if self.classes == 2 else margins)
+
+    def margins(self, scores: Floats) -> Floats:
+        if not self.classes:
+            return scores
+        logs = np.log(np.maximum(scores, _SUREST))
+        centre = logs[:, :1] if self.classes == 2 else logs.mean(axis=1, keepdims=True)
+        return np.asarray(logs[:, -self.width :] - centre)
+
+    def targets(self, outcomes: Array) -> Floats:
+        """The outcomes on the scale of `means`: (n, k)."""
+        if not self.classes:
+            return outcomes[:, None].astype(float)
+        return np.asarray(outcomes[:, None] == np.arange(self.classes)[-self.width :], float)
+
+    def standardisation(self, outcomes: Array, weights: Floats) -> tuple[float, float]:
+        """A quantity's centre and scale, so that a penalty means the same in any unit."""
+        if self.classes:
+            return 0.0, 1.0
+        centre = float(np.average(outcomes, weights=weights))
+        return centre, float(np.average((outcomes - centre) ** 2, weights=weights)) ** 0.5 or 1.0
+
+    def losses(self, targets: Floats, margins: Floats) -> Floats:
+        """The log loss, or half the squared error: (n,)."""
+        if self.classes > 2:
+            return np.asarray(-(targets * special.log_softmax(margins, axis=1)).sum(axis=1))
+        if self.classes:
+            signed = ((1 - 2 * targets) * margins)[:, 0]
+            return np.asarray(np.maximum(signed, 0) + np.log1p(np.exp(-np.abs(signed))))
+        return (targets - margins)[:, 0] ** 2 / 2
+
+    def variances(self, means: Floats) -> Floats:
+        return means * (1 - means) if self.classes else np.ones(means.shape)
+
+
+@dataclass(frozen=True)
+class Glm:
+    """min Σ_i w_i ℓ(y_i, offset_i + x_i W + b) + ½ Σ_j λ_j ‖W_j‖², with W: (width, k)."""
+
+    link: Link
+    design: Matrix
+    targets: Floats
+    weights: Floats
+    offsets: Floats
+    intercept_penalty: float = _INTERCEPT_PENALTY
+
+    def __getitem__(self, rows: Array) -> "Glm":
+        kept = {
+            key: getattr(self, key)[rows] for key in ("design", "targets", "weights", "offsets")
+        }
+        return replace(self, **kept)
+
+    def margins(self, model: LinearModel) -> Floats:
+        return self.offsets + model.predict(self.design)
+
+    def loss(self, margins: Floats) -> float:
+        return float(self.weights @ self.link.losses(self.targets, margins))
+
+    @cached_property
+    def _transposed(self) -> tuple[Matrix, Matrix]:
+        """Xᵀ, and the same with its entries squared."""
+        return self.design.T, (self.design * self.design).T
+
+    def curvatures(self, margins: Floats) -> Floats:
+        """The diagonal of the loss's Hessian, with the intercept last: (width + 1, k)."""
+        variances = self.weights[:, None] * self.link.variances(self.link.means(margins))
+        return np.vstack([self._transposed[1] @ variances, variances.sum(axis=0)])
+
+    def fit(self, penalties: Floats | float, start: LinearModel | None = None) -> LinearModel:
+        """By Newton's method, with each step solved by conjugate gradients."""
+        ridge = np.r_[np.broadcast_to(penalties, self.design.shape[1]), self.intercept_penalty]
+        ridge = ridge[:, None]
+        fit = np.zeros((len(ridge), self.link.width))
+        if start:
+            fit = np.vstack([start.coefficients, start.intercepts])
+
+        def objective(fit: Floats, margins: Floats) -> float:
+            return self.loss(margins) + float(np.sum(ridge * fit**2)) / 2
+
+        value = objective(fit, margins := self.offsets + self._forward(fit))
+        for _ in range(_MAX_NEWTON_STEPS):
+            step = self._newton_step(fit, margins, ridge)
+            move = self._forward(step)
+            for size in 0.5 ** np.arange(_MAX_HALVINGS):
+                if (gain := value - objective(fit + size * step, margins + size * move)) >= 0:
+                    fit, margins, value = fit + size * step, margins + size * move, value - gain
+                    break
+            if gain <= _SETTLED * self.weights.sum():
+                break
+        return LinearModel(fit[:-1], fit[-1])
+
+    def _forward(self, fit: Floats) -> Floats:
+        return np.asarray(self.design @ fit[:-1] + fit[-1])
+
+    def _backward(self, terms: Floats) -> Floats:
+        return np.vstack([self._transposed[0] @ terms, terms.sum(axis=0)])
+
+    def _newton_step(self, fit: Floats, margins: Floats, ridge: Floats) -> Floats:
+        """Solves (Xᵀ H X + Λ) s = Xᵀ w (y − μ) − Λ W, where H is w (diag μ − μ μᵀ) in each row."""
+        means, weights = self.link.means(margins), self.weights[:, None]
+        is_softmax = self.link.width > 1
+        scale = weights * (means if is_softmax else self.link.variances(means))
+
+        def hessian(flat: Floats) -> Floats:
+            move = self._forward(step := flat.reshape(fit.shape))
+            if is_softmax:
+                move -= np.einsum("ij,ij->i", means, move)[:, None]
+            return (self._backward(scale * move) + ridge * step).ravel()
+
+        pull = self._backward(weights * (self.targets - means)) - ridge * fit
+        step, _ = cg(
+            LinearOperator((fit.size, fit.size), hessian, dtype=float),
+            pull.ravel(),
+            rtol=0.02,
+            maxiter=_MAX_CG_STEPS,
+            M=sparse.diags_array(1 / (self.curvatures(margins) + ridge).ravel()),
+        )
+        return np.asarray(step.reshape(fit.shape))
+
+
+def cross_fit_ridge(
+    glm: Glm, folds: Indices, path: Sequence[Floats | float]
+) -> tuple[LinearModel, Floats]:
+    """The model of all rows, and out-of-fold margins. The penalties of the `path` are tried in
+    turn, from the strongest, for as long as each does better than the last."""
+    held = [folds == fold for fold in np.unique(folds)]
+    teachers, pupils = [glm[~rows] for rows in held], [glm[rows] for rows in held]
+
+    def fitted(
+        penalties: Floats | float, starts: Sequence[LinearModel | None]
+    ) -> list[LinearModel]:
+        return parallel_map(lambda n: teachers[n].fit(penalties, starts[n]), range(len(held)))
+
+    def margins_of(models: Sequence[LinearModel]) -> Floats:
+        margins = np.empty(glm.offsets.shape)
+        for rows, pupil, model in zip(held, pupils, models, strict=True):
+            margins[rows] = pupil.margins(model)
+        return margins
+
+    chosen, *weaker = path
+    margins = margins_of(models := fitted(chosen, [None] * len(held)))
+    for penalties in weaker:
+        if glm.loss(new := margins_of(tried := fitted(penalties, models))) >= glm.loss(margins):
+            break
+        chosen, models, margins = penalties, tried, new
+    return glm.fit(chosen, models[0]), margins

@@ -1,0 +1,89 @@
+"""An additive model: a curve for each number and an effect for each category's value.
+
+Each column has a penalty of its own, which the data set. So a column of noise is flattened, and a
+column of a thousand codes is shrunk as far as its codes are alike.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from fairsieve.arrays import Floats, Indices, sums_by
+from fairsieve.learners.glm import Glm, clipped
+from fairsieve.learners.linear import LinearModel
+from fairsieve.learners.views import Parts
+from fairsieve.table.encoding import Encoder, NumberFeature
+
+_KNOTS = (3, 6, 16)
+"""Each number gets coarse and fine curves, so that detail can be shrunk on its own."""
+_USUAL_PENALTY = 30.0
+_PRIOR_COEFFICIENTS = 1.0
+"""The usual penalty counts as much as this many well-measured coefficients."""
+_PENALTY_UPDATES = 3
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A linear spline on one column of the codes. It is level beyond its outer knots."""
+
+    column: int
+    knots: tuple[float, ...]
+
+    def basis(self, codes: Floats) -> sparse.csr_array:
+        """Each value is shared between the two knots around it: (rows, knots)."""
+        values, count = codes[:, self.column], len(self.knots)
+        position = np.interp(np.nan_to_num(values), self.knots, np.arange(count))
+        left = np.minimum(position.astype(np.int32), count - 2)
+        shares = np.column_stack([left + 1 - position, position - left])
+        shares[np.isnan(values)] = 0
+        starts = np.arange(len(values) + 1, dtype=np.int32) * 2
+        entries = shares.ravel(), np.column_stack([left, left + 1]).ravel(), starts
+        return sparse.csr_array(entries, shape=(len(values), count))
+
+
+def fit_curves(encoder: Encoder, codes: Floats) -> tuple[Curve, ...]:
+    curves = []
+    for column, feature in enumerate(encoder.features):
+        values = codes[:, column]
+        distinct = np.unique(values := values[~np.isnan(values)])
+        if not isinstance(feature, NumberFeature) or len(distinct) < 3:
+            continue
+        # Most amounts may be zero, and knots among the repeated values would be wasted.
+        spread = np.r_[distinct, values[:: len(values) // len(distinct)]]
+        for count in _KNOTS:
+            shares = np.linspace(0.005, 0.995, count)
+            knots = distinct if len(distinct) <= count else np.unique(np.quantile(spread, shares))
+            curves.append(Curve(column, tuple(knots.tolist())))
+    return tuple(dict.fromkeys(curves))
+
+
+def additive_design(rows: Parts, curves: tuple[Curve, ...]) -> sparse.csr_array:
+    bases = (curve.basis(rows.codes) for curve in curves)
+    return sparse.hstack([clipped(rows.design), *bases], format="csr")
+
+
+def families_of(encoder: Encoder, curves: tuple[Curve, ...]) -> Indices:
+    """Which penalty each column of the design has. All the straight lines share the first."""
+    coded = encoder.coded
+    widths = [*(each.width for each in coded), *(len(each.knots) for each in curves)]
+    has_own = [not isinstance(each, NumberFeature) for each in coded] + [True] * len(curves)
+    return np.repeat(np.cumsum(has_own) * has_own, widths)
+
+
+def fit_additive(glm: Glm, families: Indices) -> LinearModel:
+    """By MacKay's rule, λ = σ² γ / ‖W‖² for each family, where γ = Σ h / (h + λ) counts its
+    well-measured coefficients, h is the Hessian's diagonal, and σ² is 1 for classes."""
+    penalties = np.full(families.max() + 1, _USUAL_PENALTY)
+    model = glm.fit(penalties[families])
+    for _ in range(_PENALTY_UPDATES):
+        margins = glm.margins(model)
+        noise = 1.0 if glm.link.classes else 2 * glm.loss(margins) / glm.weights.sum() or 1.0
+        curvatures = glm.curvatures(margins)[:-1]
+        measured = (curvatures / (curvatures + penalties[families, None])).sum(axis=1)
+        squares = (model.coefficients**2).sum(axis=1) / noise
+        penalties = (sums_by(families, measured) + _PRIOR_COEFFICIENTS) / (
+            sums_by(families, squares) + _PRIOR_COEFFICIENTS / _USUAL_PENALTY
+        )
+        model = glm.fit(penalties[families], model)
+    return model

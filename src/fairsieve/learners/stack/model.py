@@ -1,0 +1,113 @@
+"""Stacked generalisation (Wolpert, 1992): η = Σ_m a_m η_m + b, fitted on out-of-fold margins.
+
+The parts are an additive model, boosted trees, and a linear model of each column of prose or
+vectors. Each is then refitted on all rows, so a prediction costs one model of each.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize
+
+from fairsieve.arrays import Array, Floats, Indices
+from fairsieve.learners.glm import Glm, Link, cross_fit_ridge
+from fairsieve.learners.linear import LinearModel
+from fairsieve.learners.stack.additive import (
+    Curve,
+    additive_design,
+    families_of,
+    fit_additive,
+    fit_curves,
+)
+from fairsieve.learners.stack.trees import Trees, cross_fit_trees
+from fairsieve.learners.views import Parts
+from fairsieve.table.encoding import Encoder
+from fairsieve.table.weights import Sampling
+from fairsieve.threads import parallel_map
+
+MIN_ROWS_FOR_TREES = 200
+_BLOCK_PENALTIES = (10, 3, 1, 0.3, 0.1, 0.03, 0.01)
+_PULL_TO_EQUAL_SHARES = 5.0
+
+
+@dataclass(frozen=True)
+class Stack:
+    link: Link
+    curves: tuple[Curve, ...]
+    additive: LinearModel
+    trees: Trees | None
+    readers: tuple[LinearModel, ...]
+    """One for each block."""
+    shares: Floats
+    """a: for the additive model, any trees, and the readers."""
+    biases: Floats
+
+    def predict(self, rows: Parts) -> Floats:
+        margins = [self.additive.predict(additive_design(rows, self.curves))]
+        margins += [self.trees.margins(rows.codes)] if self.trees else []
+        margins += [m.predict(x) for m, x in zip(self.readers, rows.matrices, strict=True)]
+        return self.link.scores(np.tensordot(self.shares, margins, 1) + self.biases)
+
+    predict_proba = predict
+
+
+def cross_fit_stack(
+    encoder: Encoder,
+    rows: Parts,
+    outcomes: Array,
+    sampling: Sampling,
+    folds: Indices,
+    link: Link,
+    seed: int,
+) -> tuple[Stack, Floats]:
+    """The stack of all rows, and out-of-fold scores. There must be two folds or more."""
+    weights, curves = sampling.weights, fit_curves(encoder, rows.codes)
+    centre, scale = link.standardisation(outcomes, weights)
+    targets = (link.targets(outcomes) - centre) / scale
+    zeros = np.zeros(targets.shape)
+
+    glm = Glm(link, additive_design(rows, curves), targets, weights, zeros)
+    additive, held_out = _cross_fit_additive(glm, families_of(encoder, curves), folds)
+    trees, readers, margins = None, [], [held_out]
+    if len(outcomes) >= MIN_ROWS_FOR_TREES:
+        labels = outcomes if link.classes else targets[:, 0]
+        trees, held_out = cross_fit_trees(encoder, rows.codes, labels, sampling, folds, link, seed)
+        margins.append(held_out)
+    for matrix in rows.matrices:
+        block = Glm(link, matrix, targets, weights, zeros)
+        reader, held_out = cross_fit_ridge(block, folds, _BLOCK_PENALTIES)
+        readers.append(reader)
+        margins.append(held_out)
+
+    shares, biases = _combination(glm, np.array(margins))
+    shares, biases = scale * shares, scale * biases + centre
+    stack = Stack(link, curves, additive, trees, tuple(readers), shares, biases)
+    return stack, link.scores(np.tensordot(shares, margins, 1) + biases)
+
+
+def _cross_fit_additive(glm: Glm, families: Indices, folds: Indices) -> tuple[LinearModel, Floats]:
+    held_rows = [folds == fold for fold in np.unique(folds)]
+    taught = [np.ones(len(folds), bool), *(~held for held in held_rows)]
+    whole, *by_fold = parallel_map(lambda known: fit_additive(glm[known], families), taught)
+    margins = np.empty(glm.offsets.shape)
+    for held, model in zip(held_rows, by_fold, strict=True):
+        margins[held] = glm[held].margins(model)
+    return whole, margins
+
+
+def _combination(glm: Glm, margins: Floats) -> tuple[Floats, Floats]:
+    """a ≥ 0 and b, from the parts' margins: (parts, n, k). Few rows leave the shares near equal."""
+    parts, link, total = len(margins), glm.link, glm.weights.sum()
+    equal = np.r_[np.full(parts, 1 / parts), np.zeros(link.width)]
+    pull = np.r_[np.full(parts, _PULL_TO_EQUAL_SHARES), np.ones(link.width)]
+
+    def objective(fit: Floats) -> tuple[float, Floats]:
+        combined = np.tensordot(fit[:parts], margins, 1) + fit[parts:]
+        residuals = glm.weights[:, None] * (link.means(combined) - glm.targets)
+        slope = np.r_[np.tensordot(margins, residuals, 2), residuals.sum(axis=0)]
+        value = glm.loss(combined) + pull @ (fit - equal) ** 2 / 2
+        return float(value / total), (slope + pull * (fit - equal)) / total
+
+    bounds = [(0, None)] * parts + [(None, None)] * link.width
+    fit = optimize.minimize(objective, equal, jac=True, bounds=bounds).x
+    return fit[:parts], fit[parts:]

@@ -1,0 +1,129 @@
+"""The stack's boosted trees. Quick pilots choose their size and their pace."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.learners.boosting import BoostedTrees, objective_for
+from fairsieve.learners.glm import Link
+from fairsieve.learners.stack.rates import Rates, fit_rates
+from fairsieve.native import load_lightgbm, repeatable
+from fairsieve.table.encoding import Encoder
+from fairsieve.table.weights import Sampling
+from fairsieve.threads import parallel_map
+
+Settings = dict[str, Any]
+
+_SETTINGS = {
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+    "lambda_l2": 5,
+    "min_data_in_leaf": 10,
+    "cat_smooth": 20,
+    "cat_l2": 20,
+    "min_data_per_group": 50,
+}
+_PILOT_RATE, _SLOWEST_RATE = 0.2, 0.03
+_MAX_ROUNDS = 500
+"""In a fold. It bounds the time that a prediction takes."""
+_PATIENCE = 2.0
+"""Boosting stops after this many rounds, over the learning rate, without a gain."""
+_WANTED_ROUNDS = 300
+_MANY_ROWS = 20_000
+"""Beyond these, slow learning gains less and costs more, so fewer rounds are wanted."""
+_MORE_ROUNDS_FOR_ALL_ROWS = 1.25
+
+
+@dataclass(frozen=True)
+class Trees:
+    rates: tuple[Rates, ...]
+    boosted: BoostedTrees
+
+    def margins(self, codes: Floats) -> Floats:
+        return self.boosted.margins(np.hstack([codes, *(each(codes) for each in self.rates)]))
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    """Rows to learn from and, in a fold, rows that say when to stop."""
+
+    rates: tuple[Rates, ...]
+    categories: list[int]
+    known: tuple[Floats, Array, Floats]
+    held: tuple[Floats, Array, Floats]
+
+    def train(self, settings: Settings, rounds: int) -> Any:
+        lightgbm = load_lightgbm()
+
+        def dataset(columns: Floats, outcomes: Array, weights: Floats, like: Any = None) -> Any:
+            categories = self.categories
+            return lightgbm.Dataset(
+                columns, outcomes, like, weights, categorical_feature=categories
+            )
+
+        known, settings = dataset(*self.known), {**settings, **repeatable(settings["seed"])}
+        if not len(self.held[0]):
+            return lightgbm.train(settings, known, rounds)
+        settings["early_stopping_round"] = round(_PATIENCE / settings["learning_rate"])
+        return lightgbm.train(settings, known, rounds, [dataset(*self.held, known)])
+
+
+def cross_fit_trees(
+    encoder: Encoder,
+    codes: Floats,
+    outcomes: Array,
+    sampling: Sampling,
+    folds: Indices,
+    link: Link,
+    seed: int,
+) -> tuple[Trees, Floats]:
+    """The trees of all rows, and out-of-fold margins."""
+
+    def lesson(held: Mask) -> _Lesson:
+        known, weights = ~held, sampling.weights
+        targets = link.targets(outcomes[known])
+        rates, unseen = fit_rates(encoder, codes[known], targets, sampling[known])
+        # A column of many codes stays as a number, since neighbouring codes are often related.
+        categories = {*np.flatnonzero(encoder.is_text).tolist()} - {each.column for each in rates}
+        others = np.hstack([codes[held], *(each(codes[held]) for each in rates)])
+        return _Lesson(
+            rates,
+            sorted(categories),
+            (np.hstack([codes[known], *unseen]), outcomes[known], weights[known]),
+            (others, outcomes[held], weights[held]),
+        )
+
+    held_rows = [folds == fold for fold in np.unique(folds)]
+    settings = _piloted(lesson(held_rows[0]), objective_for(link.classes) | {"seed": seed})
+
+    def in_fold(held: Mask) -> tuple[int, Floats]:
+        booster = (own := lesson(held)).train(settings, _MAX_ROUNDS)
+        return booster.best_iteration, BoostedTrees.of(booster).margins(own.held[0])
+
+    margins, fitted = np.empty((len(codes), link.width)), parallel_map(in_fold, held_rows)
+    for held, (_, own) in zip(held_rows, fitted, strict=True):
+        margins[held] = own
+    rounds = round(_MORE_ROUNDS_FOR_ALL_ROWS * float(np.mean([each for each, _ in fitted])))
+    everyone = lesson(np.zeros(len(codes), bool))
+    return Trees(everyone.rates, BoostedTrees.of(everyone.train(settings, rounds))), margins
+
+
+def _piloted(lesson: _Lesson, settings: Settings) -> Settings:
+    """The better of small and large trees, at a rate that should take the wanted rounds."""
+    rows, columns = lesson.known[0].shape
+    leaves = int(np.clip(np.sqrt(rows) / 10, 4, 32))
+    common = _SETTINGS | settings | {"feature_fraction": min(0.4 + 2 / columns, 1)}
+    options = [common | {"num_leaves": each} for each in (leaves, 3 * leaves)]
+
+    def pilot(option: Settings) -> tuple[float, int]:
+        booster = lesson.train(option | {"learning_rate": _PILOT_RATE}, _WANTED_ROUNDS)
+        (loss,) = booster.best_score["valid_0"].values()
+        return loss, booster.best_iteration
+
+    pilots = parallel_map(pilot, options)
+    (_, rounds), best = min(pilots), options[pilots.index(min(pilots))]
+    wanted = _WANTED_ROUNDS * np.clip(np.sqrt(_MANY_ROWS / rows), 0.4, 1)
+    rate = float(np.clip(_PILOT_RATE * rounds / wanted, _SLOWEST_RATE, _PILOT_RATE))
+    return best | {"learning_rate": rate}

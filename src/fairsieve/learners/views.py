@@ -1,0 +1,60 @@
+"""A table that is encoded once, and the forms in which models read its rows."""
+
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fairsieve.arrays import Floats, Indices
+from fairsieve.table.blocks import Matrix
+from fairsieve.table.encoding import Encoder
+
+View = Literal["frame", "values", "codes", "sparse", "dense", "parts"]
+
+
+class Parts(NamedTuple):
+    codes: Floats
+    design: sparse.csr_array
+    matrices: list[Matrix]
+
+
+class EncodedFrame:
+    def __init__(self, frame: pd.DataFrame, encoder: Encoder) -> None:
+        self.frame = frame
+        self.encoder = encoder
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @cached_property
+    def matrices(self) -> list[Matrix]:
+        return self.encoder.matrices(self.frame)
+
+    @cached_property
+    def codes(self) -> Floats:
+        return self.encoder.codes(self.frame, self.matrices)
+
+    @cached_property
+    def design(self) -> sparse.csr_array:
+        return self.encoder.design(self.codes)
+
+    def encode(self) -> None:
+        """Now, so that the copies which go to other processes need not each do it."""
+        _ = self.design
+
+    def view(self, view: View, rows: Indices) -> Any:
+        """The `sparse` design has prose and vectors in full, and the `dense` one only vectors."""
+        if view == "frame":
+            return self.frame.iloc[rows]
+        if view == "values":
+            return self.frame.iloc[rows].to_numpy()
+        if view == "codes":
+            return self.codes[rows]
+        design, matrices = self.design[rows], [each[rows] for each in self.matrices]
+        if view == "parts":
+            return Parts(self.codes[rows], design, matrices)
+        if view == "dense":
+            return np.hstack([design.toarray(), *(m for m in matrices if not sparse.issparse(m))])
+        return sparse.hstack([design, *matrices], format="csr") if matrices else design

@@ -1,0 +1,80 @@
+"""A user's fitted estimator as bytes, without pickle: in its library's own format, or by skops."""
+
+from importlib.metadata import packages_distributions, version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from fairsieve.errors import InputError
+from fairsieve.learners.boosting import BoostedTrees
+from fairsieve.learners.foreign import find_class, package_of
+from fairsieve.model.model import Model
+
+_OWN_FORMATS = ("lightgbm", "xgboost", "catboost")
+_PLAIN_TYPES = ("numpy.dtype", "collections.OrderedDict")
+
+
+def further_requirements(model: Model) -> list[str]:
+    """Those of the user's own estimator, if the model holds one."""
+    ensembles = [model.ensemble, *(model.guard.bags if model.guard else ())]
+    held = (each.predictor.model for ensemble in ensembles for each in ensemble.pool.members)
+    foreign = (each for each in held if package_of(each) not in ("fairsieve", "builtins"))
+    return [requirement for each in foreign for requirement in _requirements_of(each)]
+
+
+def _requirements_of(estimator: Any) -> list[str]:
+    """What must be installed to load it, as pip names it."""
+    package = package_of(estimator)
+    names = packages_distributions().get(package, [])
+    return [f"{n}=={version(n)}" for n in [*names, *["skops"] * (package not in _OWN_FORMATS)]]
+
+
+def dump_estimator(estimator: Any) -> tuple[dict[str, Any], bytes]:
+    package, kind = package_of(estimator), type(estimator)
+    facts = {
+        "class": f"{kind.__module__}.{kind.__name__}",
+        "format": package if package in _OWN_FORMATS else "skops",
+        "requirements": _requirements_of(estimator),
+    }
+    if package == "lightgbm":
+        return facts, estimator.booster_.model_to_string().encode()
+    if package not in _OWN_FORMATS:
+        import skops.io
+
+        return facts, skops.io.dumps(estimator)
+    with TemporaryDirectory() as folder:
+        # XGBoost takes its format from the suffix. CatBoost's is always its own.
+        estimator.save_model(str(file := Path(folder, "model.ubj")))
+        return facts, file.read_bytes()
+
+
+def load_estimator(facts: dict[str, Any], content: bytes) -> Any:
+    if facts["format"] == "lightgbm":
+        return BoostedTrees(content.decode())
+    kind = find_class(facts["class"])
+    try:
+        if facts["format"] == "skops":
+            return _load_with_skops(content)
+        estimator = kind()
+        if facts["format"] == "xgboost":
+            estimator.load_model(bytearray(content))
+        else:
+            estimator.load_model(blob=content)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"the model's {kind.__name__} cannot be loaded ({error}). Install what it was saved "
+            f"with: pip install {' '.join(facts['requirements'])}"
+        ) from None
+    return estimator
+
+
+def _load_with_skops(content: bytes) -> Any:
+    """Beyond what skops trusts itself, only classes of the allowed packages are."""
+    import skops.io
+
+    for name in (further := skops.io.get_untrusted_types(data=content)):
+        if name not in _PLAIN_TYPES:
+            find_class(name)
+    return skops.io.loads(content, trusted=further)

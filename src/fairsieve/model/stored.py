@@ -1,0 +1,53 @@
+"""What the parts of format 2 share."""
+
+import hashlib
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairsieve.arrays import Array
+from fairsieve.errors import InputError
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Files:
+    """The files beside the JSON, which refers to each by its name and holds its SHA-256."""
+
+    folder: Path
+    hashes: dict[str, str] = field(default_factory=dict)
+
+    def put(self, content: bytes, name: str) -> str:
+        name = name.format(len(self.hashes))
+        (self.folder / name).write_bytes(content)
+        self.hashes[name] = hashlib.sha256(content).hexdigest()
+        return name
+
+    def get(self, name: str) -> bytes:
+        content = (self.folder / Path(name).name).read_bytes()
+        if hashlib.sha256(content).hexdigest() != self.hashes[name]:
+            raise ValueError(f"{name} is not the file that was saved")
+        return content
+
+    def put_array(self, array: Array) -> str:
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        return self.put(buffer.getvalue(), "array-{}.npy")
+
+    def put_arrays(self, **arrays: Array) -> dict[str, str]:
+        return {key: self.put_array(array) for key, array in arrays.items()}
+
+    def get_array(self, name: str) -> Array:
+        return np.asarray(np.load(io.BytesIO(self.get(name)), allow_pickle=False))
+
+
+def of_kind(stored: Json, **readers: Callable[[], Any]) -> Any:
+    if stored["kind"] not in readers:
+        raise InputError(
+            f"the model holds a {stored['kind']!r}, which is newer. Upgrade fairsieve."
+        )
+    return readers[stored["kind"]]()

@@ -1,0 +1,116 @@
+"""Prose and vectors as numbers. Each gives a block of many, in rows of about unit length."""
+
+import unicodedata
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from fairsieve.arrays import Floats, Indices
+from fairsieve.io.unstructured import as_vectors, is_prose_column, matrix_of, texts_of
+
+Matrix = Any
+"""A NumPy array or a SciPy sparse array, with one row for each row of the table."""
+
+MAX_TERMS = 50_000
+_COMPONENTS = 16
+_ROWS_FOR_COMPONENTS = 10_000
+_FARTHEST = 8.0
+"""In standard deviations. One source's wild vectors must not outweigh everyone else's."""
+
+# Thai, Lao, Myanmar, Khmer, kana and Chinese characters are written without spaces, so each
+# character is a token, and the pairs stand in for words.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+# Python's \w leaves out combining marks, which are the vowels of Hebrew, Arabic and Indic scripts.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
+_TOKEN = rf"[{_UNSPACED}{_EMOJI}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
+
+
+def _term_counts(values: pd.Series) -> sparse.csr_array:
+    """Words and pairs of words, by their hash. Stored models depend on every detail here."""
+    hashing = HashingVectorizer(
+        lowercase=False,
+        token_pattern=_TOKEN,
+        ngram_range=(1, 2),
+        n_features=2**20,
+        alternate_sign=False,
+        norm=None,
+    )
+    texts = (unicodedata.normalize("NFKC", text).casefold() for text in texts_of(values).fillna(""))
+    # scikit-learn refuses to hash no texts at all.
+    return sparse.csr_array(hashing.transform([*texts, ""]))[:-1]
+
+
+@dataclass(frozen=True)
+class Words:
+    """TF-IDF: (1 + ln count) · idf. Terms are known by their hash, so no word is stored."""
+
+    terms: Indices
+    idf: Floats
+
+    @classmethod
+    def fit(cls, values: pd.Series) -> "Words":
+        terms, holders = np.unique(_term_counts(values).indices, return_counts=True)
+        commonest = np.argsort(-holders, kind="stable")[:MAX_TERMS]
+        kept = np.sort(commonest[holders[commonest] > 1])
+        return cls(terms[kept], 1 + np.log((1 + len(values)) / (1 + holders[kept])))
+
+    def matrix(self, values: pd.Series) -> sparse.csr_array:
+        counts = _term_counts(values)[:, self.terms]
+        counts.data = (1 + np.log(counts.data)) * self.idf[counts.indices]
+        return sparse.csr_array(normalize(counts)) if counts.nnz else counts
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """Each of a vector's d numbers, standardised and divided by √d. A missing one counts as 0."""
+
+    centres: Floats
+    scales: Floats
+
+    @classmethod
+    def fit(cls, values: pd.Series) -> "Coordinates":
+        numbers = pd.DataFrame(matrix_of(values), dtype=float)
+        low, centres, high = numbers.quantile([0.16, 0.5, 0.84]).fillna(0).to_numpy()
+        deviations = numbers.std(ddof=0).where(lambda each: each > 0, 1)
+        return cls(centres, np.where(high > low, (high - low) / 2, deviations))
+
+    def matrix(self, values: pd.Series) -> Floats:
+        numbers = matrix_of(as_vectors(values, len(self.centres)))
+        scaled = np.nan_to_num((numbers - self.centres) / self.scales, copy=False)
+        return np.asarray(scaled.clip(-_FARTHEST, _FARTHEST) / np.sqrt(len(self.centres)))
+
+
+def fit_reading(values: pd.Series) -> Words | Coordinates:
+    return Words.fit(values) if is_prose_column(values) else Coordinates.fit(values)
+
+
+@dataclass(frozen=True)
+class Block:
+    name: str
+    reading: Words | Coordinates
+    components: Floats
+    """(width, c): the leading singular vectors, for models that cannot take the whole block."""
+
+    @classmethod
+    def fit(cls, values: pd.Series) -> "Block":
+        reading = fit_reading(values)
+        sample = reading.matrix(values.iloc[:: len(values) // _ROWS_FOR_COMPONENTS + 1])
+        block = cls(str(values.name), reading, np.zeros((sample.shape[1], 1)))
+        if not abs(sample).sum():
+            return block
+        _, sizes, axes = randomized_svd(sample, min(_COMPONENTS, *sample.shape), random_state=0)
+        # The first component gets a mean square of 1, like a standardised number.
+        return replace(block, components=axes.T * np.sqrt(sample.shape[0]) / sizes[0])
+
+    @property
+    def typical(self) -> str | list[float]:
+        if isinstance(self.reading, Words):
+            return "some words"
+        return [float(f"{centre:.3g}") for centre in self.reading.centres]
