@@ -6,14 +6,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 import fairsieve
 from benchmarks.harness import peak_gigabytes, publish, seconds, verdict
-from benchmarks.learners import load
+from benchmarks.real import load
 
 GROUPS = ["sex", "race", "age"]
 
 
 def main() -> None:
     X, y = load("Adult")
-    X = X.astype(dict.fromkeys(X.select_dtypes("str"), "category"))
     models = (
         fairsieve.MultiGroupClassifier(groups=GROUPS),
         HistGradientBoostingClassifier(random_state=0),
@@ -32,7 +31,7 @@ def main() -> None:
     kinds = ("MultiGroup", "Prepend", "MultiGroupTree", "SleepingExperts", "GroupVote")
     with peak_gigabytes() as peak:
         kept = [
-            getattr(fairsieve, f"{kind}Classifier")("mixed", GROUPS).fit(X, y) for kind in kinds
+            getattr(fairsieve, f"{kind}Classifier")("stack", GROUPS).fit(X, y) for kind in kinds
         ]
     rows.append(
         [

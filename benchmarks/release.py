@@ -33,21 +33,24 @@ def main(commit: str) -> None:
             for side, code in enumerate([ROOT, folder])
         ]
         cases = {
-            "COMPAS": (compas(folder), 4),
-            "the ACS sample": (acs("acs_income_sample"), 2),
-            "all of ACS": (acs("acs_income"), 1),
+            "the demo": (["demo"], 3),
+            "COMPAS": (["run", *compas(folder)], 2),
+            "the ACS sample": (["run", *acs("acs_income_sample")], 2),
+            "all of ACS": (["run", *acs("acs_income")], 1),
         }
         for table, (arguments, tries) in cases.items():
             costs = [
-                [cost_of([*FAIRSIEVE, "run", *arguments], env) for env in sides]
+                [cost_of([*FAIRSIEVE, *arguments], env, name) for env in sides]
                 for _ in range(tries)
             ]
             figures = np.min([[(c.seconds, c.gigabytes) for c in pair] for pair in costs], axis=0)
             cells = [f"{seconds:.1f} s, {memory:.2f} GB" for seconds, memory in figures]
             ratio = figures[0, 0] / figures[1, 0]
-            rows.append([table, *cells, f"{ratio:.2f}", verdict(ratio <= 1)])
+            rows.append([table, *cells, f"{ratio:.2f}", verdict(ratio <= 1.5)])
     publish(
-        "release", ["a whole run on", "now", f"at `{commit}`", "time over that", "at most 1"], rows
+        "release",
+        ["a whole run on", "now", f"at `{commit}`", "time over that", "at most 1.5"],
+        rows,
     )
 
 

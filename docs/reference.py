@@ -12,6 +12,7 @@ from typer.main import get_command
 import fairsieve
 from fairsieve.cli import app
 from fairsieve.config import Config, Expectation, Gates, Schedule, SourceFile
+from fairsieve.config.settings import Estimator
 from fairsieve.screening.auto import constants as auto_constants
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -24,7 +25,9 @@ def keys(model: type[BaseModel]) -> str:
         shown = ", ".join(default) if isinstance(default, tuple) else default
         is_plain = isinstance(shown, str | int | float) and shown != ""
         cell = "required" if field.is_required() else f"`{shown}`" if is_plain else ""
-        lines.append(f"| `{name}` | {cell} | {' '.join(field.description.split())} |")
+        lines.append(
+            f"| `{field.alias or name}` | {cell} | {' '.join(field.description.split())} |"
+        )
     return "\n".join(lines)
 
 
@@ -71,6 +74,8 @@ def render() -> str:
         keys(SourceFile),
         "## An expectation",
         keys(Expectation),
+        "## `estimator`",
+        keys(Estimator),
         "## `schedule`",
         keys(Schedule),
         "## `gates`",

@@ -89,7 +89,7 @@ class PrependClassifier(GroupClassifier, _Prepend):
 
     Parameters
     ----------
-    estimator : estimator or {"linear", "trees", "mixed"}, optional
+    estimator : estimator or {"stack", "linear", "trees", "mixed"}, optional
         What the pool is made of; linear by default. A bare estimator receives numbers, and a
         `Pipeline` receives the frame as it is.
     groups : list, optional
@@ -97,6 +97,8 @@ class PrependClassifier(GroupClassifier, _Prepend):
     pool : list or dict of fitted models, optional
         Models to combine, in place of fitting any. They receive X as it is, and must not have
         been fitted on these rows.
+    text : list, optional
+        Columns of free text. Columns that hold a vector in each row need no naming.
     slack : float, "auto" or "theory", default "auto"
         How much better a model must be to take over a group. "auto" cross-validates it.
     loss : {"log", "brier", "error"}, default "log"
