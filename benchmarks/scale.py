@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import FAIRSIEVE, cost_of, data_path, deal, publish, timed, verdict
-from benchmarks.learners import CODED
+from benchmarks.real import TABLES
 from benchmarks.runs import Run, acs, run
 from fairsieve import screen_sources
 from fairsieve.screening.verdicts import MAX_PAIRWISE_SOURCES
@@ -87,11 +87,10 @@ def _streaming(model: Path, folder: Path) -> list:
 
 def _screening_seconds(method: str, count: int) -> float:
     """A tenth of the sources have their labels flipped."""
-    table = pd.read_csv(
-        data_path("real/acs_income.csv.gz"), dtype=dict.fromkeys(CODED["ACS sample"], "category")
-    )
+    codes = TABLES["ACS"].codes.split("|")
+    table = pd.read_csv(data_path("real/acs_income.csv.gz"), dtype=dict.fromkeys(codes, "category"))
     table = table.drop(columns="STATE").sample(count * _SOURCE_ROWS, random_state=0)
-    for name in CODED["ACS sample"]:
+    for name in codes:
         table[name] = table[name].cat.rename_categories("code {}".format)
     sources = deal(table, count, seed=0)
     bad = list(sources)[::10]
