@@ -50,7 +50,10 @@ def test_a_saved_model_is_plain_data_and_scores_exactly_the_same(kind, tmp_path)
     assert loaded.rules() == model.rules()
     assert {file.suffix for file in folder.iterdir()} <= {".json", ".npy", ".txt"}
     for file in folder.iterdir():
-        assert not re.search(rb"fairsieve|sklearn|pickle|__", file.read_bytes())
+        if file.suffix == ".npy":
+            assert np.load(file, allow_pickle=False).dtype.kind in "biuf"
+        else:
+            assert not re.search("fairsieve|sklearn|pickle|__", file.read_text())
 
 
 @pytest.mark.parametrize("file", ["trees-0.txt", "fairsieve.json"])
