@@ -70,6 +70,7 @@ def test_it_learns_and_is_saved_without_pickle(
         ("sklearn.utils._testing.check_output", {}, "has no class"),
         ("sklearn.base.defaultdict", {}, "has no class"),
         ("sklearn.nowhere.Model", {}, "has no class"),
+        ("sklearn.semi_supervised.SelfTrainingClassifier", {}, "from plain params"),
         ("lightgbm.LGBMClasifier", {}, "LGBMClassifier"),
         ("lightgbm.Booster", {"model_file": "x"}, "is no estimator"),
         ("sklearn.preprocessing.StandardScaler", {}, "is no estimator"),

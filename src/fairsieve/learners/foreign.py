@@ -100,10 +100,9 @@ def build_estimator(path: str, params: Mapping[str, Any], target: Target) -> For
     if package == "catboost" and not _CATBOOST_LOGGING & settings.keys():
         settings["verbose"] = False
     try:
-        estimator = kind(**settings)
-    except TypeError as error:
+        _require_task(estimator := kind(**settings), path, target)
+    except (TypeError, AttributeError) as error:  # It wraps another estimator.
         raise InputError(f"estimator: {path} cannot be made from plain params: {error}") from None
-    _require_task(estimator, path, target)
     return Foreign(estimator)
 
 
