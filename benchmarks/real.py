@@ -41,9 +41,9 @@ DESIGNED_ON = {
         codes="COW|MAR|OCCP|POBP|RELP|RAC1P",
     ),
     "CPS earnings": Table("cps_earnings.csv.gz", "earnings", ("gender", "age", "region")),
+    "Adult": Table("adult.csv.gz", "income", ("sex", "race", "age"), ("fnlwgt",)),
 }
 HELD_BACK = {
-    "Adult": Table("adult.csv.gz", "income", ("sex", "race", "age"), ("fnlwgt",)),
     "stroke": Table("stroke_trial.csv.gz", "dead_or_dependent_6m", ("SEX", "AGE"), ("HOSPNUM",)),
     "heart": Table("heart", "num", ("sex", "age"), codes="^(cp|restecg|slope|thal)$"),
     "Dutch census": Table(

@@ -81,6 +81,18 @@ def with_own_rule(rows, seed):
     return X, random.random(rows) < expit(odds), is_odd
 
 
+def test_an_amount_that_is_really_a_code_is_used_as_well_as_if_it_were_declared_one():
+    random = np.random.default_rng(0)
+    fees, effects = random.gamma(2, 500, 150).round(2), random.normal(size=150)
+    kinds = random.integers(150, size=9000)
+    X, y = pd.DataFrame({"fee": fees[kinds]}), random.random(9000) < expit(effects[kinds])
+    as_number, as_code = (
+        log_loss(y[3000:], MultiGroupClassifier().fit(x[:3000], y[:3000]).predict_proba(x[3000:]))
+        for x in (X, X.astype(str))
+    )
+    assert as_number < as_code + 0.002
+
+
 def test_a_correction_wins_its_group_and_leaves_the_others_alone():
     (X, y, _), (new, truth, is_odd) = with_own_rule(6000, 0), with_own_rule(20_000, 1)
     alone, corrected = (MultiGroupClassifier(groups=g).fit(X, y) for g in (None, ["team"]))

@@ -17,6 +17,9 @@ from fairsieve.table.encoding import Encoder, NumberFeature
 
 _KNOTS = (3, 6, 16)
 """Each number gets coarse and fine curves, so that detail can be shrunk on its own."""
+_MAX_EXACT_VALUES, _ROWS_FOR_A_VALUE = 256, 10
+"""An amount that takes few values, such as a fee or a dose, may be a code as well as a quantity. So
+it also gets a knot at each value."""
 _USUAL_PENALTY = 30.0
 _PRIOR_COEFFICIENTS = 1.0
 """The usual penalty counts as much as this many well-measured coefficients."""
@@ -51,7 +54,8 @@ def fit_curves(encoder: Encoder, codes: Floats) -> tuple[Curve, ...]:
             continue
         # Most amounts may be zero, and knots among the repeated values would be wasted.
         spread = np.r_[distinct, values[:: len(values) // len(distinct)]]
-        for count in _KNOTS:
+        repeats = len(distinct) <= min(_MAX_EXACT_VALUES, len(values) / _ROWS_FOR_A_VALUE)
+        for count in (*_KNOTS, _MAX_EXACT_VALUES) if repeats else _KNOTS:
             shares = np.linspace(0.005, 0.995, count)
             knots = distinct if len(distinct) <= count else np.unique(np.quantile(spread, shares))
             curves.append(Curve(column, tuple(knots.tolist())))
