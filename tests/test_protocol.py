@@ -1,5 +1,6 @@
 import pandas as pd
 
+from benchmarks.auto_filter import states_run
 from benchmarks.flea_table import PUBLISHED, play
 from benchmarks.protocol import worst_case
 
@@ -12,3 +13,8 @@ def test_a_slice_of_the_published_table(real_data):
     assert abs(ours.loc["FLEA", "accuracy"] - PUBLISHED["FLEA"][1][0]) < 1.5
     assert abs(ours.loc["FLEA", "fairness"] - PUBLISHED["FLEA"][1][1]) < 4
     assert ours.loc["naive", "fairness"] < ours.loc["FLEA", "fairness"] - 5
+
+
+def test_states_that_differ_in_a_slice_as_many_do_are_kept_beside_attacked_ones(real_data):
+    auto, _ = states_run(5, "OP", seed=4)
+    assert (auto["admitted"], auto["kept"]) == (0, 1)

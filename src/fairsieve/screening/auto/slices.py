@@ -32,6 +32,7 @@ from fairsieve.screening.auto.slice_search import Conjunction, polished, propose
 from fairsieve.screening.verdicts import MIN_VOTERS
 
 _ALWAYS_HEARD = 16
+_FEW = 5
 _MAX_SLICES = 4
 _SHARPENING_ROUNDS = 2
 
@@ -145,7 +146,10 @@ class SliceTests:
         over its noise, and the noise in the level that the accused have outside the slice."""
         (score, information), peers = departure.sums(self.rows, inside), self.core & ~accused
         deviations = score / (information + 1) - score[peers].sum() / (information[peers].sum() + 1)
-        excess = (deviations**2 - 1 / (information + 1e-9)) / MEDIAN_OF_CHI_SQUARED
+        # The median of d² is m (τ² + noise). That of k sources is itself uncertain, so about one
+        # standard error more of the noise is taken off, which falls as 1 / √k.
+        caution = (1 / MEDIAN_OF_CHI_SQUARED - 1) * min(np.sqrt(_FEW / self.core.sum()), 1)
+        excess = deviations**2 / MEDIAN_OF_CHI_SQUARED - (1 + caution) / (information + 1e-9)
         _, precisions = departure.consensus.levels_outside(self.rows, inside)
         between = max(np.median(excess[self.core]), 0)
         return float(between + abs(departure.level) / precisions[accused].sum())
