@@ -33,6 +33,7 @@ from fairsieve.screening.verdicts import MIN_VOTERS
 
 _ALWAYS_HEARD = 16
 _FEW = 5
+"""Up to this many sources, a median's standard error is about as large as the noise itself."""
 _MAX_SLICES = 4
 _SHARPENING_ROUNDS = 2
 
