@@ -1,21 +1,25 @@
 """A run's stages one after the other, with no server, for benchmarks that need many runs."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from fairsieve.config import Config, load_config
 from fairsieve.learners.crossfit import fit_pool
-from fairsieve.learners.guard import fit_bag
+from fairsieve.learners.stack.all_rows import boost_here
 from fairsieve.results import Result
 from fairsieve.steps.admit import admit
 from fairsieve.steps.agree import Agreement, read_and_agree
+from fairsieve.steps.all_rows import has_more_to_learn, learn_from_all_rows
+from fairsieve.steps.bags import learn_bag
 from fairsieve.steps.comparison import Candidate
 from fairsieve.steps.evaluate import Trained, train_and_evaluate
 from fairsieve.steps.prepare import prepare
 from fairsieve.steps.screen import TrustedRows, screen_admitted
 from fairsieve.steps.select import select
 from fairsieve.steps.split import Split, split_rows
-from fairsieve.steps.strata import add_strata
+from fairsieve.steps.strata import find_strata, with_strata
 from fairsieve.steps.train import ScoredPool, score_pool
+from fairsieve.storage.cache import Cache
 from fairsieve.threads import one_native_thread
 
 
@@ -41,22 +45,20 @@ class FittedPool:
     def of(cls, **settings: object) -> "FittedPool":
         config = load_config(None, settings)
         with one_native_thread():
-            agreed = read_and_agree(config)
+            agreed = read_and_agree(config, Cache())
             agreement = agreed.agreement
-            admitted = [admit(each, agreement, config) for each in agreed.sources]
+            admitted = [admit(each, config, Cache()) for each in agreed.sources]
             trusted = screen_admitted(admitted, agreement, config)
             split = split_rows(trusted, agreement, config)
             rows = prepare(split, trusted, agreement, config)
             pool = fit_pool(rows.training, config.base)
-            rows = add_strata(rows, pool, config)
+            rows = with_strata(rows, find_strata(pool, config))
             pool = fit_pool(rows.training, config.base, earlier=pool)
-            return cls(
-                settings,
-                agreement,
-                trusted,
-                split,
-                score_pool(rows, pool, config, list(map(fit_bag, rows.bags))),
-            )
+            if has_more_to_learn(rows, pool.pool):
+                boost = partial(boost_here, threads=1)
+                pool = learn_from_all_rows(split.training, agreement.roles, rows, pool, boost)
+            bags = [learn_bag(each, split.table, agreement.roles, config) for each in rows.bags]
+            return cls(settings, agreement, trusted, split, score_pool(rows, pool, config, bags))
 
     def run(self, **more: object) -> Run:
         config = load_config(None, self.settings | more)

@@ -29,9 +29,10 @@ from benchmarks.runs import acs, run
 from fairsieve import group_report, screen_sources, simulate_attack
 from fairsieve.environment import disable_telemetry
 from fairsieve.learners.hedge import hedge
+from fairsieve.screening.drawn import Drawn
 from fairsieve.screening.encoded import EncodedSources
 from fairsieve.screening.pairwise import distance_tables
-from fairsieve.table.rows import RowTable
+from fairsieve.table.partitions import RowTable
 
 _ESTIMATES = ("discrepancy", "disparity")
 _RATES = {
@@ -66,7 +67,7 @@ def flea_on_adult() -> list[list]:
         sources[name] = simulate_attack(sources[name], attack, "target", "protected")
     tables, ours = timed(
         lambda: distance_tables(
-            EncodedSources.gather(RowTable.of_frames(sources, ROLES, 0), ROLES), "flea"
+            EncodedSources.of(Drawn.of(RowTable.of_frames(sources, ROLES, 0)), ROLES), "flea"
         ),
         5,
     )

@@ -1,54 +1,139 @@
-"""The parallel tasks on Dask: a local cluster, or an existing one that shares the home."""
+"""The work on Dask: a local cluster, or an existing one whose workers reach the storage."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
-from distributed import KilledWorker
+from distributed import Client, Future, KilledWorker
 from prefect import Task
 from prefect_dask.task_runners import DaskTaskRunner
 
 import fairsieve
 from fairsieve.environment import cores, workspace
 from fairsieve.errors import ServiceError, listing, without_credentials
+from fairsieve.flows.cluster_boosting import boost_on_cluster
 from fairsieve.flows.runners import Runner
+from fairsieve.learners.boosting import BoostedTrees
+from fairsieve.learners.stack.all_rows import Course, boost_here
 from fairsieve.progress import report_progress
-from fairsieve.tasks.parcels import on_parcels, pack, unpack
+from fairsieve.storage.blobs import Blob
+from fairsieve.tasks.parcels import Parcel, on_parcels
+from fairsieve.tasks.pipeline import as_task
+from fairsieve.workers import Workers, using_workers
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 120
+"""How long a run waits for a cluster that has no workers."""
+_LOOK_SECONDS = 2
+_TASKS_FOR_A_THREAD = 8
+_OWN_TASKS = 64
+"""Up to this many sources, or members of the pool, each get a Prefect task of their own."""
 
 
+@dataclass
+class DaskWorkers(Workers):
+    client: Client
+    address: str
+    folder: str
+
+    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        if not items:
+            return []
+        with self.naming_faults():
+            run = partial(on_parcels, Parcel.of(work, self.folder), folder=self.folder)
+            futures = self.client.map(run, self.lots(items), key="map over rows", pure=False)
+            return list(chain.from_iterable(self.awaited(each).result().open() for each in futures))
+
+    def run(self, work: Callable[[], Any]) -> Any:
+        return self.map(lambda _: work(), [None])[0]
+
+    def lots(self, items: Sequence[Any], fewest: int = 1) -> list[Parcel]:
+        """Thousands of small items would cost more to schedule than to do."""
+        tasks = max(_TASKS_FOR_A_THREAD * sum(self.client.nthreads().values()), fewest)
+        size = math.ceil(len(items) / tasks)
+        return [Parcel.of(items[n : n + size], self.folder) for n in range(0, len(items), size)]
+
+    def awaited(self, future: Future[Any]) -> Future[Any]:
+        """Dask itself would wait for ever for a worker."""
+        manned = time.monotonic()
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(timeout=_LOOK_SECONDS)
+            if future.done() or self.client.nthreads():
+                manned = time.monotonic()
+            elif time.monotonic() - manned > _WORKER_SECONDS:
+                raise ServiceError(
+                    f"Dask at {self.address} has had no workers for {_WORKER_SECONDS} seconds. "
+                    "They may have run out of memory. Start some, and run again."
+                )
+        return future
+
+    @contextmanager
+    def naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (KilledWorker, MemoryError):
+            raise ServiceError(
+                "Dask workers keep dying in one task, most likely for lack of memory. Give them "
+                "more, or lower `sample_rows`."
+            ) from None
+        except Exception as error:
+            if self.client.status == "running" and self._answers():
+                raise
+            raise ServiceError(
+                f"The Dask scheduler at {self.address} went away. Start it, and run again."
+            ) from error
+
+    def _answers(self) -> bool:
+        with suppress(OSError):
+            return self.client.nthreads() is not None
+        return False
+
+
+@dataclass
 class DaskRunner(Runner):
-    def __init__(self, dask: DaskTaskRunner) -> None:
-        self.dask = dask
+    dask: DaskTaskRunner
+    workers: DaskWorkers
+    address: str | None
+    """Of an existing cluster."""
+
+    def delegate(self, stage: str, task: Task[..., Any], first: Any, *others: Any) -> Any:
+        report_progress(stage)
+        (result,) = self._results(task, [first], others)
+        return result
+
+    def boost(self, course: Course) -> BoostedTrees:
+        """LightGBM's workers listen on every interface, so a local cluster does without them. One
+        worker trains there, on all cores."""
+        if not self.address:
+            trees: BoostedTrees = self.workers.run(partial(boost_here, course, cores()))
+            return trees
+        with self.workers.naming_faults():
+            return boost_on_cluster(self.workers.client, self.address, course, self.workers.folder)
 
     def _results(
-        self, task: Task[..., Any], items: Iterable[Any], shared: Sequence[Any]
+        self, task: Task[..., Any], items: Sequence[Any], shared: Sequence[Any]
     ) -> Iterator[Any]:
-        # The parcels outlast the stage, since a dead worker's tasks are run again.
-        with workspace() as folder:
-            remote, common = (
-                on_parcels(task.name),
-                {"step": task.fn, "shared": pack(shared, folder)},
-            )
-            futures = [
-                self.dask.submit(remote, common | {"item": pack(item, folder)}) for item in items
-            ]
-            try:
-                for future in futures:
-                    yield unpack(future.result())
-            except KilledWorker:
-                raise ServiceError(
-                    f"Dask workers keep dying in the task {task.name!r}. Give them more memory."
-                ) from None
+        step, folder, remote = task.fn, self.workers.folder, as_task(task.name, on_parcels)
+        common = {"work": Parcel.of(lambda item: step(item, *shared), folder), "folder": folder}
+        with self.workers.naming_faults():
+            lots = self.workers.lots(items, fewest=_OWN_TASKS)
+            futures = [self.dask.submit(remote, common | {"items": each}) for each in lots]
+            for future in futures:
+                self.workers.awaited(future.wrapped_future).result()
+                yield from future.result().open()
 
 
 @contextmanager
-def dask_runner(address: str | None) -> Iterator[Runner]:
+def dask_runner(address: str | None, folder: str) -> Iterator[Runner]:
+    """`folder` is the run's own, in storage."""
     report_progress("Connecting to Dask" if address else "Starting Dask")
-    with workspace() as folder:
+    with workspace() as scratch:
         local = {
             "host": "127.0.0.1",
             "dashboard_address": "127.0.0.1:0",
@@ -56,29 +141,40 @@ def dask_runner(address: str | None) -> Iterator[Runner]:
             "n_workers": cores(),
             "threads_per_worker": 1,
             "memory_limit": None,
-            "local_directory": str(folder),
+            "local_directory": str(scratch),
         }
         where: dict[str, Any] = {"address": address} if address else {"cluster_kwargs": local}
+        name = without_credentials(address or "127.0.0.1")
         with DaskTaskRunner(**where, client_kwargs={"timeout": _CONNECT_SECONDS}) as dask:
-            _require_ready(dask, folder, without_credentials(address or "127.0.0.1"))
-            yield DaskRunner(dask)
+            workers = DaskWorkers(_ready_client(dask, name, folder), name, folder)
+            try:
+                with using_workers(workers):
+                    yield DaskRunner(dask, workers, address)
+            except BaseException:
+                workers.client.close()  # Or leaving would wait for the tasks that remain.
+                raise
 
 
-def _require_ready(dask: DaskTaskRunner, folder: Path, address: str) -> None:
-    def fault(folder: str = str(folder), version: str = fairsieve.__version__) -> str:
+def _ready_client(dask: DaskTaskRunner, address: str, folder: str) -> Client:
+    def fault(
+        probe: str = Blob.write(folder, b"", ".probe").address, version: str = fairsieve.__version__
+    ) -> str:
         """Runs on each worker, which may lack fairsieve, so it travels as a closure."""
         import importlib.metadata
-        import pathlib
 
         found = [each.version for each in importlib.metadata.distributions(name="fairsieve")]
         if version not in found:
             return f"lack fairsieve {version}. Install it there"
-        if not pathlib.Path(folder).is_dir():
-            return f"cannot see {folder}. Put FAIRSIEVE_HOME on a disk that they share"
-        return ""
+        import fsspec
+
+        try:
+            with fsspec.open(probe):
+                return ""
+        except Exception:  # Each storage library raises errors of its own.
+            return f"cannot read {probe}. Set `storage` to a place that they can reach"
 
     try:
-        client = dask.client
+        client: Client = dask.client
     except (OSError, ValueError) as error:
         raise ServiceError(f"Cannot reach Dask at {address} ({error}).") from None
     try:
@@ -87,3 +183,4 @@ def _require_ready(dask: DaskTaskRunner, folder: Path, address: str) -> None:
         raise ServiceError(f"Dask at {address} has no workers. Start some.") from None
     if faults := {worker: found for worker, found in client.run(fault).items() if found}:
         raise ServiceError(f"The Dask workers {listing(faults, 3)} {min(faults.values())}.")
+    return client

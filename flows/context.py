@@ -10,6 +10,7 @@ from prefect import runtime
 
 from fairsieve.config import Config, Pipeline
 from fairsieve.config.usage import unused_settings
+from fairsieve.errors import counted
 from fairsieve.flows.runners import Runner
 from fairsieve.results import Result
 from fairsieve.steps import history
@@ -17,21 +18,34 @@ from fairsieve.steps.admit import Admitted
 from fairsieve.steps.agree import Agreed, Agreement
 from fairsieve.steps.ingest import find_files
 from fairsieve.steps.publish import RunOutput
+from fairsieve.storage.cache import Cache
 from fairsieve.tasks import pipeline as tasks
 from fairsieve.tracking.runs import TrackedRun
 
-_ALREADY_READ: ContextVar[Agreed | None] = ContextVar("already_read", default=None)
+
+@dataclass(frozen=True)
+class Handover:
+    """What a command gives its flow directly, since parameters are small and plain."""
+
+    config: Config
+    agreed: Agreed | None
+    """The sources, if it has read them, to refuse bad input before it started any server."""
+
+
+_HANDOVER: ContextVar[Handover | None] = ContextVar("handover", default=None)
 
 
 @contextmanager
-def already_read(agreed: Agreed) -> Iterator[None]:
-    """Hand the flow sources that a command has read, to refuse bad input before it started any
-    server. A flow's parameters cannot carry them."""
-    token = _ALREADY_READ.set(agreed)
+def handing_over(handover: Handover) -> Iterator[None]:
+    token = _HANDOVER.set(handover)
     try:
         yield
     finally:
-        _ALREADY_READ.reset(token)
+        _HANDOVER.reset(token)
+
+
+def handed_over() -> Handover | None:
+    return _HANDOVER.get()
 
 
 class Unchanged(Exception):
@@ -43,6 +57,7 @@ class RunContext:
     command: Pipeline
     config: Config
     runner: Runner
+    cache: Cache
     tracked: TrackedRun
     folder: Path
     previous: Result | None
@@ -51,9 +66,9 @@ class RunContext:
 
     def read_sources(self) -> Agreed:
         """Read every file, and bring them all into the schema that most sources have."""
-        if not (agreed := _ALREADY_READ.get()):
-            runner, config = self.runner, self.config
-            read = runner.fan_out("Reading files", tasks.ingest_source, find_files(config), config)
+        if not (handover := handed_over()) or not (agreed := handover.agreed):
+            runner, config, files = self.runner, self.config, find_files(self.config)
+            read = runner.fan_out("Reading files", tasks.ingest_source, files, config, self.cache)
             sources = [source for each in read for source in each]
             agreed = runner.call("Agreeing on the schema", tasks.agree_on_schema, sources, config)
         self.inputs_sha256 = history.inputs_sha256(agreed, self.config)
@@ -64,10 +79,9 @@ class RunContext:
 
     def validate(self, agreed: Agreed) -> tuple[list[Admitted], Agreement]:
         """Quarantine the broken sources, and admit the others' rows to the table."""
-        shared = agreed.agreement, self.config
-        admitted = self.runner.fan_out(
-            "Validating sources", tasks.validate_source, agreed.sources, *shared
-        )
+        rows = sum(file.rows for each in agreed.sources for file in each.source.files)
+        stage, shared = f"Validating {counted(rows, 'row')}", (self.config, self.cache)
+        admitted = self.runner.fan_out(stage, tasks.validate_source, agreed.sources, *shared)
         return admitted, agreed.agreement
 
     def publish(self, output: RunOutput) -> Result:

@@ -7,6 +7,8 @@ from prefect import Task
 from prefect.utilities.annotations import quote
 
 from fairsieve.environment import cores
+from fairsieve.learners.boosting import BoostedTrees
+from fairsieve.learners.stack.all_rows import Course, boost_here
 from fairsieve.progress import report_progress
 from fairsieve.threads import allowing_threads
 
@@ -17,6 +19,13 @@ class Runner:
     def call(self, stage: str, task: Task[..., _Value], *arguments: Any) -> _Value:
         report_progress(stage)
         return self._alone(task, *arguments)
+
+    def delegate(self, stage: str, task: Task[..., _Value], first: Any, *others: Any) -> _Value:
+        """For long work on a sample, which a cluster takes off the flow's process."""
+        return self.call(stage, task, first, *others)
+
+    def boost(self, course: Course) -> BoostedTrees:
+        return boost_here(course, cores())
 
     def _alone(self, task: Task[..., _Value], *arguments: Any) -> _Value:
         """Nothing else runs meanwhile, so the task may use every core."""

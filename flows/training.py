@@ -2,20 +2,24 @@
 
 from functools import partial
 
+from fairsieve.errors import counted
 from fairsieve.flows.context import RunContext
 from fairsieve.flows.wiring import pipeline_flow
 from fairsieve.learners.crossfit import fit_pool
 from fairsieve.results import Result
+from fairsieve.steps.all_rows import has_more_to_learn
 from fairsieve.steps.comparison import Candidate
 from fairsieve.steps.publish import RunOutput
 from fairsieve.steps.select import select
+from fairsieve.steps.strata import with_strata
 from fairsieve.tasks import pipeline as tasks
 
 
 @pipeline_flow("run")
 def run_flow(run: RunContext) -> Result:
     """Validate and screen the sources, train the learners, and publish the results."""
-    call, fan_out, config = run.runner.call, run.runner.fan_out, run.config
+    runner, config = run.runner, run.config
+    call, fan_out = runner.call, runner.fan_out
 
     sources, agreement = run.validate(run.read_sources())
     trusted = call("Screening sources", tasks.screen_sources, sources, agreement, config)
@@ -25,15 +29,24 @@ def run_flow(run: RunContext) -> Result:
     split = call("Splitting the rows", tasks.split_rows, trusted, agreement, config)
     rows = call("Finding groups", tasks.prepare_rows, split, trusted, agreement, config)
 
-    base = config.pool_base(rows.training.target)
+    base, roles = config.pool_base(rows.training.target), agreement.roles
     fit = partial(fan_out, "Fitting the pool", tasks.fit_member)
     pool = fit_pool(rows.training, base, fit)
-    rows = call("Searching for hidden strata", tasks.find_strata, rows, pool, config)
+    strata = runner.delegate("Searching for hidden strata", tasks.find_strata, pool, config)
+    rows = with_strata(rows, strata)
     fit = partial(fan_out, "Fitting models for them", tasks.fit_member)
     pool = fit_pool(rows.training, base, fit, earlier=pool)
+    if has_more_to_learn(rows, pool.pool):
+        stage = f"Growing the trees on {counted(split.record.train, 'row')}"
+        pool = call(
+            stage, tasks.learn_from_all_rows, split.training, roles, rows, pool, runner.boost
+        )
 
-    bags = fan_out("Fitting the guard's bags", tasks.fit_bag, rows.bags) if rows.bags else []
-    scored = call("Scoring the pool", tasks.score_pool, rows, pool, config, bags)
+    shared = split.table, roles, config
+    bags = (
+        fan_out("Fitting the guard's bags", tasks.fit_bag, rows.bags, *shared) if rows.bags else []
+    )
+    scored = runner.delegate("Scoring the pool", tasks.score_pool, rows, pool, config, bags)
     names = list(dict.fromkeys(config.learners))
     learners = fan_out("Training learners", tasks.train_learner, names, scored, config)
     result = select(trusted.result, scored, learners, config)

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from fairsieve.config import Config, Pipeline, load_config
 from fairsieve.environment import cores
 from fairsieve.errors import InputError
-from fairsieve.flows.context import RunContext, Unchanged
+from fairsieve.flows.context import RunContext, Unchanged, handed_over
 from fairsieve.flows.events import announce
 from fairsieve.flows.runners import Runner
 from fairsieve.flows.served import end_with_the_serving_process
@@ -60,7 +60,8 @@ def pipeline_flow(command: Pipeline) -> Callable[[Work], Flow[..., Any]]:
             }
             given = (settings or {}) | {k: value for k, value in named.items() if value is not None}
             path = Path(config).absolute() if config else None
-            loaded = load_config(path, given, path and path.parent)
+            handover = handed_over()
+            loaded = handover.config if handover else load_config(path, given, path and path.parent)
             perform = partial(_perform, command, work, loaded)
             return _as_deployment(perform, loaded) if runtime.deployment.id else perform(loaded.out)
 
@@ -97,8 +98,8 @@ def _perform(command: Pipeline, work: Work, config: Config, out: str | None) -> 
             previous = run.previous_result(command)
         except InputError as error:
             notes.append(f"This run is not compared with the last one: {error}")
-        with _runner(config) as runner:
-            context = RunContext(command, config, runner, run, folder, previous, notes)
+        with config.open_store() as store, _runner(config, store.folder) as runner:
+            context = RunContext(command, config, runner, store.cache, run, folder, previous, notes)
             try:
                 result = work(context)
             except Unchanged as unchanged:
@@ -107,9 +108,9 @@ def _perform(command: Pipeline, work: Work, config: Config, out: str | None) -> 
     return result
 
 
-def _runner(config: Config) -> AbstractContextManager[Runner]:
+def _runner(config: Config, folder: str) -> AbstractContextManager[Runner]:
     if config.runner == "threads":
         return nullcontext(Runner())
     from fairsieve.flows.cluster import dask_runner
 
-    return dask_runner(config.dask_address)
+    return dask_runner(config.dask_address, folder)

@@ -1,30 +1,46 @@
-"""Tasks whose arguments and results travel as files. Large frames would choke a Dask scheduler."""
+"""Work and results on their way to and from Dask's workers.
 
-from collections.abc import Callable
-from pathlib import Path
+What is large travels through storage, since it would choke the scheduler. Its hash travels with
+the task, so nothing that someone else has put in storage is ever unpickled.
+"""
+
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
-from uuid import uuid4
 
-import joblib
-from prefect import Task
+import cloudpickle
 
-from fairsieve.tasks.pipeline import as_task
+from fairsieve.storage.blobs import Blob
+from fairsieve.threads import one_native_thread
 
-
-def pack(value: Any, folder: Path) -> Path:
-    # A task may run twice, after a worker's death, so no name is ever used again.
-    joblib.dump(value, path := folder / uuid4().hex)
-    return path
+_LARGE_BYTES = 200_000
 
 
-def unpack(path: Path) -> Any:
-    return joblib.load(path)
+@dataclass(frozen=True)
+class Parcel:
+    content: bytes | Blob
+
+    @classmethod
+    def of(cls, value: Any, folder: str) -> "Parcel":
+        content = cloudpickle.dumps(value)
+        is_large = len(content) > _LARGE_BYTES
+        return cls(Blob.write(folder, content, ".pickle") if is_large else content)
+
+    def open(self) -> Any:
+        return pickle.loads(self.content.read() if isinstance(self.content, Blob) else self.content)
 
 
-def _on_parcels(step: Callable[..., Any], item: Path, shared: Path) -> Path:
-    # What all tasks share is mapped, so the workers of one machine hold a single copy.
-    return pack(step(unpack(item), *joblib.load(shared, mmap_mode="c")), item.parent)
+@lru_cache(maxsize=1)
+def _opened_once(parcel: Parcel) -> Callable[[Any], Any]:
+    """A stage's tasks share their work, which may hold all the rows of a sample."""
+    work: Callable[[Any], Any] = parcel.open()
+    return work
 
 
-def on_parcels(name: str) -> Task[..., Path]:
-    return as_task(name, _on_parcels)
+def on_parcels(work: Parcel, items: Parcel, folder: str) -> Parcel:
+    """What a worker runs: the work on each of the items."""
+    given: Sequence[Any] = items.open()
+    with one_native_thread():
+        return Parcel.of(list(map(_opened_once(work), given)), folder)

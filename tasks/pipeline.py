@@ -8,10 +8,12 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 
-from fairsieve.learners import crossfit, guard
+from fairsieve.learners import crossfit
 from fairsieve.steps import (
     admit,
     agree,
+    all_rows,
+    bags,
     evaluate,
     ingest,
     prepare,
@@ -57,8 +59,9 @@ screen_sources = as_task("screen", screen.screen_admitted)
 split_rows = as_task("split", split.split_rows)
 prepare_rows = as_task("find groups", prepare.prepare)
 fit_member = as_task("fit a pool member", crossfit.fit_member)
-fit_bag = as_task("fit a bag of sources", guard.fit_bag)
-find_strata = as_task("find hidden strata", strata.add_strata)
+fit_bag = as_task("fit a bag of sources", bags.learn_bag)
+find_strata = as_task("find hidden strata", strata.find_strata)
+learn_from_all_rows = as_task("grow the trees on all rows", all_rows.learn_from_all_rows)
 score_pool = as_task("score the pool", train.score_pool)
 train_learner = as_task("train a learner", evaluate.train_and_evaluate)
 run_trial = as_task("attack and defend", stress.run_trial)

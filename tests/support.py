@@ -19,9 +19,9 @@ from mlflow import MlflowClient
 from scipy.special import expit
 
 from fairsieve.config import load_config
-from fairsieve.steps.screen import screen_files
+from fairsieve.steps import screen
+from fairsieve.table.partitions import partition_of
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import partitions_of
 from fairsieve.tracking.store import connect
 
 ROOT = Path(__file__).parent.parent
@@ -112,6 +112,11 @@ def configured(folder, **settings):
     return load_config(None, defaults | settings)
 
 
+def screen_files(config):
+    with config.open_store() as store:
+        return screen.screen_files(config, store.cache)
+
+
 def screened(folder, **settings):
     """Each source's record, by name."""
     result = screen_files(configured(folder, **settings)).result
@@ -120,7 +125,7 @@ def screened(folder, **settings):
 
 def rows_of(table, source="a", seed=0, target="repaid", **roles):
     """One frame as a partition of the table of rows."""
-    return partitions_of(source, {source: table}, Roles(target, **roles), seed)[0]
+    return partition_of(source, source, table, Roles(target, **roles), seed)
 
 
 def champion(model, client=None):

@@ -66,7 +66,7 @@ def workspace() -> AbstractContextManager[Path]:
 
 
 def cores() -> int:
-    """The cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use, within its affinity and a container's CPU quota."""
+    import joblib  # It loads NumPy, which `fairsieve --help` can do without.
+
+    return int(joblib.cpu_count())

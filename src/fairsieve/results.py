@@ -90,6 +90,12 @@ class SplitRecord(Record):
     """For a split by sources."""
 
 
+class SampleRecord(Record):
+    of: Literal["screening", "training", "validation", "test"]
+    rows: int
+    total: int
+
+
 class Figures(Record):
     """Of some rows. There are more, which `group_report` lists, as further fields."""
 
@@ -273,6 +279,8 @@ class Result(Record):
     notes: list[str] = []
     sources: list[SourceRecord] = []
     split: SplitRecord | None = None
+    samples: list[SampleRecord] = []
+    """Where there were more rows than `sample_rows`."""
     baseline: Baseline | None = None
     positive: str | None = None
     """The class that rates count."""

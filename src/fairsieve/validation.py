@@ -1,7 +1,8 @@
 """Each source against a Great Expectations suite, derived from what most sources agree on."""
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from threading import Lock
 from typing import Any, Literal
@@ -12,18 +13,27 @@ import pandas as pd
 from fairsieve.config import Expectation
 from fairsieve.environment import disable_telemetry
 from fairsieve.errors import InputError, counted, listing, suggestion
-from fairsieve.io.spelling import as_text, name_key
-from fairsieve.io.unstructured import is_prose_column, matrix_of, texts_of, unstructured_columns
+from fairsieve.io.spelling import as_text, distinct, name_key, value_key
+from fairsieve.io.unstructured import (
+    is_prose_column,
+    matrix_of,
+    structured,
+    texts_of,
+    unstructured_columns,
+)
 from fairsieve.results import Check
 from fairsieve.table.agreement import magnitude
+from fairsieve.table.frames import stack
+from fairsieve.table.profiles import Profile
 from fairsieve.table.reconcile import weight_fault
 from fairsieve.table.roles import Roles
-from fairsieve.table.schema import Conformed, Schema
+from fairsieve.table.schema import Column, Conformed, Schema
 
 disable_telemetry()
 
 # Validations that overlap in time can be handed each other's tables.
 _ONE_AT_A_TIME = Lock()
+_HAS_VALUES = "expect_column_proportion_of_non_null_values_to_be_between"
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,29 @@ class Suite:
     own: Sequence[Expectation] = ()
     magnitudes: Mapping[str, tuple[float, float] | None] = field(default_factory=dict)
     """The median and the spread that most sources give a measurement."""
+
+    def bearing_on(self, files: Sequence[Profile], samples: Sequence[Conformed]) -> "Suite":
+        """Without the spellings and the magnitudes that make no difference to one source."""
+        versions: dict[str, list[pd.Series]] = defaultdict(list)
+        for file in files:
+            for name in structured(file.sample).columns:
+                versions[name_key(name)].append(file.values(name))
+        countless = {name_key(name) for file in files for name in file.countless}
+
+        def narrowed(column: Column) -> Column:
+            if not column.spellings or (key := name_key(column.name)) in countless:
+                return column
+            return column.for_keys(value_key(v) for own in versions[key] for v in distinct(own)[1])
+
+        sound = [each.frame for each in samples if self.schema.fits(each)]
+        frame = stack(sound) if len(sound) > 1 else next(iter(sound), None)
+        suspects = {
+            name: usual
+            for name, usual in self.magnitudes.items()
+            if frame is None or self._unit_requirements(frame[name])
+        }
+        schema = Schema(tuple(map(narrowed, self.schema.columns)))
+        return replace(self, schema=schema, magnitudes=suspects)
 
     def requirements_for(self, table: Conformed, scaled: Collection[str]) -> list[Requirement]:
         frame = table.frame
@@ -93,7 +126,7 @@ class Suite:
         column = {"column": name}
         requirements = [
             Requirement(
-                "expect_column_proportion_of_non_null_values_to_be_between",
+                _HAS_VALUES,
                 column | {"min_value": 0, "strict_min": True},
                 "hard" if name in self.required else "soft",
                 f"column {name!r} has no values",
@@ -186,6 +219,23 @@ def validate(table: Conformed, suite: Suite, scaled: Collection[str] = ()) -> li
         results = _run(frame, requirements)
     return [
         _as_check(requirement, results[place]) for place, requirement in enumerate(requirements)
+    ]
+
+
+def over_blocks(blocks: Sequence[Sequence[Check]]) -> list[Check]:
+    """A large source's checks. Each must pass in every block of its rows, except the one that asks
+    whether a column has any value at all."""
+    if len(blocks) == 1:
+        return list(blocks[0])
+    versions: dict[tuple[tuple[str, str | None], int], list[Check]] = defaultdict(list)
+    for checks in blocks:
+        earlier: Counter[object] = Counter()
+        for check in checks:
+            earlier[kind := (check.expectation, check.column)] += 1
+            versions[kind, earlier[kind]].append(check)
+    return [
+        (max if nth == 1 and kind[0] == _HAS_VALUES else min)(own, key=lambda check: check.passed)
+        for (kind, nth), own in versions.items()
     ]
 
 

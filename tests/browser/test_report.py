@@ -4,8 +4,7 @@ import pytest
 
 from fairsieve.commands.audit import audit
 from fairsieve.steps.output import save_result
-from fairsieve.steps.screen import screen_files
-from tests.support import configured, lenders, write
+from tests.support import configured, lenders, screen_files, write
 
 pytestmark = pytest.mark.slow
 

@@ -31,8 +31,7 @@ def score(tmp_path):
 
 
 def in_small_batches(monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_CELLS", 2000)
-    monkeypatch.setattr(batches, "HEAD_BYTES", 9000)
+    monkeypatch.setattr(batches, "BATCH_BYTES", 9000)
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -81,7 +80,7 @@ def test_parquet_keeps_its_types_whatever_the_first_rows_hold(score, tmp_path, m
     ("ending", "message"),
     [
         (b"1,2\n", "line 1003 has 2 fields"),
-        (b'1,"never closed\n', "line 1003 is not a row"),
+        (b'1,"never closed\n', "line 1003 has 2 fields"),
         (b"\xe8\n", "starts in utf-8.*`encoding`"),
     ],
 )

@@ -180,8 +180,7 @@ class TestEveryRouteReadsAsTrainingDid:
     def test_a_long_file_that_shows_it_too_late_is_refused(
         self, result, raw, tmp_path, monkeypatch
     ):
-        monkeypatch.setattr(batches, "BATCH_CELLS", 2000)
-        monkeypatch.setattr(batches, "HEAD_BYTES", 9000)
+        monkeypatch.setattr(batches, "BATCH_BYTES", 9000)
         with pytest.raises(InputError, match=r"'opened'.*another order.*`date_order`"):
             self.by_each_route(
                 result, raw.assign(opened=["04/03/2021"] * 1499 + ["04/25/2021"]), tmp_path

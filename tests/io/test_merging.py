@@ -2,8 +2,7 @@ import pytest
 
 from fairsieve.io.merging import merge_options
 from fairsieve.io.options import ReadOptions
-from fairsieve.steps.screen import screen_files
-from tests.support import configured, lenders, write
+from tests.support import configured, lenders, screen_files, write
 
 
 def read(tmp_path, table, general, own):

@@ -11,6 +11,7 @@ import pytest
 from fairsieve.io.files import read_raw
 from fairsieve.steps.admit import admit
 from fairsieve.steps.agree import read_and_agree
+from fairsieve.storage.cache import Cache
 from tests.support import configured, lenders, screened, write
 
 
@@ -88,11 +89,9 @@ def test_validations_in_threads_each_see_their_own_table(tables, tmp_path):
         f"s{n:02}": tables["s0"].assign(repaid=None) if n % 3 else tables["s0"] for n in range(12)
     }
     config = configured(write(many, tmp_path))
-    agreed = read_and_agree(config)
+    agreed = read_and_agree(config, Cache())
     with ThreadPoolExecutor(6) as threads:
-        admitted = list(
-            threads.map(lambda source: admit(source, agreed.agreement, config), agreed.sources)
-        )
+        admitted = list(threads.map(lambda source: admit(source, config, Cache()), agreed.sources))
     assert [each.record.verdict == "trusted" for each in admitted] == [True, False, False] * 4
 
 
@@ -146,6 +145,6 @@ def test_the_hash_is_that_of_the_bytes_used_even_if_the_file_is_replaced(tmp_pat
         write(lenders(1, rows=50), tmp_path)
         return read_raw(*arguments)
 
-    monkeypatch.setattr("fairsieve.steps.ingest.read_raw", replace_then_parse)
+    monkeypatch.setattr("fairsieve.io.files.read_raw", replace_then_parse)
     source = screened(tmp_path)["s0"]
     assert (source.rows, source.sha256) == (600, hashlib.sha256(original).hexdigest())

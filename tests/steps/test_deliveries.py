@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from fairsieve import InputError
-from fairsieve.steps.screen import screen_files
-from tests.support import configured, lenders, write
+from tests.support import configured, lenders, screen_files, write
 
 
 def monthly(tables, folder):
@@ -29,7 +28,7 @@ def test_named_files_give_the_verdicts_and_the_split_of_one_file(tmp_path):
     assert [(s.name, s.rows, s.reason) for s in apart.result.sources] == [
         (s.name, s.rows, s.reason) for s in whole.result.sources
     ]
-    np.testing.assert_array_equal(apart.table.column("part"), whole.table.column("part"))
+    np.testing.assert_array_equal(*(each.table.gather().meta["part"] for each in (apart, whole)))
     assert [file.rows for file in apart.result.sources[0].files] == [200] * 3
     last = apart.table.by_source["s0"].gather().meta.iloc[-1]
     assert (last["source"], last["file"], last["line"]) == (

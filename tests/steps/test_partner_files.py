@@ -9,8 +9,7 @@ import pytest
 from fairsieve import InputError
 from fairsieve.commands.init import write_config
 from fairsieve.config import load_config
-from fairsieve.steps.screen import screen_files
-from tests.support import ROOT, configured, lenders, save_somehow, screened, write
+from tests.support import ROOT, configured, lenders, save_somehow, screen_files, screened, write
 
 
 def dated(tables):

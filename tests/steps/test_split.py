@@ -7,13 +7,14 @@ from fairsieve.steps.admit import admit
 from fairsieve.steps.agree import read_and_agree
 from fairsieve.steps.screen import screen_admitted
 from fairsieve.steps.split import split_rows, untested_sources
+from fairsieve.storage.cache import Cache
 from tests.support import configured, lenders, screened, write
 
 
 def split(tables, folder, **settings):
     config = configured(write(tables, folder / "partners"), **settings)
-    agreed = read_and_agree(config)
-    admitted = [admit(each, agreed.agreement, config) for each in agreed.sources]
+    agreed = read_and_agree(config, Cache())
+    admitted = [admit(each, config, Cache()) for each in agreed.sources]
     trusted = screen_admitted(admitted, agreed.agreement, config)
     return split_rows(trusted, agreed.agreement, config), trusted.result
 

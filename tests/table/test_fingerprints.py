@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairsieve.table.fingerprints import fingerprints, never_seen
+from fairsieve.table.fingerprints import fingerprints, hashes, never_seen
 from fairsieve.table.rows import Part
 from tests.support import rows_of
 
@@ -19,7 +19,9 @@ def sources(values, rows=2000):
 
 
 def prints(tables, id_column=None):
-    parts = [fingerprints(n, t[COLUMNS], t["y"], t.get(id_column)) for n, t in tables.items()]
+    parts = [
+        fingerprints(n, [hashes(t[COLUMNS], t["y"], t.get(id_column))]) for n, t in tables.items()
+    ]
     return pd.concat(parts, ignore_index=True)
 
 

@@ -8,7 +8,7 @@ TABLE = lenders(1, rows=5000)["s0"]
 
 
 def parts(table, source="a", seed=0, id_column=None):
-    return rows_of(table, source, seed, id_column=id_column).meta["part"].to_numpy()
+    return rows_of(table, source, seed, id_column=id_column).parts
 
 
 @pytest.mark.parametrize("table", [TABLE, TABLE[["sex", "repaid"]]], ids=["distinct", "repeated"])

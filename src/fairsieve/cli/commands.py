@@ -4,6 +4,8 @@ import os
 import pkgutil
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from fairsieve.config import Config
     from fairsieve.results import Result
     from fairsieve.steps.agree import Agreed
+
+_SOURCES_SHOWN = 100
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -68,8 +72,8 @@ def run(
     **settings: Any,
 ) -> None:
     """Validate and screen the sources, train the learners, and log it all to MLflow."""
-    with working(verbose):
-        result = _run_flow("run", *_checked(files, config, settings))
+    with working(verbose), _checked(files, config, settings) as (checked, agreed):
+        result = _run_flow("run", checked, agreed)
     finish(result, json)
 
 
@@ -83,31 +87,39 @@ def stress(
     **settings: Any,
 ) -> None:
     """Attack your own sources, and show what each filter withstands."""
-    with working(verbose):
-        checked, agreed = _checked(files, config, settings)
+    with working(verbose), _checked(files, config, settings) as (checked, agreed):
         from fairsieve.steps.stress import require_enough
 
-        require_enough(len(agreed.sources))
+        if agreed:
+            require_enough(len(agreed.sources))
         result = _run_flow("stress", checked, agreed)
     finish(result, json)
 
 
+@contextmanager
 def _checked(
     files: list[str] | None, config: Path | None, settings: dict[str, Any]
-) -> tuple["Config", "Agreed"]:
-    """The settings and the sources, or whatever is wrong with them, before any server starts."""
+) -> Iterator[tuple["Config", "Agreed | None"]]:
+    """The settings and the sources, or whatever is wrong with them, before any server starts.
+    Under Dask, the workers read the sources later."""
     report_progress("Checking the files and settings")
     with paused_collection():
         from fairsieve.config import load_config
         from fairsieve.steps.agree import read_and_agree
+        from fairsieve.steps.ingest import find_files
         from fairsieve.steps.output import choose_folder
 
     checked = load_config(config, flags.overrides(files, settings))
     choose_folder(checked.out)
-    return checked, read_and_agree(checked)
+    if checked.runner == "dask":
+        find_files(checked)
+        yield checked, None
+        return
+    with checked.open_store() as store:
+        yield checked, read_and_agree(checked, store.cache)
 
 
-def _run_flow(command: str, config: "Config", agreed: "Agreed") -> "Result":
+def _run_flow(command: str, config: "Config", agreed: "Agreed | None") -> "Result":
     from fairsieve.flows import ENTRYPOINTS
     from fairsieve.flows.server import prefect_server
     from fairsieve.tracking.store import require_reachable
@@ -119,10 +131,12 @@ def _run_flow(command: str, config: "Config", agreed: "Agreed") -> "Result":
             require_reachable()
             flow = pkgutil.resolve_name(ENTRYPOINTS[command])
             warm_up()
-            from fairsieve.flows.context import already_read
+            from fairsieve.flows.context import Handover, handing_over
         await_server()
-        with already_read(agreed):
-            result: Result = flow(settings=config.model_dump(mode="json", exclude_defaults=True))
+        # For the reader alone. Thousands of sources would pass Prefect's limit on parameters.
+        shown = config.model_copy(update={"sources": config.sources[:_SOURCES_SHOWN]})
+        with handing_over(Handover(config, agreed)):
+            result: Result = flow(settings=shown.model_dump(mode="json", exclude_defaults=True))
     return result
 
 
@@ -145,7 +159,8 @@ def screen(
 
         checked = load_config(config, flags.overrides(files, settings))
         folder = choose_folder(checked.out)
-        screened = screen_files(checked)
+        with checked.open_store() as store:
+            screened = screen_files(checked, store.cache)
         result = save_result(screened.result, folder, screened.findings)
     finish(result, json)
 
@@ -242,6 +257,22 @@ def serve(
             ]
             stdout.print("\n".join(lines), soft_wrap=True)
             serve_forever(served)
+
+
+@app.command()
+def clear(
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Empty the `storage` that it names.")
+    ] = None,
+) -> None:
+    """Remove the partners' rows that runs have stored. Results and models stay."""
+    with working(shows_progress=False):
+        from fairsieve.config import load_config
+        from fairsieve.storage.store import tidy
+
+        tidied = tidy(load_config(config, {}).storage if config else None, limit_gb=0)
+    in_use = f" {tidied.kept / 1e6:,.1f} MB stay, since a run is using them." if tidied.kept else ""
+    stdout.print(f"Removed {tidied.removed / 1e6:,.1f} MB.{in_use}")
 
 
 @app.command()

@@ -37,9 +37,11 @@ from fairsieve.strata.api import strata_table
 from fairsieve.strata.confirm import FALSE_DISCOVERY_RATE, confirming_half
 from fairsieve.table.accounting import rows_without_id, unusable_rows
 from fairsieve.table.examples import Examples
+from fairsieve.table.partitions import RowTable
+from fairsieve.table.profiles import Profile
 from fairsieve.table.reconcile import reconcile, require_usable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Rows, RowTable
+from fairsieve.table.rows import Rows
 from fairsieve.table.target import Target
 
 
@@ -48,7 +50,7 @@ def audit(config: Config) -> Result:
         raise InputError("audit takes one file, and its column of predictions as --prediction.")
     file = read_required_file(config.sources[0], config)
     try:
-        result = _audit(file.frame, config.prediction, config)
+        result = _audit(file.whole(), config.prediction, config)
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
     source = Source(file.entry.name or source_name(file.name), [file])
@@ -62,7 +64,9 @@ def _audited_rows(
 ) -> tuple[Rows, Roles, str, list[str]]:
     """The rows that can be audited, their roles, the column of predictions, and notes."""
     named = config.roles(column_of(config.target, frame.columns))
-    agreed = reconcile({"": [frame]}, named, config.categorical, config.task, config.positive)
+    agreed = reconcile(
+        {"": [Profile(frame)]}, named, config.categorical, config.task, config.positive
+    )
     roles, frame = agreed.roles, agreed.schema.require_whole(agreed.tables[""][0])
     require_usable(frame, roles)
     others = agreed.schema.without(

@@ -12,11 +12,12 @@ from fairsieve.config import Config, load_config
 from fairsieve.errors import InputError
 from fairsieve.io.locations import is_remote
 from fairsieve.io.spelling import name_key
-from fairsieve.steps.agree import agree
-from fairsieve.steps.ingest import Source, find_files, ingest
+from fairsieve.steps.agree import agree, profiles_of
+from fairsieve.steps.ingest import find_files, ingest
 from fairsieve.table.agreement import agree_on_schema
 from fairsieve.table.hazards import Hazard, find_hazards
-from fairsieve.table.rows import RowTable
+from fairsieve.table.partitions import RowTable
+from fairsieve.table.reconcile import Profiles
 
 _TARGETS = r"target|label|y|class|outcome"
 _PROTECTED = r"protected|sex|gender"
@@ -49,16 +50,15 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
     if path.exists():
         raise InputError(f"{path} exists already. Remove it, or choose another name with --out.")
     reading = load_config(None, given | {"target": given.get("target") or "\0"})
-    sources = [source for files in find_files(reading) for source in ingest(files, reading)]
-    settings = reading.model_dump(mode="json", exclude_defaults=True) | _guesses(sources, given)
-    config = Config.model_validate(settings)
-    agreed = agree(sources, config)
-    schema, roles = agreed.agreement.schema, agreed.agreement.roles
-    sound = {
-        each.source.name: each.tables[0].frame
-        for each in agreed.sources
-        if each.tables and schema.fits(each.tables[0])
-    }
+    with reading.open_store() as store:
+        read = (ingest(files, reading, store.cache) for files in find_files(reading))
+        profiles = profiles_of(sources := [source for each in read for source in each])
+        settings = reading.model_dump(mode="json", exclude_defaults=True)
+        config = Config.model_validate(settings := settings | _guesses(profiles, given))
+        agreement = agree(sources, config).agreement
+    schema, roles = agreement.schema, agreement.roles
+    tables = {name: schema.conform(own[0].sample) for name, own in profiles.items()}
+    sound = {name: table.frame for name, table in tables.items() if schema.fits(table)}
     hazards = find_hazards(RowTable.of_frames(sound, roles, config.seed), roles) if sound else []
     settings |= _for_ids(hazards, config) | _for_prose(hazards, config)
 
@@ -76,9 +76,10 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
     return warnings
 
 
-def _guesses(sources: list[Source], given: dict[str, Any]) -> dict[str, Any]:
-    frames = [file.frame for source in sources for file in source.files if len(file.frame)]
-    shared = {name_key(name) for name in agree_on_schema([[frame] for frame in frames]).names}
+def _guesses(profiles: Profiles, given: dict[str, Any]) -> dict[str, Any]:
+    files = [each for own in profiles.values() for each in own if len(each.sample)]
+    frames = [each.sample for each in files]
+    shared = {name_key(name) for name in agree_on_schema([[each] for each in files]).names}
     columns = [name for name in frames[0].columns if name_key(name) in shared] if frames else []
     taken = {
         name_key(given.get(key) or "")

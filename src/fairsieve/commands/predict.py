@@ -11,12 +11,10 @@ import pyarrow.parquet
 
 from fairsieve.errors import InputError
 from fairsieve.io.batches import read_batches
-from fairsieve.io.cleaning import Formats, Typed
-from fairsieve.io.dates import DATE_ORDERS
+from fairsieve.io.cleaning import require_one_date_order
 from fairsieve.io.export import write_csv
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
-from fairsieve.io.spelling import name_key
 from fairsieve.model import Model, load_model
 from fairsieve.scratch import scratch_folder
 from fairsieve.tracking.models import model_data
@@ -48,7 +46,7 @@ def _scored(model: Model, file: str) -> Iterator[Scored]:
         for raw in read_batches(file, model.reading):
             # A batch that does not show its formats is read as the batches before it were.
             typed = replace(model, formats={**model.formats, **used}).read(raw)
-            _require_one_date_order(used, typed)
+            require_one_date_order(used, typed)
             used |= typed.formats
             scores = model.score_table(typed.frame)
             if clash := raw.frame.columns.intersection(scores.columns).tolist():
@@ -56,17 +54,6 @@ def _scored(model: Model, file: str) -> Iterator[Scored]:
             yield raw, scores
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
-
-
-def _require_one_date_order(before: Formats, typed: Typed) -> None:
-    for name in typed.frame.columns:
-        orders = {before.get(name_key(name)), typed.formats.get(name_key(name))}
-        if orders == set(DATE_ORDERS):
-            raise InputError(
-                f"column {name!r}: from row {typed.frame.index[0]} on, its dates have day and "
-                "month in another order than was assumed before. Set `date_order` under `read`, "
-                "and pass that file as --config."
-            )
 
 
 def _write_csv(batches: Iterator[Scored], path: Path) -> Iterator[int]:

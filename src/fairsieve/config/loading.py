@@ -78,8 +78,9 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     if isinstance(sources := listed(settings.get("sources")), list):
         anchored["sources"] = [file(entry) for entry in sources]
     anchored |= {key: file(settings[key]) for key in ("test", "reference") if key in settings}
-    if isinstance(settings.get("out"), str | Path):
-        anchored["out"] = absolute(settings["out"])
+    for key in ("out", "storage"):
+        if isinstance(settings.get(key), str | Path):
+            anchored[key] = absolute(settings[key])
     return anchored
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
@@ -31,8 +32,10 @@ from fairsieve.learners.risks import Slack
 from fairsieve.metrics.fairness import Criterion
 from fairsieve.metrics.losses import LossName
 from fairsieve.screening.verdicts import FALSE_ALARM_RATE, Filter, FilterName
+from fairsieve.storage.store import RunStore, open_store
 from fairsieve.strata.confirm import MAX_STRATA
 from fairsieve.table.roles import Roles
+from fairsieve.table.samples import SAMPLE_ROWS
 from fairsieve.table.splits import SplitKind
 from fairsieve.table.target import Target, Task
 
@@ -49,6 +52,15 @@ def _underscored(value: object) -> object:
 
 def listed(value: object) -> object:
     return [value] if isinstance(value, str | dict) else value
+
+
+def _without_secret(path: str) -> str:
+    if is_remote(path) and (without_credentials(path) != path or re.search(r"\?.*=", path)):
+        raise ValueError(
+            "an address holds a user, a password or a token, which would be logged with the "
+            "run. Put credentials in the environment"
+        )
+    return path
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
@@ -83,12 +95,7 @@ class SourceFile(ReadOptions):
     @field_validator("path")
     @classmethod
     def _holds_no_secret(cls, path: str) -> str:
-        if is_remote(path) and (without_credentials(path) != path or re.search(r"\?.*=", path)):
-            raise ValueError(
-                "an address holds a user, a password or a token, which would be logged with the "
-                "run. Put credentials in the environment"
-            )
-        return path
+        return _without_secret(path)
 
 
 class Expectation(BaseModel):
@@ -231,6 +238,20 @@ class Config(Settings):
     """What runs the parallel tasks. `dask` needs the extra of that name."""
     dask_address: str | None = None
     """An existing Dask scheduler, such as tcp://10.0.0.5:8786. The default is a local cluster."""
+    storage: str | None = None
+    """Where runs keep the partners' rows: a folder, or an address such as s3://bucket/work. Every
+    Dask worker must reach it. The default is the home."""
+    storage_limit_gb: float = Field(10, ge=0)
+    """What is kept there between runs, so that unchanged sources are not read again. 0 keeps
+    nothing."""
+    sample_rows: int = Field(SAMPLE_ROWS, ge=1000)
+    """The most rows that screening, or any part of the split, holds in one place. Beyond that they
+    take a random sample, and only the stack's trees learn from all rows."""
+
+    @field_validator("storage")
+    @classmethod
+    def _holds_no_secret(cls, storage: str | None) -> str | None:
+        return storage and _without_secret(storage)
 
     @model_validator(mode="after")
     def _columns_have_one_role(self) -> Self:
@@ -315,7 +336,11 @@ class Config(Settings):
             self.trust,
             self.exclude,
             self.salvage,
+            self.sample_rows,
         )
+
+    def open_store(self) -> AbstractContextManager[RunStore]:
+        return open_store(self.storage, self.storage_limit_gb)
 
     def pool_base(self, target: Target) -> Base | Foreign:
         if not self.estimator:

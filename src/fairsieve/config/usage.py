@@ -20,6 +20,9 @@ _SOURCES = (
     "max_discrepancy",
     "reference",
     "test",
+    "storage",
+    "storage_limit_gb",
+    "sample_rows",
 )
 _NOT_TRAINING = (*_RULES, *_FIGURES, *_LEARNING, *_PROMOTION, "prediction")
 _UNUSED = {

@@ -17,14 +17,14 @@ MAX_GROUPS = 1000
 
 
 def split_declarations(
-    frame: pd.DataFrame, declared: Sequence[str]
+    frame: pd.DataFrame, declared: Sequence[str], must_occur: bool = True
 ) -> tuple[list[str], list[Rule]]:
     """The columns and the rules among what a user gave as groups."""
     columns, rules = [], []
     frame = _with_values(frame, declared)
     for text in declared:
         if text not in frame.columns and is_rule(text):
-            rules.append(parse_rule(text, frame))
+            rules.append(parse_rule(text, frame, must_occur))
         else:
             columns.append(find_column(text, frame.columns, "groups"))
     return list(dict.fromkeys(columns)), rules
@@ -50,13 +50,15 @@ def declare_groups(
     depth: int = 2,
     nested: bool = False,
     bands: Bands | None = None,
+    must_occur: bool = True,
 ) -> list[Rule]:
     """Everyone, each value of each column, their intersections in `frame`, and the given rules.
 
     With `nested`, the columns are a hierarchy, outermost first, and `depth` plays no part.
-    Without `bands`, they are fitted on `frame`.
+    Without `bands`, they are fitted on `frame`. A sample may lack a value that a rule names, so
+    `must_occur` is for whole tables.
     """
-    columns, rules = split_declarations(frame, declared)
+    columns, rules = split_declarations(frame, declared, must_occur)
     bands = fit_bands(frame, columns) if bands is None else bands
     levels = {column: levels_of(frame[column], bands) for column in columns}
     if nested:

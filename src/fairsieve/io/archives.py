@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import IO, Any
 
-from fairsieve.errors import InputError
+from fairsieve.errors import InputError, ServiceError
 from fairsieve.io.locations import read_whole, require_within_limit
 
 _ZIP = b"PK\x03\x04"
@@ -41,6 +41,8 @@ def unpacking(stream: IO[bytes]) -> Iterator[IO[bytes]]:
     try:
         with opener(stream) as inner:
             yield inner
+    except ServiceError:
+        raise
     except _DAMAGE as error:
         raise damaged(error) from None
 

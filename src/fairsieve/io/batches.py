@@ -1,49 +1,59 @@
 """A file of any size as batches of rows, each of which reads as a small file does."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import IO, TypeVar
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
 from fairsieve.errors import InputError, listing
 from fairsieve.io import files
 from fairsieve.io.archives import damaged, is_workbook, peek, unpacking
-from fairsieve.io.delimited import decode, find_layout, stream_delimited
+from fairsieve.io.delimited import Layout, decode, find_layout, read_delimited, whole_rows
 from fairsieve.io.locations import opened, read_whole
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
 
-BATCH_CELLS = 500_000
-HEAD_BYTES = 1 << 23
+BATCH_BYTES = 1 << 23
+_BYTES_OF_A_CELL = 16
 
 _Item = TypeVar("_Item")
+MayType = Callable[[str], bool]
 
 
 def read_batches(path: str, options: ReadOptions) -> Iterator[RawTable]:
-    """At least one batch, and all with the same columns."""
-    with opened(path) as file, unpacking(file) as stream:
-        head = peek(stream, HEAD_BYTES)
+    with opened(path) as file:
+        yield from batches_of(file, options, BATCH_BYTES)
+
+
+def batches_of(
+    file: IO[bytes], options: ReadOptions, size: int, may_type: MayType = lambda _: False
+) -> Iterator[RawTable]:
+    """At least one batch, all with the same columns, and each of about `size` bytes."""
+    with unpacking(file) as stream:
+        head = peek(stream, size)
         if files.is_parquet(head):
-            yield from _parquet(stream)
-        elif is_workbook(head) or len(head) < HEAD_BYTES:
+            yield from _parquet(stream, size)
+        elif len(head) < size:
+            yield files.read_raw(head, options, may_type)
+        elif is_workbook(head):
             yield files.read_raw(read_whole(stream), options)
         else:
-            yield from _text(stream, head, options)
+            yield from _text(stream, head, options, may_type)
 
 
-def _parquet(stream: IO[bytes]) -> Iterator[RawTable]:
+def _parquet(stream: IO[bytes], size: int) -> Iterator[RawTable]:
     try:
         file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
-        types, first_row = file.schema_arrow, 1
-        if not file.metadata.num_rows:
+        types, first_row, rows = file.schema_arrow, 1, file.metadata.num_rows
+        if not rows:
             yield RawTable(files.arrow_table(types.empty_table()), types=types)
         stored = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
-        size = min(_rows_for(len(types)), file.metadata.num_rows * HEAD_BYTES // max(stored, 1) + 1)
-        for batches in _runs(file.iter_batches(size), 1):
+        row_bytes = max(stored // max(rows, 1), _BYTES_OF_A_CELL * len(types), 1)
+        for batches in _runs(file.iter_batches(size // row_bytes + 1), 1):
             table = pa.Table.from_batches(batches)
             yield RawTable(files.arrow_table(table, first_row), types=types)
             first_row += len(table)
@@ -51,33 +61,46 @@ def _parquet(stream: IO[bytes]) -> Iterator[RawTable]:
         raise damaged(error) from None
 
 
-def _text(stream: IO[bytes], head: bytes, options: ReadOptions) -> Iterator[RawTable]:
+def _text(
+    stream: IO[bytes], head: bytes, options: ReadOptions, may_type: MayType
+) -> Iterator[RawTable]:
     # The head must end between two characters: after a line break, with UTF-16's other byte.
-    end = max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
-    head, encoding = decode(head[: end + end % 2 * (b"\0" in head)], options.encoding)
-    lines = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
+    size, end = len(head), max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
+    head, encoding = decode(head[: end + end % 2 * (b"\0" in head) or size], options.encoding)
+    text = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
     try:
         if files.is_json_lines(head):
-            yield from _json_lines(lines, head)
+            tables = _json_lines(text, head)
         else:
-            yield from _delimited(lines, head, options)
+            tables = _delimited(_blocks(text, size), find_layout(head, options), may_type)
+        yield from (replace(table, encoding=encoding) for table in tables)
     except UnicodeDecodeError:
         raise InputError(
-            f"it starts in {encoding}, but does not stay so. Set `encoding` under `read`, and "
-            "pass that file as --config."
+            f"it starts in {encoding}, but does not stay so. Set `encoding` under `read` in a "
+            "configuration."
         ) from None
     finally:
-        lines.detach()  # Or it would close the stream.
+        text.detach()  # Or it would close the stream.
 
 
-def _delimited(lines: Iterable[str], head: bytes, options: ReadOptions) -> Iterator[RawTable]:
-    layout = find_layout(head, options)
-    size = min(_rows_for(len(layout.header.names)), len(head.splitlines()))
-    for run in _runs(stream_delimited(lines, layout), size):
-        numbers, rows = zip(*run, strict=True)
-        frame = pd.DataFrame(list(rows), pd.Index(numbers, name="line"), dtype="str")
-        frame, _ = files.tidy(frame.replace("", None), layout.header)
-        yield RawTable(frame, separator=layout.separator)
+def _blocks(text: IO[str], size: int) -> Iterator[bytes]:
+    """Whole rows. A short end is joined to the block before it, as in `_runs`."""
+    block = text.read(size)
+    while len(following := text.read(size)) == size:
+        if not (end := whole_rows(block)):
+            raise InputError(f"a line is longer than {size:,} characters. Is it a table?")
+        yield block[:end].encode()
+        block = block[end:] + following
+    yield (block + following).encode()
+
+
+def _delimited(blocks: Iterable[bytes], layout: Layout, may_type: MayType) -> Iterator[RawTable]:
+    for block in blocks:
+        frame, lines = read_delimited(block, layout, may_type)
+        frame, notes = files.tidy(frame, layout.header)
+        place = f" after line {layout.lines_before:,}" if layout.lines_before else ""
+        yield RawTable(frame, separator=layout.separator, notes=[note + place for note in notes])
+        layout = layout.after(lines)
 
 
 def _json_lines(lines: Iterable[str], head: bytes) -> Iterator[RawTable]:
@@ -90,10 +113,6 @@ def _json_lines(lines: Iterable[str], head: bytes) -> Iterator[RawTable]:
                 "the first line, as null."
             )
         yield RawTable(frame.reindex(columns=columns))
-
-
-def _rows_for(width: int) -> int:
-    return BATCH_CELLS // max(width, 1) + 1
 
 
 def _runs(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:

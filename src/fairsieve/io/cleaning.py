@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from fairsieve.io.dates import looks_like_date, to_dates, to_utc
+from fairsieve.errors import InputError
+from fairsieve.io.dates import DATE_ORDERS, looks_like_date, to_dates, to_utc
 from fairsieve.io.header import require_distinct
 from fairsieve.io.numbers import decimal_marks, numbers_of, to_numbers
 from fairsieve.io.options import ReadOptions, missing_key
@@ -91,6 +92,17 @@ def common_formats(files: Iterable[Formats]) -> dict[str, str]:
         for column, used in formats.items():
             shown.setdefault(column, set()).add(used)
     return {column: min(found) for column, found in sorted(shown.items()) if len(found) == 1}
+
+
+def require_one_date_order(before: Formats, typed: Typed) -> None:
+    """For a batch of a large file, given the formats of the batches before it."""
+    for name in typed.frame.columns:
+        if {before.get(name_key(name)), typed.formats.get(name_key(name))} == set(DATE_ORDERS):
+            raise InputError(
+                f"column {name!r}: from row {typed.frame.index[0]} on, its dates have day and "
+                "month in another order than was assumed before. Set `date_order` under `read` in "
+                "a configuration."
+            )
 
 
 def _renamed(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:

@@ -3,8 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import charset_normalizer
@@ -30,6 +30,13 @@ class Layout:
     header: Header
     plain_numbers: set[int]
     """The fields that start out as numbers which can only be read one way."""
+    lines_before: int = 0
+    """In the file's earlier blocks."""
+
+    def after(self, lines: int) -> "Layout":
+        """For the next block, which has no header."""
+        header = replace(self.header, rows_above_data=0, title_rows=0)
+        return replace(self, header=header, lines_before=self.lines_before + lines)
 
 
 def decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
@@ -74,21 +81,23 @@ def find_layout(content: bytes, options: ReadOptions) -> Layout:
 
 
 def read_delimited(
-    content: bytes, options: ReadOptions, may_type: Callable[[str], bool]
-) -> tuple[pd.DataFrame, Layout]:
-    """One column for each field, indexed by line number. Cells are text, except in a clean file's
-    columns of plain numbers that `may_type` allows."""
-    layout = find_layout(content, options)
+    content: bytes, layout: Layout, may_type: Callable[[str], bool]
+) -> tuple[pd.DataFrame, int]:
+    """One column for each field, indexed by line number, and the number of lines. Cells are text,
+    except in a clean file's columns of plain numbers that `may_type` allows."""
     content = content if content.endswith(b"\n") else content + b"\n"
     try:
         frame = _read_clean(content, layout, may_type)
+        lines = layout.header.rows_above_data + len(frame)
     except pa.ArrowInvalid:
-        frame = _read_line_by_line(content, layout)
+        frame, lines = _read_line_by_line(content, layout)
     # The last line break can only end up inside a cell whose quote was never closed.
     is_open = len(frame) and str(frame.iloc[-1, -1]).endswith("\n")
     if is_open and not content[-99:].rstrip().endswith(b'"'):
-        raise InputError(f"line {frame.index[-1]} opens a quote that never closes. Mend that line.")
-    return frame.loc[layout.header.rows_above_data + 1 :].rename_axis("line"), layout
+        line = layout.lines_before + frame.index[-1]
+        raise InputError(f"line {line} opens a quote that never closes. Mend that line.")
+    frame = frame.loc[layout.header.rows_above_data + 1 :]
+    return frame.set_axis(frame.index + layout.lines_before).rename_axis("line"), lines
 
 
 def _parse(
@@ -132,7 +141,7 @@ def _read_clean(content: bytes, layout: Layout, may_type: Callable[[str], bool])
     return frame.set_axis(pd.RangeIndex(above + 1, above + 1 + len(frame)))
 
 
-def _read_line_by_line(content: bytes, layout: Layout) -> pd.DataFrame:
+def _read_line_by_line(content: bytes, layout: Layout) -> tuple[pd.DataFrame, int]:
     """Pass over blank lines and titles, and name the first line that does not fit."""
     width = len(layout.header.names)
     odd_rows: list[pyarrow.csv.InvalidRow] = []
@@ -146,9 +155,13 @@ def _read_line_by_line(content: bytes, layout: Layout) -> pd.DataFrame:
     except pa.ArrowInvalid as error:
         if not odd_rows or not _is_ragged(row := odd_rows[-1], layout):
             raise InputError(f"it is not a table ({error}). Check its quotes.") from None
-        raise _misfit(row.number, row.actual_columns, row.text, width) from None
+        raise InputError(
+            f"line {layout.lines_before + row.number} has {counted(row.actual_columns, 'field')} "
+            f"where the table has {width}: {row.text[:60]!r}. Mend or remove that line; the file "
+            "may be cut off."
+        ) from None
     lines = pd.RangeIndex(1, len(frame) + len(odd_rows) + 1)
-    return frame.set_axis(lines.difference([row.number for row in odd_rows]))
+    return frame.set_axis(lines.difference([row.number for row in odd_rows])), len(lines)
 
 
 def _is_ragged(row: pyarrow.csv.InvalidRow, layout: Layout) -> bool:
@@ -156,22 +169,12 @@ def _is_ragged(row: pyarrow.csv.InvalidRow, layout: Layout) -> bool:
     return row.number > layout.header.rows_above_data and not is_blank
 
 
-def _misfit(number: int, fields: int, text: str, width: int) -> InputError:
-    return InputError(
-        f"line {number} has {counted(fields, 'field')} where the table has {width}: "
-        f"{text[:60]!r}. Mend or remove that line; the file may be cut off."
-    )
-
-
-def stream_delimited(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
-    """Each row below the header, with its line number."""
-    width, number = len(layout.header.names), 0
-    rows = enumerate(csv.reader(lines, delimiter=layout.separator, strict=True), start=1)
-    try:
-        for number, row in islice(rows, layout.header.rows_above_data, None):
-            if len(row) == width:
-                yield number, row
-            elif "".join(row).strip():
-                raise _misfit(number, len(row), layout.separator.join(row), width)
-    except csv.Error as error:
-        raise InputError(f"line {number + 1} is not a row ({error}). Check its quotes.") from None
+def whole_rows(text: str) -> int:
+    """Where the last whole row ends: at the last line break that is outside quotes."""
+    mark = "\n" if "\n" in text else "\r"
+    end = last = text.rfind(mark)
+    quotes = text.count('"', 0, max(end, 0))
+    while quotes % 2 and end >= 0:
+        quotes -= text.count('"', (earlier := text.rfind(mark, 0, end)) + 1, end)
+        end = earlier
+    return (last if end < 0 else end) + 1  # A stray quote, as in 5" nail, opens nothing.

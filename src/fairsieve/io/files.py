@@ -13,7 +13,7 @@ from python_calamine import CalamineError
 
 from fairsieve.errors import InputError, counted, listing, suggestion
 from fairsieve.io.archives import damaged, is_workbook, unpacked
-from fairsieve.io.delimited import HEAD_LINES, decode, read_delimited
+from fairsieve.io.delimited import HEAD_LINES, decode, find_layout, read_delimited
 from fairsieve.io.header import Header, find_header, require_distinct
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
@@ -32,8 +32,8 @@ def read_raw(
     content, encoding = decode(content, options.encoding)
     if is_json_lines(content):
         return RawTable(json_table(json_records(content.splitlines())), encoding)
-    frame, layout = read_delimited(content, options, may_type)
-    frame, notes = tidy(frame, layout.header)
+    layout = find_layout(content, options)
+    frame, notes = tidy(read_delimited(content, layout, may_type)[0], layout.header)
     return RawTable(frame, encoding, layout.separator, notes)
 
 

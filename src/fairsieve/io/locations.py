@@ -12,10 +12,11 @@ from typing import IO
 import fsspec
 import pandas as pd
 
-from fairsieve.errors import InputError, suggestion, without_credentials
+from fairsieve.errors import InputError, ServiceError, suggestion, without_credentials
 from fairsieve.io.header import require_distinct
 
 MAX_BYTES = 4 * 1024**3
+CHANGED = "it changed while it was being read. Run again once it is complete."
 
 
 def is_remote(path: str) -> bool:
@@ -74,7 +75,7 @@ def opened(path: str) -> Iterator[IO[bytes]]:
         try:
             with fsspec.open(path) as file:
                 yield _rewindable(file)
-        except InputError:
+        except (InputError, ServiceError, MemoryError):
             raise
         except Exception as error:
             raise InputError(_remote_fault(error)) from None
@@ -88,19 +89,11 @@ def opened(path: str) -> Iterator[IO[bytes]]:
         raise InputError(f"it cannot be read ({error.strerror}).") from None
     has_changed = (before.st_mtime_ns, before.st_size) != (after.st_mtime_ns, after.st_size)
     if has_changed and Path(path).is_file():
-        raise InputError("it changed while it was being read. Run again once it is complete.")
+        raise InputError(CHANGED)
 
 
 def _rewindable(stream: IO[bytes]) -> IO[bytes]:
     return stream if stream.seekable() else io.BytesIO(read_whole(stream))
-
-
-def fetch(path: str) -> bytes:
-    """Read once and whole, so that a hash of the result is that of the bytes used."""
-    if not is_remote(path) and Path(path).is_file():
-        require_within_limit(Path(path).stat().st_size)
-    with opened(path) as stream:
-        return read_whole(stream)
 
 
 def read_whole(stream: IO[bytes]) -> bytes:

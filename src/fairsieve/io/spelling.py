@@ -85,6 +85,10 @@ def categorical(parts: Sequence[tuple[Indices, Sequence[str | None]]]) -> pd.Cat
     )
 
 
+def repeated(text: str | None, rows: int) -> pd.Categorical:
+    return categorical([(np.zeros(rows, np.int8), [text])])
+
+
 @lru_cache(maxsize=256)
 def _dtype(texts: tuple[str, ...]) -> pd.CategoricalDtype:
     """Sources mostly share their categories, and building a dtype is the slow part."""

@@ -27,15 +27,15 @@ class BoostedTrees:
         return cls(booster.model_to_string())
 
     @cached_property
-    def _booster(self) -> Any:
+    def booster(self) -> Any:
         return load_lightgbm().Booster(model_str=self.text)
 
     def predict(self, codes: Floats) -> Floats:
-        return np.asarray(self._booster.predict(codes, num_threads=native_threads()))
+        return np.asarray(self.booster.predict(codes, num_threads=native_threads()))
 
     def margins(self, codes: Floats) -> Floats:
         """(rows, k), before the link."""
-        raw = self._booster.predict(codes, raw_score=True, num_threads=native_threads())
+        raw = self.booster.predict(codes, raw_score=True, num_threads=native_threads())
         return np.reshape(raw, (len(codes), -1))
 
     def predict_proba(self, codes: Floats) -> Floats:

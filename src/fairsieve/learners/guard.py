@@ -29,7 +29,6 @@ _SPARE_BAGS = 2
 
 @dataclass(frozen=True)
 class Bag:
-    sources: list[str]
     rows: Examples
     target: Target
     base: Any

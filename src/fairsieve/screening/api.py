@@ -23,9 +23,10 @@ from fairsieve.screening.verdicts import (
 )
 from fairsieve.table.accounting import unusable_rows
 from fairsieve.table.frames import stack
+from fairsieve.table.partitions import RowTable
+from fairsieve.table.profiles import Profile
 from fairsieve.table.reconcile import reconcile, require_usable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import RowTable
 from fairsieve.table.target import Task
 
 
@@ -153,7 +154,7 @@ def screen_sources(
         for kind, each in screened.result.distances.items()
     }
     found = [
-        {"source": name} | each.summary(table.by_source[name], roles)
+        {"source": name} | each.summary(len(each.listing(table.by_source[name], roles)))
         for name in sources
         for each in screened.result.verdicts[name].findings
     ]
@@ -178,7 +179,8 @@ def _row_table(
 
     for name in text:
         find_column(name, sorted({str(c) for frame in sources.values() for c in frame}), "text")
-    agreed = reconcile({name: [typed(frame)] for name, frame in sources.items()}, named, task=task)
+    profiles = {name: [Profile(typed(frame))] for name, frame in sources.items()}
+    agreed = reconcile(profiles, named, task=task)
     schema, roles = agreed.schema, agreed.roles
     tables, frames = {name: table for name, (table,) in agreed.tables.items()}, {}
     if reference is not None:

@@ -1,17 +1,19 @@
 """The same data sent under several names: it gets one vote, and its rows count once."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from fairsieve.arrays import Indices, Mask
 from fairsieve.table.frames import tally
 from fairsieve.table.hashing import combined, row_hashes
-from fairsieve.table.overlaps import Overlap, find_overlaps
+from fairsieve.table.overlaps import COMPARED_ROWS, Overlap, find_overlaps
+from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Rows, RowTable, Use
+from fairsieve.table.rows import Rows, Use
 
 _SAME_DATA = 0.5
 """Two sources hold the same data if they share this much of it."""
@@ -66,7 +68,7 @@ class Copies:
                 # Measured on the larger, or a pool of everyone's rows would take all their votes.
                 linked[place[copy], place[original]] = rows >= _SAME_DATA * sizes[place[original]]
         if self.roles.id_column:
-            linked |= _same_people({name: self.table.by_source[name] for name in names}, self.roles)
+            linked |= _same_people(self.table.of_sources(place), names, self.roles)
 
         voter, voters = np.arange(len(names)), list[int]()
         for source in np.argsort(-sizes, kind="stable").tolist():
@@ -77,19 +79,20 @@ class Copies:
         return voter
 
 
-def _same_people(sources: Mapping[str, RowTable], roles: Roles) -> Mask:
+def _same_people(table: RowTable, names: Sequence[str], roles: Roles) -> Mask:
     """For each pair of sources, whether most IDs are shared and those people's rows agree far
     above chance, as they do in a copy that has been altered a little: (sources, sources)."""
-    share = _SAMPLED_PEOPLE / np.median(
-        [len(set(own.column("person"))) for own in sources.values()]
-    )
+    sizes = list(table.each_source(lambda own: len(pd.unique(own.column("person")))).values())
+    share = min(_SAMPLED_PEOPLE / np.median(sizes), COMPARED_ROWS / sum(sizes))
 
     def one_row_each(own: RowTable) -> Rows:
-        rows = own.map(lambda each: each[each.people / 2.0**64 <= share]).gather()
-        by_content = np.argsort(row_hashes(roles.content(rows.frame)))
+        low = [each.rows(each.used() & (each.people / 2.0**64 <= share)) for each in own.partitions]
+        rows = Rows.concatenate(low)
+        by_content = np.argsort(rows.contents)
         return rows[by_content[np.unique(rows.people[by_content], return_index=True)[1]]]
 
-    samples = list(map(one_row_each, sources.values()))
+    by_source = table.each_source(one_row_each)
+    samples = [by_source[name] for name in names]
     rows, source = Rows.concatenate(samples), np.repeat(range(len(samples)), [*map(len, samples)])
     content = roles.content(rows.frame)
 
@@ -100,8 +103,8 @@ def _same_people(sources: Mapping[str, RowTable], roles: Roles) -> Mask:
         values = tally(source, combined(rows.people, row_hashes(content[[name]])), len(samples))
         agreements += (values @ values.T).toarray()
         chance += float((content[name].value_counts(normalize=True, dropna=False) ** 2).sum())
-    sizes = np.diag(shared)
-    overlaps = shared >= np.maximum(10, _SAME_DATA * np.maximum.outer(sizes, sizes))
+    held = np.diag(shared)
+    overlaps = shared >= np.maximum(10, _SAME_DATA * np.maximum.outer(held, held))
     return np.asarray(
         overlaps & (agreements > shared * (chance + 0.25 * (content.shape[1] - chance)))
     )

@@ -12,16 +12,14 @@ from fairsieve.arrays import Floats, Indices, Keys, Mask, sums_by
 from fairsieve.groups.bands import fit_levels
 from fairsieve.groups.rules import Rule
 from fairsieve.io.unstructured import structured
+from fairsieve.screening.drawn import Drawn
 from fairsieve.screening.periods import Periods
 from fairsieve.screening.readings import readings
 from fairsieve.screening.verdicts import MIN_VOTERS
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.hashing import combined, row_hashes
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part, Rows, RowTable
-
-MAX_ROWS = 50_000
-"""A larger source is judged on a sample of this size, chosen by its people's keys."""
+from fairsieve.table.rows import Rows
 
 MIN_ROWS_TO_VOTE = 30
 
@@ -90,19 +88,15 @@ class EncodedSources:
     scale of a source's weights buys it nothing, and a person's repeated rows count as one."""
 
     @classmethod
-    def gather(
-        cls, table: RowTable, roles: Roles, *parts: Part, by_period: bool = False
-    ) -> "EncodedSources":
-        sources = {name: own for name, own in sorted(table.by_source.items()) if own.count(*parts)}
-        samples = [own.sample(MAX_ROWS, *parts) for own in sources.values()]
-        rows = Rows.concatenate(samples)
-        source_of_row = np.repeat(np.arange(len(samples)), list(map(len, samples)))
+    def of(cls, drawn: Drawn, roles: Roles, by_period: bool = False) -> "EncodedSources":
+        rows, sizes = drawn.rows, list(drawn.sizes.values())
+        source_of_row = np.repeat(np.arange(len(sizes)), sizes)
         features = roles.features(rows.frame).sort_index(axis=1)
         times = rows.frame.get(roles.time_column) if by_period else None
         if periods := None if times is None else Periods.of(times, source_of_row):
             features[periods.column] = periods.numbered(rows.times)
         outcomes = roles.target.encode(rows.frame[roles.target_column])
-        counts = _effective_counts(samples, roles)
+        counts = _effective_counts(rows, sizes)
         indicators, names = roles.target.indicators(outcomes, counts)
 
         read = readings(features, indicators[:, _commonest(indicators)], counts, source_of_row)
@@ -123,10 +117,8 @@ class EncodedSources:
         )
         order = np.lexsort((rows.times, rows.people, outcomes, pattern_of_row, source_of_row))
         return cls(
-            names=list(sources),
-            total_weights=np.array(
-                [own.column("weight", *parts).sum() for own in sources.values()]
-            ),
+            names=list(drawn.sizes),
+            total_weights=drawn.total_weights,
             patterns=patterns,
             readings=list(read),
             design=design,
@@ -195,20 +187,16 @@ def _commonest(indicators: Mask) -> list[int]:
     return list(np.argsort(-indicators.sum(axis=0), kind="stable")[:_MAX_INDICATORS])
 
 
-def _effective_counts(samples: Sequence[Rows], roles: Roles) -> Floats:
+def _effective_counts(rows: Rows, sizes: Sequence[int]) -> Floats:
     """Each source's weights, scaled to sum to its effective size: its observations over its
     design effect, which is Kish's with each person as one draw."""
-
-    def observations(rows: Rows) -> int:
-        if not rows.sampling.has_repeats:
-            return len(rows)
-        return len(np.unique(combined(rows.people, row_hashes(roles.content(rows.frame)))))
-
-    sizes = np.array([rows.sampling.effective_size for rows in samples])
-    observed = np.array(list(map(observations, samples)))
-    sizes = np.maximum(sizes, observed / (MAX_DESIGN_EFFECT * np.median(observed / sizes)))
-    scaled = (rows.sampling.scaled(size) for rows, size in zip(samples, sizes, strict=True))
-    return np.concatenate([each.weights for each in scaled])
+    places = np.split(np.arange(len(rows)), np.cumsum(sizes)[:-1])
+    samplings, keys = [rows.sampling[own] for own in places], combined(rows.people, rows.contents)
+    effective = np.array([each.effective_size for each in samplings])
+    observed = np.array([len(pd.unique(keys[own])) for own in places])
+    floor = observed / (MAX_DESIGN_EFFECT * np.median(observed / effective))
+    pairs = zip(samplings, np.maximum(effective, floor), strict=True)
+    return np.concatenate([each.scaled(size).weights for each, size in pairs])
 
 
 def _design(patterns: pd.DataFrame, counts: Floats) -> tuple[sparse.csr_array, list[str]]:

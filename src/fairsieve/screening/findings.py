@@ -7,9 +7,10 @@ import pandas as pd
 
 from fairsieve.arrays import Mask
 from fairsieve.groups.rules import EVERYONE, Rule
+from fairsieve.io.spelling import repeated
 from fairsieve.table.frames import stack
+from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import RowTable
 
 Kind = Literal[
     "labels",
@@ -42,16 +43,19 @@ class Finding:
         times = {name: frame[name] for name in [roles.time_column] if name and name in frame}
         return (self.rule or EVERYONE).holds(roles.features(frame).assign(**times))
 
-    def summary(self, source: RowTable, roles: Roles) -> dict[str, Any]:
-        rows = sum(int(self.holds(each.frame, roles).sum()) for each in source.partitions)
+    def summary(self, rows: int) -> dict[str, Any]:
         rule = str(self.rule) if self.rule else None
         return dict(zip(FIELDS, (self.kind, self.column, rule, rows, self.detail), strict=True))
 
     def listing(self, source: RowTable, roles: Roles) -> pd.DataFrame:
         """Where its rows are in the files. Their values are left out."""
-        lines = [
-            each.meta.loc[self.holds(each.frame, roles), ["file", "line"]]
-            for each in source.partitions
-        ]
-        rule = str(self.rule) if self.rule else None
-        return stack(lines).assign(kind=self.kind, column=self.column, rule=rule)
+        about = {"kind": self.kind, "column": self.column, "rule": self.summary(0)["rule"]}
+
+        def lines(rows: Partition) -> pd.DataFrame:
+            found = rows.frame.index[self.holds(rows.frame, roles)].to_numpy()
+            texts = {"file": rows.file, **about}
+            table = pd.DataFrame({key: repeated(text, len(found)) for key, text in texts.items()})
+            table.insert(1, "line", found)
+            return table
+
+        return stack(list(map(lines, source.partitions)))

@@ -7,8 +7,9 @@ import numpy as np
 
 from fairsieve.errors import counted
 from fairsieve.screening.verdicts import FilterResult, Verdict
+from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Partition, RowTable, Use
+from fairsieve.table.rows import Use
 
 _ROUNDS = 3
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fairsieve.arrays import Indices
 from fairsieve.errors import InputError, counted, listing
 from fairsieve.screening.auto.filter import auto
 from fairsieve.screening.copies import Copies
+from fairsieve.screening.drawn import Drawn
 from fairsieve.screening.encoded import EncodedSources
 from fairsieve.screening.findings import Finding
 from fairsieve.screening.pairwise import discrepancy_filter, distance_tables, flea
@@ -24,8 +26,10 @@ from fairsieve.screening.verdicts import (
     unfiltered,
 )
 from fairsieve.screening.weights import weights_filter
+from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part, RowTable, Use
+from fairsieve.table.rows import Part, Use
+from fairsieve.workers import workers
 
 _MIN_REFERENCE_ROWS = 10
 _MAX_MEAN_WEIGHT = 10
@@ -69,12 +73,12 @@ def screen(
 
     used = {name for name in considered.by_source if verdicts[name].is_used}
     left_out = table.of_sources(table.by_source.keys() - considered.by_source.keys())
-    table = copies.set_aside(used) + left_out.map(lambda p: p.set_aside(True, Use.UNTRUSTED))
+    table = copies.set_aside(used) + left_out.marked(lambda p: p.set_aside(True, Use.UNTRUSTED))
     for name, originals in copies.shared_rows(used).items():
         verdicts[name] = _counted_once(verdicts[name], table.by_source[name], list(originals))
     has_majority = result.has_majority or bool(used & set(options.trust))
     return Screened(
-        table.map(lambda each: each.with_meta(factor=verdicts[each.source].factor)),
+        table.marked(lambda each: replace(each, factor=verdicts[each.source].factor)),
         replace(result, verdicts=verdicts, has_majority=has_majority),
     )
 
@@ -93,15 +97,33 @@ def _filtered(
                 f"the weights filter needs a reference: at least {_MIN_REFERENCE_ROWS} rows that "
                 "you trust, and better a few hundred."
             )
-        return weights_filter(EncodedSources.gather(table + reference, roles, *parts))
-    if len(names) < 2:
+        table += reference
+    elif len(names) < 2:
         return unfiltered(names, len(names))
 
-    sources = EncodedSources.gather(table, roles, *parts, by_period=options.method == "auto")
-    if len(names) < MIN_VOTERS:
-        return replace(unfiltered(names, 2), distances=distance_tables(sources, options.method))
+    drawn = Drawn.of(table, *parts, total=options.sample_rows)
+    originals = copies.originals(list(drawn.sizes)) if options.method == "auto" else np.arange(0)
+    result = workers().run(lambda: _judged(drawn, roles, options, originals))
+    judged = sum(size for name, size in drawn.sizes.items() if name != REFERENCE)
+    if judged == (total := copies.table.count(*parts)):
+        return result
+    note = (
+        f"Screening judged a random {judged:,} of {total:,} rows, at most "
+        f"{max(drawn.sizes.values()):,} of a source. It can miss a fault in a few rows of a large "
+        "source, such as a trigger."
+    )
+    return replace(result, notes=(*result.notes, note), sampled=(judged, total))
+
+
+def _judged(drawn: Drawn, roles: Roles, options: Filter, originals: Indices) -> FilterResult:
+    sources = EncodedSources.of(drawn, roles, by_period=options.method == "auto")
+    if options.method == "weights":
+        return weights_filter(sources)
+    if len(sources.names) < MIN_VOTERS:
+        distances = distance_tables(sources, options.method)
+        return replace(unfiltered(sources.names, 2), distances=distances)
     if options.method == "auto":
-        return auto(sources, roles, copies.originals(sources.names), options.false_alarm_rate)
+        return auto(sources, roles, originals, options.false_alarm_rate)
     return (flea if options.method == "flea" else discrepancy_filter)(sources, options)
 
 
@@ -124,11 +146,8 @@ def _with_capped_weights(
     table: RowTable, verdicts: Mapping[str, Verdict], options: Filter
 ) -> dict[str, Verdict]:
     """A source could pass every check with a few rows, and then outweigh all others."""
-    means = {
-        name: float(own.column("weight").mean())
-        for name, own in table.by_source.items()
-        if verdicts[name].is_used
-    }
+    used = table.of_sources({name for name in table.by_source if verdicts[name].is_used})
+    means = used.each_source(lambda own: float(own.column("weight").mean()))
     if len(means) < MIN_VOTERS:
         return {}
     usual, capped = float(np.median(list(means.values()))), {}
@@ -156,4 +175,4 @@ def _counted_once(verdict: Verdict, source: RowTable, originals: list[str]) -> V
 
 def reference_table(table: RowTable) -> RowTable:
     """A trusted reference, all of whose rows teach."""
-    return table.map(lambda p: replace(p, source=REFERENCE).with_meta(part=np.int8(Part.TRAINING)))
+    return table.marked(lambda each: replace(each, source=REFERENCE).with_parts(Part.TRAINING))

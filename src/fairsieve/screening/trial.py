@@ -1,7 +1,7 @@
 """One round of attack and defence: manipulate some sources, filter, train, and measure."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,8 +18,8 @@ from fairsieve.screening.targeted import Plan
 from fairsieve.screening.verdicts import REFERENCE, Filter
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
+from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import RowTable
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Trial:
         return len(manipulated & set(kept)), len(set(self.clean) - manipulated - set(kept))
 
     def examples(self, kept: Mapping[str, float]) -> Examples:
-        table = self._table.of_sources(kept).map(lambda p: p.with_meta(factor=kept[p.source]))
+        table = self._table.of_sources(kept).marked(lambda p: replace(p, factor=kept[p.source]))
         return Examples.to_learn_from(table.gather(), self.roles).condensed()
 
     def result(self, kept: Mapping[str, float], learner: Callable[[], Any]) -> TrialResult:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairsieve.errors import InputError, listing, suggestion
 from fairsieve.screening.findings import Finding
+from fairsieve.table.samples import SAMPLE_ROWS
 
 FilterName = Literal["auto", "flea", "discrepancy", "weights", "none"]
 DiscrepancyLimit = float | Literal["calibrated", "theory"]
@@ -30,6 +31,7 @@ class Filter:
     trust: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     salvage: bool = False
+    sample_rows: int = SAMPLE_ROWS
 
     def check(self, names: Collection[str]) -> None:
         """Refuse what cannot work for these sources, before any work is done."""
@@ -108,6 +110,8 @@ class FilterResult:
     distances: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     has_majority: bool = True
+    sampled: tuple[int, int] | None = None
+    """If only some rows were judged: how many, and of how many."""
 
 
 def unfiltered(names: Iterable[str], voters: int) -> FilterResult:

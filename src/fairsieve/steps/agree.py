@@ -9,8 +9,8 @@ from fairsieve.config import Config, Expectation, SourceFile
 from fairsieve.config.usage import decision_policy
 from fairsieve.environment import cores
 from fairsieve.errors import InputError
-from fairsieve.groups.declared import declare_groups
-from fairsieve.groups.parsing import column_of
+from fairsieve.groups.declared import declare_groups, split_declarations
+from fairsieve.groups.parsing import column_of, is_rule
 from fairsieve.io.cleaning import Formats, common_formats
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import find_column, name_key
@@ -21,27 +21,35 @@ from fairsieve.steps.ingest import (
     find_files,
     ingest,
     read_required_file,
-    source_names,
 )
+from fairsieve.steps.reading import source_names
+from fairsieve.storage.cache import Cache
+from fairsieve.storage.frames import load
 from fairsieve.table.agreement import shared_vocabulary, usual_magnitude
 from fairsieve.table.frames import stack
-from fairsieve.table.reconcile import Reconciled, reconcile, require_usable
+from fairsieve.table.partitions import RowTable, partition_of
+from fairsieve.table.profiles import Profile
+from fairsieve.table.reconcile import Profiles, Reconciled, reconcile, require_usable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part, RowTable, partitions_of
-from fairsieve.table.schema import Conformed, Schema
+from fairsieve.table.rows import Part
+from fairsieve.table.schema import Schema
 from fairsieve.table.splits import require_sources_to_split, time_bounds, time_cuts
 from fairsieve.threads import allowing_threads, parallel_map
 from fairsieve.validation import Suite, check_own
+from fairsieve.workers import workers
 
 TEST = "\0test"
 """The name of the test file among the sources, which none of them can have."""
+_PROFILED = (200_000, (200, 10_000)), (2_000_000, (1000, 20_000))
+"""Rows, and distinct values of a column: in all files, and the least and the most of one."""
 
 
 @dataclass(frozen=True)
-class ConformedSource:
+class AgreedSource:
     source: Source
-    tables: Sequence[Conformed]
-    """One for each of its files, or none if one of them could not be read."""
+    suite: Suite
+    """Only as much of the agreement as bears on it, so that other sources can change without its
+    being validated again."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,6 @@ class GivenRows:
 class Agreement:
     schema: Schema
     roles: Roles
-    suite: Suite
     test: GivenRows | None = None
     reference: GivenRows | None = None
 
@@ -69,54 +76,60 @@ class Agreement:
 @dataclass(frozen=True)
 class Agreed:
     agreement: Agreement
-    sources: Sequence[ConformedSource]
+    sources: Sequence[AgreedSource]
 
 
-def read_and_agree(config: Config) -> Agreed:
+def read_and_agree(config: Config, cache: Cache) -> Agreed:
     """The first two stages, for a caller that has no flow to run them as tasks."""
     with allowing_threads(cores()):
-        read = parallel_map(lambda files: ingest(files, config), find_files(config))
+        read = parallel_map(lambda files: ingest(files, config, cache), find_files(config))
     return agree([source for sources in read for source in sources], config)
 
 
 def agree(sources: Sequence[Source], config: Config) -> Agreed:
     """Raises whatever the files and the settings make certain to fail."""
-    reconciled = _reconciled(sources, config)
-    schema, roles = reconciled.schema, reconciled.roles
-    agreement = Agreement(schema, roles, _suite(reconciled, config))
-    formats = common_formats(file.formats for source in sources for file in source.files)
+    profiles = profiles_of(sources)
+    reconciled = _reconciled(sources, profiles, config)
+    agreement, suite = Agreement(reconciled.schema, reconciled.roles), _suite(reconciled, config)
+    formats = common_formats(file.content.formats for each in sources for file in each.files)
     if config.test:
         test = _given(config.test, agreement, formats, config)
-        held_out = test.table.map(lambda each: each.with_meta(part=np.int8(Part.TEST)))
+        held_out = test.table.marked(lambda each: each.with_parts(Part.TEST))
         agreement = replace(agreement, test=replace(test, table=held_out))
     if config.reference:
         given = _given(config.reference, agreement, formats, config)
         agreement = replace(agreement, reference=replace(given, table=reference_table(given.table)))
-    _check_settings(reconciled, [source.name for source in sources], config)
+    _check_settings(reconciled, profiles, sources, config)
 
-    def conformed(source: Source) -> ConformedSource:
-        if not (tables := reconciled.tables.get(source.name, ())):
-            return ConformedSource(source, ())
-        # The files' own frames are no longer needed, and would double the memory.
-        pairs = zip(source.files, tables, strict=True)
-        files = [replace(file, frame=table.frame) for file, table in pairs]
-        return ConformedSource(replace(source, files=files), tables)
+    def narrowed(name: str) -> Suite:
+        return suite.bearing_on(profiles.get(name, ()), reconciled.tables.get(name, ()))
 
-    return Agreed(agreement, list(map(conformed, sources)))
+    return Agreed(agreement, [AgreedSource(each, narrowed(each.name)) for each in sources])
 
 
-def _reconciled(sources: Sequence[Source], config: Config) -> Reconciled:
-    tables = {s.name: [file.frame for file in s.files] for s in sources if not s.fault}
-    if not any(len(frame) for own in tables.values() for frame in own):
+def profiles_of(sources: Sequence[Source]) -> Profiles:
+    """Of the sources that could be read. The more files there are, the less each shows."""
+    readable = [each for each in sources if not each.fault]
+    files = max(sum(len(each.files) for each in readable), 1)
+    rows, values = (int(np.clip(total // files, *limits)) for total, limits in _PROFILED)
+    found = workers().map(
+        lambda source: [Profile.of(file.frames(), rows, values) for file in source.files], readable
+    )
+    return {source.name: own for source, own in zip(readable, found, strict=True)}
+
+
+def _reconciled(sources: Sequence[Source], profiles: Profiles, config: Config) -> Reconciled:
+    samples = [each.sample for own in profiles.values() for each in own]
+    if not any(map(len, samples)):
         faults = (each.fault or f"{each.files[0].name}: it has no rows." for each in sources)
         raise InputError("No source can be read.\n" + "\n".join(faults))
-    files = [file for source in sources for file in source.files]
-    columns = dict.fromkeys(name for file in files for name in (*file.dropped, *file.frame.columns))
+    dropped = (name for each in sources for file in each.files for name in file.content.dropped)
+    columns = dict.fromkeys([*dropped, *(name for frame in samples for name in frame.columns)])
     for setting in ("drop", "categorical", "text"):
         for name in getattr(config, setting):
             find_column(name, columns, setting)
     named = config.roles(column_of(config.target, columns))
-    return reconcile(tables, named, config.categorical, config.task, config.positive)
+    return reconcile(profiles, named, config.categorical, config.task, config.positive)
 
 
 def _suite(reconciled: Reconciled, config: Config) -> Suite:
@@ -150,27 +163,35 @@ def _given(entry: SourceFile, agreement: Agreement, formats: Formats, config: Co
     """It may lack the ID, the time and the weight."""
     file = read_required_file(entry, config, formats)
     schema, roles = agreement.schema, agreement.roles
+    given = file.whole()
     try:
-        frame = schema.without(*roles.about_rows).require_whole(schema.conform(file.frame))
+        frame = schema.without(*roles.about_rows).require_whole(schema.conform(given))
         require_usable(frame, roles)
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
-    (rows,) = partitions_of(TEST, {file.entry.path: frame}, roles, config.seed)
-    own = [name for name in file.frame if name_key(name) == name_key(config.source_column or "")]
-    sources = source_names(file.frame[own[0]]) if own else entry.name or file.name
-    rows = rows.with_meta(source=sources)
+    rows = partition_of(TEST, file.entry.path, frame, roles, config.seed)
+    own = [name for name in given if name_key(name) == name_key(config.source_column or "")]
+    sources = source_names(given[own[0]]).array if own else entry.name or file.name
+    rows = replace(rows, keys=load(rows.keys).assign(source=sources))
     return GivenRows(file.entry.path, file.sha256, RowTable([rows]))
 
 
-def _check_settings(reconciled: Reconciled, names: Sequence[str], config: Config) -> None:
-    schema, roles = reconciled.schema, reconciled.roles
+def _check_settings(
+    reconciled: Reconciled, profiles: Profiles, sources: Sequence[Source], config: Config
+) -> None:
+    schema, roles, names = reconciled.schema, reconciled.roles, [each.name for each in sources]
     config.filter_options.check(names)
     if config.guard:
         deal_sources(set(names) - set(config.exclude), config.guard)  # Refuses too few.
     sound = [t.frame for own in reconciled.tables.values() for t in own if schema.fits(t)]
     if sound:
-        declare_groups(roles.features(stack(sound)), roles.declared, config.depth)
-    if sound and config.split_kind == "time":
+        declare_groups(roles.features(stack(sound)), roles.declared, config.depth, must_occur=False)
+    if sound and any(map(is_rule, roles.declared)):
+        rare = (schema.conform(each.rarities()) for own in profiles.values() for each in own)
+        every_value = stack([*sound, *(each.frame for each in rare if schema.fits(each))])
+        split_declarations(roles.features(every_value), roles.declared)
+    is_whole = sum(map(len, sound)) == sum(file.rows for each in sources for file in each.files)
+    if is_whole and config.split_kind == "time":
         times = np.concatenate([numbers_of(frame[roles.time_column]) for frame in sound])
         time_cuts(times[~np.isnan(times)], time_bounds(bool(config.test)), str(roles.time_column))
     if config.split_kind == "sources":

@@ -1,7 +1,9 @@
 """The selected model against the champion, on rows that neither was trained or selected on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -17,10 +19,17 @@ from fairsieve.model import Model
 from fairsieve.steps.agree import Agreement
 from fairsieve.steps.screen import TrustedRows
 from fairsieve.steps.split import Split
-from fairsieve.table.fingerprints import fingerprints, never_seen
+from fairsieve.table.fingerprints import bearing_on, fingerprints, hashes, is_sampled, never_seen
+from fairsieve.table.frames import stack
+from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part, Rows, RowTable
+from fairsieve.table.rows import Part, Rows
+from fairsieve.table.samples import SAMPLE_ROWS
 from fairsieve.table.schema import Schema
+
+_ROWS_AT_A_TIME = 2_000_000
+_MOST_FOR_A_TEST_ROW = 8
+"""Fingerprints of other rows that may be held beside each test row that is sampled."""
 
 
 @dataclass(frozen=True)
@@ -69,33 +78,45 @@ class Candidate:
         tested = [] if split.test is trusted.reference else split.test.sources
         return cls(model, groups, agreement.roles, table, tested, split.record.kind == "time")
 
-    def _by_source(self) -> dict[str, Rows]:
-        return {name: self.table.by_source[name].gather() for name in self.table.sources}
+    def fingerprints(self, schema: Schema) -> Iterator[pd.DataFrame]:
+        """Of every row in use, in the columns of this schema, a few sources at a time."""
+        names, work = self.table.sources, partial(_fingerprints, roles=self.roles, schema=schema)
+        ends = np.cumsum([self.table.by_source[name].count() for name in names])
+        for lot in np.unique(lots := ends // _ROWS_AT_A_TIME):
+            sources = self.table.of_sources({*compress(names, lots == lot)})
+            yield from sources.each_source(work).values()
 
-    def fingerprints(self, schema: Schema) -> pd.DataFrame:
-        """Of every row in use, in the columns of this schema."""
-        parts = [
-            fingerprints(
-                name,
-                schema.require(rows.frame),
-                rows.frame[self.roles.target_column],
-                rows.frame.get(self.roles.id_column),
-            ).assign(seen=~rows.used(Part.TEST))
-            for name, rows in self._by_source().items()
-        ]
-        return pd.concat(parts, ignore_index=True)
+    def _fair_rows(self, schema: Schema, seen: Iterable[pd.DataFrame], most: int) -> Rows:
+        """Test rows that the champion did not see, among about `most` of them."""
+        tested = self.table.of_sources(self.tested).count(Part.TEST)
+        share = most / max(tested, self.table.count() / _MOST_FOR_A_TEST_ROW)
+        roles, names = self.roles, set(self.tested)
+
+        def sampled(source: RowTable) -> tuple[pd.DataFrame, Rows]:
+            prints = _fingerprints(source, roles, schema)
+            is_chosen = is_sampled(prints, share)
+            prints["judges"] = is_chosen & ~prints["seen"] & (source.sources[0] in names)
+            ends = np.cumsum([each.counts.sum() for each in source.partitions])[:-1]
+            pairs = zip(source.partitions, np.split(prints["judges"].to_numpy(), ends), strict=True)
+            rows = [each.rows(np.flatnonzero(each.used())[judges]) for each, judges in pairs]
+            return prints[is_chosen], Rows.concatenate(rows)
+
+        in_use = self.table.of_sources(set(self.table.sources))
+        prints, rows = zip(*in_use.each_source(sampled).values(), strict=True)
+        ours = stack(prints)
+        is_fair = never_seen(bearing_on(ours, seen, share), ours, not self.allows_known_people)
+        return Rows.concatenate(rows)[is_fair[ours["judges"]]]
 
     def compare(
-        self, champion: Model, its_fingerprints: pd.DataFrame, loss: LossName
+        self,
+        champion: Model,
+        its_fingerprints: Iterable[pd.DataFrame],
+        loss: LossName,
+        most: int = SAMPLE_ROWS,
     ) -> Comparison:
         if not self.tested:
             raise InputError("under the weights filter, that takes a test file.")
-        sources, ours = self._by_source(), self.fingerprints(champion.schema)
-        is_fair = never_seen(its_fingerprints, ours, by_person=not self.allows_known_people)
-        is_fair &= np.concatenate(
-            [rows.used(Part.TEST) & (name in self.tested) for name, rows in sources.items()]
-        )
-        rows = Rows.concatenate(list(sources.values()))[is_fair]
+        rows = self._fair_rows(champion.schema, its_fingerprints, most)
         means = GroupMeans(Cells.of(self.roles.features(rows.frame), self.groups), rows.sampling)
         models, by_loss = (self.model, champion), loss_for(self.model.target, loss)
         # Away from one half, the error rate mostly shows where each cut-off happened to fall.
@@ -131,3 +152,12 @@ class Candidate:
             predicted, risks = codes[predicted], risks @ (codes[:, None] == np.arange(len(place)))
         truth = target.encode(rows[self.roles.target_column])
         return prediction_losses(target, truth, predicted), loss(truth, risks)
+
+
+def _fingerprints(source: RowTable, roles: Roles, schema: Schema) -> pd.DataFrame:
+    def of_used(rows: Partition) -> pd.DataFrame:
+        frame = rows.frame[used := rows.used()]
+        about = frame[roles.target_column], frame.get(roles.id_column)
+        return hashes(schema.require(frame), *about).assign(seen=~rows.used(Part.TEST)[used])
+
+    return fingerprints(source.partitions[0].source, list(map(of_used, source.partitions)))

@@ -26,7 +26,8 @@ def decide(result: Result, candidate: Candidate, version: Version, config: Confi
     champion = version.champion()
     if champion and config.gates.compare_with_champion:
         try:
-            comparison = candidate.compare(champion.model(), champion.fingerprints(), config.loss)
+            theirs = champion.model(), champion.fingerprints()
+            comparison = candidate.compare(*theirs, config.loss, config.sample_rows)
             gates += champion_gates(result, comparison, champion.record(), config.gates)
         except InputError as error:
             detail = f"cannot compare with version {champion.number}: {error} {_WAY_OUT}"

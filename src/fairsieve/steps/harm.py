@@ -77,11 +77,8 @@ def learn(trial: Trial, kept: Mapping[str, float], guarded: int = 0) -> Scorer:
     trees = training.predictor(BaseLearner("trees", trial.seed), np.arange(len(training.table)))
     guard = None
     if guarded := min(guarded, (len(kept) - 1) // 2):
-        rows = (
-            (each, trial.examples({n: kept[n] for n in each}))
-            for each in deal_sources(kept, guarded)
-        )
-        guard = Guard(guarded, [fit_bag(Bag(*each, target, "mixed", trial.seed)) for each in rows])
+        rows = (trial.examples({n: kept[n] for n in each}) for each in deal_sources(kept, guarded))
+        guard = Guard(guarded, [fit_bag(Bag(each, target, "mixed", trial.seed)) for each in rows])
 
     def scores(features: pd.DataFrame) -> Floats:
         own = trees.scores(

@@ -13,7 +13,7 @@ from fairsieve.report.wording import percent
 from fairsieve.results import Change, GroupRecord, Result, versions
 from fairsieve.steps.agree import Agreed
 
-_WITHOUT_EFFECT = {"out", "schedule", "runner", "dask_address"}
+_WITHOUT_EFFECT = {"out", "schedule", "runner", "dask_address", "storage", "storage_limit_gb"}
 
 
 def inputs_sha256(agreed: Agreed, config: Config) -> str:

@@ -5,9 +5,11 @@ from pathlib import Path
 from fairsieve.errors import counted, listing
 from fairsieve.steps.agree import GivenRows
 from fairsieve.table.accounting import rows_without_id, unusable_rows
+from fairsieve.table.hashing import is_among
 from fairsieve.table.overlaps import find_overlaps
+from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import RowTable, Use
+from fairsieve.table.rows import Use
 
 
 def without_rows_of(
@@ -40,11 +42,11 @@ def _without_people(table: RowTable, test: GivenRows, roles: Roles) -> tuple[Row
         return table, [
             f"{name} has no column {roles.id_column!r}, so its people may also be in the sources."
         ]
-    is_shared = rows.meta["person"].isin(table.column("person"))
+    is_shared = table.holds_people(rows.people)
     if not is_shared.any():
         return table, []
     people, before = rows.people[is_shared], table.count()
-    table = table.map(lambda p: p.set_aside(p.meta["person"].isin(people).to_numpy(), Use.TESTED))
+    table = table.map(lambda p: p.set_aside(is_among(p.people, people), Use.TESTED))
     ids = rows.frame[roles.id_column][is_shared].unique().tolist()
     return table, [
         f"{name} shares {counted(len(ids), 'ID')} with the sources: {listing(ids, limit=3)}. Those "

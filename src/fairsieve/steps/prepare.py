@@ -2,7 +2,7 @@
 the bands and the encoder. Then find the groups."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,15 +17,16 @@ from fairsieve.io.cleaning import Formats
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import name_key
 from fairsieve.learners.crossfit import TrainingSet
-from fairsieve.learners.guard import Bag, deal_sources
-from fairsieve.results import SplitRecord
+from fairsieve.learners.guard import deal_sources
+from fairsieve.results import SampleRecord, SplitRecord
 from fairsieve.steps.agree import Agreement
 from fairsieve.steps.screen import TrustedRows
 from fairsieve.steps.split import Split, returning_people, untested_sources
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part, RowTable, Use
+from fairsieve.table.rows import Part, Rows, Use
+from fairsieve.table.samples import sample
 from fairsieve.table.schema import Schema
 
 
@@ -57,28 +58,39 @@ class Prepared:
     nesting: list[str]
     split: SplitRecord
     notes: list[str]
-    bags: Sequence[Bag]
-    """The guard's, if there is one."""
+    bags: list[list[str]]
+    """The sources of each of the guard's bags, if there is one."""
+    samples: list[SampleRecord]
+    """Of the parts that are not here in full."""
     strata: Sequence[Rule] = ()
     """The groups that the search added."""
 
 
 def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Config) -> Prepared:
-    roles, training_rows, test_rows = agreement.roles, split.training.gather(), split.test.gather()
+    roles, most = agreement.roles, config.sample_rows
+    # A reference is used whole, and its rows come first among the training rows.
+    own = split.training.of_sources(split.table.by_source)
+    reference_rows = [] if trusted.reference is None else [trusted.reference.gather()]
+    sampled = [sample(own, most)] if own.partitions else []
+    training_rows = Rows.concatenate([*reference_rows, *sampled])
+    validation_rows, test_rows = (
+        reference_rows[0] if part is trusted.reference else sample(part, most)
+        for part in (split.validation, split.test)
+    )
     training = Examples.to_learn_from(training_rows, roles).condensed()
-    validation = Examples.to_learn_from(split.validation.gather(), roles)
+    validation = Examples.to_learn_from(validation_rows, roles)
     test, test_sources, reference = Examples.of(test_rows, roles), test_rows.meta["source"], None
     if trusted.reference is not None:
         validation = validation.condensed()
-        reference = np.arange(len(validation))  # Its rows come first among the training rows.
+        reference = np.arange(len(validation))
         if not agreement.test:
             test, test_sources = validation, test_sources[: len(validation)]
 
     weights = training.sampling.weights
     bands = declared_bands(training.features, roles.declared, weights)
     everyone = stack([each.features for each in (training, validation, test)])
-    groups = declare_groups(everyone, roles.declared, config.depth, bands=bands)
-    hidden = [roles.protected] if roles.protected and config.blind else []
+    groups = declare_groups(everyone, roles.declared, config.depth, bands=bands, must_occur=False)
+    hidden = hidden_columns(roles, config)
     training_set = TrainingSet.of(
         Examples(training.features.drop(columns=hidden), training.outcomes, training.sampling),
         roles.target.fitted(training.outcomes, weights),
@@ -92,7 +104,12 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
     schema = agreement.features.without(*hidden).spelled_as_in(training_rows.frame)
     keys = set(map(name_key, schema.names))
     formats = {key: used for key, used in trusted.formats.items() if key in keys}
-    columns, _ = split_declarations(everyone, roles.declared)
+    columns, _ = split_declarations(everyone, roles.declared, must_occur=False)
+    sizes = {
+        "training": (len(training_rows), split.record.train),
+        "validation": (len(validation_rows), split.record.validation),
+        "test": (len(test_rows), split.record.test),
+    }
     return Prepared(
         inputs=Inputs(schema, trusted.reading, formats, bands),
         training=training_set,
@@ -100,7 +117,7 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
         validation=validation,
         test=test,
         test_sources=test_sources,
-        returning=returning_people(split)
+        returning=returning_people(split, test_rows.people)
         if split.record.kind == "time"
         else np.zeros(len(test), bool),
         reference=reference,
@@ -108,24 +125,19 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
         nesting=[column for column in columns if column not in hidden],
         split=split.record,
         notes=[*split.notes, *untested_sources(split), *_about_the_guard(split, config)],
-        bags=_bags(split.table, roles, hidden, config) if config.guard else [],
+        bags=deal_sources(split.table.only(Part.TRAINING).sources, config.guard)
+        if config.guard
+        else [],
+        samples=[
+            SampleRecord.model_validate({"of": part, "rows": rows, "total": total})
+            for part, (rows, total) in sizes.items()
+            if rows < total
+        ],
     )
 
 
-def _bags(table: RowTable, roles: Roles, hidden: list[str], config: Config) -> list[Bag]:
-    """A bag keeps the rows that another source also holds, or copying them would remove them."""
-    whole = table.map(
-        lambda each: each.with_meta(use=np.where(each.uses == Use.COPY, Use.USED, each.uses))
-    )
-
-    def bag(sources: list[str]) -> Bag:
-        rows = Examples.to_learn_from(
-            whole.of_sources(sources).gather(Part.TRAINING), roles
-        ).condensed()
-        rows = replace(rows, features=rows.features.drop(columns=hidden))
-        return Bag(sources, rows, roles.target, config.pool_base(roles.target), config.seed)
-
-    return list(map(bag, deal_sources(table.only(Part.TRAINING).sources, config.guard)))
+def hidden_columns(roles: Roles, config: Config) -> list[str]:
+    return [roles.protected] if roles.protected and config.blind else []
 
 
 def _about_the_guard(split: Split, config: Config) -> list[str]:

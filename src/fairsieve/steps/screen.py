@@ -11,17 +11,20 @@ from fairsieve.errors import InputError
 from fairsieve.io.cleaning import Formats, common_formats
 from fairsieve.io.merging import common_options
 from fairsieve.io.options import ReadOptions
-from fairsieve.results import FindingRecord, Result, SourceRecord, versions
+from fairsieve.results import FindingRecord, Result, SampleRecord, SourceRecord, versions
 from fairsieve.screening.screen import Screened, screen
 from fairsieve.screening.verdicts import REFERENCE
 from fairsieve.steps.admit import Admitted, admit
 from fairsieve.steps.agree import Agreement, read_and_agree
 from fairsieve.steps.leakage import without_rows_of
+from fairsieve.storage.cache import Cache
 from fairsieve.table.accounting import shared_ids
 from fairsieve.table.frames import stack
 from fairsieve.table.hazards import find_hazards
+from fairsieve.table.overlaps import COMPARED_ROWS
+from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part, RowTable
+from fairsieve.table.rows import Part
 
 
 @dataclass(frozen=True)
@@ -55,14 +58,22 @@ def screen_admitted(
     found = screened.result
     if trusted_rows:
         factor = found.verdicts[REFERENCE].factor
-        trusted_rows = trusted_rows.map(lambda each: each.with_meta(factor=factor))
+        trusted_rows = trusted_rows.marked(lambda each: replace(each, factor=factor))
     notes += [*found.notes, *_about_settings(sources, agreement, config)]
     notes += [*map(str, find_hazards(table, roles, *parts)), *shared_ids(screened.table, roles)]
+    if table.count() > COMPARED_ROWS:
+        notes.append(
+            f"Files were compared by a random {COMPARED_ROWS:,} of {table.count():,} rows, so a "
+            "small overlap can be missed. Those that overlap were then compared in full."
+        )
+    listings = _listings(screened, roles)
+    sampled = [found.sampled] if found.sampled else []
     result = Result(
         status="completed" if found.has_majority else "no_majority",
         task=roles.target.task,
         notes=notes,
-        sources=[_with_verdict(each.record, screened, roles) for each in sources],
+        sources=[_with_verdict(each.record, screened, listings) for each in sources],
+        samples=[SampleRecord(of="screening", rows=rows, total=total) for rows, total in sampled],
         distances={
             kind: {name: dict(distances[name].round(6)) for name in distances.columns}
             for kind, distances in found.distances.items()
@@ -78,13 +89,16 @@ def screen_admitted(
         trusted_rows,
         common_options(config.read, [options for each in used for options in each.options]),
         common_formats(formats for each in used for formats in each.formats),
-        {
-            name: stack(
-                [each.listing(screened.table.by_source[name], roles) for each in verdict.findings]
-            )
-            for name, verdict in found.verdicts.items()
-            if verdict.findings and name != REFERENCE
-        },
+        {name: stack(own) for name, own in listings.items()},
+    )
+
+
+def _listings(screened: Screened, roles: Roles) -> dict[str, list[pd.DataFrame]]:
+    """Findings come from a sample, and are applied to all of a source's rows."""
+    findings = {name: each.findings for name, each in screened.result.verdicts.items()}
+    at_fault = screened.table.of_sources({name for name, own in findings.items() if own})
+    return at_fault.each_source(
+        lambda own: [each.listing(own, roles) for each in findings[own.partitions[0].source]]
     )
 
 
@@ -107,15 +121,18 @@ def _about_settings(sources: Sequence[Admitted], agreement: Agreement, config: C
     ]
 
 
-def _with_verdict(record: SourceRecord, screened: Screened, roles: Roles) -> SourceRecord:
+def _with_verdict(
+    record: SourceRecord, screened: Screened, listings: Mapping[str, list[pd.DataFrame]]
+) -> SourceRecord:
     if record.verdict == "quarantined":
         return record.model_copy(update={"rows_used": 0, "findings": _failed_checks(record)})
     verdict, own = screened.result.verdicts[record.name], screened.table.by_source[record.name]
+    found = zip(verdict.findings, listings.get(record.name, ()), strict=True)
     update = {
         "verdict": verdict.standing,
         "reason": verdict.reason,
         "rows_used": own.count(),
-        "findings": [FindingRecord(**each.summary(own, roles)) for each in verdict.findings],
+        "findings": [FindingRecord(**each.summary(len(rows))) for each, rows in found],
         "notes": [*record.notes, *verdict.notes],
         "highlights": [*record.highlights, *verdict.highlights],
     }
@@ -131,9 +148,9 @@ def _failed_checks(record: SourceRecord) -> list[FindingRecord]:
     ]
 
 
-def screen_files(config: Config) -> TrustedRows:
+def screen_files(config: Config, cache: Cache) -> TrustedRows:
     """The stages up to screening, one after the other, with no server."""
-    agreed = read_and_agree(config)
-    admitted = [admit(each, agreed.agreement, config) for each in agreed.sources]
+    agreed = read_and_agree(config, cache)
+    admitted = [admit(each, config, cache) for each in agreed.sources]
     trusted = screen_admitted(admitted, agreed.agreement, config)
     return replace(trusted, result=trusted.result.noting(*unused_settings(config, "screen")))

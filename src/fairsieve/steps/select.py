@@ -45,6 +45,7 @@ def select(
     update = {
         "selected": selected.record.name,
         "split": prepared.split,
+        "samples": [*result.samples, *prepared.samples],
         "baseline": Baseline(
             **measure_baseline(target, test.outcomes, test.sampling, scored.baseline)
         ),
@@ -60,11 +61,21 @@ def select(
     losses = prediction_losses(target, test.outcomes, selected.test_predictions)
     return result.noting(
         *prepared.notes,
+        *_about_samples(prepared),
         *selected.notes,
         *_about_decisions(result, scored, config),
         *_about_returning_people(result, prepared, losses),
         *_about_undefined_figures(result, scored),
     )
+
+
+def _about_samples(prepared: Prepared) -> list[str]:
+    parts = [f"{each.rows:,} of the {each.total:,} {each.of} rows" for each in prepared.samples]
+    note = (
+        f"Learning and the figures rest on random samples: {', '.join(parts)}. A very small group "
+        "or stratum can be missed. Raise `sample_rows` to use more."
+    )
+    return [note] if parts else []
 
 
 def _strata(scored: ScoredPool, selected: Trained) -> list[StratumRecord]:
@@ -90,7 +101,7 @@ def _guard(scored: ScoredPool, selected: Trained) -> GuardRecord | None:
     )
     return GuardRecord(
         sources=model.guard.guarded,
-        bags=[bag.sources for bag in scored.prepared.bags],
+        bags=scored.prepared.bags,
         risk_without=mean(
             prediction_losses(model.target, rows.outcomes, model.decide(scores, test.frame))
         ),

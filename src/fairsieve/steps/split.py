@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fairsieve.arrays import Mask
+from fairsieve.arrays import Keys, Mask
 from fairsieve.config import Config
 from fairsieve.errors import InputError, counted, listing
 from fairsieve.io.spelling import as_text
 from fairsieve.results import SplitRecord
 from fairsieve.steps.agree import Agreement
 from fairsieve.steps.screen import TrustedRows
+from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part, RowTable, Use
+from fairsieve.table.rows import Part, Use
 from fairsieve.table.splits import split_by_sources, split_by_time
 
 _MIN_TRAINING_ROWS = 10
@@ -38,9 +39,9 @@ def split_rows(trusted: TrustedRows, agreement: Agreement, config: Config) -> Sp
         )
     notes = []
     if kind == "time":
-        table = split_by_time(table, roles, has_test_file=bool(agreement.test))
+        table = split_by_time(table, roles, bool(agreement.test), config.sample_rows)
     elif kind == "sources":
-        table = split_by_sources(table, config.seed)
+        table = split_by_sources(table, roles, config.seed)
         if shared := table.uses()[Use.TESTED]:
             notes.append(
                 f"Set aside {counted(shared, 'row')} of people who are also in a test source."
@@ -91,14 +92,18 @@ def _require_rows(training: int, validation: int, test: int, trusted: TrustedRow
 
 
 def _absent_classes(training: RowTable, test: RowTable, roles: Roles, must_vary: bool) -> list[str]:
+    if not roles.target.classes:
+        return []
     target, notes = roles.target_column, []
+
+    def labels(rows: Partition) -> list[object]:
+        return list(rows.frame[target][rows.used()].unique())
+
     for rows, name, effect in (
         (training, "training", "the model never predicts it"),
         (test, "test", "the figures say nothing about it"),
     ):
-        held = {
-            label for each in rows.partitions for label in each.frame[target][each.used()].unique()
-        }
+        held = set().union(*rows.each(labels))
         absent = [as_text(label) for label in roles.target.classes if label not in held]
         if absent and must_vary and rows is training and len(held) == 1:
             raise InputError(
@@ -110,7 +115,8 @@ def _absent_classes(training: RowTable, test: RowTable, roles: Roles, must_vary:
 
 
 def _earliest(rows: RowTable, roles: Roles) -> str:
-    first = min(each.frame[roles.time_column].min() for each in rows.partitions if len(each))
+    times = rows.each(lambda each: each.frame[roles.time_column][each.used()].min())
+    first = min(time for time in times if pd.notna(time))
     return (
         str(first).removesuffix(" 00:00:00") if isinstance(first, pd.Timestamp) else as_text(first)
     )
@@ -125,7 +131,6 @@ def untested_sources(split: Split) -> list[str]:
     return [f"No test rows came from {counted(len(absent), 'source')}: {listing(absent, limit=3)}."]
 
 
-def returning_people(split: Split) -> Mask:
-    """Which test rows are of people who also have rows that trained or selected the model."""
-    earlier = (split.training + split.validation).column("person")
-    return pd.Series(split.test.column("person")).isin(earlier).to_numpy()
+def returning_people(split: Split, people: Keys) -> Mask:
+    """Which of these people have rows that trained or selected the model."""
+    return (split.training + split.validation).holds_people(people)

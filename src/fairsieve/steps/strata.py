@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from fairsieve.config import Config
+from fairsieve.groups.rules import Rule
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.repair import hidden_strata
 from fairsieve.results import StratumRecord
@@ -14,10 +15,13 @@ from fairsieve.steps.prepare import Prepared
 _NEGLECT_DEVIATE = 1.645
 
 
-def add_strata(prepared: Prepared, pool: OutOfSample, config: Config) -> Prepared:
+def find_strata(pool: OutOfSample, config: Config) -> list[Rule]:
     if not config.max_strata:
-        return prepared
-    found = hidden_strata(pool, pool.predictions.own_scores(0), config.loss, config.max_strata)
+        return []
+    return hidden_strata(pool, pool.predictions.own_scores(0), config.loss, config.max_strata)
+
+
+def with_strata(prepared: Prepared, found: list[Rule]) -> Prepared:
     strata = [rule for rule in found if rule not in prepared.groups]
     training = prepared.training.with_groups(strata)
     return replace(prepared, training=training, groups=[*prepared.groups, *strata], strata=strata)

@@ -18,8 +18,10 @@ from fairsieve.screening.verdicts import MIN_VOTERS, VOTING_FILTERS, FilterName
 from fairsieve.steps.agree import Agreement
 from fairsieve.steps.harm import ADAPTIVE, TARGETED, Harm, attackable, learn, measure, planned
 from fairsieve.table.examples import Examples
+from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part, RowTable
+from fairsieve.table.rows import Part, Rows
+from fairsieve.table.samples import equal_share, sample, samples
 
 Planned = tuple[str, Trial]
 """An attack's name, and the trial that it is yet to be made in."""
@@ -36,11 +38,14 @@ def require_enough(sources: int) -> None:
 def plan_trials(table: RowTable, agreement: Agreement, config: Config) -> list[Planned]:
     """The sources are taken to be clean. Their test rows are never attacked."""
     taught = table.only(Part.TRAINING, Part.VALIDATION)
-    clean = {name: taught.by_source[name].gather().frame for name in taught.sources}
-    require_enough(len(clean))
-    holdout = (agreement.test.table if agreement.test else table).gather(Part.TEST).frame
+    require_enough(len(names := taught.sources))
+    sources, most_rows = [taught.by_source[name] for name in names], config.sample_rows
+    quota = equal_share([each.count() for each in sources], most_rows)
+    drawn = samples(sources, quota)
+    clean = {name: Rows.concatenate([rows]).frame for name, rows in zip(names, drawn, strict=True)}
+    holdout = sample(agreement.test.table if agreement.test else table, most_rows, Part.TEST).frame
     reference = agreement.reference.table.gather().frame if agreement.reference else None
-    learned_from = Examples.of(taught.gather(), agreement.roles)
+    learned_from = Examples.of(Rows.concatenate(drawn), agreement.roles)
     target = agreement.roles.target.fitted(learned_from.outcomes, learned_from.sampling.weights)
     roles = replace(agreement.roles, target=target)
     most = (len(clean) - 1) // 2
@@ -113,6 +118,9 @@ def conclude_stress(
     adapted = [each for each in stress if each.attack == ADAPTIVE and each.filter == "auto"]
     if worst := max(adapted, key=lambda each: np.nan_to_num(each.success or 0), default=None):
         notes.append(f"The most successful change that auto still trusted: {worst.plan}.")
+    taught, total = sum(map(len, first.clean.values())), sum(s.rows for s in result.sources)
+    if taught + len(first.clean) > cast(int, result.settings["sample_rows"]):
+        notes.append(f"The trials learn from a random {taught:,} of the {total:,} rows.")
     if result.settings["guard"]:
         notes.append(
             "The guard is tried on the targeted attacks, and lowered where too few sources are "

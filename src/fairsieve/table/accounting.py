@@ -5,9 +5,12 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
+from fairsieve.arrays import Keys
 from fairsieve.errors import counted, listing
+from fairsieve.table.overlaps import COMPARED_ROWS
+from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import RowTable, Use
+from fairsieve.table.rows import Use
 
 _LACKS = {
     Use.NO_TARGET: "a target",
@@ -27,16 +30,16 @@ def unusable_rows(table: RowTable) -> list[str]:
 
 
 def _first(table: RowTable, use: Use) -> str:
-    rows = next(own for each in table.partitions if len(own := each[each.uses == use]))
-    place = f"first at {rows.frame.index.name or 'row'} {rows.meta['line'].iloc[0]}"
-    return place if len(table.partitions) == 1 else f"{place} of {PurePath(rows.file).name}"
+    first = next(each for each in table.partitions if (each.uses == use).any())
+    lines = first.frame.index
+    place = f"first at {lines.name or 'row'} {lines[first.uses == use][0]}"
+    is_one_file = len({each.file for each in table.partitions}) == 1
+    return place if is_one_file else f"{place} of {PurePath(first.file).name}"
 
 
 def rows_without_id(table: RowTable, roles: Roles) -> list[str]:
-    ids = (
-        each.frame[roles.id_column] for each in table.partitions if roles.id_column in each.frame
-    )
-    missing = sum(int(own.isna().sum()) for own in ids)
+    frames = (each.frame for each in table.partitions if roles.id_column)
+    missing = sum(int(f[roles.id_column].isna().sum()) for f in frames if roles.id_column in f)
     phrase = f"{counted(missing, 'row')} without an ID, each taken to be another person"
     return [phrase] if missing else []
 
@@ -45,19 +48,25 @@ def shared_ids(table: RowTable, roles: Roles) -> list[str]:
     """A sentence about IDs that are in several sources, if there are any."""
     if not roles.id_column or not table.sources:
         return []
-    people = {name: pd.unique(own.column("person")) for name, own in table.by_source.items()}
+    share = min(COMPARED_ROWS / table.count(), 1)
+
+    def lowest(own: RowTable) -> Keys:
+        people = own.column("person")
+        return pd.unique(people[people / 2.0**64 <= share])
+
+    people = table.each_source(lowest)
     keys = pd.Series(np.concatenate(list(people.values())))
     if not len(shared := keys[keys.duplicated()].unique()):
         return []
     example = shared.min()
     holders = [name for name, own in people.items() if example in own]
+    number = f"{'About ' * (share < 1)}{counted(round(len(shared) / share), 'ID')}"
+    known = next(each for each in table.by_source[holders[0]].partitions if example in each.people)
     return [
-        f"{counted(len(shared), 'ID')} in more than one source, such as "
-        f"{id_of(example, table, roles)!r} in {listing(holders)}. Each is taken to be one person."
+        f"{number} in more than one source, such as {_id_of(example, known, roles)!r} in "
+        f"{listing(holders)}. Each is taken to be one person."
     ]
 
 
-def id_of(person: np.uint64, table: RowTable, roles: Roles) -> str:
-    """The ID behind a person's key."""
-    rows = next(own for each in table.partitions if len(own := each[each.people == person]))
-    return str(rows.frame[roles.id_column].iloc[0])
+def _id_of(person: np.uint64, rows: Partition, roles: Roles) -> str:
+    return str(rows.frame[roles.id_column].iloc[np.argmax(rows.people == person)])

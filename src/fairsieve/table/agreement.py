@@ -27,6 +27,7 @@ from fairsieve.io.unstructured import (
     is_vector_column,
     vector_length,
 )
+from fairsieve.table.profiles import Profile
 from fairsieve.table.schema import Column, Kind, Schema
 from fairsieve.table.target import Target, Task, infer_task, sorted_labels
 
@@ -43,7 +44,7 @@ def _winner(votes: Iterable[_Ballot]) -> _Ballot:
 
 
 def agree_on_schema(
-    sources: Sequence[Sequence[pd.DataFrame]], categorical: Collection[str] = ()
+    sources: Sequence[Sequence[Profile]], categorical: Collection[str] = ()
 ) -> Schema:
     """The columns that more than half of the sources have, in the order of their names.
 
@@ -52,9 +53,9 @@ def agree_on_schema(
     holders: dict[str, list[list[pd.Series]]] = defaultdict(list)
     for files in sources:
         own: dict[str, list[pd.Series]] = defaultdict(list)
-        for frame in files:
-            for name in frame.columns:
-                own[name_key(name)].append(frame[name])
+        for file in files:
+            for name in file.sample.columns:
+                own[name_key(name)].append(file.values(name))
         for key, versions in own.items():
             if 2 * len(versions) > len(files):
                 holders[key].append(versions)

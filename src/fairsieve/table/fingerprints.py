@@ -4,7 +4,7 @@ Equal rows are ordinary in a table of categories, so values alone cannot tell. A
 its source, its values and its number among the equal rows of that source.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,8 @@ from pandas.util import hash_array
 from scipy.optimize import linear_sum_assignment
 
 from fairsieve.arrays import Array, Mask
-from fairsieve.table.frames import tally
+from fairsieve.io.spelling import repeated
+from fairsieve.table.frames import stack, tally
 from fairsieve.table.hashing import numbered, row_hashes
 
 _NO_ID = np.uint64(0)
@@ -20,14 +21,29 @@ _NO_ID = np.uint64(0)
 _DISTINCTIVE = 0.9
 
 
-def fingerprints(
-    source: str, features: pd.DataFrame, outcomes: pd.Series, ids: pd.Series | None
-) -> pd.DataFrame:
-    """Hashes of one source's rows."""
+def hashes(features: pd.DataFrame, outcomes: pd.Series, ids: pd.Series | None) -> pd.DataFrame:
     of_features = row_hashes(features)
-    of_rows = numbered(hash_array(of_features) + row_hashes(outcomes.to_frame()))
+    of_rows = hash_array(of_features) + row_hashes(outcomes.to_frame())
     of_ids = _NO_ID if ids is None else np.where(ids.notna(), row_hashes(ids.to_frame()), _NO_ID)
-    return pd.DataFrame({"source": source, "features": of_features, "row": of_rows, "id": of_ids})
+    return pd.DataFrame({"features": of_features, "row": of_rows, "id": of_ids})
+
+
+def fingerprints(source: str, parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """From the `hashes` of all of one source's rows."""
+    prints = pd.concat(parts, ignore_index=True)
+    prints.insert(0, "source", pd.Series(repeated(source, len(prints))))
+    return prints.assign(row=numbered(prints["row"].to_numpy()))
+
+
+def is_sampled(prints: pd.DataFrame, share: float) -> Mask:
+    """Rows with equal features are chosen together, so `never_seen` holds within the sample."""
+    return np.asarray(hash_array(prints["features"].to_numpy()) / 2.0**64 <= share)
+
+
+def bearing_on(now: pd.DataFrame, then: Iterable[pd.DataFrame], share: float) -> pd.DataFrame:
+    """Of an earlier model's fingerprints, the same sample as `now` is, and those of its people."""
+    ids = now["id"][now["id"] != _NO_ID].unique()
+    return stack([each[is_sampled(each, share) | each["id"].isin(ids)] for each in then])
 
 
 def never_seen(then: pd.DataFrame, now: pd.DataFrame, by_person: bool = True) -> Mask:
@@ -58,7 +74,7 @@ def _former_names(then: pd.DataFrame, now: pd.DataFrame) -> dict[str, str]:
     come = now[~now["source"].isin(then["source"].unique())]
     if gone.empty or come.empty:
         return {}
-    both = pd.concat([gone, come])
+    both = stack([gone, come])
     codes, names = pd.factorize(both["source"])
     holdings, split = tally(codes, both["row"].to_numpy(), len(names)), gone["source"].nunique()
     shared, sizes = (holdings[:split] @ holdings[split:].T).toarray(), np.bincount(codes)

@@ -26,10 +26,20 @@ def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame(columns, index=pd.RangeIndex(sum(map(len, frames))), copy=False)
 
 
-def tally(source: Indices, tokens: Array, sources: int) -> sparse.csr_array:
+def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Pieces of one file, whose rows keep their line numbers."""
+    if len(frames) == 1:
+        return frames[0]
+    return stack(frames).set_axis(frames[0].index.append([each.index for each in frames[1:]]))
+
+
+def tally(
+    source: Indices, tokens: Array, sources: int, counts: Indices | None = None
+) -> sparse.csr_array:
     """How often each source (down) holds each token (across)."""
     column, found = pd.factorize(tokens)
-    return sparse.csr_array((np.ones(len(column)), (source, column)), shape=(sources, len(found)))
+    amounts = np.ones(len(column)) if counts is None else counts.astype(float)
+    return sparse.csr_array((amounts, (source, column)), shape=(sources, len(found)))
 
 
 def looks_like_id(values: pd.Series) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.util import hash_array, hash_pandas_object
 
-from fairsieve.arrays import Indices, Keys
+from fairsieve.arrays import Indices, Keys, Mask
 from fairsieve.io.spelling import is_date_column, is_number_column, name_key, respell, value_key
 from fairsieve.io.unstructured import is_prose_column, is_vector_column, matrix_of, texts_of
 
@@ -51,6 +51,11 @@ def numbered(hashes: Keys) -> Keys:
 def combined(first: Keys, second: Keys) -> Keys:
     """One key for each pair of keys."""
     return hash_array(first) + second
+
+
+def is_among(keys: Keys, others: Keys) -> Mask:
+    """By hashing, where `np.isin` would sort."""
+    return pd.Series(keys).isin(others).to_numpy()
 
 
 def salt(*words: object) -> np.uint64:

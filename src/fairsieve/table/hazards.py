@@ -10,8 +10,10 @@ from fairsieve.arrays import Indices, Mask
 from fairsieve.io.spelling import is_number_column
 from fairsieve.io.unstructured import looks_like_prose, structured
 from fairsieve.table.frames import looks_like_id
+from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part, RowTable
+from fairsieve.table.rows import Part
+from fairsieve.table.samples import sample
 
 _SAMPLE_ROWS = 40_000
 _MIN_ROWS = 100
@@ -33,7 +35,7 @@ class Hazard:
 
 
 def find_hazards(table: RowTable, roles: Roles, *parts: Part) -> list[Hazard]:
-    rows = table.gather(*parts, step=table.count(*parts) // _SAMPLE_ROWS + 1)
+    rows = sample(table, _SAMPLE_ROWS, *parts)
     if not len(rows):
         return []
     features, source = roles.features(rows.frame), pd.factorize(rows.meta["source"])[0]

@@ -9,12 +9,13 @@ from fairsieve.errors import InputError, listing
 from fairsieve.io.spelling import as_text, find_column, name_key
 from fairsieve.table.agreement import agree_on_schema, agree_on_target
 from fairsieve.table.frames import stack
+from fairsieve.table.profiles import Profile
 from fairsieve.table.roles import Roles
 from fairsieve.table.schema import Column, Conformed, Schema
 from fairsieve.table.target import Task
 
-Tables = Mapping[str, Sequence[pd.DataFrame]]
-"""Each source's typed tables, one for each of its files."""
+Profiles = Mapping[str, Sequence[Profile]]
+"""Of each source, one for each of its files."""
 
 
 @dataclass(frozen=True)
@@ -22,25 +23,34 @@ class Reconciled:
     schema: Schema
     roles: Roles
     tables: Mapping[str, Sequence[Conformed]]
+    """The profiles' samples."""
 
     def versions(self, column: str) -> list[pd.Series]:
-        """The column as each source has it. A file whose version is faulty has no say."""
-        sound = (
-            [t.frame[[column]] for t in own if column in t.frame and column not in t.faults]
-            for own in self.tables.values()
-        )
-        return [(own[0] if len(own) == 1 else stack(own))[column] for own in sound if own]
+        return _versions(self.tables, column)
+
+
+def _versions(tables: Mapping[str, Sequence[Conformed]], column: str) -> list[pd.Series]:
+    """The column as each source has it. A file whose version is faulty has no say."""
+    sound = (
+        [t.frame[column] for t in own if column in t.frame and column not in t.faults]
+        for own in tables.values()
+    )
+    return [
+        own[0] if len(own) == 1 else stack([each.to_frame() for each in own])[column]
+        for own in sound
+        if own
+    ]
 
 
 def reconcile(
-    sources: Tables,
+    sources: Profiles,
     named: Roles,
     categorical: Collection[str] = (),
     task: Task | None = None,
     positive: object = None,
 ) -> Reconciled:
     """Vote on the schema, and conform each table to it. `named` has the user's spellings."""
-    voters = {name: [each for each in own if len(each)] for name, own in sources.items()}
+    voters = {name: [each for each in own if len(each.sample)] for name, own in sources.items()}
     voters = {name: own for name, own in voters.items() if own}
     texts = [*categorical, *filter(None, [named.id_column])]
     schema = agree_on_schema(list(voters.values()), texts)
@@ -68,18 +78,29 @@ def reconcile(
             )
 
     schema = Schema(tuple(_in_its_role(each, roles) for each in schema.columns))
-    tables = {name: list(map(schema.conform, own)) for name, own in sources.items()}
-    reconciled = Reconciled(schema, roles, tables)
-    if not (outcomes := reconciled.versions(roles.target_column)):
-        faults = (t.faults.get(roles.target_column) for own in tables.values() for t in own)
+    target = agree_on_target(_outcomes(sources, schema[roles.target_column]), task, positive)
+    tables = {name: [schema.conform(p.sample) for p in own] for name, own in sources.items()}
+    return Reconciled(schema, replace(roles, target=target), tables)
+
+
+def _outcomes(sources: Profiles, target: Column) -> list[pd.Series]:
+    """The target as each source has it, with even its rarest class."""
+
+    def conformed(profile: Profile) -> Conformed:
+        names = [name for name in profile.sample if name_key(name) == name_key(target.name)]
+        values = {name: profile.values(str(name)) for name in names}
+        return Schema((target,)).conform(pd.DataFrame(values))
+
+    tables = {name: list(map(conformed, own)) for name, own in sources.items()}
+    if not (outcomes := _versions(tables, target.name)):
+        faults = (t.faults.get(target.name) for own in tables.values() for t in own)
         raise InputError(f"target: {next(filter(None, faults))}")
-    target = agree_on_target(outcomes, task, positive)
-    return replace(reconciled, roles=replace(roles, target=target))
+    return outcomes
 
 
-def _shared_column(name: str, setting: str, schema: Schema, sources: Tables) -> str:
+def _shared_column(name: str, setting: str, schema: Schema, sources: Profiles) -> str:
     columns = {
-        source: [c for frame in own for c in frame.columns] for source, own in sources.items()
+        source: [c for each in own for c in each.sample.columns] for source, own in sources.items()
     }
     holders = [source for source, own in columns.items() if name_key(name) in map(name_key, own)]
     if holders and name_key(name) not in map(name_key, schema.names):
@@ -103,6 +124,8 @@ def _in_its_role(column: Column, roles: Roles) -> Column:
         return Column(column.name, "number")
     if column.name == roles.time_column and column.kind == "text":
         return Column(column.name, "date")
+    if column.name == roles.id_column:  # A person's key ignores spelling, and IDs are countless.
+        return column.for_keys([])
     return column
 
 

@@ -1,5 +1,6 @@
 """The columns that sources agree on, and bringing a table into line with them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -32,6 +33,7 @@ Kind = Literal["number", "date", "text", "prose", "vector"]
 
 
 _DIGITS = {"0": "false", "1": "true"}
+_FLAGS = {"true", "false", "na", *_DIGITS}
 
 
 def _is_yes_or_no(values: pd.Series) -> bool:
@@ -50,10 +52,19 @@ class Column:
     def spell(self, value: object) -> str | None:
         key = value_key(value)
         if key in _DIGITS and "true" in self.spellings and "false" in self.spellings:
-            key = (
-                _DIGITS[key] if self.spellings.keys() <= {"true", "false", "na", *_DIGITS} else key
-            )
+            key = _DIGITS[key] if self.spellings.keys() <= _FLAGS else key
         return None if key in MISSING else self.spellings.get(key, as_text(value))
+
+    def for_keys(self, keys: Iterable[str]) -> "Column":
+        """With no more spellings than the values that have these keys need."""
+        if self.spellings.keys() <= _FLAGS:
+            return self
+        kept = {*keys, *_FLAGS}
+        if "true" in self.spellings:  # One other value shows that this is no yes-or-no column.
+            kept.add(min(self.spellings.keys() - _FLAGS))
+        return replace(
+            self, spellings={k: self.spellings[k] for k in sorted(kept & {*self.spellings})}
+        )
 
     def conform(self, values: pd.Series) -> pd.Series:
         if self.kind == "vector":

@@ -7,9 +7,11 @@ import numpy as np
 
 from fairsieve.arrays import Floats
 from fairsieve.errors import InputError, counted
-from fairsieve.table.hashing import combined, row_hashes, salt
+from fairsieve.table.hashing import is_among, salt
+from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import PART_BOUNDS, Part, Partition, RowTable, Use
+from fairsieve.table.rows import PART_BOUNDS, Part, Use
+from fairsieve.table.samples import sample
 
 SplitKind = Literal["rows", "time", "sources"]
 
@@ -18,26 +20,16 @@ _TEST_SHARE = 1 - PART_BOUNDS[-1]
 _VALIDATION_SHARE_OF_THE_REST = 0.25
 
 
-def split_by_time(table: RowTable, roles: Roles, has_test_file: bool) -> RowTable:
-    """Training rows come first, then validation rows, then test rows. Equal times stay together."""
-    times = np.concatenate([_observation_times(each, roles) for each in table.partitions])
+def split_by_time(table: RowTable, roles: Roles, has_test_file: bool, most: int) -> RowTable:
+    """Training rows come first, then validation rows, then test rows. Equal times stay together.
+    The cuts are set on at most so many rows."""
+    times = sample(table, most).first_of_each().times
     cuts = time_cuts(times, time_bounds(has_test_file), str(roles.time_column))
-    return table.map(
-        lambda each: each.with_meta(part=np.searchsorted(cuts, each.times, "right").astype(np.int8))
-    )
+    return table.map(lambda each: each.with_parts(np.searchsorted(cuts, each.key("time"), "right")))
 
 
 def time_bounds(has_test_file: bool) -> Sequence[float]:
     return [1 - _VALIDATION_SHARE_OF_THE_REST] if has_test_file else PART_BOUNDS
-
-
-def _observation_times(partition: Partition, roles: Roles) -> Floats:
-    """A person's repeated row is one observation, as a row of twice the weight is."""
-    rows = partition[partition.used()]
-    if not rows.sampling.has_repeats:
-        return rows.times
-    keys = combined(rows.people, row_hashes(roles.content(rows.frame)))
-    return rows.times[np.unique(keys, return_index=True)[1]]
 
 
 def time_cuts(times: Floats, bounds: Sequence[float], column: str) -> Floats:
@@ -65,19 +57,20 @@ def require_sources_to_split(sources: int, noun: str = "source") -> None:
         )
 
 
-def split_by_sources(table: RowTable, seed: int) -> RowTable:
+def split_by_sources(table: RowTable, roles: Roles, seed: int) -> RowTable:
     """Whole sources are the test rows, and their people do not train, wherever else they appear.
     A quarter of the other people are the validation rows."""
     require_sources_to_split(len(table.sources), "trusted source")
     tested = _test_sources({name: table.by_source[name].count() for name in table.sources}, seed)
-    people = table.of_sources(tested).column("person")
+    with_ids = table.of_sources(tested if roles.id_column else ())
+    found = with_ids.each(lambda each: np.unique(each.people[each.used()]))
+    people = np.concatenate([np.empty(0, np.uint64), *found])
 
     def assign(rows: Partition) -> Partition:
         if rows.source in tested:
-            return rows.with_meta(part=np.int8(Part.TEST))
+            return rows.with_parts(Part.TEST)
         validates = rows.people / 2.0**64 >= 1 - _VALIDATION_SHARE_OF_THE_REST
-        rows = rows.with_meta(part=validates.astype(np.int8))
-        return rows.set_aside(rows.meta["person"].isin(people).to_numpy(), Use.TESTED)
+        return rows.with_parts(validates).set_aside(is_among(rows.people, people), Use.TESTED)
 
     return table.map(assign)
 

@@ -1,10 +1,13 @@
 """Versions of a registered model, and its champion."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
@@ -20,6 +23,12 @@ from fairsieve.tracking.store import as_default_store, naming_mlflow
 CHAMPION = "champion"
 _GATES = "gates"
 _FINGERPRINTS = "fingerprints.parquet"
+_FINGERPRINT_TYPES = pa.schema(
+    {"source": pa.large_string()}
+    | dict.fromkeys(["features", "row", "id"], pa.uint64())
+    | {"seen": pa.bool_()}
+)
+_BATCH_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -40,11 +49,12 @@ class Version:
         with model_data(f"models:/{self.name}/{self.number}") as folder:
             return load_model(folder)
 
-    def fingerprints(self) -> pd.DataFrame:
+    def fingerprints(self) -> Iterator[pd.DataFrame]:
         if not self.run_id:
             raise InputError("nothing records which rows it saw.")
         with fetched(self.client, self.run_id, _FINGERPRINTS) as path:
-            return pd.read_parquet(path)
+            for batch in pyarrow.parquet.ParquetFile(path).iter_batches(_BATCH_ROWS):
+                yield batch.to_pandas(strings_to_categorical=True)
 
     def record(self) -> Result:
         with fetched(self.client, self.run_id or "", "result.json") as path:
@@ -82,10 +92,16 @@ class Version:
             self.client.set_registered_model_alias(self.name, CHAMPION, str(self.number))
 
 
-def register(run: TrackedRun, name: str, model_id: str, fingerprints: pd.DataFrame) -> Version:
+def register(
+    run: TrackedRun, name: str, model_id: str, fingerprints: Iterator[pd.DataFrame]
+) -> Version:
     """The fingerprints stay with the run, so that they do not travel wherever the model does."""
-    with run.artifacts() as folder:
-        fingerprints.to_parquet(folder / _FINGERPRINTS)
+    with (
+        run.artifacts() as folder,
+        pyarrow.parquet.ParquetWriter(folder / _FINGERPRINTS, _FINGERPRINT_TYPES) as writer,
+    ):
+        for each in fingerprints:
+            writer.write_table(pa.table(each).cast(_FINGERPRINT_TYPES))
     with suppress(MlflowException):  # It exists. Any other fault comes up again below.
         run.client.create_registered_model(name)
     with as_default_store():

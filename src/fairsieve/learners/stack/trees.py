@@ -8,7 +8,7 @@ import numpy as np
 from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.learners.boosting import BoostedTrees, objective_for
 from fairsieve.learners.glm import Link
-from fairsieve.learners.stack.rates import Rates, fit_rates
+from fairsieve.learners.stack.rates import Centring, Rates, RateSums
 from fairsieve.native import load_lightgbm, repeatable
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.weights import Sampling
@@ -25,8 +25,9 @@ _SETTINGS = {
     "cat_l2": 20,
     "min_data_per_group": 50,
 }
+_CHOSEN = ("objective", "num_class", "num_leaves", "learning_rate", "feature_fraction")
 _PILOT_RATE, _SLOWEST_RATE = 0.2, 0.03
-_MAX_ROUNDS = 500
+MAX_ROUNDS = 500
 """In a fold. It bounds the time that a prediction takes."""
 _PATIENCE = 2.0
 """Boosting stops after this many rounds, over the learning rate, without a gain."""
@@ -43,6 +44,18 @@ class Trees:
 
     def margins(self, codes: Floats) -> Floats:
         return self.boosted.margins(np.hstack([codes, *(each(codes) for each in self.rates)]))
+
+    def settings(self) -> tuple[Settings, int]:
+        """Those that they were grown with, and the rounds."""
+        booster = self.boosted.booster
+        return {
+            key: booster.params[key] for key in (*_SETTINGS, *_CHOSEN)
+        }, booster.current_iteration()
+
+
+def categories_of(encoder: Encoder, rates: tuple[Rates, ...]) -> list[int]:
+    """A column of many codes stays as a number, since neighbouring codes are often related."""
+    return sorted({*np.flatnonzero(encoder.is_text).tolist()} - {each.column for each in rates})
 
 
 @dataclass(frozen=True)
@@ -84,13 +97,13 @@ def cross_fit_trees(
     def lesson(held: Mask) -> _Lesson:
         known, weights = ~held, sampling.weights
         targets = link.targets(outcomes[known])
-        rates, unseen = fit_rates(encoder, codes[known], targets, sampling[known])
-        # A column of many codes stays as a number, since neighbouring codes are often related.
-        categories = {*np.flatnonzero(encoder.is_text).tolist()} - {each.column for each in rates}
+        centred = Centring.of(targets, weights[known])(targets)
+        sums = RateSums.of(encoder, codes[known], centred, sampling[known])
+        rates, unseen = sums.rates(), sums.unseen(codes[known], sampling[known])
         others = np.hstack([codes[held], *(each(codes[held]) for each in rates)])
         return _Lesson(
             rates,
-            sorted(categories),
+            categories_of(encoder, rates),
             (np.hstack([codes[known], *unseen]), outcomes[known], weights[known]),
             (others, outcomes[held], weights[held]),
         )
@@ -99,7 +112,7 @@ def cross_fit_trees(
     settings = _piloted(lesson(held_rows[0]), objective_for(link.classes) | {"seed": seed})
 
     def in_fold(held: Mask) -> tuple[int, Floats]:
-        booster = (own := lesson(held)).train(settings, _MAX_ROUNDS)
+        booster = (own := lesson(held)).train(settings, MAX_ROUNDS)
         return booster.best_iteration, BoostedTrees.of(booster).margins(own.held[0])
 
     margins, fitted = np.empty((len(codes), link.width)), parallel_map(in_fold, held_rows)

@@ -23,7 +23,8 @@ from fairsieve.screening.auto.reasons import linear_finding
 from fairsieve.screening.auto.relations import relations_of
 from fairsieve.screening.auto.slices import SliceTests
 from fairsieve.screening.discrepancy import discrepancies, discrepancies_to
-from fairsieve.screening.encoded import MAX_ROWS, MIN_ROWS_TO_VOTE, EncodedSources
+from fairsieve.screening.drawn import MAX_ROWS
+from fairsieve.screening.encoded import MIN_ROWS_TO_VOTE, EncodedSources
 from fairsieve.screening.findings import Finding
 from fairsieve.screening.verdicts import MIN_VOTERS, TOO_SMALL, FilterResult, Verdict, unfiltered
 from fairsieve.table.roles import Roles
@@ -39,7 +40,9 @@ class _LinearTests:
         rows = sources.patterns.iloc[sources.pattern_of_row]
         bands = declared_bands(rows, roles.declared, sources.count_of_row)
         self.sources, self.roles = sources, roles
-        self.groups = declare_groups(rows, roles.declared, roles.depth, bands=bands)
+        self.groups = declare_groups(
+            rows, roles.declared, roles.depth, bands=bands, must_occur=False
+        )
         self.populations = Populations(sources, roles.protected)
         cells = Cells.of(sources.patterns, self.groups)
         self.relations = relations_of(sources, self.populations, cells)

@@ -1,0 +1,34 @@
+"""The rows on which sources are judged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairsieve.arrays import Floats
+from fairsieve.table.partitions import RowTable
+from fairsieve.table.rows import Part, Rows
+from fairsieve.table.samples import SAMPLE_ROWS, equal_share, samples
+
+MAX_ROWS = 50_000
+"""Of one source."""
+_LEAST_SHARE = 200
+"""However many sources there are. Fewer rows could not be searched for slices."""
+
+
+@dataclass(frozen=True)
+class Drawn:
+    rows: Rows
+    """Source by source."""
+    sizes: dict[str, int]
+    total_weights: Floats
+    """Of each source's rows, as they were given and before any sampling."""
+
+    @classmethod
+    def of(cls, table: RowTable, *parts: Part, total: int = SAMPLE_ROWS) -> "Drawn":
+        names = sorted(name for name, own in table.by_source.items() if own.count(*parts))
+        sources = [table.by_source[name] for name in names]
+        quota = equal_share([own.count(*parts) for own in sources], total)
+        found = samples(sources, int(np.clip(quota, _LEAST_SHARE, MAX_ROWS)), *parts)
+        weights = table.each_source(lambda own: own.column("weight", *parts).sum())
+        sizes = dict(zip(names, map(len, found), strict=True))
+        return cls(Rows.concatenate(found), sizes, np.array([weights[name] for name in names]))

@@ -1,0 +1,199 @@
+"""Read one file into typed pieces, a batch at a time, unless an earlier run has."""
+
+import hashlib
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from fairsieve.config import Config, SourceFile
+from fairsieve.errors import InputError
+from fairsieve.groups.parsing import binarised
+from fairsieve.io.archives import peek
+from fairsieve.io.batches import batches_of
+from fairsieve.io.cleaning import Formats, clean, require_one_date_order
+from fairsieve.io.locations import CHANGED, fetch_query, opened
+from fairsieve.io.merging import applicable, merge_options
+from fairsieve.io.options import ReadOptions
+from fairsieve.io.raw import RawTable
+from fairsieve.io.spelling import find_column, name_key
+from fairsieve.storage.cache import Cache
+from fairsieve.storage.frames import Held, hold, load
+from fairsieve.table.frames import joined
+
+READ_BYTES = 1 << 25
+"""Of a file, at a time."""
+MAX_SOURCES = 5000
+_UNNAMED = "(no source)"
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Rows that were read together, and are of one source."""
+
+    held: Held
+    rows: int
+    source: str = ""
+    """As a source column names it."""
+
+
+@dataclass(frozen=True)
+class Content:
+    pieces: list[Piece] = field(default_factory=list)
+    fault: str = ""
+    """Why the file could not be read, if it could not."""
+    encoding: str | None = None
+    formats: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    dropped: list[str] = field(default_factory=list)
+    scaled: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class File:
+    entry: SourceFile
+    content: Content
+    sha256: str = ""
+    conflicts: Sequence[str] = ()
+    """Where its own settings overrule those for all files."""
+
+    @property
+    def name(self) -> str:
+        return Path(self.entry.path).name
+
+    @property
+    def fault(self) -> str:
+        return self.content.fault and f"{self.name}: {self.content.fault}"
+
+    @property
+    def rows(self) -> int:
+        return sum(piece.rows for piece in self.content.pieces)
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        return (load(piece.held) for piece in self.content.pieces)
+
+    def whole(self) -> pd.DataFrame:
+        return joined(list(self.frames()))
+
+
+def require_few(sources: int, subject: str) -> None:
+    if sources > MAX_SOURCES:
+        raise InputError(f"{subject} {sources:,} sources, and the limit is {MAX_SOURCES:,}.")
+
+
+def read_file(
+    entry: SourceFile, usual: Formats, config: Config, cache: Cache, by: str | None
+) -> File:
+    """A file that cannot be read has a fault, since the run goes on without its source."""
+    merged, conflicts = merge_options(config.read, entry.options)
+    verbatim = [*filter(None, [config.id_column, config.source_column])]
+    reading = _Reading(
+        merged, entry.options, verbatim, config.drop, config.text, config.target, usual, by
+    )
+    try:
+        with _stream(entry) as stream:
+            # A small file is read once, and so cannot change between its hash and its rows.
+            if len(head := peek(stream, READ_BYTES)) < READ_BYTES:
+                stream = io.BytesIO(head)
+            build = partial(reading.read, stream, sha256 := _sha256(stream))
+            try:
+                content = cache.remembered(Content, (sha256, reading), build)
+            except _Unreadable as fault:  # It is not remembered, since its cause may pass.
+                content = Content(fault=str(fault), formats=fault.formats)
+    except InputError as fault:
+        return File(entry, Content(fault=str(fault)))
+    return File(entry, content, sha256, conflicts)
+
+
+class _Unreadable(Exception):
+    def __init__(self, cause: object, formats: dict[str, str]) -> None:
+        super().__init__(cause)
+        self.formats = formats
+
+
+def _sha256(stream: Any) -> str:
+    stream.seek(0)
+    return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _stream(entry: SourceFile) -> AbstractContextManager[IO[bytes]]:
+    if entry.query:
+        return nullcontext(io.BytesIO(fetch_query(entry.query, entry.url_variable)))
+    return opened(entry.path)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """Every setting that bears on how a file is read."""
+
+    options: ReadOptions
+    own: ReadOptions
+    verbatim: Sequence[str]
+    drop: Sequence[str]
+    text: Sequence[str]
+    target: str
+    usual: Formats
+    source_column: str | None
+
+    def read(self, stream: IO[bytes], sha256: str, folder: str | None) -> Content:
+        as_written = set(map(name_key, [*self.verbatim, *self.text, *self.options.rename]))
+        batches = batches_of(
+            stream, self.options, READ_BYTES, lambda name: name_key(name) not in as_written
+        )
+        content = Content()
+        try:
+            for raw in batches:
+                content = self._extended(content, raw, folder)
+        except InputError as fault:
+            raise _Unreadable(content.fault or fault, {}) from None
+        if content.fault:
+            raise _Unreadable(content.fault, content.formats)
+        if _sha256(stream) != sha256:
+            raise InputError(CHANGED)
+        return content
+
+    def _extended(self, content: Content, raw: RawTable, folder: str | None) -> Content:
+        """After a fault, the batches that follow can still show the formats for a second try."""
+        options = applicable(self.options, self.own, list(raw.frame.columns))
+        usual = {**self.usual, **content.formats}
+        try:
+            typed = clean(raw, options, self.verbatim, self.drop, usual, self.text)
+            require_one_date_order(content.formats, typed)
+            frame = binarised(typed.frame, self.target)
+        except InputError as fault:
+            return replace(content, fault=content.fault or str(fault))
+        names = [*raw.frame.columns, *options.rename.values()]
+        return replace(
+            content,
+            pieces=[] if content.fault else [*content.pieces, *self._pieces(frame, folder)],
+            encoding=raw.encoding,
+            formats={**content.formats, **typed.formats},
+            notes=[*content.notes, *raw.notes],
+            dropped=[name for name in names if name_key(name) in map(name_key, self.drop)],
+            scaled=list(options.scale),
+        )
+
+    def _pieces(self, frame: pd.DataFrame, folder: str | None) -> list[Piece]:
+        if not self.source_column:
+            return [Piece(hold(frame, folder), len(frame))]
+        column = find_column(self.source_column, frame.columns, "source_column")
+        names = source_names(frame[column])
+        require_few(names.nunique(), f"source_column {column!r} names")
+        return [
+            Piece(hold(_trimmed(rows), folder), len(rows), str(name))
+            for name, rows in frame.drop(columns=column).groupby(names)
+        ]
+
+
+def source_names(column: pd.Series) -> pd.Series:
+    return column.astype("str").fillna(_UNNAMED)
+
+
+def _trimmed(frame: pd.DataFrame) -> pd.DataFrame:
+    texts = frame.select_dtypes("category").columns
+    return frame.assign(**{name: frame[name].cat.remove_unused_categories() for name in texts})

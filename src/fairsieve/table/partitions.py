@@ -1,0 +1,170 @@
+"""The table of rows: from admission to the report, a row keeps all that is known about it.
+
+Its values and its keys are held in storage. Only its part and its use, two bytes, travel with the
+table. No row is ever removed: one that plays no part is marked with the reason, so it is counted.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Array, Indices, Keys, Mask
+from fairsieve.io.spelling import repeated
+from fairsieve.storage.frames import Held, load
+from fairsieve.table.hashing import is_among
+from fairsieve.table.keys import row_keys, with_people
+from fairsieve.table.roles import Roles
+from fairsieve.table.rows import Part, Rows, Use
+from fairsieve.workers import workers
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Some or all of the rows of one source in one file."""
+
+    source: str
+    file: str
+    values: Held
+    keys: Held
+    """As `with_people` gives them."""
+    checksum: int
+    """The sum of its people's keys."""
+    parts: Indices
+    uses: Indices
+    factor: float = 1.0
+    """What screening multiplies its weights by, in learning."""
+
+    @classmethod
+    def of(cls, source: str, file: str, values: Held, keys: Held) -> "Partition":
+        people, parts, uses = (load(keys)[name].to_numpy() for name in ("person", "part", "use"))
+        return cls(source, file, values, keys, int(people.sum()), parts.copy(), uses.copy())
+
+    def __len__(self) -> int:
+        return len(self.uses)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return load(self.values)
+
+    def key(self, name: str) -> Array:
+        return load(self.keys)[name].to_numpy()
+
+    @property
+    def people(self) -> Keys:
+        return self.key("person")
+
+    def used(self, *parts: Part) -> Mask:
+        """Which rows are used, in any of these parts or in any at all."""
+        is_wanted = np.array([not parts or part in parts for part in Part])
+        return np.asarray((self.uses == Use.USED) & is_wanted[self.parts])
+
+    @cached_property
+    def counts(self) -> Indices:
+        """Of the used rows, by part."""
+        return np.bincount(self.parts[self.uses == Use.USED], minlength=len(Part))
+
+    def set_aside(self, rows: Mask | bool, reason: Use) -> Self:
+        """A row keeps the first reason for which it was set aside."""
+        is_new = rows & (self.uses == Use.USED)
+        return replace(self, uses=np.where(is_new, np.int8(reason), self.uses))
+
+    def with_parts(self, parts: Array | Part) -> Self:
+        return replace(self, parts=np.full(len(self), parts, np.int8))
+
+    def rows(self, chosen: Array) -> Rows:
+        frame, keys = self.frame.iloc[chosen], load(self.keys)
+        meta = {
+            "source": repeated(self.source, len(frame)),
+            "file": repeated(self.file, len(frame)),
+            "line": frame.index.to_numpy(),
+            "factor": np.full(len(frame), self.factor),
+            **{name: keys[name].array[chosen] for name in keys if name != "use"},
+            "part": self.parts[chosen],
+        }
+        return Rows(frame, pd.DataFrame(meta, frame.index, copy=False))
+
+
+def partition_of(source: str, file: str, frame: pd.DataFrame, roles: Roles, seed: int) -> Partition:
+    """A source that is one conformed table in memory."""
+    (keys,) = with_people(source, [row_keys(frame, roles, seed)], seed)
+    return Partition.of(source, file, frame, keys)
+
+
+@dataclass(frozen=True)
+class RowTable:
+    """A step maps over the partitions and combines small results, or else takes a sample."""
+
+    partitions: Sequence[Partition]
+
+    @classmethod
+    def of_frames(cls, frames: Mapping[str, pd.DataFrame], roles: Roles, seed: int) -> "RowTable":
+        """From one conformed table for each source."""
+        return cls([partition_of(name, name, frame, roles, seed) for name, frame in frames.items()])
+
+    @cached_property
+    def by_source(self) -> dict[str, "RowTable"]:
+        found: dict[str, list[Partition]] = {}
+        for partition in self.partitions:
+            found.setdefault(partition.source, []).append(partition)
+        return {name: RowTable(partitions) for name, partitions in found.items()}
+
+    @property
+    def sources(self) -> list[str]:
+        """Those that have a row in use."""
+        return [name for name, own in self.by_source.items() if own.count()]
+
+    def __add__(self, other: "RowTable") -> "RowTable":
+        return RowTable([*self.partitions, *other.partitions])
+
+    def of_sources(self, names: Collection[str]) -> "RowTable":
+        return RowTable([each for each in self.partitions if each.source in names])
+
+    def only(self, *parts: Part) -> "RowTable":
+        """A view in which just the rows of these parts are used."""
+        return self.marked(lambda each: each.set_aside(~each.used(*parts), Use.OTHER_PART))
+
+    def marked(self, change: Callable[[Partition], Partition]) -> "RowTable":
+        """For a change that reads no stored rows, and so is made here."""
+        return RowTable(list(map(change, self.partitions)))
+
+    def map(self, change: Callable[[Partition], Partition]) -> "RowTable":
+        return RowTable(self.each(change))
+
+    def each(self, work: Callable[[Partition], _Value]) -> list[_Value]:
+        return workers().map(work, self.partitions)
+
+    def each_source(self, work: Callable[["RowTable"], _Value]) -> dict[str, _Value]:
+        results = workers().map(work, list(self.by_source.values()))
+        return dict(zip(self.by_source, results, strict=True))
+
+    def count(self, *parts: Part) -> int:
+        wanted = list(parts or Part)
+        return sum(int(each.counts[wanted].sum()) for each in self.partitions)
+
+    def uses(self) -> Counter[Use]:
+        counts = (np.bincount(each.uses, minlength=len(Use)) for each in self.partitions)
+        return Counter(dict(zip(Use, sum(counts, np.zeros(len(Use), int)).tolist(), strict=True)))
+
+    def column(self, name: str, *parts: Part) -> Array:
+        """One of the keys, for the used rows of these parts, all in this process."""
+        return np.concatenate([each.key(name)[each.used(*parts)] for each in self.partitions])
+
+    def holds_people(self, people: Keys) -> Mask:
+        """Which of them have a row in use."""
+
+        def found(rows: Partition) -> Keys:
+            own = rows.people[rows.used()]
+            return np.unique(own[is_among(own, people)])
+
+        return is_among(people, np.concatenate(self.each(found)))
+
+    def gather(self, *parts: Part) -> Rows:
+        """All the used rows of these parts, for a table that is known to be small."""
+        return Rows.concatenate(self.each(lambda each: each.rows(each.used(*parts))))
