@@ -46,10 +46,13 @@ def main(commit: str) -> None:
             figures = np.min([[(c.seconds, c.gigabytes) for c in pair] for pair in costs], axis=0)
             cells = [f"{seconds:.1f} s, {memory:.2f} GB" for seconds, memory in figures]
             ratio = figures[0, 0] / figures[1, 0]
-            rows.append([table, *cells, f"{ratio:.2f}", verdict(ratio <= 1.5)])
+            limit = 1 if table == "all of ACS" else 1.5
+            rows.append(
+                [table, *cells, f"{ratio:.2f}", f"at most {limit}", verdict(ratio <= limit)]
+            )
     publish(
         "release",
-        ["a whole run on", "now", f"at `{commit}`", "time over that", "at most 1.5"],
+        ["a whole run on", "now", f"at `{commit}`", "time over that", "target", ""],
         rows,
     )
 

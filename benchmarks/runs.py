@@ -1,8 +1,11 @@
 """A whole `fairsieve run`, watched from outside, stage by stage."""
 
+import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Sequence
@@ -13,11 +16,13 @@ from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
 from benchmarks.harness import FAIRSIEVE, data_path, peak_gigabytes, sampling
 
-_ACS = [
-    *("--target=PINCP", "--source-column=STATE", "--groups=SEX,RAC1P,AGEP"),
+ACS_SETTINGS = [
+    "--target=PINCP",
+    "--groups=SEX,RAC1P,AGEP",
     "--categorical=COW,MAR,OCCP,POBP,RELP,RAC1P",
 ]
 
@@ -25,10 +30,14 @@ _ACS = [
 @dataclass(frozen=True)
 class Run:
     stages: pd.Series
-    """Seconds, by the stage's line of progress."""
+    """Seconds, by the stage's line of progress, without its numbers."""
     gigabytes: float
     threads: list[int]
     """How many threads were running or waiting for a core, at moments of the compute steps."""
+    own_gigabytes: float
+    own_cpu_seconds: float
+    """Both of the flow's process alone."""
+    record: dict
 
     @property
     def compute_seconds(self) -> float:
@@ -36,30 +45,40 @@ class Run:
 
 
 def acs(file: str) -> list[object]:
-    return [data_path(f"real/{file}.csv.gz"), *_ACS]
+    return [data_path(f"real/{file}.csv.gz"), "--source-column=STATE", *ACS_SETTINGS]
 
 
 def run(arguments: Sequence[object], home: str, cores: int = 2, watched: bool = True) -> Run:
     """Only a watched run has its memory and threads."""
     interval = 0.25 if watched else threading.TIMEOUT_MAX
-    command = [*FAIRSIEVE, "run", *map(str, arguments)]
+    command = [*FAIRSIEVE, "run", *map(str, arguments), "--json"]
     pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
-    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    starts = {"Starting Python": time.perf_counter()}
+    starts, env = {"Starting Python": time.perf_counter()}, os.environ | {"FAIRSIEVE_HOME": home}
+
+    def moment() -> tuple:
+        used = process.memory_info().rss / 1e9, sum(process.cpu_times()[:2])
+        return time.perf_counter(), _runnable(process.pid), *used
+
     with (
-        subprocess.Popen(
-            command, env=os.environ | {"FAIRSIEVE_HOME": home}, preexec_fn=pin, **pipes
+        tempfile.TemporaryFile("w+") as output,
+        psutil.Popen(
+            command, env=env, preexec_fn=pin, stdout=output, stderr=subprocess.PIPE, text=True
         ) as process,
         peak_gigabytes(process.pid, interval) as peak,
-        sampling(lambda: (time.perf_counter(), _runnable(process.pid)), interval) as counts,
+        sampling(moment, interval) as moments,
     ):
         for line in process.stderr:
-            starts[line.split(" (")[0].strip()] = time.perf_counter()
+            starts[re.sub(r" \(.*| [\d,]+(?= rows)", "", line).strip()] = time.perf_counter()
         if process.wait():
             sys.exit("\n".join([f"{command} failed:", *starts]))
+        output.seek(0)
+        record = json.load(output)
     spans = [end - start for start, end in pairwise([*starts.values(), time.perf_counter()])]
-    threads = [n for at, n in counts if starts["Screening sources"] < at < starts["Publishing"]]
-    return Run(pd.Series(spans, list(starts)), peak(), threads)
+    threads = [
+        n for at, n, *_ in moments if starts["Screening sources"] < at < starts["Publishing"]
+    ]
+    own = (max((each[place] for each in moments), default=0) for place in (2, 3))
+    return Run(pd.Series(spans, list(starts)), peak(), threads, *own, record)
 
 
 def _runnable(pid: int) -> int:

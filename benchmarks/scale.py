@@ -7,28 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import FAIRSIEVE, cost_of, data_path, deal, publish, timed, verdict
+from benchmarks.harness import FAIRSIEVE, cost_of, data_path, deal, timed, verdict
 from benchmarks.real import TABLES
 from benchmarks.runs import Run, acs, run
 from fairsieve import screen_sources
 from fairsieve.screening.verdicts import MAX_PAIRWISE_SOURCES
 
 _SOURCE_ROWS = 2000
-_SAMPLE_ROWS, _ACS_ROWS, _PLANNED_ROWS = 115_000, 1_121_894, 100_000_000
-_ACS_SOURCES, _PLANNED_SOURCES = 46, 1000
-# Each step's stages, and how many of a cluster's 32 workers it can keep busy.
-_STEPS = {
-    "read the input, and agree on it": (["Checking the files and settings"], 0),
-    "validate": (["Validating sources"], 32),
-    "screen": (["Screening sources"], 0),
-    "fit the pool": (["Fitting the pool", "Fitting models for them"], 2),
-    "split, groups, strata and scoring": (
-        ["Splitting the rows", "Finding groups", "Searching for hidden strata", "Scoring the pool"],
-        0,
-    ),
-    "train the learners": (["Training learners"], 6),
-    "publish": (["Publishing"], 0),
-}
 
 
 def slower(work: str, larger: float, smaller: float, limit: float, unit: str = "s") -> list:
@@ -42,7 +27,6 @@ def rows() -> list[list]:
         sample, whole = (run(acs(file), home) for file in ("acs_income_sample", "acs_income"))
         (model, *_) = Path(home).glob("runs/*/model")
         streamed = _streaming(model, Path(home))
-    _publish_estimate(sample, whole)
     return [
         slower(
             "a run on all of ACS, beside its sample", whole.stages.sum(), sample.stages.sum(), 12
@@ -55,24 +39,6 @@ def rows() -> list[list]:
         ],
         streamed,
     ]
-
-
-def _publish_estimate(sample: Run, whole: Run) -> None:
-    """A straight line through the two runs. What does not grow with the rows grows with the
-    sources, if it is done for each of them."""
-    by_rows = (_PLANNED_ROWS - _SAMPLE_ROWS) / (_ACS_ROWS - _SAMPLE_ROWS)
-    table = []
-    for name, (stages, on_workers) in _STEPS.items():
-        small, large = (each.stages.reindex(stages).sum() for each in (sample, whole))
-        by_sources = _PLANNED_SOURCES / _ACS_SOURCES if "Validating sources" in stages else 1
-        planned = small * by_sources + max(large - small, 0) * by_rows
-        minutes = max(planned / 60 * (2 / on_workers if on_workers else 1), 1)
-        where = f"{on_workers} workers" if on_workers else "the flow's machine"
-        table.append([name, f"{small:.0f} s", f"{large:.0f} s", f"{minutes:.0f} min on {where}"])
-    memory = sample.gigabytes + (whole.gigabytes - sample.gigabytes) * by_rows
-    sizes = (f"{each.gigabytes:.1f} GB" for each in (sample, whole))
-    table.append(["memory", *sizes, f"{round(memory, -1):.0f} GB on the flow's machine"])
-    publish("estimate", ["step", "the sample", "all of ACS", "**estimate** for 100 million"], table)
 
 
 def _streaming(model: Path, folder: Path) -> list:

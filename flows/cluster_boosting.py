@@ -1,5 +1,6 @@
 """Boosting across a cluster, by LightGBM's own Dask support. Each worker holds some of the rows."""
 
+import logging
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -80,8 +81,9 @@ def _trained(client: Client, crew: Sequence[str], course: Course, folder: str) -
 
     settings = course.settings | repeatable(course.settings["seed"])
     del settings["num_threads"]  # Each worker uses as many as Dask gives it.
+    (lightgbm := load_lightgbm()).register_logger(logging.getLogger("lightgbm"))  # It would print.
     # The classifier would number the classes anew on each worker, and one may lack a class.
-    model = load_lightgbm().DaskLGBMRegressor(
+    model = lightgbm.DaskLGBMRegressor(
         client=client, n_estimators=course.rounds, time_out=_SILENCE_MINUTES, **settings
     )
     model.fit(columns, labels, weights, categorical_feature=course.categories)

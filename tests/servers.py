@@ -6,10 +6,12 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
+from distributed import Client
 from prefect.client.base import PrefectHttpxSyncClient
 
 from tests.support import free_port, is_listening, wait_for
@@ -88,6 +90,23 @@ def postgresql(password):
 
 
 @contextmanager
+def s3_server(folder, secret):
+    """Each folder in `folder` is a bucket. Yields the variables that reach it."""
+    command, port = (
+        subcommand("rclone", "serve", "s3", needs="--auth-key", since="1.65"),
+        free_port(),
+    )
+    with running([*command, folder, f"--addr=127.0.0.1:{port}", f"--auth-key=key,{secret}"], port):
+        yield {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_ACCESS_KEY_ID": "key",
+            "AWS_SECRET_ACCESS_KEY": secret,
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+
+@contextmanager
 def mlflow_server(port, store, folder):
     command = ["mlflow", "server", "--host=127.0.0.1", f"--port={port}", "--workers=1"]
     env = {"MLFLOW_BACKEND_STORE_URI": store, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
@@ -95,20 +114,28 @@ def mlflow_server(port, store, folder):
         yield process
 
 
+class Cluster(NamedTuple):
+    address: str
+    scheduler: subprocess.Popen
+    workers: list[subprocess.Popen]
+
+
 @contextmanager
-def dask_cluster(folder):
-    """Yields the scheduler's address, and two workers that nothing restarts."""
+def dask_cluster(folder, count=2, option="--no-nanny", before=(), env=None):
+    """By default, with workers that nothing restarts. Each is started by the command `before`."""
     port, common = free_port(), ["--host=127.0.0.1", "--no-dashboard"]
     address = f"tcp://127.0.0.1:{port}"
     common.append("--dashboard-address=127.0.0.1:0")
-    worker = ["dask", "worker", address, *common, "--nthreads=1", "--no-nanny"]
+    worker = [*before, "dask", "worker", address, *common, "--nthreads=1", option]
     worker.append(f"--local-directory={folder}")
     with (
-        running(["dask", "scheduler", f"--port={port}", *common], port),
-        running(worker) as first,
-        running(worker) as second,
+        running(["dask", "scheduler", f"--port={port}", *common], port) as scheduler,
+        ExitStack() as stack,
     ):
-        yield address, [first, second]
+        workers = [stack.enter_context(running(worker, env=env)) for _ in range(count)]
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(count, timeout=120)
+        yield Cluster(address, scheduler, workers)
 
 
 class PrefectApi:

@@ -1,7 +1,7 @@
 """Each source against a Great Expectations suite, derived from what most sources agree on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from threading import Lock
@@ -33,6 +33,10 @@ disable_telemetry()
 
 # Validations that overlap in time can be handed each other's tables.
 _ONE_AT_A_TIME = Lock()
+_SMALL_ROWS = 1000
+_PASSED: set[str] = set()
+"""Each expectation costs milliseconds, however few the rows. So a small table is spared one that
+has already passed in this process on the very same basis."""
 _HAS_VALUES = "expect_column_proportion_of_non_null_values_to_be_between"
 
 
@@ -45,6 +49,8 @@ class Requirement:
     severity: Literal["hard", "soft"] = "hard"
     failure: str = ""
     """With `{found}` standing for what was found."""
+    basis: Hashable = None
+    """All that its outcome depends on in the table, where that is a small fact such as a type."""
 
 
 @dataclass(frozen=True)
@@ -86,12 +92,16 @@ class Suite:
         frame = table.frame
         requirements = [
             Requirement(
-                "expect_table_row_count_to_be_between", {"min_value": 1}, failure="it has no rows"
+                "expect_table_row_count_to_be_between",
+                {"min_value": 1},
+                failure="it has no rows",
+                basis=not frame.empty,
             ),
             Requirement(
                 "expect_table_columns_to_match_set",
                 {"column_set": self.schema.names, "exact_match": False},
                 failure=_absent_columns(self.schema, table),
+                basis=tuple(frame.columns),
             ),
         ]
         if frame.empty:
@@ -130,13 +140,18 @@ class Suite:
                 column | {"min_value": 0, "strict_min": True},
                 "hard" if name in self.required else "soft",
                 f"column {name!r} has no values",
+                basis=bool(values.notna().any()),
             )
         ]
         if kind not in ("text", "prose") or fault:
             dtype = {"type_": "datetime64" if kind == "date" else "float64"}
             requirements.append(
                 Requirement(
-                    "expect_column_values_to_be_of_type", column | dtype, "hard", fault or ""
+                    "expect_column_values_to_be_of_type",
+                    column | dtype,
+                    "hard",
+                    fault or "",
+                    str(values.dtype),
                 )
             )
         if name == self.roles.weight_column and not fault:
@@ -165,6 +180,7 @@ class Suite:
                     f"column {name!r} has {{found}}, where most sources have "
                     f"{listing(map(as_text, allowed))}. If they mean the same, map them with "
                     "`values` for this source",
+                    basis=set(distinct(values)[1]) <= set(allowed) or None,
                 )
             )
         return requirements
@@ -211,15 +227,15 @@ def _build(requirement: Requirement, place: int) -> Any:
 def validate(table: Conformed, suite: Suite, scaled: Collection[str] = ()) -> list[Check]:
     """`scaled` columns have had their units settled by the user."""
     requirements = suite.requirements_for(table, scaled)
-    # Great Expectations misjudges the types of categorical and Arrow columns.
-    frame = table.frame
-    frame = frame.assign(**{name: _checkable(frame[name]) for name in unstructured_columns(frame)})
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes(["category", "str"]).columns, object))
-    with _ONE_AT_A_TIME:
-        results = _run(frame, requirements)
-    return [
-        _as_check(requirement, results[place]) for place, requirement in enumerate(requirements)
-    ]
+    keys = [repr((each.type, each.arguments, each.basis)) for each in requirements]
+    is_small = len(table.frame) < _SMALL_ROWS
+    asked = [place for place, key in enumerate(keys) if not (is_small and key in _PASSED)]
+    results = dict(zip(asked, _run(table.frame, [requirements[n] for n in asked]), strict=True))
+    checks = [_as_check(each, results.get(place)) for place, each in enumerate(requirements)]
+    for key, each, check in zip(keys, requirements, checks, strict=True):
+        if check.passed and each.basis is not None:
+            _PASSED.add(key)
+    return checks
 
 
 def over_blocks(blocks: Sequence[Sequence[Check]]) -> list[Check]:
@@ -247,7 +263,17 @@ def _checkable(values: pd.Series) -> pd.Series:
     return pd.Series(norms, values.index).where(values.notna())
 
 
-def _run(frame: pd.DataFrame, requirements: list[Requirement]) -> dict[int, Any]:
+def _run(frame: pd.DataFrame, requirements: list[Requirement]) -> list[Any]:
+    if not requirements:
+        return []
+    # Great Expectations misjudges the types of categorical and Arrow columns.
+    frame = frame.assign(**{name: _checkable(frame[name]) for name in unstructured_columns(frame)})
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes(["category", "str"]).columns, object))
+    with _ONE_AT_A_TIME:
+        return _results(frame, requirements)
+
+
+def _results(frame: pd.DataFrame, requirements: list[Requirement]) -> list[Any]:
     import great_expectations as gx
     from great_expectations.data_context.types import base
 
@@ -260,32 +286,20 @@ def _run(frame: pd.DataFrame, requirements: list[Requirement]) -> dict[int, Any]
     asset = context.data_sources.add_pandas("source").add_dataframe_asset("table")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
     # A suite merges equal expectations, so each is built once and may answer for several.
-    first = [
-        [(r.type, r.arguments) for r in requirements].index((r.type, r.arguments))
-        for r in requirements
-    ]
+    places: dict[str, int] = {}
+    first = [places.setdefault(repr((r.type, r.arguments)), n) for n, r in enumerate(requirements)]
     suite = gx.ExpectationSuite(
         "fairsieve", [_build(requirements[n], n) for n in sorted(set(first))]
     )
     results: list[Any] = batch.validate(suite).results
     by_place = {result.expectation_config.meta["rule"]: result for result in results}
-    return {place: by_place[twin] for place, twin in enumerate(first)}
+    return [by_place[twin] for twin in first]
 
 
 def _as_check(requirement: Requirement, result: Any) -> Check:
     column = requirement.arguments.get("column")
     subject = f"{requirement.type} on {column!r}" if column else requirement.type
-    found = result.result or {}
-    if error := _error_of(result.exception_info):
-        message = f"{subject} could not be checked: {error}"
-    elif result.success:
-        message = ""
-    elif "unexpected_count" in found:
-        examples = listing(dict.fromkeys(map(as_text, found["partial_unexpected_list"])), limit=4)
-        seen = f"{examples} in {counted(found['unexpected_count'], 'row')}"
-        message = requirement.failure.replace("{found}", seen) or f"{subject} failed: {seen}"
-    else:
-        message = requirement.failure or f"{subject} failed: found {found.get('observed_value')}"
+    message = "" if result is None else _message(requirement, result, subject)
     return Check(
         expectation=requirement.type,
         column=column,
@@ -293,6 +307,19 @@ def _as_check(requirement: Requirement, result: Any) -> Check:
         passed=not message,
         message=message,
     )
+
+
+def _message(requirement: Requirement, result: Any, subject: str) -> str:
+    found = result.result or {}
+    if error := _error_of(result.exception_info):
+        return f"{subject} could not be checked: {error}"
+    if result.success:
+        return ""
+    if "unexpected_count" in found:
+        examples = listing(dict.fromkeys(map(as_text, found["partial_unexpected_list"])), limit=4)
+        seen = f"{examples} in {counted(found['unexpected_count'], 'row')}"
+        return requirement.failure.replace("{found}", seen) or f"{subject} failed: {seen}"
+    return requirement.failure or f"{subject} failed: found {found.get('observed_value')}"
 
 
 def _error_of(info: Mapping[str, Any]) -> str:

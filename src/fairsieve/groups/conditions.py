@@ -35,6 +35,9 @@ class Conditions:
     column_of: Indices
     covers: sparse.csr_array
     """Whether each condition (down) holds in each bin (across)."""
+    ends: Indices
+    """A condition's bins are adjacent, so its sum is the difference of two running sums. These are
+    its first bin and the one after its last: (2, conditions)."""
 
     @classmethod
     def of(
@@ -68,7 +71,9 @@ class Conditions:
             for each, size in zip(conditions, sizes, strict=True)
         ]
         kinds = pd.factorize(pd.Series(keys, dtype=object))[0]
-        return cls(conditions, kinds, bins, np.array(columns), covers)
+        first = np.append(covers.sorted_indices().indices, 0)[covers.indptr[:-1]]
+        ends = np.array([first, first + np.diff(covers.indptr)])
+        return cls(conditions, kinds, bins, np.array(columns), covers, ends)
 
     @cached_property
     def bins_by_column(self) -> Indices:
@@ -102,7 +107,10 @@ class Conditions:
         rows, sizes = np.concatenate(subsets), list(map(len, subsets)) * len(terms)
         entries = terms[:, rows].ravel(), np.tile(rows, len(terms)), np.cumsum([0, *sizes])
         by_bin = sparse.csr_array(entries, shape=(len(sizes), len(self.bins))) @ self._one_hot
-        return np.asarray(self.covers @ by_bin.toarray().T).T.reshape(len(terms), len(subsets), -1)
+        running = np.zeros((len(sizes), by_bin.shape[1] + 1))
+        np.cumsum(by_bin.toarray(), axis=1, out=running[:, 1:])
+        sums = running.take(self.ends[1], axis=1) - running.take(self.ends[0], axis=1)
+        return np.asarray(sums.reshape(len(terms), len(subsets), -1))
 
     def select(self, rows: Indices, conjunction: Iterable[int]) -> Indices:
         """Those of `rows` that meet all of these conditions."""

@@ -28,6 +28,7 @@ def as_text(value: object) -> str:
     return str(value).strip()
 
 
+@lru_cache(maxsize=1 << 12)
 def _folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
@@ -37,7 +38,13 @@ def name_key(name: object) -> str:
 
 
 def value_key(value: object) -> str:
-    text = _folded(as_text(value))
+    return _key_of_text(as_text(value))
+
+
+@lru_cache(maxsize=1 << 16)
+def _key_of_text(given: str) -> str:
+    """Sources mostly share their values."""
+    text = _folded(given)
     if _NUMBER.fullmatch(text):
         # Not through a float, so that long identifiers keep every digit.
         return format(Decimal(text).normalize(Context(prec=len(text))), "f")

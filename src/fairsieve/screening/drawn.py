@@ -7,7 +7,7 @@ import numpy as np
 from fairsieve.arrays import Floats
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.rows import Part, Rows
-from fairsieve.table.samples import SAMPLE_ROWS, equal_share, samples
+from fairsieve.table.samples import SAMPLE_ROWS, equal_share, sample_of_each
 
 MAX_ROWS = 50_000
 """Of one source."""
@@ -25,10 +25,7 @@ class Drawn:
 
     @classmethod
     def of(cls, table: RowTable, *parts: Part, total: int = SAMPLE_ROWS) -> "Drawn":
-        names = sorted(name for name, own in table.by_source.items() if own.count(*parts))
-        sources = [table.by_source[name] for name in names]
-        quota = equal_share([own.count(*parts) for own in sources], total)
-        found = samples(sources, int(np.clip(quota, _LEAST_SHARE, MAX_ROWS)), *parts)
+        quota = equal_share([own.count(*parts) for own in table.by_source.values()], total)
+        rows, sizes = sample_of_each(table, int(np.clip(quota, _LEAST_SHARE, MAX_ROWS)), *parts)
         weights = table.each_source(lambda own: own.column("weight", *parts).sum())
-        sizes = dict(zip(names, map(len, found), strict=True))
-        return cls(Rows.concatenate(found), sizes, np.array([weights[name] for name in names]))
+        return cls(rows, sizes, np.array([weights[name] for name in sizes]))

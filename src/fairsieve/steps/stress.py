@@ -18,10 +18,11 @@ from fairsieve.screening.verdicts import MIN_VOTERS, VOTING_FILTERS, FilterName
 from fairsieve.steps.agree import Agreement
 from fairsieve.steps.harm import ADAPTIVE, TARGETED, Harm, attackable, learn, measure, planned
 from fairsieve.table.examples import Examples
+from fairsieve.table.frames import stack
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part, Rows
-from fairsieve.table.samples import equal_share, sample, samples
+from fairsieve.table.rows import Part
+from fairsieve.table.samples import equal_share, sample, sample_of_each
 
 Planned = tuple[str, Trial]
 """An attack's name, and the trial that it is yet to be made in."""
@@ -38,14 +39,14 @@ def require_enough(sources: int) -> None:
 def plan_trials(table: RowTable, agreement: Agreement, config: Config) -> list[Planned]:
     """The sources are taken to be clean. Their test rows are never attacked."""
     taught = table.only(Part.TRAINING, Part.VALIDATION)
-    require_enough(len(names := taught.sources))
-    sources, most_rows = [taught.by_source[name] for name in names], config.sample_rows
-    quota = equal_share([each.count() for each in sources], most_rows)
-    drawn = samples(sources, quota)
-    clean = {name: Rows.concatenate([rows]).frame for name, rows in zip(names, drawn, strict=True)}
+    require_enough(len(taught.sources))
+    most_rows = config.sample_rows
+    quota = equal_share([own.count() for own in taught.by_source.values()], most_rows)
+    drawn, _ = sample_of_each(taught, quota)
+    clean = {name: stack([drawn.frame[drawn.meta["source"] == name]]) for name in taught.sources}
     holdout = sample(agreement.test.table if agreement.test else table, most_rows, Part.TEST).frame
     reference = agreement.reference.table.gather().frame if agreement.reference else None
-    learned_from = Examples.of(Rows.concatenate(drawn), agreement.roles)
+    learned_from = Examples.of(drawn, agreement.roles)
     target = agreement.roles.target.fitted(learned_from.outcomes, learned_from.sampling.weights)
     roles = replace(agreement.roles, target=target)
     most = (len(clean) - 1) // 2

@@ -16,14 +16,15 @@ _MIN_ROWS_TO_SHOW_AN_ID = 50
 
 def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Concatenate the columns that all tables have. Unlike `pd.concat`, categoricals stay so."""
-    columns: dict[str, Any] = {}
-    for name in (name for name in frames[0].columns if all(name in each for each in frames)):
-        parts = [frame[name] for frame in frames]
-        if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
-            columns[name] = categorical([distinct(part) for part in parts])
-        else:
-            columns[name] = pd.concat(parts, ignore_index=True)
+    shared = (name for name in frames[0].columns if all(name in each for each in frames))
+    columns = {name: appended([frame[name] for frame in frames]) for name in shared}
     return pd.DataFrame(columns, index=pd.RangeIndex(sum(map(len, frames))), copy=False)
+
+
+def appended(parts: Sequence[pd.Series]) -> Any:
+    if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
+        return categorical([distinct(part) for part in parts])
+    return pd.concat(parts, ignore_index=True)
 
 
 def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -5,17 +5,20 @@ table. No row is ever removed: one that plays no part is marked with the reason,
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeVar
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Indices, Keys, Mask
-from fairsieve.io.spelling import repeated
+from fairsieve.io.spelling import categorical
 from fairsieve.storage.frames import Held, load
+from fairsieve.table.frames import stack
 from fairsieve.table.hashing import is_among
 from fairsieve.table.keys import row_keys, with_people
 from fairsieve.table.roles import Roles
@@ -23,6 +26,8 @@ from fairsieve.table.rows import Part, Rows, Use
 from fairsieve.workers import workers
 
 _Value = TypeVar("_Value")
+_KEYS = ("person", "content", "time", "weight")
+_ROWS_IN_A_LOT = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,16 +84,49 @@ class Partition:
         return replace(self, parts=np.full(len(self), parts, np.int8))
 
     def rows(self, chosen: Array) -> Rows:
-        frame, keys = self.frame.iloc[chosen], load(self.keys)
-        meta = {
-            "source": repeated(self.source, len(frame)),
-            "file": repeated(self.file, len(frame)),
-            "line": frame.index.to_numpy(),
-            "factor": np.full(len(frame), self.factor),
-            **{name: keys[name].array[chosen] for name in keys if name != "use"},
-            "part": self.parts[chosen],
-        }
-        return Rows(frame, pd.DataFrame(meta, frame.index, copy=False))
+        return gathered([(self, chosen)])
+
+
+def gathered(parts: Sequence[tuple[Partition, Array]]) -> Rows:
+    """The chosen rows of each partition. They are picked at once, since pandas takes as long over
+    twenty rows as over thousands."""
+    partitions, frames = [each for each, _ in parts], [each.frame for each, _ in parts]
+    starts = np.cumsum([0, *map(len, partitions)])
+    places = [np.arange(len(each))[chosen] for each, chosen in parts]
+    rows = np.concatenate([own + start for own, start in zip(places, starts, strict=False)])
+    owner = np.repeat(np.arange(len(parts)), list(map(len, places)))
+
+    def picked(columns: Iterable[Any]) -> Array:
+        return np.asarray(np.concatenate(list(columns))[rows])
+
+    meta: dict[Any, Any] = {
+        "source": categorical([(owner, [each.source for each in partitions])]),
+        "file": categorical([(owner, [each.file for each in partitions])]),
+        "line": picked(frame.index for frame in frames),
+        "factor": np.array([each.factor for each in partitions])[owner],
+        "part": picked(each.parts for each in partitions),
+    }
+    keys = [load(each.keys) for each in partitions]
+    # A test file's keys name each row's own source.
+    for name in (*_KEYS, *["source"] * all("source" in own for own in keys)):
+        meta[name] = picked(own[name].to_numpy() for own in keys)
+    frame = stack(frames).iloc[rows].reset_index(drop=True)
+    return Rows(frame, pd.DataFrame(meta, copy=False))
+
+
+def gather_by(
+    partitions: Sequence[Partition], choose: Callable[[Partition], Array]
+) -> tuple[Rows, list[int]]:
+    """The chosen rows, and their number in each partition. Small partitions share a task."""
+
+    def gather(lot: list[Partition]) -> tuple[Rows, list[int]]:
+        chosen = [np.arange(len(each))[choose(each)] for each in lot]
+        return gathered(list(zip(lot, chosen, strict=True))), list(map(len, chosen))
+
+    lots = np.cumsum(list(map(len, partitions))) // _ROWS_IN_A_LOT
+    by_lot = groupby(zip(lots, partitions, strict=True), itemgetter(0))
+    found = workers().map(gather, [[each for _, each in own] for _, own in by_lot])
+    return Rows.concatenate([rows for rows, _ in found]), [n for _, sizes in found for n in sizes]
 
 
 def partition_of(source: str, file: str, frame: pd.DataFrame, roles: Roles, seed: int) -> Partition:
@@ -167,4 +205,4 @@ class RowTable:
 
     def gather(self, *parts: Part) -> Rows:
         """All the used rows of these parts, for a table that is known to be small."""
-        return Rows.concatenate(self.each(lambda each: each.rows(each.used(*parts))))
+        return gather_by(self.partitions, lambda each: each.used(*parts))[0]

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from pandas.util import hash_array
 
 from fairsieve.io.unstructured import structured
-from fairsieve.table.frames import joined, stack
+from fairsieve.table.frames import appended, joined
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,11 @@ class Profile:
 
     def values(self, name: str) -> pd.Series:
         """The sample's column, and then its rare values."""
-        return _both(self.sample[name], self.rare[name]) if name in self.rare else self.sample[name]
+        return self._with_rare[name] if name in self.rare else self.sample[name]
+
+    @cached_property
+    def _with_rare(self) -> dict[str, pd.Series]:
+        return {name: _both(self.sample[name], rare) for name, rare in self.rare.items()}
 
     def rarities(self) -> pd.DataFrame:
         """A table that holds the rare values, and is filled up from the sample."""
@@ -56,4 +61,4 @@ class Profile:
 
 
 def _both(first: pd.Series | None, second: pd.Series) -> pd.Series:
-    return second if first is None else stack([first.to_frame(), second.to_frame()]).iloc[:, 0]
+    return second if first is None else pd.Series(appended([first, second]), name=second.name)

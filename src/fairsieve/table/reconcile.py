@@ -8,7 +8,7 @@ import pandas as pd
 from fairsieve.errors import InputError, listing
 from fairsieve.io.spelling import as_text, find_column, name_key
 from fairsieve.table.agreement import agree_on_schema, agree_on_target
-from fairsieve.table.frames import stack
+from fairsieve.table.frames import appended
 from fairsieve.table.profiles import Profile
 from fairsieve.table.roles import Roles
 from fairsieve.table.schema import Column, Conformed, Schema
@@ -36,9 +36,7 @@ def _versions(tables: Mapping[str, Sequence[Conformed]], column: str) -> list[pd
         for own in tables.values()
     )
     return [
-        own[0] if len(own) == 1 else stack([each.to_frame() for each in own])[column]
-        for own in sound
-        if own
+        own[0] if len(own) == 1 else pd.Series(appended(own), name=column) for own in sound if own
     ]
 
 

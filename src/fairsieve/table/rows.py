@@ -52,6 +52,8 @@ class Rows:
     @classmethod
     def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":
         parts = [each for each in parts if len(each)] or parts[:1]
+        if len(parts) == 1:
+            return cls(*(each.reset_index(drop=True) for each in (parts[0].frame, parts[0].meta)))
         return cls(stack([each.frame for each in parts]), stack([each.meta for each in parts]))
 
     def __len__(self) -> int:

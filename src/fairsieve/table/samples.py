@@ -5,16 +5,14 @@ partitioned. It does depend on all of them, so whoever made the rows cannot choo
 out.
 """
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from fairsieve.arrays import Indices, Keys
 from fairsieve.table.hashing import reshuffled
-from fairsieve.table.partitions import Partition, RowTable
+from fairsieve.table.partitions import Partition, RowTable, gather_by
 from fairsieve.table.rows import Part, Rows
-from fairsieve.workers import workers
 
 SAMPLE_ROWS = 250_000
 _BINS_TO_DOUBLE = 32
@@ -23,47 +21,52 @@ _BINS = 64 * _BINS_TO_DOUBLE + 1
 
 def sample(table: RowTable, most: int, *parts: Part) -> Rows:
     """All the used rows of these parts if they are no more than `most`, and else that many."""
-    return samples([table], most, *parts)[0]
+    return _sampled([table], most, parts, lambda _: 0)[0]
 
 
-def samples(tables: Sequence[RowTable], most: int, *parts: Part) -> list[Rows]:
-    """One of each table. Workers first count their keys, and then send only the rows needed."""
-    large = {
+def sample_of_each(table: RowTable, most: int, *parts: Part) -> tuple[Rows, dict[str, int]]:
+    """The samples of the sources that have such rows, in order of name, and their sizes."""
+    names = sorted(name for name, own in table.by_source.items() if own.count(*parts))
+    place = {name: number for number, name in enumerate(names)}
+    tables = [table.by_source[name] for name in names]
+    rows, sizes = _sampled(tables, most, parts, lambda each: place[each.source])
+    return rows, dict(zip(names, sizes, strict=True))
+
+
+def _sampled(
+    tables: Sequence[RowTable], most: int, parts: Sequence[Part], owner: Callable[[Partition], int]
+) -> tuple[Rows, list[int]]:
+    """Workers first count their keys, and then send only the rows that are needed."""
+    salts = {
         place: sum(each.checksum for each in table.partitions) % 2**64
         for place, table in enumerate(tables)
         if table.count(*parts) > most
     }
-    counts = np.zeros((len(tables), _BINS), int)
-    jobs = [(place, each) for place in large for each in tables[place].partitions]
 
-    def count(job: tuple[int, Partition]) -> tuple[Indices, Indices]:
-        place, each = job
-        keys = reshuffled(each.people[each.used(*parts)], large[place])
-        return np.unique(_bins(keys), return_counts=True)
+    def keys_of(each: Partition) -> Keys:
+        return reshuffled(each.people[each.used(*parts)], salts[owner(each)])
 
-    for (place, _), (bins, found) in zip(jobs, workers().map(count, jobs), strict=True):
-        counts[place, bins] += found
-    last_bin = (counts.cumsum(axis=1) < most).sum(axis=1)
+    large = RowTable([each for place in salts for each in tables[place].partitions])
+    counts = {place: np.zeros(_BINS, int) for place in salts}
+    found = large.each(lambda each: np.unique(_bins(keys_of(each)), return_counts=True))
+    for each, (bins, rows_in_bin) in zip(large.partitions, found, strict=True):
+        counts[owner(each)][bins] += rows_in_bin
+    last_bin = {place: int(np.sum(own.cumsum() < most)) for place, own in counts.items()}
 
-    def take(job: tuple[int, Partition]) -> Rows:
-        place, each = job
+    def choose(each: Partition) -> Indices:
         chosen = np.flatnonzero(each.used(*parts))
-        if place in large:
-            keys = reshuffled(each.people[chosen], large[place])
-            is_low = _bins(keys) <= last_bin[place]
-            chosen = chosen[is_low][_lowest(keys[is_low], most)]
-        return each.rows(chosen)
+        if owner(each) not in salts:
+            return chosen
+        is_low = _bins(keys := keys_of(each)) <= last_bin[owner(each)]
+        return np.asarray(chosen[is_low][_lowest(keys[is_low], most)])
 
-    jobs = [(place, each) for place, table in enumerate(tables) for each in table.partitions]
-    taken, found_rows = iter(workers().map(take, jobs)), []
-    for place, table in enumerate(tables):
-        own = list(islice(taken, len(table.partitions)))
-        rows = Rows.concatenate(own) if len(own) > 1 or len(tables) == 1 else own[0]
-        is_cut = place in large
-        found_rows.append(
-            rows[_lowest(reshuffled(rows.people, large[place]), most)] if is_cut else rows
-        )
-    return found_rows
+    partitions = [each for table in tables for each in table.partitions]
+    rows, sizes = gather_by(partitions, choose)
+    ends = np.bincount(list(map(owner, partitions)), sizes).astype(int).cumsum()
+    kept = np.split(np.arange(len(rows)), ends[:-1])
+    for place, salt in salts.items():
+        kept[place] = kept[place][_lowest(reshuffled(rows.people[kept[place]], salt), most)]
+    return Rows.concatenate([rows[np.concatenate(kept)]]), list(map(len, kept))
 
 
 def _bins(keys: Keys) -> Indices:

@@ -35,6 +35,9 @@ floor."""
 OMNIBUS_CEILING = 1.0
 """The most that twice the median source's departure adds to that. It trades as the spread's
 ceiling."""
+MAX_BENT_COLUMNS = 50
+"""Measurements that get a curve in the linear consensus: those most related to the labels. Time
+grows with the cube."""
 
 BAGS = 5
 """Of sources, for the trees' consensus. More bags outvote more colluders, on fewer rows each, and

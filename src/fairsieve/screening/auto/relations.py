@@ -14,6 +14,7 @@ from scipy.special import expit
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.groups.cells import Cells
+from fairsieve.screening.auto.constants import MAX_BENT_COLUMNS
 from fairsieve.screening.auto.populations import Populations
 from fairsieve.screening.encoded import EncodedSources
 from fairsieve.threads import parallel_map
@@ -193,13 +194,26 @@ def _with_hinges(sources: EncodedSources) -> tuple[list[Floats], Array]:
     """Add (x − q)₊ for each quartile q of each measurement, as in a linear spline. A straight
     line fitted on one population would misjudge another."""
     by_column = sources.design.tocsc()
+
+    def values_of(column: int) -> Floats:
+        return np.asarray(by_column.data[by_column.indptr[column] : by_column.indptr[column + 1]])
+
+    measured = [
+        column
+        for column in range(by_column.shape[1])
+        if len(np.unique((values := values_of(column))[:: len(values) // 5000 + 1])) > 5
+    ]
+    if len(measured) > MAX_BENT_COLUMNS:
+        yes = sources.indicators[:, sources.commonest_indicators]
+        bearing = np.abs(
+            by_column[:, measured][sources.pattern_of_row].T @ (yes - yes.mean(axis=0))
+        )
+        measured = np.take(measured, np.argsort(-bearing.max(axis=1))[:MAX_BENT_COLUMNS]).tolist()
     bent, knots = [], []
-    for column in range(by_column.shape[1]):
-        values = by_column.data[by_column.indptr[column] : by_column.indptr[column + 1]]
-        if len(np.unique(values[:: len(values) // 5000 + 1])) > 5:
-            for knot in np.unique(np.quantile(values, [0.25, 0.5, 0.75])):
-                bent.append(column)
-                knots.append(knot)
+    for column in measured:
+        for knot in np.unique(np.quantile(values_of(column), [0.25, 0.5, 0.75])):
+            bent.append(column)
+            knots.append(knot)
     corners = np.array(knots, np.float32)
     designs = [
         np.hstack([s.design, np.maximum(s.design[:, bent] - corners, 0)]) for s in sources.samples

@@ -8,13 +8,14 @@ from fairsieve.arrays import Floats, Indices
 from fairsieve.groups.conditions import Conditions
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.constants import BEAM, CANDIDATES, DEPTH, SEARCH_SPREAD
-from fairsieve.screening.auto.departures import Departure, evidence
+from fairsieve.screening.auto.departures import Departure, evidence, evidence_above
 
 Conjunction = tuple[int, ...]
 
 LARGEST_SHARE = 0.7
 """Of the information. More than that is no slice, but the source as a whole."""
 _CHILDREN_LOOKED_AT = 30 * BEAM
+_ROUNDING = 1e-7
 
 
 def condition_cost(conditions: Conditions) -> float:
@@ -31,9 +32,10 @@ def propose(binned: BinnedRows, rows: Indices, departure: Departure) -> list[Con
     finalists = []
     for _ in range(DEPTH):
         score, information = own.sums_within([inside for _, inside in beam], terms)
-        gains = evidence(score, information) * (information < LARGEST_SHARE * terms[1].sum())
         # A child must beat its parent, or the beam fills with conditions that change nothing.
-        gains *= gains > np.array([[evidence(*terms[:, inside].sum(axis=1))] for _, inside in beam])
+        to_beat = np.array([[evidence(*terms[:, inside].sum(axis=1))] for _, inside in beam])
+        gains = evidence_above(score, information, to_beat + _ROUNDING)
+        gains *= information < LARGEST_SHARE * terms[1].sum()
         children = _best_children(conditions, [conjunction for conjunction, _ in beam], gains)
         beam = [((*beam[p][0], c), own.select(beam[p][1], [c])) for p, c in children]
         for (conjunction, inside), child in zip(beam, children, strict=True):
