@@ -19,7 +19,7 @@ def main() -> None:
         config = load_config(None, {"sources": [str(path)], "target": "PINCP"})
         before = psutil.Process().memory_info().rss / 1e9
         with peak_gigabytes(interval=0.005) as peak:
-            table = read_required_file(config.sources[0], config).frame
+            table = read_required_file(config.sources[0], config).whole()
         used, final = peak() - before, table.memory_usage(deep=True).sum() / 1e9
         ours = seconds(lambda: read_required_file(config.sources[0], config), repeats=5)
         theirs = seconds(lambda: pd.read_csv(path), repeats=5)

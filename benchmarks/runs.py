@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -54,6 +55,8 @@ def run(arguments: Sequence[object], home: str, cores: int = 2, watched: bool = 
     command = [*FAIRSIEVE, "run", *map(str, arguments), "--json"]
     pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
     starts, env = {"Starting Python": time.perf_counter()}, os.environ | {"FAIRSIEVE_HOME": home}
+
+    shutil.rmtree(Path(home, "fairsieve-store"), ignore_errors=True)  # An earlier try's sources.
 
     def moment() -> tuple:
         used = process.memory_info().rss / 1e9, sum(process.cpu_times()[:2])

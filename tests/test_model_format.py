@@ -8,6 +8,7 @@ import fairsieve
 from fairsieve import InputError
 from fairsieve.model import Model, load_model, save_model
 from fairsieve.table.agreement import agree_on_schema
+from fairsieve.table.profiles import Profile
 from tests.support import opposite_rule
 
 X, LABELS = opposite_rule(1500, seed=0)
@@ -27,7 +28,7 @@ def model_of(learner="MultiGroup", target="two", method=None, base="mixed"):
     fair = fairsieve.FairClassifier(
         protected="v", tolerance=0.01, method=method or "reweighing"
     ).fit(X, LABELS)
-    return Model(agree_on_schema([[X]]), ensemble, fair._adjustment, decision=fair._rule)
+    return Model(agree_on_schema([[Profile(X)]]), ensemble, fair._adjustment, decision=fair._rule)
 
 
 @pytest.mark.filterwarnings("ignore:The tolerance")

@@ -15,7 +15,7 @@ from fairsieve.commands.predict import predict_file
 from fairsieve.groups.parsing import parse_rule
 from fairsieve.io import batches
 from fairsieve.report.summary import markdown
-from fairsieve.steps import ingest
+from fairsieve.steps import agree, reading
 from fairsieve.table.rows import Part
 from fairsieve.table.schema import Schema
 from tests.flows.support import run
@@ -113,17 +113,19 @@ def test_a_split_by_time_shows_the_drift_that_a_random_one_hides(tmp_path):
 
 
 def test_each_file_is_read_once_and_conformed_once(tmp_path, monkeypatch):
-    calls, fetch, conform = Counter(), ingest.fetch, Schema.conform
-    monkeypatch.setattr(ingest, "fetch", lambda path: (calls.update(["read"]), fetch(path))[1])
+    """The vote conforms a sample besides."""
+    calls, opened, conform = Counter(), reading.opened, Schema.conform
+    monkeypatch.setattr(reading, "opened", lambda path: (calls.update(["read"]), opened(path))[1])
+    monkeypatch.setattr(agree, "_PROFILED", ((0, (50, 50)), (0, (50, 50))))
     monkeypatch.setattr(
         Schema,
         "conform",
         lambda self, frame: (
-            calls.update(["conformed"] if len(frame) > 1 else []),
+            calls.update(["conformed"] if len(frame) > 60 else []),
             conform(self, frame),
         )[1],
     )
-    run(write(lenders(3, 200), tmp_path), **QUICK)
+    run(write(lenders(3, 200), tmp_path / "new"), storage=tmp_path, **QUICK)
     assert calls == {"read": 3, "conformed": 3}
 
 

@@ -15,6 +15,7 @@ from fairsieve.model import Model, load_model, save_model
 from fairsieve.model.estimators import further_requirements, load_estimator
 from fairsieve.table.agreement import agree_on_schema
 from fairsieve.table.examples import Examples
+from fairsieve.table.profiles import Profile
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
 from tests.support import opposite_rule
@@ -30,7 +31,7 @@ def trained(path, params, classes=2, weights=None):
     rows = Examples(X, target.encode(labels), Sampling.of(len(X), weights))
     training = TrainingSet.of(rows, target, declare_groups(X, ["team"]), 0)
     pool = fit_pool(training, build_estimator(path, params, target))
-    return Model(agree_on_schema([[X]]), LearnerSettings().learn("multigroup", pool))
+    return Model(agree_on_schema([[Profile(X)]]), LearnerSettings().learn("multigroup", pool))
 
 
 @pytest.mark.parametrize(

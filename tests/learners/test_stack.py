@@ -12,11 +12,12 @@ from fairsieve.groups.declared import declare_groups
 from fairsieve.learners.crossfit import TrainingSet, fit_pool
 from fairsieve.learners.glm import Glm, Link
 from fairsieve.learners.multicalibration import fit_patches
-from fairsieve.learners.stack.rates import fit_rates
+from fairsieve.learners.stack.rates import Centring, RateSums
 from fairsieve.model import Model, load_model, save_model
 from fairsieve.table.agreement import agree_on_schema
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.examples import Examples
+from fairsieve.table.profiles import Profile
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
 from fairsieve.threads import allowing_threads
@@ -45,8 +46,9 @@ def test_a_rows_rate_holds_none_of_its_own_persons_outcomes():
     changed = targets.copy()
     changed[:3] += 100
     changed[-1] -= 300  # So that the overall mean stays.
+    codes, centred = encoder.codes(frame), Centring.of(targets, sampling.weights)
     before, after = (
-        fit_rates(encoder, encoder.codes(frame), each, sampling)[1][0]
+        RateSums.of(encoder, codes, centred(each), sampling).unseen(codes, sampling)[0]
         for each in (targets, changed)
     )
     np.testing.assert_allclose(before[:3], after[:3])
@@ -143,6 +145,6 @@ def test_a_group_that_a_fixed_model_underrates_is_recalibrated_and_stays_so_when
     assert "if site = d: recalibrate" in model.rules_
     assert "recalibrate" in model.explain(new[new["site"] == "d"])[0]
 
-    save_model(Model(agree_on_schema([[X]]), model._ensemble), tmp_path / "model")
+    save_model(Model(agree_on_schema([[Profile(X)]]), model._ensemble), tmp_path / "model")
     loaded = load_model(tmp_path / "model").ensemble
     assert loaded.patches == model._ensemble.patches
