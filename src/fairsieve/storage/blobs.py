@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from secrets import token_hex
-
-import fsspec
-from fsspec.implementations.local import LocalFileSystem
+from typing import Any
 
 from fairsieve.errors import ServiceError, without_credentials
 
@@ -30,8 +28,10 @@ def naming_storage(action: str, address: str) -> Iterator[None]:
         ) from error
 
 
-def locate(address: str) -> tuple[fsspec.AbstractFileSystem, str]:
+def locate(address: str) -> tuple[Any, str]:
     """Other processes write there too, so no listing is remembered."""
+    import fsspec  # Not at the top, since a saved model runs without it.
+
     system, path = fsspec.url_to_fs(address, use_listings_cache=False)
     return system, path
 
@@ -41,7 +41,7 @@ def write_bytes(address: str, content: bytes) -> None:
     with naming_storage("write to", address.rpartition("/")[0]):
         system, path = locate(address)
         system.makedirs(path.rpartition("/")[0], exist_ok=True)
-        if isinstance(system, LocalFileSystem):
+        if "file" in system.protocol:
             system.pipe_file(draft := f"{path}.{token_hex(4)}", content)
             system.mv(draft, path)
         else:

@@ -17,6 +17,7 @@ from fairsieve.tracking.store import as_default_store, require_reachable, tracki
 
 _DATA = "fairsieve"
 _REQUIREMENTS = (
+    "cachetools",
     "lightgbm",
     "mlflow",
     "numpy",
