@@ -23,7 +23,12 @@ _BUSY = (
 )
 _STEPS = {
     "read, agree and validate": ["Reading files", "Agreeing on the schema", "Validating rows"],
-    "screen, split and sample": ["Screening sources", "Splitting the rows", "Finding groups"],
+    "screen, split, and fit the pool on a sample": [
+        "Screening sources",
+        "Splitting the rows",
+        "Finding groups",
+        "Fitting the pool",
+    ],
     "grow the trees on all rows": ["Growing the trees on rows"],
 }
 
@@ -109,25 +114,32 @@ def publish_estimate(small: OnDask, large: OnDask) -> None:
     publish("estimate", header, rows)
 
 
-def main() -> None:
+def publish_memory(small: OnDask, large: OnDask) -> None:
+    memory, before = large.run.own_gigabytes, small.run.own_gigabytes
+    row = [
+        "memory of the flow's process, at 10 and at 1 million rows",
+        f"{memory:.2f} GB, {before:.2f} GB",
+        "under 1.5 GB, and 1.25 times",
+        verdict(memory < 1.5 and memory <= 1.25 * before),
+    ]
+    publish("cluster-memory", ["work", "measured", "target", ""], [row])
+
+
+def main(only_memory: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         few, many = (write_sources(Path(folder, str(rows)), rows) for rows in (SMALL, LARGE))
         large, small = on_dask(many, 2), on_dask(few, 2)
+        publish_memory(small, large)
+        if only_memory:
+            return
         publish_estimate(small, large)
         with tempfile.TemporaryDirectory() as home:
             threads = run(many, home)
         alone, possible = on_dask(many, 1), machine_speed_up()
 
-    memory, before = large.run.own_gigabytes, small.run.own_gigabytes
     own = large.run.own_cpu_seconds
     share, speed_up = own / (own + large.cluster_cpu_seconds), alone.seconds / large.seconds
     rows = [
-        [
-            "memory of the flow's process, at 10 and at 1 million rows",
-            f"{memory:.2f} GB, {before:.2f} GB",
-            "under 1.5 GB, and 1.25 times",
-            verdict(memory < 1.5 and memory <= 1.25 * before),
-        ],
         [
             "time, at 10 and at 1 million rows",
             f"{large.seconds / small.seconds:.1f} times ({large.seconds:.0f} s, "
@@ -154,4 +166,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(only_memory=sys.argv[1:] == ["memory"])

@@ -71,7 +71,8 @@ def run(arguments: Sequence[object], home: str, cores: int = 2, watched: bool = 
         sampling(moment, interval) as moments,
     ):
         for line in process.stderr:
-            starts[re.sub(r" \(.*| [\d,]+(?= rows)", "", line).strip()] = time.perf_counter()
+            stage = re.sub(r" \(.*| [\d,]+(?= rows)", "", line).strip()
+            starts.setdefault(stage, time.perf_counter())
         if process.wait():
             sys.exit("\n".join([f"{command} failed:", *starts]))
         output.seek(0)

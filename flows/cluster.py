@@ -22,7 +22,7 @@ from fairsieve.learners.boosting import BoostedTrees
 from fairsieve.learners.stack.all_rows import Course, boost_here
 from fairsieve.progress import report_progress
 from fairsieve.storage.blobs import Blob
-from fairsieve.tasks.parcels import Parcel, on_parcels
+from fairsieve.tasks.parcels import Parcel, Unopened, on_parcels
 from fairsieve.tasks.pipeline import as_task
 from fairsieve.workers import Workers, using_workers
 
@@ -107,6 +107,11 @@ class DaskRunner(Runner):
         (result,) = self._results(task, [first], others)
         return result
 
+    def leave(self, stage: str, task: Task[..., Any], first: Any, *others: Any) -> Any:
+        report_progress(stage)
+        (results,) = self._parcels(task, [first], others)
+        return Unopened(results)
+
     def boost(self, course: Course) -> BoostedTrees:
         """LightGBM's workers listen on every interface, so a local cluster does without them. One
         worker trains there, on all cores."""
@@ -119,6 +124,11 @@ class DaskRunner(Runner):
     def _results(
         self, task: Task[..., Any], items: Sequence[Any], shared: Sequence[Any]
     ) -> Iterator[Any]:
+        return chain.from_iterable(each.open() for each in self._parcels(task, items, shared))
+
+    def _parcels(
+        self, task: Task[..., Any], items: Sequence[Any], shared: Sequence[Any]
+    ) -> Iterator[Parcel]:
         step, folder, remote = task.fn, self.workers.folder, as_task(task.name, on_parcels)
         common = {"work": Parcel.of(lambda item: step(item, *shared), folder), "folder": folder}
         with self.workers.naming_faults():
@@ -126,7 +136,7 @@ class DaskRunner(Runner):
             futures = [self.dask.submit(remote, common | {"items": each}) for each in lots]
             for future in futures:
                 self.workers.awaited(future.wrapped_future).result()
-                yield from future.result().open()
+                yield future.result()
 
 
 @contextmanager

@@ -24,6 +24,10 @@ class Runner:
         """For long work on a sample, which a cluster takes off the flow's process."""
         return self.call(stage, task, first, *others)
 
+    def leave(self, stage: str, task: Task[..., _Value], first: Any, *others: Any) -> _Value:
+        """The same, for a large result that is only ever passed on to `delegate` or `fan_out`."""
+        return self.call(stage, task, first, *others)
+
     def boost(self, course: Course) -> BoostedTrees:
         return boost_here(course, cores())
 

@@ -10,7 +10,6 @@ from fairsieve.results import Result
 from fairsieve.steps.all_rows import has_more_to_learn
 from fairsieve.steps.comparison import Candidate
 from fairsieve.steps.publish import RunOutput
-from fairsieve.steps.select import select
 from fairsieve.steps.strata import with_strata
 from fairsieve.tasks import pipeline as tasks
 
@@ -46,10 +45,12 @@ def run_flow(run: RunContext) -> Result:
     bags = (
         fan_out("Fitting the guard's bags", tasks.fit_bag, rows.bags, *shared) if rows.bags else []
     )
-    scored = runner.delegate("Scoring the pool", tasks.score_pool, rows, pool, config, bags)
+    scored = runner.leave("Scoring the pool", tasks.score_pool, rows, pool, config, bags)
     names = list(dict.fromkeys(config.learners))
     learners = fan_out("Training learners", tasks.train_learner, names, scored, config)
-    result = select(trusted.result, scored, learners, config)
+    result = runner.delegate(
+        "Selecting", tasks.select_learner, trusted.result, scored, learners, config
+    )
 
     model = next(each.model for each in learners if each.record.name == result.selected)
     candidate = Candidate.of(model, rows.groups, split, trusted, agreement)

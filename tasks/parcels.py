@@ -32,6 +32,21 @@ class Parcel:
         return pickle.loads(self.content.read() if isinstance(self.content, Blob) else self.content)
 
 
+@dataclass(frozen=True)
+class Unopened:
+    """A task's result that stays in storage. When it is sent to a worker, it arrives as itself."""
+
+    results: Parcel
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _only_result, (self.results,)
+
+
+def _only_result(results: Parcel) -> Any:
+    (result,) = results.open()
+    return result
+
+
 @lru_cache(maxsize=1)
 def _opened_once(parcel: Parcel) -> Callable[[Any], Any]:
     """A stage's tasks share their work, which may hold all the rows of a sample."""

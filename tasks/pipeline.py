@@ -19,6 +19,7 @@ from fairsieve.steps import (
     prepare,
     publish,
     screen,
+    select,
     split,
     strata,
     stress,
@@ -64,5 +65,6 @@ find_strata = as_task("find hidden strata", strata.find_strata)
 learn_from_all_rows = as_task("grow the trees on all rows", all_rows.learn_from_all_rows)
 score_pool = as_task("score the pool", train.score_pool)
 train_learner = as_task("train a learner", evaluate.train_and_evaluate)
+select_learner = as_task("select", select.select)
 run_trial = as_task("attack and defend", stress.run_trial)
 publish_results = as_task("publish", publish.publish)
