@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from importlib import import_module
 from threading import Lock
 from typing import Any, Literal
@@ -13,7 +14,7 @@ import pandas as pd
 from fairsieve.config import Expectation
 from fairsieve.environment import disable_telemetry
 from fairsieve.errors import InputError, counted, listing, suggestion
-from fairsieve.io.spelling import as_text, distinct, name_key, value_key
+from fairsieve.io.spelling import as_text, distinct, exact_key, name_key, value_key
 from fairsieve.io.unstructured import (
     is_prose_column,
     matrix_of,
@@ -76,7 +77,12 @@ class Suite:
         def narrowed(column: Column) -> Column:
             if not column.spellings or (key := name_key(column.name)) in countless:
                 return column
-            return column.for_keys(value_key(v) for own in versions[key] for v in distinct(own)[1])
+            return column.for_keys(
+                key_of(v)
+                for own in versions[key]
+                for v in distinct(own)[1]
+                for key_of in (value_key, exact_key)
+            )
 
         sound = [each.frame for each in samples if self.schema.fits(each)]
         frame = stack(sound) if len(sound) > 1 else next(iter(sound), None)
@@ -205,16 +211,21 @@ def check_own(expectations: Sequence[Expectation]) -> None:
         _build(Requirement(own.type, own.model_extra or {}), place=0)
 
 
-def _build(requirement: Requirement, place: int) -> Any:
+@cache
+def _expectations() -> dict[str, Any]:
     # Imported on first use: it takes seconds, and most bad input is refused without it.
-    from great_expectations.expectations import registry
+    classes = vars(import_module("great_expectations.expectations")).values()
+    return {
+        each.expectation_type: each for each in classes if getattr(each, "expectation_type", None)
+    }
 
-    known = registry.list_registered_expectation_implementations()
-    if requirement.type not in known:
+
+def _build(requirement: Requirement, place: int) -> Any:
+    known = _expectations()
+    if (build := known.get(requirement.type)) is None:
         raise InputError(
             f"expectations: there is no {requirement.type!r}. {suggestion(requirement.type, known)}"
         )
-    build: Any = registry.get_expectation_impl(requirement.type)
     try:
         return build(**requirement.arguments | {"meta": {"rule": place}})
     except ValueError as error:

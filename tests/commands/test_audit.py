@@ -5,6 +5,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from fairsieve import InputError, group_report
 from fairsieve.commands.audit import audit
+from fairsieve.config import load_config
 from fairsieve.report.page import render
 from tests.support import configured, lenders, write
 
@@ -77,3 +78,41 @@ def test_a_constant_score_has_its_figures_and_no_capacity(tmp_path):
     assert result.chosen.auc == 0.5
     assert result.notes[0] == "No guess is high enough to be selected."
     assert "too many have the same score" in result.notes[2]
+
+
+def audited_lists(folder, truth, predicted, name="pred", **settings):
+    table = pd.DataFrame({"y": truth * 50, name: predicted * 50, "site": "here"})
+    table.to_csv(folder / "rows.csv", index=False)
+    given = {"sources": [folder / "rows.csv"], "target": "y", "prediction": name}
+    return audit(load_config(None, given | settings))
+
+
+@pytest.mark.parametrize(
+    ("truth", "predicted", "settings", "risk"),
+    [
+        (["1.1", "1.10", "2.1", "E11"], ["1.10", "1.1", "2.1", "E11"], {}, 0.5),
+        (["1.1", "1.10", "2.1"], ["1.10", "1.1", "2.1"], {"task": "classification"}, 2 / 3),
+        ([0, 0, 0, 0], [0, 0, 0, 1], {}, 0.25),
+        ([0, 0, 0, 0], [0.1, 0.2, 0.3, 0.9], {}, 0.25),
+        (["no"] * 4, ["no", "no", "no", "Yes"], {}, 0.25),
+        (list("abcc"), list("abcd"), {}, 0.25),
+        ([0, 1], [0.1, 0.9], {"name": "probability_1", "positive": "0"}, 0),
+    ],
+)
+def test_labels_that_are_not_as_in_training(tmp_path, truth, predicted, settings, risk):
+    assert audited_lists(tmp_path, truth, predicted, **settings).chosen.risk == pytest.approx(risk)
+
+
+def test_codes_that_are_taken_for_a_quantity_get_a_note(tmp_path):
+    notes = audited_lists(tmp_path, [*range(12)], [*range(6)] * 2).notes
+    assert any("pass --task classification" in note for note in notes)
+
+
+def test_codes_that_differ_in_their_zeros_are_groups_of_their_own(tmp_path):
+    codes = ["250.1", "250.10", "38.9", "038.9", "V45.1"]
+    pd.DataFrame({"dx": codes * 20, "y": [0, 1] * 50, "p": 1}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    settings = {"target": "y", "prediction": "p", "groups": "dx", "categorical": "dx"}
+    result = audit(load_config(None, {"sources": [tmp_path / "a.csv"]} | settings))
+    assert {each.group for each in result.groups[1:]} == {f"dx = {code}" for code in codes}

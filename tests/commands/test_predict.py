@@ -90,3 +90,9 @@ def test_a_late_fault_is_named_and_leaves_no_output(ending, message, score, tmp_
     with pytest.raises(InputError, match=f"rows.csv: .*{message}"):
         score(tmp_path / "rows.csv")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "rows.csv"]
+
+
+@pytest.mark.parametrize("name", ["scored.xlsx", "scored.JSON", "scored.csv.zip"])
+def test_an_output_is_never_csv_under_another_formats_name(tmp_path, name):
+    with pytest.raises(InputError, match="End its name in"):
+        predict_file("model", "rows.csv", tmp_path / name)

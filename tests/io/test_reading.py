@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from fairsieve import InputError
-from fairsieve.io import files, locations
-from fairsieve.io.cleaning import clean
+from fairsieve.io import archives
+from fairsieve.io.batches import batches_of
+from fairsieve.io.cleaning import Columns, clean
 from fairsieve.io.options import ReadOptions
 
 CLEAN = "city,income,joined\nLiège,1200.5,2024-01-31\nKöln,,2024-02-01\nLiège,7,2023-12-25\n"
@@ -18,9 +19,8 @@ CLEAN = "city,income,joined\nLiège,1200.5,2024-01-31\nKöln,,2024-02-01\nLiège
 def read(content, **options):
     settings = ReadOptions(**options)
     content = content.encode() if isinstance(content, str) else content
-    return clean(files.read_raw(content, settings, lambda _: True), settings).frame.reset_index(
-        drop=True
-    )
+    (raw,) = batches_of(io.BytesIO(content), settings, 1 << 25, lambda _: True)
+    return clean(raw, settings, Columns()).frame.reset_index(drop=True)
 
 
 def test_columns_get_their_types():
@@ -167,6 +167,6 @@ def test_a_stray_word_far_down_a_column_of_numbers_is_kept():
 
 
 def test_unpacking_stops_at_the_limit(monkeypatch):
-    monkeypatch.setattr(locations, "MAX_BYTES", 10)
+    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 10)
     with pytest.raises(InputError, match="the limit"):
-        read(gzip.compress(CLEAN.encode()))
+        read(gzip.compress(CLEAN.encode() * 10_000))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairsieve.io.files import read_raw
+from fairsieve.io.batches import batches_of
 from fairsieve.steps.admit import admit
 from fairsieve.steps.agree import read_and_agree
 from fairsieve.storage.cache import Cache
@@ -143,8 +143,8 @@ def test_the_hash_is_that_of_the_bytes_used_even_if_the_file_is_replaced(tmp_pat
 
     def replace_then_parse(*arguments):
         write(lenders(1, rows=50), tmp_path)
-        return read_raw(*arguments)
+        return batches_of(*arguments)
 
-    monkeypatch.setattr("fairsieve.io.files.read_raw", replace_then_parse)
+    monkeypatch.setattr("fairsieve.steps.reading.batches_of", replace_then_parse)
     source = screened(tmp_path)["s0"]
     assert (source.rows, source.sha256) == (600, hashlib.sha256(original).hexdigest())

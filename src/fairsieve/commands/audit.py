@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from fairsieve.commands.predictions import Predictions, read_predictions
+from fairsieve.commands.predictions import Predictions, read_predictions, unseen_classes
 from fairsieve.config import Config
 from fairsieve.config.usage import unused_settings
-from fairsieve.errors import InputError, counted
+from fairsieve.errors import InputError, counted, listing
 from fairsieve.groups.bands import levels_of
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.groups.parsing import column_of, parse_rule
-from fairsieve.io.spelling import find_column
+from fairsieve.io.spelling import as_text, find_column
 from fairsieve.io.unstructured import structured, unstructured_columns
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.metrics.fairness import all_gaps, by_level
@@ -29,6 +29,7 @@ from fairsieve.results import (
 from fairsieve.steps.ingest import Source, read_required_file, source_name
 from fairsieve.steps.records import (
     about_one_sided_groups,
+    about_protected_codes,
     about_rare_outcomes,
     learner_record,
     positive_label,
@@ -42,7 +43,7 @@ from fairsieve.table.profiles import Profile
 from fairsieve.table.reconcile import reconcile, require_usable
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Rows
-from fairsieve.table.target import Target
+from fairsieve.table.target import MAX_CLASSES, Target
 
 
 def audit(config: Config) -> Result:
@@ -56,7 +57,9 @@ def audit(config: Config) -> Result:
     source = Source(file.entry.name or source_name(file.name), [file])
     record = source.record("trusted", "audited as given")
     record = record.model_copy(update={"rows_used": result.groups[0].rows})
-    return result.model_copy(update={"sources": [record]}).noting(*unused_settings(config, "audit"))
+    warnings = (f"{file.name}: {warning}." for warning in record.warnings)
+    result = result.noting(*warnings, *unused_settings(config, "audit"))
+    return result.model_copy(update={"sources": [record]})
 
 
 def _audited_rows(
@@ -64,9 +67,9 @@ def _audited_rows(
 ) -> tuple[Rows, Roles, str, list[str]]:
     """The rows that can be audited, their roles, the column of predictions, and notes."""
     named = config.roles(column_of(config.target, frame.columns))
-    agreed = reconcile(
-        {"": [Profile(frame)]}, named, config.categorical, config.task, config.positive
-    )
+    unseen = unseen_classes(frame, named.target_column, prediction, config)
+    profile = Profile(frame, {str(unseen.name): unseen} if len(unseen) else {})
+    agreed = reconcile({"": [profile]}, named, config.categorical, config.task, config.positive)
     roles, frame = agreed.roles, agreed.schema.require_whole(agreed.tables[""][0])
     require_usable(frame, roles)
     others = agreed.schema.without(
@@ -80,9 +83,21 @@ def _audited_rows(
         raise InputError(f"no row has both a target and a prediction in {prediction!r}.")
     remarks = [*unusable_rows(table), *rows_without_id(table, roles)]
     notes = [f"{remark[0].upper()}{remark[1:]}." for remark in remarks]
+    if len(unseen):
+        notes.append(f"No row's outcome is {listing(map(as_text, unseen))}.")
+    outcomes = complete[roles.target_column]
+    if not config.task and not roles.target.classes and _may_be_classes(outcomes):
+        notes.append(
+            f"{roles.target_column} was taken for a quantity. If its {outcomes.nunique()} whole "
+            "numbers are classes, pass --task classification."
+        )
     if incomplete := len(frame) - len(complete):
         notes.append(f"Set aside {counted(incomplete, 'row')} without a target or a prediction.")
     return table.gather(), roles, prediction, notes
+
+
+def _may_be_classes(outcomes: pd.Series) -> bool:
+    return outcomes.nunique() <= MAX_CLASSES and not (outcomes % 1).any()
 
 
 def _audit(frame: pd.DataFrame, prediction: str, config: Config) -> Result:
@@ -99,6 +114,7 @@ def _audit(frame: pd.DataFrame, prediction: str, config: Config) -> Result:
     given = read_predictions(rows.features[prediction], target, rows, Policy.of(config))
 
     bands = declared_bands(features, roles.declared, sampling.weights)
+    notes += about_protected_codes(features, roles, bands)
     groups = declare_groups(features, roles.declared, config.depth, bands=bands)
     means = GroupMeans(Cells.of(features, groups), sampling)
     report = measure_groups(groups, means, target, outcomes, given.labels, given.scores)

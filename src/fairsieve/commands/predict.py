@@ -1,5 +1,7 @@
 """Score a file with a saved model, a batch at a time."""
 
+import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -9,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from fairsieve.errors import InputError
+from fairsieve.errors import DataWarning, InputError
 from fairsieve.io.batches import read_batches
 from fairsieve.io.cleaning import require_one_date_order
 from fairsieve.io.export import write_csv
@@ -19,6 +21,11 @@ from fairsieve.model import Model, load_model
 from fairsieve.scratch import scratch_folder
 from fairsieve.tracking.models import model_data
 
+_OTHER_FORMATS = re.compile(
+    r"\.(xls[xmb]?|ods|(nd)?jsonl?|feather|arrow|orc|dta|sav|pkl|h5|xml|html|zip|zst|tar)(\.gz)?$",
+    re.IGNORECASE,
+)
+
 Scored = tuple[RawTable, pd.DataFrame]
 
 
@@ -26,11 +33,14 @@ def predict_file(location: str, file: str, out: Path, options: ReadOptions | Non
     """Write the file's rows, in order, with the model's columns added. Returns their number."""
     if out.exists() and Path(file).exists() and out.samefile(file):
         raise InputError(f"--out is the file being scored, {file}. Choose another name.")
+    if _OTHER_FORMATS.search(out.name):
+        raise InputError(f"--out: {out.name} would hold CSV. End its name in .csv or .parquet.")
     with model_data(location) as folder:
         model = load_model(folder)
     if options:
-        model = replace(model, reading=options)
-    write = _write_parquet if out.suffix == ".parquet" else _write_csv
+        zone = {"timezone": options.timezone or model.reading.timezone}
+        model = replace(model, reading=options.model_copy(update=zone))
+    write = _write_parquet if out.suffix.lower() in (".parquet", ".pq") else _write_csv
     try:
         with scratch_folder(out.parent) as scratch:
             rows = sum(write(_scored(model, str(file)), scratch / out.name))
@@ -44,6 +54,8 @@ def _scored(model: Model, file: str) -> Iterator[Scored]:
     used: dict[str, str] = {}
     try:
         for raw in read_batches(file, model.reading):
+            for warning in raw.warnings:
+                warnings.warn(f"{file}: {warning}.", DataWarning, stacklevel=1)
             # A batch that does not show its formats is read as the batches before it were.
             typed = replace(model, formats={**model.formats, **used}).read(raw)
             require_one_date_order(used, typed)

@@ -6,13 +6,26 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats
+from fairsieve.config import Config
 from fairsieve.errors import InputError, listing
-from fairsieve.io.spelling import as_text, distinct, is_number_column, value_key
+from fairsieve.io.spelling import (
+    as_text,
+    distinct,
+    exact_key,
+    find_column,
+    is_number_column,
+    name_key,
+    respell,
+    value_key,
+)
+from fairsieve.io.unstructured import is_unstructured
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.steps.records import positive_label
 from fairsieve.table.examples import Examples
-from fairsieve.table.target import Target
+from fairsieve.table.target import Target, infer_task
+
+_OPPOSITES = {"0": "1", "1": "0", "no": "yes", "yes": "no", "false": "true", "true": "false"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,36 @@ class Predictions:
         return both if target.positive == 1 else both[:, ::-1]
 
 
+def unseen_classes(frame: pd.DataFrame, target: str, prediction: str, config: Config) -> pd.Series:
+    """Classes that no outcome shows: the other one, where all rows have the same, or a few that
+    are only predicted. Beside two classes, a third is more likely a score or a misspelling."""
+    truth, guesses = (
+        frame[find_column(name, frame.columns, setting)].dropna()
+        for name, setting in ((target, "target"), (prediction, "prediction"))
+    )
+    found: list[object] = []
+    if not is_unstructured(truth) and not is_unstructured(guesses):
+        held = set(map(value_key, truth.unique()))
+        is_unseen = ~respell(guesses, value_key).isin(held)
+        others = guesses[is_unseen].unique().tolist()
+        if len(held) == 1 and (opposite := _OPPOSITES.get(as_text(truth.iloc[0]).lower())):
+            spelled = (each for each in others if value_key(each) == value_key(opposite))
+            found = [next(spelled, opposite)]
+        elif (len(held) == 1 and len(others) == 1) or (
+            len(held) > 2
+            and (config.task or infer_task(truth)) == "classification"
+            and is_unseen.mean() <= 0.5
+            and infer_task(guesses) == "classification"
+        ):
+            found = others
+    values = pd.Series(list(map(as_text, found)), name=truth.name, dtype="str")
+    return (
+        pd.to_numeric(values, errors="coerce").dropna()
+        if is_number_column(truth)
+        else values.astype("category")
+    )
+
+
 def read_predictions(
     values: pd.Series, target: Target, rows: Examples, policy: Policy | None
 ) -> Predictions:
@@ -43,11 +86,13 @@ def read_predictions(
             raise InputError(f"for a quantity, {name!r} must hold numbers.")
         return Predictions(values.to_numpy(float))
     place = {value_key(label): code for code, label in enumerate(target.classes)}
-    are_labels = all(value_key(value) in place for value in found)
+    place |= {exact_key(label): code for code, label in enumerate(target.classes)}
+    known = [place.get(exact_key(value), place.get(value_key(value))) for value in found]
+    are_labels = None not in known
     if are_labels and not (policy and policy.kind == "threshold"):
         if policy:
             raise InputError(f"{policy.kind} needs scores to cut, and {name!r} holds labels.")
-        return Predictions(np.array([place[value_key(value)] for value in found])[codes])
+        return Predictions(np.array(known)[codes])
 
     are_scores = is_number_column(values) and len(target.classes) == 2
     are_chances = are_scores and values.between(0, 1).all()
@@ -59,6 +104,9 @@ def read_predictions(
             "map them with `values`."
         )
     scores, actual = values.to_numpy(float), rows.outcomes == target.positive
+    other = f"probability {as_text(target.classes[1 - (target.positive or 0)])}"
+    if are_chances and name_key(name) == name_key(other):  # As `predict` names its columns.
+        scores, name = 1 - scores, f"1 − {name}"
     cut = DecisionRule.fit(policy, scores, actual, rows.sampling).threshold
     selected, notes = scores >= cut, []
     if policy and policy.kind != "threshold":

@@ -1,5 +1,6 @@
 """From a YAML file and flags to settings, with errors that name the key."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,31 @@ from pydantic import BaseModel, ValidationError
 
 from fairsieve.config.production import Gates, Schedule
 from fairsieve.config.settings import Config, SourceFile, listed
-from fairsieve.errors import InputError, suggestion
+from fairsieve.errors import DataWarning, InputError, suggestion
 from fairsieve.io.locations import is_remote
 from fairsieve.io.options import ReadOptions
 
 _SECTIONS: dict[str, type[BaseModel]] = {"gates": Gates, "schedule": Schedule}
+
+
+class _Loader(yaml.SafeLoader):
+    """A date stays text, as it is in JSON and in a flag. A key that comes twice gets a warning."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if (name := key.value.replace("-", "_")) in seen:
+                warnings.warn(
+                    f"Line {key.start_mark.line + 1} of the configuration sets {key.value!r} "
+                    "again, and only that one counts. Keep one.",
+                    DataWarning,
+                    stacklevel=1,
+                )
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def load_config(
@@ -48,7 +69,7 @@ def load_read_options(path: Path) -> ReadOptions:
 
 def _read_yaml(path: Path) -> dict[str, Any]:
     try:
-        settings = yaml.safe_load(path.read_bytes())
+        settings = yaml.load(path.read_bytes(), _Loader)
     except OSError as error:
         raise InputError(f"{path}: cannot read the configuration ({error.strerror}).") from None
     except yaml.YAMLError as error:

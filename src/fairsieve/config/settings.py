@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
+from urllib.parse import unquote
 
 from pydantic import (
     BaseModel,
@@ -13,13 +14,14 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PrivateAttr,
     field_validator,
     model_validator,
 )
 
 from fairsieve.config.production import Gates, Schedule
 from fairsieve.errors import without_credentials
-from fairsieve.io.locations import is_remote
+from fairsieve.io.locations import Found, is_remote
 from fairsieve.io.options import ReadOptions, Settings
 from fairsieve.io.spelling import name_key
 from fairsieve.learners.catalogue import LearnerName
@@ -55,7 +57,8 @@ def listed(value: object) -> object:
 
 
 def _without_secret(path: str) -> str:
-    if is_remote(path) and (without_credentials(path) != path or re.search(r"\?.*=", path)):
+    shown = re.sub(r"^((abfs|wasb)s?://)[a-z0-9-]+@", r"\1", path)  # There, it is a container.
+    if is_remote(path) and (without_credentials(shown) != shown or re.search(r"\?.*=", path)):
         raise ValueError(
             "an address holds a user, a password or a token, which would be logged with the "
             "run. Put credentials in the environment"
@@ -76,6 +79,26 @@ class SourceFile(ReadOptions):
     """A SQL query to read in place of a file. It needs a `name`."""
     url_variable: str = ""
     """The environment variable that holds the database's SQLAlchemy URL, for a `query`."""
+
+    _folders: tuple[str, ...] = PrivateAttr(())
+    _skipped: Sequence[str] = PrivateAttr(())
+
+    def found(self, file: Found, name: str, skipped: Sequence[str]) -> Self:
+        """The entry of one of the files that this one stands for."""
+        entry = self.model_copy(update={"path": file.address, "name": name})
+        entry._folders, entry._skipped = file.folders, skipped
+        return entry
+
+    @property
+    def partition(self) -> dict[str, str]:
+        """The columns that the file's folders stand for, as in `year=2024/`."""
+        pairs = (folder.partition("=") for folder in self._folders)
+        return {unquote(key): unquote(value) for key, sign, value in pairs if key and sign}
+
+    @property
+    def skipped(self) -> Sequence[str]:
+        """The subfolders beside it."""
+        return self._skipped
 
     @property
     def options(self) -> ReadOptions:

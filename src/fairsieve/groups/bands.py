@@ -16,6 +16,7 @@ Bands = Mapping[str, Sequence[float]]
 """The cuts of each column that is banded."""
 
 _MAX_NUMBERS_UNBANDED = 10
+_MAX_CODES = 30
 _BANDS = 4
 
 
@@ -49,6 +50,19 @@ def fit_bands(frame: pd.DataFrame, columns: Iterable[str], weights: Floats | Non
                 own = None if weights is None else weights[known]
                 bands[name] = round_quantiles(numbers[known], _BANDS, own)
     return bands
+
+
+def about_banded_codes(values: pd.Series, bands: Bands, fix: str) -> list[str]:
+    """For a protected column. Bands of codes would hide a gap between two of them."""
+    if str(values.name) not in bands:
+        return []
+    known = values.dropna().unique()
+    if len(known) > _MAX_CODES or (known % 1).any():
+        return []
+    return [
+        f"The protected column {values.name!r} is cut into bands, but its {len(known)} whole "
+        f"numbers may be codes. {fix} to compare each one."
+    ]
 
 
 def levels_of(values: pd.Series, bands: Bands) -> tuple[list[Rule], Indices]:

@@ -59,7 +59,10 @@ def binarised(frame: pd.DataFrame, text: str) -> pd.DataFrame:
 
 def _unquoted(text: str) -> str:
     if text.startswith('"'):
-        return str(json.loads(text))
+        try:
+            return str(json.loads(text, strict=False))
+        except ValueError:
+            raise InputError(f"in the rule's {text}, write each backslash twice.") from None
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] == "'" else text
 
 

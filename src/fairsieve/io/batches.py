@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import IO, TypeVar
 
 import pyarrow as pa
@@ -11,8 +11,16 @@ import pyarrow.parquet
 
 from fairsieve.errors import InputError, listing
 from fairsieve.io import files
-from fairsieve.io.archives import damaged, is_workbook, peek, unpacking
-from fairsieve.io.delimited import Layout, decode, find_layout, read_delimited, whole_rows
+from fairsieve.io.archives import damaged, peek, unpacking
+from fairsieve.io.delimited import (
+    Layout,
+    decode,
+    find_layout,
+    read_delimited,
+    swallowed_rows,
+    whole_rows,
+)
+from fairsieve.io.layout import tidy
 from fairsieve.io.locations import opened, read_whole
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
@@ -37,12 +45,13 @@ def batches_of(
         head = peek(stream, size)
         if files.is_parquet(head):
             yield from _parquet(stream, size)
+        elif read := files.whole_reader(head, options):
+            yield read(read_whole(stream))
         elif len(head) < size:
-            yield files.read_raw(head, options, may_type)
-        elif is_workbook(head):
-            yield files.read_raw(read_whole(stream), options)
+            content, encoding = decode(head, options.encoding)
+            yield from _text([content], content, encoding, options, may_type)
         else:
-            yield from _text(stream, head, options, may_type)
+            yield from _long_text(stream, head, options, may_type)
 
 
 def _parquet(stream: IO[bytes], size: int) -> Iterator[RawTable]:
@@ -50,18 +59,20 @@ def _parquet(stream: IO[bytes], size: int) -> Iterator[RawTable]:
         file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
         types, first_row, rows = file.schema_arrow, 1, file.metadata.num_rows
         if not rows:
-            yield RawTable(files.arrow_table(types.empty_table()), types=types)
+            yield files.arrow_table(types.empty_table())
         stored = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
         row_bytes = max(stored // max(rows, 1), _BYTES_OF_A_CELL * len(types), 1)
         for batches in _runs(file.iter_batches(size // row_bytes + 1), 1):
             table = pa.Table.from_batches(batches)
-            yield RawTable(files.arrow_table(table, first_row), types=types)
+            yield files.arrow_table(table, first_row)
             first_row += len(table)
-    except (pa.ArrowException, OSError) as error:
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise damaged(error) from None
 
 
-def _text(
+def _long_text(
     stream: IO[bytes], head: bytes, options: ReadOptions, may_type: MayType
 ) -> Iterator[RawTable]:
     # The head must end between two characters: after a line break, with UTF-16's other byte.
@@ -69,11 +80,7 @@ def _text(
     head, encoding = decode(head[: end + end % 2 * (b"\0" in head) or size], options.encoding)
     text = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
     try:
-        if files.is_json_lines(head):
-            tables = _json_lines(text, head)
-        else:
-            tables = _delimited(_blocks(text, size), find_layout(head, options), may_type)
-        yield from (replace(table, encoding=encoding) for table in tables)
+        yield from _text(_blocks(text, size), head, encoding, options, may_type)
     except UnicodeDecodeError:
         raise InputError(
             f"it starts in {encoding}, but does not stay so. Set `encoding` under `read` in a "
@@ -94,25 +101,43 @@ def _blocks(text: IO[str], size: int) -> Iterator[bytes]:
     yield (block + following).encode()
 
 
+def _text(
+    blocks: Iterable[bytes], head: bytes, encoding: str, options: ReadOptions, may_type: MayType
+) -> Iterator[RawTable]:
+    """From blocks of whole rows in UTF-8, which is the one way that text is read."""
+    if files.is_json_lines(head):
+        tables = _json_lines(blocks)
+    else:
+        tables = _delimited(blocks, find_layout(head, options), may_type)
+    return (replace(table, encoding=encoding) for table in tables)
+
+
 def _delimited(blocks: Iterable[bytes], layout: Layout, may_type: MayType) -> Iterator[RawTable]:
-    for block in blocks:
+    for block, following in pairwise(chain(blocks, [b""])):
         frame, lines = read_delimited(block, layout, may_type)
-        frame, notes = files.tidy(frame, layout.header)
+        table = tidy(frame, layout.header, is_last=not following)
         place = f" after line {layout.lines_before:,}" if layout.lines_before else ""
-        yield RawTable(frame, separator=layout.separator, notes=[note + place for note in notes])
+        yield replace(
+            table,
+            separator=layout.separator,
+            notes=[note + place for note in table.notes],
+            warnings=[*(swallowed_rows(frame, layout) if b'"' in block else ()), *table.warnings],
+        )
         layout = layout.after(lines)
 
 
-def _json_lines(lines: Iterable[str], head: bytes) -> Iterator[RawTable]:
-    columns = files.json_table(files.json_records(head.splitlines())).columns
-    for run in _runs(files.json_records(lines), len(head.splitlines())):
-        frame = files.json_table(run)
+def _json_lines(blocks: Iterable[bytes]) -> Iterator[RawTable]:
+    columns, first_line = None, 1
+    for lines in map(bytes.splitlines, blocks):
+        frame = files.json_table(files.json_records(lines, first_line))
+        columns = frame.columns if columns is None else columns
         if late := frame.columns.difference(columns).tolist():
             raise InputError(
-                f"the keys {listing(late)} first come after line {frame.index[0]}. Add them to "
-                "the first line, as null."
+                f"the keys {listing(late)} first come after line {first_line}. Add them to the "
+                "first line, as null."
             )
         yield RawTable(frame.reindex(columns=columns))
+        first_line += len(lines)
 
 
 def _runs(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:

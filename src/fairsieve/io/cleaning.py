@@ -1,14 +1,17 @@
 """From one file's cells to typed columns, before any other source is consulted."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
 from fairsieve.errors import InputError
-from fairsieve.io.dates import DATE_ORDERS, looks_like_date, to_dates, to_utc
+from fairsieve.io.dates import DATE_ORDERS, looks_like_date, plain_dates, to_dates
+from fairsieve.io.dtypes import has_long_integers, plain_frame
 from fairsieve.io.header import require_distinct
-from fairsieve.io.numbers import decimal_marks, numbers_of, to_numbers
+from fairsieve.io.numbers import decimal_marks, numbers_of, parse_number, to_numbers
 from fairsieve.io.options import ReadOptions, missing_key
 from fairsieve.io.raw import RawTable
 from fairsieve.io.spelling import (
@@ -29,6 +32,9 @@ from fairsieve.io.unstructured import (
     is_unstructured,
 )
 
+_CODE = re.compile(r"-?\d+(\.\d+)?")
+_GROUPED = re.compile(r"[-+−]?[\d.,'’\s]+([eE][+-]?\d+)?")
+
 Formats = Mapping[str, str]
 """By the key of a column's name: its decimal mark, or the order of its day and month."""
 
@@ -39,28 +45,43 @@ class Typed(NamedTuple):
     """Of the columns whose text had to be read one way or another."""
 
 
+@dataclass(frozen=True)
+class Columns:
+    """Those that are not typed by what they hold."""
+
+    verbatim: Collection[str] = ()
+    """They stay text."""
+    skip: Collection[str] = ()
+    prose: Collection[str] = ()
+    codes: Collection[str] = ()
+    """They are categories, whose numbers keep their zeros."""
+    instants: Collection[str] = ()
+    """Their times order the rows, so they are converted to one zone."""
+
+
 def clean(
-    raw: RawTable,
-    options: ReadOptions,
-    verbatim: Collection[str] = (),
-    skip: Collection[str] = (),
-    usual: Formats | None = None,
-    prose: Collection[str] = (),
+    raw: RawTable, options: ReadOptions, special: Columns, usual: Formats | None = None
 ) -> Typed:
     """Numbers as floats, dates as timestamps, lists as vectors, and the rest as categorical text.
 
-    `verbatim` columns stay text whatever they hold; `skip` columns are left out. The `usual`
-    formats decide where the table does not show its own.
+    The `usual` formats decide where the table does not show its own.
     """
+    skipped, kept_as_text, free, codes, instants = (
+        set(map(name_key, names))
+        for names in (
+            special.skip,
+            special.verbatim,
+            special.prose,
+            special.codes,
+            special.instants,
+        )
+    )
     frame = _renamed(raw.frame, options)
     maps = {find_column(name, frame.columns, "values"): to for name, to in options.values.items()}
-    skipped, kept_as_text = set(map(name_key, skip)), set(map(name_key, verbatim))
+    frame = plain_frame(frame[[name for name in frame if name_key(name) not in skipped]])
     columns = {
-        name: _replaced(frame[name], maps.get(name, {}), options.missing)
-        for name in frame.columns
-        if name_key(name) not in skipped
+        name: _replaced(frame[name], maps.get(name, {}), options.missing) for name in frame.columns
     }
-    free = set(map(name_key, prose))
     columns |= {name: as_prose(columns[name]) for name in columns if name_key(name) in free}
     known = {name: usual[name_key(name)] for name in columns if usual and name_key(name) in usual}
     texts = {
@@ -73,10 +94,14 @@ def clean(
         if is_unstructured(values):
             typed[name] = values
             continue
-        if name_key(name) in kept_as_text:
+        if name_key(name) in kept_as_text or has_long_integers(values):
             typed[name] = _as_categories(values)
             continue
-        typed[name], used = _typed(values, marks.get(name), options.date_order, known.get(name))
+        zone = options.timezone or ("UTC" if name_key(name) in instants else None)
+        own = options if zone == options.timezone else options.model_copy(update={"timezone": zone})
+        typed[name], used = _typed(values, marks.get(name), own, known.get(name))
+        if name_key(name) in codes and is_number_column(typed[name]):
+            typed[name] = _as_codes(values, typed[name], marks.get(name))
         if used:
             formats[name_key(name)] = used
     for given, factor in options.scale.items():
@@ -151,12 +176,27 @@ def _as_categories(values: pd.Series) -> pd.Series:
     return respell(values, lambda value: None if (t := as_text(value)).lower() in MISSING else t)
 
 
+def _as_codes(values: pd.Series, numbers: pd.Series, decimal: str | None) -> pd.Series:
+    """038.9 and 250.10 stay as typed. 7.0 is how a spreadsheet writes 7, and 1,200 is 1200."""
+
+    def spell(value: object) -> str | None:
+        text = as_text(value)
+        if not isinstance(value, str):
+            return text
+        plain = text.replace(",", ".") if decimal == "," and "." not in text else text
+        if _CODE.fullmatch(plain) and not (decimal == "," and "." in text):
+            return plain.removesuffix(".0")
+        return as_text(parse_number(text, decimal or ".")) if _GROUPED.fullmatch(text) else text
+
+    return respell(values.where(numbers.notna()), spell)
+
+
 def _typed(
-    values: pd.Series, decimal: str | None, date_order: str | None, usual_order: str | None
+    values: pd.Series, decimal: str | None, options: ReadOptions, usual_order: str | None
 ) -> tuple[pd.Series, str | None]:
     """The column, and the format that it was read in."""
     if is_date_column(values):
-        return to_utc(values), None
+        return plain_dates(values, options.timezone), None
     if pd.api.types.is_bool_dtype(values):
         return _as_categories(values), None
     numbers, wrong = to_numbers(values, decimal or ".")
@@ -166,7 +206,7 @@ def _typed(
         # Respell the numbers, so that later messages point at the values that are not.
         values = values.where(wrong, pd.Series(numbers, values.index).astype("str"))
     if looks_like_date(values.iloc[wrong.argmax()]):
-        dates = to_dates(values, date_order, usual_order)
+        dates = to_dates(values, options, usual_order)
         if not dates.wrong.any():
             return dates.values, dates.order
     return _as_categories(values), None

@@ -1,11 +1,13 @@
 """Dates written as text."""
 
 import re
+from math import nan
 from typing import NamedTuple
 
 import pandas as pd
 
 from fairsieve.errors import InputError
+from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import MISSING_AMONG_NUMBERS
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -17,7 +19,43 @@ _DATE = re.compile(
     rf"|\d\d?\.?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}){_TIME}",
     re.IGNORECASE,
 )
-
+_SHORT_YEAR = re.compile(
+    rf"(?P<day>\d\d?[-/.]\d\d?[-/.]|\d\d?\.?[- ]{_MONTH}[- ,]+)(?P<year>\d\d)(?P<time>{_TIME})",
+    re.IGNORECASE,
+)
+_UNCLEAR_YEARS = range(31, 69)
+"""A birth in 1948, or a loan that ends in 2048. Earlier ones are 20xx, and later ones 19xx."""
+_ZONED = re.compile(
+    r"(?P<time>.*?:\d\d(\.\d+)?( ?[AaPp][Mm])?) ?(?![AP]M$)"
+    r"((UTC|GMT)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?|(?P<name>Z|[A-Z]{3,5}))"
+)
+_ZONES = {
+    "Z": 0,
+    "UTC": 0,
+    "GMT": 0,
+    "WET": 0,
+    "WEST": 1,
+    "CET": 1,
+    "CEST": 2,
+    "EET": 2,
+    "EEST": 3,
+    "EST": -5,
+    "EDT": -4,
+    "CDT": -5,
+    "MST": -7,
+    "MDT": -6,
+    "PST": -8,
+    "PDT": -7,
+    "JST": 9,
+    "KST": 9,
+    "HKT": 8,
+    "SGT": 8,
+    "AEST": 10,
+    "AEDT": 11,
+    "NZST": 12,
+    "NZDT": 13,
+}
+"""Hours east of UTC. CST, IST and BST each stand for several."""
 
 DATE_ORDERS = ("day_first", "month_first")
 
@@ -34,9 +72,42 @@ def looks_like_date(value: object) -> bool:
     return _DATE.fullmatch(str(value).strip()) is not None
 
 
-def to_utc(dates: pd.Series) -> pd.Series:
-    """Timestamps in the one form that tables hold: UTC, with no zone attached, in microseconds."""
-    return pd.to_datetime(dates, utc=True).dt.tz_localize(None).dt.as_unit("us")
+def plain_dates(dates: pd.Series, timezone: str | None) -> pd.Series:
+    """Timestamps in the one form that tables hold: with no zone attached, in microseconds. Those
+    that have a zone are converted to `timezone` or, without one, keep the time on their clock."""
+    if dates.dt.tz and timezone:
+        dates = dates.dt.tz_convert(timezone)
+    return pd.Series(dates.dt.tz_localize(None).dt.as_unit("us"))
+
+
+def _with_century(text: str, column: object, latest_year: int | None) -> str:
+    if not (match := _SHORT_YEAR.fullmatch(text)):
+        return text
+    short = int(match["year"])
+    if latest_year is None and short in _UNCLEAR_YEARS:
+        raise InputError(
+            f"column {column!r}: {text!r} does not show its century. Set `latest_year` for this "
+            "source to the last year that its dates can be in."
+        )
+    last = latest_year or 1999 + _UNCLEAR_YEARS.start
+    return f"{match['day']}{last - (last - short) % 100}{match['time'] or ''}"
+
+
+def _on_the_clock(text: str, column: object, timezone: str | None) -> tuple[str, float]:
+    """A date without its zone and, if it must be converted, that zone's minutes east of UTC."""
+    if not (match := _ZONED.fullmatch(text)):
+        return text, nan
+    if not timezone:
+        return match["time"], nan
+    if match["sign"]:
+        minutes = 60 * int(match["hours"]) + int(match["minutes"] or 0)
+        return match["time"], minutes if match["sign"] == "+" else -minutes
+    if match["name"] not in _ZONES:
+        raise InputError(
+            f"column {column!r}: the zone {match['name']} in {text!r} could be any of several. "
+            "Write its offset, such as +05:30."
+        )
+    return match["time"], 60 * _ZONES[match["name"]]
 
 
 def _order_of(texts: pd.Series, column: object, given: str | None, usual: str | None) -> str | None:
@@ -56,22 +127,31 @@ def _order_of(texts: pd.Series, column: object, given: str | None, usual: str | 
     )
 
 
-def to_dates(values: pd.Series, order: str | None = None, usual: str | None = None) -> Dates:
-    """Day and month stand in the given `order`, or else in the one that the dates show, or else
-    in the `usual` one. A year and month alone is the first of that month."""
+def to_dates(values: pd.Series, options: ReadOptions, usual: str | None = None) -> Dates:
+    """Day and month stand in the order that is set, or else in the one that the dates show, or
+    else in the `usual` one. A year and month alone is the first of that month."""
     codes, distinct = pd.factorize(values)
-    texts = pd.Series(distinct.astype("str")).str.strip()
+    texts, name = pd.Series(distinct.astype("str")).str.strip(), values.name
     is_date = texts.map(looks_like_date).astype(bool) | texts.str.fullmatch(_YEAR_AND_MONTH)
-    dated = texts.where(is_date)
-    order = _order_of(dated.dropna(), values.name, order, usual)
+    order = _order_of(texts[is_date], name, options.date_order, usual)
+    written = pd.DataFrame(
+        [
+            _on_the_clock(_with_century(text, name, options.latest_year), name, options.timezone)
+            for text in texts[is_date]
+        ],
+        texts.index[is_date],
+        ["text", "offset"],
+    ).astype({"text": "str", "offset": float})
     # A date that starts with its year is never day-first, whatever the others are.
-    year_first = dated.str.match(r"\d{4}")
+    dated, year_first = written["text"], written["text"].str.match(r"\d{4}")
     parsed = pd.concat(
         pd.to_datetime(part, format="mixed", dayfirst=flag, errors="coerce", utc=True).dt.as_unit(
             "us"
         )
         for part, flag in ((dated[year_first], False), (dated[~year_first], order == "day_first"))
-    )
-    dates = parsed.dt.tz_localize(None).reindex(codes).set_axis(values.index)
+    ).sort_index()
+    instants = parsed - pd.to_timedelta(written["offset"], "min")
+    found = plain_dates(instants, options.timezone).fillna(plain_dates(parsed, None))
+    dates = found.reindex(codes).set_axis(values.index)
     absent = texts.str.lower().isin(MISSING_AMONG_NUMBERS).reindex(codes, fill_value=True)
-    return Dates(pd.Series(dates, name=values.name), dates.isna() & ~absent.to_numpy(), order)
+    return Dates(pd.Series(dates, name=name), dates.isna() & ~absent.to_numpy(), order)

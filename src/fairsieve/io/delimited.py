@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 import charset_normalizer
 import clevercsv
@@ -14,14 +15,16 @@ import pyarrow as pa
 import pyarrow.csv
 
 from fairsieve.errors import InputError, counted
-from fairsieve.io.header import Header, find_header
+from fairsieve.io.dtypes import EXACT_INTEGERS
+from fairsieve.io.header import HEAD_LINES, Header, find_header
 from fairsieve.io.options import ReadOptions
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_PLAIN = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?)?")
+_PLAIN = re.compile(r"(-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d+)?)?")
 _SEPARATORS = [",", ";", "\t", "|"]
-HEAD_LINES = 200
 _SNIFFED_CHARACTERS = 20_000
+_BLOCK_BYTES = 1 << 18
+_MIN_SWALLOWED_CELLS = 4
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,15 @@ class Layout:
 
 def decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The content in UTF-8, and the encoding that it had."""
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         content,
         cp_isolation=[encoding] if encoding else _ENCODINGS,
         threshold=float("inf"),  # Tables look like noise to a test that is meant for prose.
         preemptive_behaviour=False,
         enable_fallback=False,
-    ).best()
+    )
+    # Other text is valid UTF-8 only by rare chance, while any UTF-8 is valid Windows-1252.
+    match = next((m for m in matches if "utf_8" in m.could_be_from_charset), None) or matches.best()
     if match is None or "\0" in (text := str(match)):
         expected = encoding or "UTF-8, UTF-16 or Windows-1252"
         raise InputError(
@@ -61,8 +66,8 @@ def decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
 
 
 def find_layout(content: bytes, options: ReadOptions) -> Layout:
-    text = content[:1_000_000].decode(errors="ignore")
-    lines = list(islice(io.StringIO(text, newline=None), HEAD_LINES))
+    lines = list(islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", "ignore"), HEAD_LINES))
+    csv.field_size_limit(max(csv.field_size_limit(), len(content)))
     sample = "".join(lines)[:_SNIFFED_CHARACTERS]
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS) if sample.strip() else None
     separator = (dialect and dialect.delimiter) or ","
@@ -114,7 +119,8 @@ def _parse(
             column_names=list(fields),
             skip_rows_after_names=skipped,
             use_threads=on_invalid_row is None,  # Arrow numbers the rows only on one thread.
-            block_size=1 << 18,
+            # A row must fit in a block. Only the second try pays for that.
+            block_size=_BLOCK_BYTES if on_invalid_row is None else len(content) + 1,
         ),
         pyarrow.csv.ParseOptions(
             delimiter=layout.separator,
@@ -138,6 +144,10 @@ def _read_clean(content: bytes, layout: Layout, may_type: Callable[[str], bool])
         for place, name in enumerate(names)
     ]
     frame = _parse(content, layout, types, skipped=above)
+    if any(
+        (values.abs() >= EXACT_INTEGERS).any() for _, values in frame.select_dtypes(float).items()
+    ):
+        return _read_clean(content, layout, lambda _: False)
     return frame.set_axis(pd.RangeIndex(above + 1, above + 1 + len(frame)))
 
 
@@ -167,6 +177,24 @@ def _read_line_by_line(content: bytes, layout: Layout) -> tuple[pd.DataFrame, in
 def _is_ragged(row: pyarrow.csv.InvalidRow, layout: Layout) -> bool:
     is_blank = not row.text.strip(f" \t{layout.separator}")
     return row.number > layout.header.rows_above_data and not is_blank
+
+
+def swallowed_rows(frame: pd.DataFrame, layout: Layout) -> list[str]:
+    """Between two stray quotes, rows become one cell. Its lines then have a row's separators."""
+    width, found = len(layout.header.names), list[tuple[Any, int]]()
+    for before, (_, cells) in enumerate(frame.items()):
+        if cells.dtype != "str":
+            continue
+        for line, cell in cells[cells.str.contains("\n", regex=False)].items():
+            counts = [each.count(layout.separator) for each in cell.split("\n")]
+            expected = [width - 1 - before, *[width - 1] * (len(counts) - 2), before]
+            if counts == expected and sum(counts) >= _MIN_SWALLOWED_CELLS:
+                found.append((line, len(counts)))
+    return [
+        f"line {line} starts a quoted cell of {lines:,} lines, which look like rows. If they are, "
+        "remove the stray quotes around them"
+        for line, lines in sorted(found)[:3]
+    ]
 
 
 def whole_rows(text: str) -> int:

@@ -22,4 +22,7 @@ def _as_plain_text(values: pd.Series) -> pd.Series:
 def write_csv(table: pd.DataFrame, path: Path, append: bool = False) -> None:
     safe = pd.DataFrame({name: _as_plain_text(table[name]) for name in table.columns})
     names = _as_plain_text(table.columns.to_series()).tolist()
-    safe.to_csv(path, index=False, header=not append and names, mode="a" if append else "w")
+    separator = "\t" if ".tsv" in path.suffixes else ","
+    safe.to_csv(
+        path, sep=separator, index=False, header=not append and names, mode="a" if append else "w"
+    )

@@ -8,65 +8,113 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
-from python_calamine import CalamineError
+import pyarrow.feather
 
-from fairsieve.errors import InputError, counted, listing, suggestion
-from fairsieve.io.archives import damaged, is_workbook, unpacked
-from fairsieve.io.delimited import HEAD_LINES, decode, find_layout, read_delimited
-from fairsieve.io.header import Header, find_header, require_distinct
+from fairsieve.errors import InputError
+from fairsieve.io.archives import damaged
+from fairsieve.io.dtypes import plain_frame
+from fairsieve.io.header import require_distinct
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
-from fairsieve.io.spelling import as_text
+from fairsieve.io.workbooks import is_workbook, read_workbook
+
+_REFUSED = {
+    rb"\$FL[23]": "an SPSS file",
+    rb"SQLite format": "a SQLite database, which a `query` can read",
+    rb"Obj\x01": "an Avro file",
+    rb"\x80[\x02-\x05]": "a pickle",
+    rb"RD[XA][23]\n|X\n\0\0\0": "an R file",
+    rb"\x89HDF": "an HDF5 file",
+    rb"%PDF": "a PDF",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "a web page or XML",
+    rb"(?s).{257}ustar": "a tar archive",
+}
 
 
-def read_raw(
-    content: bytes, options: ReadOptions, may_type: Callable[[str], bool] = lambda _: False
-) -> RawTable:
-    """Text stays text, unless `may_type` lets a column of plain numbers be parsed right away."""
-    content = unpacked(content)
-    if is_parquet(content):
-        return _read_parquet(content)
-    if is_workbook(content):
-        return _read_workbook(content, options)
-    content, encoding = decode(content, options.encoding)
-    if is_json_lines(content):
-        return RawTable(json_table(json_records(content.splitlines())), encoding)
-    layout = find_layout(content, options)
-    frame, notes = tidy(read_delimited(content, layout, may_type)[0], layout.header)
-    return RawTable(frame, encoding, layout.separator, notes)
+def _orc(content: bytes) -> RawTable:
+    from pyarrow import orc  # Some builds lack it.
+
+    return arrow_table(orc.read_table(pa.BufferReader(content)))
+
+
+def _stata(content: bytes) -> RawTable:
+    return _statistical(pd.read_stata(io.BytesIO(content)))
+
+
+def _sas(kind: Any) -> Callable[[bytes], RawTable]:
+    return lambda content: _statistical(
+        pd.read_sas(io.BytesIO(content), format=kind, encoding="cp1252")
+    )
+
+
+def _statistical(frame: pd.DataFrame) -> RawTable:
+    require_distinct(list(frame.columns))
+    return RawTable(plain_frame(frame).set_axis(pd.RangeIndex(1, len(frame) + 1, name="row")))
+
+
+def _json_array(content: bytes) -> RawTable:
+    records = enumerate(json.loads(content, parse_int=str, parse_float=str), start=1)
+    return RawTable(json_table((n, {**record}) for n, record in records).rename_axis("row"))
+
+
+_READERS: dict[bytes, Callable[[bytes], RawTable]] = {
+    rb"ARROW1\0": lambda content: arrow_table(pyarrow.feather.read_table(pa.BufferReader(content))),
+    rb"ORC[\0-\x08\x0b-\x1f]|ORC\n[\0-\x1f]": _orc,
+    rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01": _stata,
+    rb"\0{12}\xc2\xea\x81\x60": _sas("sas7bdat"),
+    rb"HEADER RECORD\*{7}LIBRARY": _sas("xport"),
+    rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"': _json_array,
+}
+
+
+def whole_reader(head: bytes, options: ReadOptions) -> Callable[[bytes], RawTable] | None:
+    """For a file that starts so, if its format cannot be read a batch at a time."""
+    if is_workbook(head):
+        return lambda content: read_workbook(content, options)
+    if kind := next((kind for magic, kind in _REFUSED.items() if re.match(magic, head)), None):
+        raise InputError(f"it is {kind}. Save its table as CSV or Parquet.")
+    if not (
+        read := next((each for magic, each in _READERS.items() if re.match(magic, head)), None)
+    ):
+        return None
+
+    def named(content: bytes) -> RawTable:
+        try:
+            return read(content)
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # Each format's library fails in its own way on a damaged file.
+            raise damaged(error) from None
+
+    return named
 
 
 def is_parquet(content: bytes) -> bool:
-    return content.startswith(b"PAR1")
+    return re.match(rb"PAR1(?![,;|\t])", content) is not None
 
 
 def is_json_lines(content: bytes) -> bool:
     return re.match(rb'\s*\{\s*"', content) is not None
 
 
-def _read_parquet(content: bytes) -> RawTable:
-    try:
-        table = pyarrow.parquet.read_table(pa.BufferReader(content))
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(error) from None
-    return RawTable(arrow_table(table), types=table.schema)
-
-
-def arrow_table(table: pa.Table, first_row: int = 1) -> pd.DataFrame:
-    frame: pd.DataFrame = table.to_pandas()
+def arrow_table(table: pa.Table, first_row: int = 1) -> RawTable:
+    # Whole numbers beside a null would become floats, and lose their last digits.
+    frame: pd.DataFrame = table.to_pandas(
+        types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get
+    )
     frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
     require_distinct(list(frame.columns))
-    return frame.set_axis(pd.RangeIndex(first_row, first_row + len(frame), name="row"))
+    index = pd.RangeIndex(first_row, first_row + len(frame), name="row")
+    return RawTable(frame.set_axis(index), types=table.schema)
 
 
-def json_records(lines: Iterable[str | bytes]) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(lines, start=1):
+def json_records(lines: Iterable[bytes], first_line: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(lines, start=first_line):
         if line.strip():
             try:
                 # Numbers stay text, so that they are typed like any other file's.
                 yield number, {**json.loads(line, parse_int=str, parse_float=str)}
-            except (ValueError, TypeError):
+            except (ValueError, TypeError, RecursionError):
                 raise InputError(
                     f"line {number} is not one whole JSON object. Mend or remove it."
                 ) from None
@@ -77,62 +125,3 @@ def json_table(records: Iterable[tuple[int, dict[str, Any]]]) -> pd.DataFrame:
     frame = pd.DataFrame(list(by_line.values()), pd.Index(list(by_line), name="line"))
     require_distinct(list(frame.columns))
     return frame
-
-
-def _read_workbook(content: bytes, options: ReadOptions) -> RawTable:
-    try:
-        sheets = pd.read_excel(
-            io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
-    except (CalamineError, ValueError) as error:
-        raise damaged(error) from None
-    filled = [name for name, sheet in sheets.items() if not sheet.empty]
-    if options.sheet is None and len(filled) > 1:
-        raise InputError(
-            f"it has the sheets {listing(filled)}. Name one as `sheet` for this source."
-        )
-    if (name := options.sheet or [*filled, *sheets][0]) not in sheets:
-        raise InputError(f"it has no sheet {name!r}. {suggestion(name, sheets)}")
-    frame = sheets[name].map(as_text).astype("str")
-    header = find_header(frame[:HEAD_LINES].to_numpy().tolist(), options)
-    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))[header.rows_above_data :]
-    frame, notes = tidy(frame.replace("", None), header)
-    return RawTable(frame, notes=notes)
-
-
-def tidy(frame: pd.DataFrame, header: Header) -> tuple[pd.DataFrame, list[str]]:
-    """Name the columns, and set aside what is not part of the table."""
-    notes = []
-    if header.title_rows:
-        notes.append(f"skipped {counted(header.title_rows, 'line')} above the table")
-    candidates = frame
-    for place in frame.columns:
-        cells = candidates[place]
-        is_blank = cells.isna() | (cells.dtype == "str" and cells.str.isspace())
-        candidates = candidates[is_blank] if is_blank.any() else candidates[:0]
-    blank = pd.Series(False, frame.index)
-    blank[candidates.index] = True
-    if blank.any():
-        # Blank lines at the very end are just how a file ends.
-        if inner := int(blank.sum() - blank[::-1].cummin().sum()):
-            notes.append(f"skipped {counted(inner, 'empty row')}")
-        frame = frame[~blank]
-
-    named = [bool(name) for name in header.names]
-    notes += [
-        f"left out column {place + 1}, which has values but no name"
-        for place, name in enumerate(header.names)
-        if not name and frame.iloc[:, place].notna().any()
-    ]
-    frame = frame.loc[:, named].set_axis([name for name in header.names if name], axis=1)
-
-    again = frame
-    for name in frame:
-        repeats = (again[name].str.strip() if again[name].dtype == "str" else again[name]) == name
-        again = again[repeats] if repeats.any() else again[:0]
-    if len(again):
-        raise InputError(
-            f"line {again.index[0]} repeats the header, so the file holds more than one table. "
-            "Remove that line, or split the file there."
-        )
-    return frame, notes

@@ -10,6 +10,7 @@ from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import MISSING, name_key
 
 MAX_COLUMNS = 2000
+HEAD_LINES = 200
 Row = Sequence[str]
 
 

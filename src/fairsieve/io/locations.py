@@ -1,5 +1,6 @@
-"""From a path, an address or a query to bytes. Credentials come from the environment."""
+"""From a path or an address to bytes. Credentials come from the environment."""
 
+import errno
 import glob
 import io
 import os
@@ -7,60 +8,106 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, NamedTuple
 
 import fsspec
-import pandas as pd
 
-from fairsieve.errors import InputError, ServiceError, suggestion, without_credentials
-from fairsieve.io.header import require_distinct
+from fairsieve.environment import workspace
+from fairsieve.errors import InputError, suggestion, without_credentials
 
 MAX_BYTES = 4 * 1024**3
 CHANGED = "it changed while it was being read. Run again once it is complete."
+
+_NO_DATA = re.compile(r"[.~].*|_[^.]*|Thumbs\.db|desktop\.ini")
+"""Hidden files, Excel's locks, and markers such as Spark's _SUCCESS."""
+_LOGS = {"_delta_log", ".hoodie"}
 
 
 def is_remote(path: str) -> bool:
     return re.match(r"[a-z][a-z0-9+]+(://|::)", path) is not None
 
 
-def expand(pattern: str) -> list[str]:
-    """The files that a file, a folder or a pattern stands for right now."""
+def split_chain(address: str) -> tuple[str, str, str]:
+    """The link of an fsspec chain that holds the path, with what stands before and after it. In
+    zip://a.csv::s3://bucket/all.zip, it is the first."""
+    if not is_remote(address):
+        return "", address, ""
+    links = address.split("::")
+    own = next((place for place, link in enumerate(links) if "://" in link), len(links) - 1)
+    before, after = [*links[:own], ""], ["", *links[own + 1 :]]
+    return "::".join(before), links[own], "::".join(after)
+
+
+def file_name(address: str) -> str:
+    return PurePosixPath(split_chain(address)[1]).name
+
+
+class Found(NamedTuple):
+    address: str
+    folders: tuple[str, ...] = ()
+    """Those between the folder that was named and the file."""
+
+
+def expand(pattern: str) -> tuple[list[Found], list[str]]:
+    """The files that a file, a folder or a pattern stands for right now, and the subfolders that
+    are left out. They are entered only if the folder has no file of its own."""
     found = _expand_remote(pattern) if is_remote(pattern) else _expand_local(pattern)
-    # Hidden files and Excel's lock files are never meant as sources.
-    files = [each for each in found if each == pattern or PurePosixPath(each).name[0] not in ".~"]
+    if any(_LOGS & {*each.folders} for each in found):
+        raise InputError(
+            f"{pattern} is a Delta or Hudi table, whose files include deleted rows. "
+            "Export it as Parquet."
+        )
+    files = sorted(each for each in found if each.address == pattern or _is_data(each))
     if not files:
         raise InputError(f"{pattern} holds or matches no file. Check the path.")
-    return sorted(files)
+    if own := [each for each in files if not each.folders]:
+        return own, sorted({each.folders[0] for each in files if each.folders})
+    return files, []
 
 
-def _expand_local(pattern: str) -> list[str]:
+def _is_data(file: Found) -> bool:
+    hidden = (name[0] in "._" and "=" not in name for name in file.folders)
+    return not _NO_DATA.fullmatch(file_name(file.address)) and not any(hidden)
+
+
+def _expand_local(pattern: str) -> list[Found]:
     path = Path(pattern)
     if path.is_dir():
-        return [str(each) for each in path.iterdir() if each.is_file()]
+        files = (each for each in path.rglob("*") if each.is_file())
+        return [Found(str(each), each.relative_to(path).parts[:-1]) for each in files]
     if path.exists():
-        return [pattern]
+        return [Found(pattern)]
     if glob.has_magic(pattern):
-        return list(filter(os.path.isfile, glob.glob(pattern, recursive=True)))  # noqa: PTH207
+        matches = glob.glob(pattern, recursive=True)  # noqa: PTH207
+        return [Found(each) for each in matches if Path(each).is_file()]
     neighbours = [each.name for each in path.parent.glob("*")]
     hint = suggestion(path.name, neighbours) if neighbours else "Check the path."
     raise InputError(f"{pattern}: there is no such file. {hint}")
 
 
-def _expand_remote(pattern: str) -> list[str]:
+def _expand_remote(pattern: str) -> list[Found]:
+    """A file system drops the host and the archive from its paths, so they are put back."""
+    before, own, after = split_chain(pattern)
     try:
         system, path = fsspec.url_to_fs(pattern, use_listings_cache=False)
         if not glob.has_magic(path) and system.isfile(path):
-            return [pattern]
-        matches = system.glob(
-            path if glob.has_magic(path) else f"{path.rstrip('/')}/*", detail=True
-        )
-        return [
-            system.unstrip_protocol(name)
-            for name, each in matches.items()
-            if each["type"] == "file"
-        ]
+            return [Found(pattern)]
+        if is_pattern := glob.has_magic(path):
+            folder = re.split(r"[^/]*[*?\[]", own)[0]
+            base, matches = (
+                fsspec.url_to_fs(before + folder + after)[1],
+                system.glob(path, detail=True),
+            )
+        else:
+            folder, base = own if own.endswith("/") else f"{own}/", path
+            matches = system.find(path, detail=True)
     except Exception as error:  # Each storage library raises errors of its own.
         raise InputError(f"{pattern}: {_remote_fault(error)}") from None
+    files = (name for name, about in matches.items() if about["type"] == "file")
+    return [
+        Found(before + folder + name + after, () if is_pattern else tuple(name.split("/")[:-1]))
+        for name in (each.removeprefix(base).lstrip("/") for each in files)
+    ]
 
 
 def _remote_fault(error: Exception) -> str:
@@ -72,13 +119,17 @@ def _remote_fault(error: Exception) -> str:
 def opened(path: str) -> Iterator[IO[bytes]]:
     """A stream that can be rewound. If the file changes meanwhile, that is an error."""
     if is_remote(path):
-        try:
-            with fsspec.open(path) as file:
-                yield _rewindable(file)
-        except (InputError, ServiceError, MemoryError):
-            raise
-        except Exception as error:
-            raise InputError(_remote_fault(error)) from None
+        # One plain download, since not every server can send a part of a file.
+        with workspace() as folder:
+            try:
+                system, own = fsspec.url_to_fs(path, use_listings_cache=False)
+                system.get_file(own, str(folder / "copy"))
+            except Exception as error:
+                if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                raise InputError(_remote_fault(error)) from None
+            with (folder / "copy").open("rb") as file:
+                yield file
         return
     try:
         with Path(path).open("rb") as file:
@@ -97,40 +148,19 @@ def _rewindable(stream: IO[bytes]) -> IO[bytes]:
 
 
 def read_whole(stream: IO[bytes]) -> bytes:
+    if stream.seekable():
+        _require_within_limit(stream.seek(0, os.SEEK_END))
+        stream.seek(0)
     whole = io.BytesIO()
     while block := stream.read(1 << 22):
         whole.write(block)
-        require_within_limit(whole.tell())
+        _require_within_limit(whole.tell())
     return whole.getvalue()
 
 
-def require_within_limit(size: int) -> None:
+def _require_within_limit(size: int) -> None:
     if size > MAX_BYTES:
-        raise InputError(f"it holds more than {MAX_BYTES >> 30} GiB, the limit. Split it.")
-
-
-def fetch_query(query: str, url_variable: str) -> bytes:
-    """A query's rows as Parquet. Nothing is committed."""
-    import sqlalchemy
-
-    if not (address := os.environ.get(url_variable)):
-        raise InputError(f"the variable {url_variable} is not set. Set it to the database's URL.")
-    try:
-        url = sqlalchemy.make_url(address)
-    except (sqlalchemy.exc.ArgumentError, ValueError):
-        raise InputError(f"{url_variable} is not a URL such as postgresql+psycopg://…") from None
-    try:
-        with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
-            result = connection.exec_driver_sql(query, execution_options={"no_parameters": True})
-            rows = pd.DataFrame.from_records(
-                result.fetchall(), columns=list(result.keys()), coerce_float=True
-            )
-    except (sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
-        cause = " ".join(str(getattr(error, "orig", error)).split())
-        for secret in filter(None, (url.password, url.username)):
-            cause = cause.replace(secret, "***")
         raise InputError(
-            f"its query failed ({cause}). Check the query and {url_variable}."
-        ) from None
-    require_distinct(list(rows.columns))
-    return rows.astype(dict.fromkeys(rows.select_dtypes(object, exclude="str"), "str")).to_parquet()
+            f"it holds more than {MAX_BYTES >> 30} GiB, the limit for its kind. Save it as a CSV "
+            "or Parquet file."
+        )

@@ -1,7 +1,9 @@
-"""Numbers written as text, with either decimal mark and any thousands separator."""
+"""Numbers written as text, as spreadsheets and accounts write them."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
+from decimal import Decimal
 from math import isfinite, nan
 from unicodedata import normalize
 
@@ -11,24 +13,54 @@ import pyarrow as pa
 
 from fairsieve.arrays import Floats, Mask
 from fairsieve.errors import InputError
+from fairsieve.io.dtypes import EXACT_INTEGERS
 from fairsieve.io.spelling import MISSING_AMONG_NUMBERS, distinct, is_date_column, is_number_column
 
-_THOUSANDS = {".": ", '", ",": ". '"}
+_THOUSANDS = {".": ", '’", ",": ". '’"}
+_LAKHS = r"[1-9]\d?(,\d\d)+,\d{3}|"
 _SPELLING = {
     mark: re.compile(
-        rf"[+\-−]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{others}]\d{{3}})+|\d*)([{mark}]\d*)?([eE][+-]?\d+)?"
+        rf"(?=[{mark}]?\d)"
+        rf"([1-9]\d{{0,2}}([{others}]\d{{3}})+|{_LAKHS * (mark == '.')}\d*)"
+        rf"([{mark}]\d*)?([eE][+-]?\d+)?"
     )
     for mark, others in _THOUSANDS.items()
 }
-_PLAIN = {mark: str.maketrans(f"{mark}−", ".-", others) for mark, others in _THOUSANDS.items()}
+_PLAIN = {mark: str.maketrans(mark, ".", others) for mark, others in _THOUSANDS.items()}
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR"
+_CURRENCY = rf"(?:US|[ACR])?[$£¥₠-₿]|{_CODES}|kr\.?|zł|Kč|Rs\.?"
+_ADORNED = re.compile(
+    rf"(?P<sign>[-+−(]?) ?(?P<first>{_CURRENCY})? ?(?P<inner>[-−(]?) ?"
+    r"(?P<digits>[\d.,](?:[\d.,'’ ]*[\d.,])?(?:[eE][+-]?\d+)?|-)"
+    rf" ?(?P<last>{_CURRENCY}|%)? ?(?P<end>[-)]?)"
+)
+_LONGEST = 400
 _SAMPLE_ROWS = 2000
 
 
 def parse_number(value: object, decimal: str = ".") -> float:
     """NaN unless the value is a finite number under this decimal mark."""
+    return _parsed(value, decimal)[0]
+
+
+def _parsed(value: object, decimal: str) -> tuple[float, str]:
+    """Also its currency or percent sign. As in accounts, (5) and 5- are negative, and $- is 0."""
     text = normalize("NFKC", str(value)).strip()
-    number = float(text.translate(_PLAIN[decimal])) if _SPELLING[decimal].fullmatch(text) else nan
-    return number if isfinite(number) else nan
+    if len(text) > _LONGEST or not (match := _ADORNED.fullmatch(" ".join(text.split()))):
+        return nan, ""
+    signs, digits = match["sign"] + match["inner"] + match["end"], match["digits"]
+    unit = (match["first"] or "") + (match["last"] or "")
+    if digits == "-":
+        return (0.0, unit) if match["first"] and not signs else (nan, "")
+    if signs not in ("", "+", "-", "−", "()") or not _SPELLING[decimal].fullmatch(digits):
+        return nan, ""
+    if match["end"] == "-" and not unit and len(digits) == 1:  # A grade, such as 2-.
+        return nan, ""
+    number = float(digits.translate(_PLAIN[decimal]))
+    if not isfinite(number) or (digits.isdigit() and number >= EXACT_INTEGERS):
+        return nan, ""
+    number = float(Decimal(repr(number)) / 100) if unit == "%" else number
+    return (number if signs in ("", "+") else -number), unit
 
 
 def to_numbers(values: pd.Series, decimal: str = ".") -> tuple[Floats, Mask]:
@@ -41,12 +73,16 @@ def to_numbers(values: pd.Series, decimal: str = ".") -> tuple[Floats, Mask]:
         try:
             pa.array(values.array[:20]).cast(pa.float64())  # A cast that fails is slow to say so.
             numbers = np.asarray(pa.array(values).cast(pa.float64()))
-            return numbers, np.isinf(numbers)
+            if not (np.isfinite(numbers) & (np.abs(numbers) >= EXACT_INTEGERS)).any():
+                return numbers, np.isinf(numbers)
         except pa.ArrowInvalid:
             pass  # Not plain numbers throughout: look at each distinct spelling.
     codes, found = distinct(values)
     # The entry appended to each list serves code -1, a missing value.
-    parsed = np.array([*(parse_number(value, decimal) for value in found), nan])
+    read, units = zip(*(_parsed(value, decimal) for value in found), (nan, ""), strict=True)
+    parsed = np.array(read)
+    if len(kinds := Counter(filter(None, units))) > 1:  # Dollars and euros do not add up.
+        parsed[~np.isin(units, ["", kinds.most_common(1)[0][0]])] = nan
     absent = np.array(
         [*(str(value).strip().lower() in MISSING_AMONG_NUMBERS for value in found), True]
     )

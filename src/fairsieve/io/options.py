@@ -2,6 +2,7 @@
 
 import codecs
 from typing import Any, Literal
+from zoneinfo import available_timezones
 
 from pydantic import (
     BaseModel,
@@ -43,6 +44,11 @@ class ReadOptions(Settings):
     """The decimal mark, where the numbers do not show it."""
     date_order: Literal["day_first", "month_first"] | None = None
     """How to read 01/02/2024, where the other dates do not show it."""
+    latest_year: int | None = Field(default=None, ge=1800, le=2200)
+    """The last year that a year of two digits can stand for."""
+    timezone: str | None = None
+    """Such as Europe/Paris: times that have a zone are converted to it. By default they keep the
+    time on their own clock, except in the time column, which goes by UTC."""
     missing: tuple[str, ...] = ()
     """More spellings of a missing value, such as -200."""
     rename: dict[str, str] = Field(default_factory=dict)
@@ -66,6 +72,13 @@ class ReadOptions(Settings):
     @model_serializer(mode="wrap")
     def _only_what_is_set(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {key: value for key, value in serialize(self).items() if value}
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, timezone: str | None) -> str | None:
+        if timezone and timezone != "UTC" and timezone not in available_timezones():
+            raise ValueError(f"{timezone!r} is no time zone; use a name such as Europe/Paris")
+        return timezone
 
     @field_validator("encoding")
     @classmethod

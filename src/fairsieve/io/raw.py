@@ -14,5 +14,7 @@ class RawTable:
     encoding: str | None = None
     separator: str | None = None
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Notes that the user should not miss."""
     types: pa.Schema | None = None
     """For a file that states them."""

@@ -51,6 +51,15 @@ def _key_of_text(given: str) -> str:
     return _SYNONYMS.get(bare := text.removesuffix(".") or text, bare)
 
 
+def exact_key(value: object) -> str:
+    """For codes such as 250.1 and 250.10. No `value_key` starts with a space."""
+    return f" {as_text(value)}"
+
+
+def is_numeral(value: object) -> bool:
+    return _NUMBER.fullmatch(as_text(value)) is not None
+
+
 def find_column(name: object, columns: Iterable[str], setting: str, where: str = "") -> str:
     """The column that `name` means, whatever its case and spacing."""
     known = list(columns)

@@ -1,40 +1,62 @@
 """What scikit-learn estimators are given, turned into frames."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from fairsieve.arrays import Array
 from fairsieve.errors import InputError
+from fairsieve.io.dtypes import as_pandas, plain, plain_frame
 from fairsieve.io.header import require_distinct
-from fairsieve.io.spelling import find_column
+from fairsieve.io.spelling import find_column, is_number_column
 from fairsieve.io.unstructured import as_prose, with_vectors
 from fairsieve.table.examples import Examples
 from fairsieve.table.weights import Sampling
 
+_LABELS = "labels"
+
 
 def as_frame(estimator: Any, X: Any, reset: bool, unused: Collection[str] = ()) -> pd.DataFrame:
     """Named columns are matched by name, in any order; an array's are x0, x1, …"""
+    X = as_pandas(X)
     named = isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
+    # shap hides `feature_names_in_`, and then passes arrays.
+    known = getattr(estimator, "feature_names_in_", None)
+    known = getattr(estimator, "_names", None) if known is None and not reset else known
     if named and reset:
         require_distinct(list(X.columns))
         if X.empty:
             raise InputError(f"X must have rows and columns; its shape is {X.shape}.")
         validate_data(estimator, X, skip_check_array=True)
-        return with_vectors(pd.DataFrame(X).infer_objects())
-    if named and hasattr(estimator, "feature_names_in_"):
-        names = [name for name in estimator.feature_names_in_ if name not in unused]
+        frame = with_vectors(plain_frame(X))
+    elif named and known is not None:
+        names = [name for name in known if name not in unused]
         found = [find_column(name, X.columns, "X") for name in names]
-        return pd.DataFrame(X[found]).set_axis(names, axis=1)
+        frame = plain_frame(X[found].set_axis(names, axis=1))
+    else:
+        array = validate_data(estimator, X, reset=reset, dtype=None, ensure_all_finite=False)
+        names = [f"x{i}" for i in range(array.shape[1])] if reset or known is None else list(known)
+        frame = plain_frame(pd.DataFrame(array, columns=names))
+        frame.attrs[_LABELS] = list(getattr(X, "columns", ()))
+    if reset:
+        estimator._names = list(frame.columns) if named else None
+        estimator._flags = [name for name, v in frame.items() if infer_dtype(v) == "boolean"]
+    flags = (name for name in getattr(estimator, "_flags", ()) if name in frame)
+    return frame.assign(**{name: _as_flags(frame[name]) for name in flags})
 
-    array = validate_data(estimator, X, reset=reset, dtype=None, ensure_all_finite=False)
-    names = getattr(estimator, "feature_names_in_", [f"x{i}" for i in range(array.shape[1])])
-    return pd.DataFrame(array, columns=list(names)).infer_objects()
+
+def _as_flags(values: pd.Series) -> pd.Series:
+    """Of a column that was true or false in training, and may now be 1 or 0."""
+    return (
+        values.map(lambda v: bool(v) if v in (0, 1) else v) if is_number_column(values) else values
+    )
 
 
 def with_prose(frame: pd.DataFrame, columns: Any) -> pd.DataFrame:
@@ -46,6 +68,7 @@ def as_outcomes(estimator: Any, y: Any, rows: pd.DataFrame, are_classes: bool) -
     if y is None:
         name = type(estimator).__name__
         raise InputError(f"{name} requires y to be passed, but the target y is None.")
+    y = plain(y) if isinstance(y := as_pandas(y), pd.Series) else y
     outcomes = column_or_1d(y, warn=True)
     if missing := int(pd.isna(outcomes).sum()):
         raise InputError(f"y is missing (NaN) in {missing:,} rows. Leave those rows out.")
@@ -60,16 +83,30 @@ def as_examples(
     frame: pd.DataFrame, outcomes: Array, sample_weight: Any, ids: Any, seed: int
 ) -> Examples:
     """The rows that have any weight. Without IDs, a weight of 2 is two rows, as it is everywhere
-    in scikit-learn. With them, only the weights' ratios matter."""
+    in scikit-learn, but weights never make the rows count for fewer than they are. With IDs, only
+    the weights' ratios matter."""
     sampling = Sampling.of(len(frame), sample_weight, ids, seed)
     examples = Examples(frame, outcomes, sampling)[sampling.weights > 0]
-    return examples if ids is None else examples.condensed()
+    if ids is not None:
+        return examples.condensed()
+    is_light = examples.sampling.weights.mean() < 1
+    return (
+        replace(examples, sampling=examples.sampling.scaled(len(examples)))
+        if is_light
+        else examples
+    )
 
 
 def as_names(columns: Any, frame: pd.DataFrame, setting: str = "groups") -> list[str]:
     """Names or rules, from names, rules or positions."""
     given = [] if columns is None else [columns] if isinstance(columns, str | int) else columns
+    labels = frame.attrs.get(_LABELS, [])
     for column in given:
+        if column in labels and not isinstance(column, str) and labels.index(column) != column:
+            raise InputError(
+                f"{setting}: {column!r} could be the column of that name or the one at that "
+                "position. Name the columns with strings: X.rename(columns=str)."
+            )
         if not isinstance(column, str) and column not in range(frame.shape[1]):
             raise InputError(
                 f"{setting}: {column!r} is neither a name nor a position below {frame.shape[1]}."

@@ -11,6 +11,7 @@ from fairsieve.errors import InputError, listing, require_choice
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.groups.rules import EVERYONE
+from fairsieve.io.dtypes import as_pandas, plain, plain_frame
 from fairsieve.io.numbers import numbers_of
 from fairsieve.metrics.figures import (
     Columns,
@@ -94,9 +95,9 @@ def group_report(
         raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}.")
     truth = _column(y_true, "y_true")
     predicted = _column(y_pred, "y_pred", len(truth))
-    frame = pd.DataFrame(index=truth.index) if groups is None else pd.DataFrame(groups)
+    frame = pd.DataFrame(index=truth.index) if groups is None else pd.DataFrame(as_pandas(groups))
     _require_length("groups", len(frame), len(truth))
-    frame = frame.rename(columns=str)
+    frame = plain_frame(frame.rename(columns=str))
     sampling = Sampling.of(len(truth), sample_weight, ids)
 
     if (truth.dtype == bool) != (predicted.dtype == bool):
@@ -112,6 +113,8 @@ def group_report(
             "y_true holds classes but y_pred holds other numbers. Pass predicted labels as "
             "y_pred and probabilities as y_score, or set task='regression'."
         )
+    elif {frozenset(each) for each in labels} == {frozenset([-1, 1]), frozenset([0, 1])}:
+        raise InputError("One of y_true and y_pred has -1 where the other has 0. Code them alike.")
     elif min(map(len, labels)) > 1 and not set(labels[0]) & set(labels[1]):
         raise InputError(
             f"y_true and y_pred share no label: one has {listing(labels[0].tolist(), 3)} and "
@@ -146,15 +149,16 @@ def _scores(y_score: Any, target: Target, rows: int) -> Floats:
 
 
 def _column(values: Any, name: str, rows: int | None = None) -> pd.Series:
-    if np.ndim(values) == 2 and np.shape(values)[1] == 1:
+    if np.ndim(values := as_pandas(values)) == 2 and np.shape(values)[1] == 1:
         values = np.asarray(values)[:, 0]
     if np.ndim(values) != 1 or not len(values):
         raise InputError(f"{name} must be one column of values; its shape is {np.shape(values)}.")
-    column = pd.Series(values, name=name).reset_index(drop=True).infer_objects()
+    column = plain(pd.Series(values, name=name).reset_index(drop=True))
     _require_length(name, len(column), rows or len(column))
     if missing := int(column.isna().sum()):
         raise InputError(f"{name} is missing in {missing:,} rows. Leave those rows out.")
-    return column
+    is_coded = isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype == bool
+    return column.astype(bool) if is_coded else column
 
 
 def _require_length(name: str, rows: int, expected: int) -> None:

@@ -9,7 +9,8 @@ import pandas as pd
 from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.errors import require_choice
 from fairsieve.groups.bands import Bands
-from fairsieve.io.cleaning import Formats, Typed, clean
+from fairsieve.io.cleaning import Columns, Formats, Typed, clean
+from fairsieve.io.dtypes import as_pandas
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
 from fairsieve.io.spelling import as_text, name_key
@@ -49,8 +50,10 @@ class Model:
         unused = [
             n for n in (*raw.frame.columns, *own.rename.values()) if name_key(n) not in wanted
         ]
-        prose = [column.name for column in self.schema.columns if column.kind == "prose"]
-        return clean(raw, own, skip=unused, usual=self.formats, prose=prose)
+        prose, codes = (
+            [c.name for c in self.schema.columns if c.kind == k] for k in ("prose", "text")
+        )
+        return clean(raw, own, Columns(skip=unused, prose=prose, codes=codes), self.formats)
 
     def features(self, typed: pd.DataFrame) -> pd.DataFrame:
         return expand_dates(self.schema.require(typed))
@@ -103,9 +106,7 @@ class Model:
         `{"output": "scores"}` the whole `score_table`."""
         output = (params or {}).get("output", OUTPUTS[0])
         require_choice("output", output, OUTPUTS)
-        table = self.score_table(
-            self.read(RawTable(rows.rename(columns=str).infer_objects())).frame
-        )
+        table = self.score_table(self.read(RawTable(as_pandas(rows).rename(columns=str))).frame)
         return table if output == "scores" else table["prediction"].to_numpy()
 
     def example(self) -> pd.DataFrame:

@@ -3,9 +3,8 @@
 import json
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
-from fairsieve.errors import InputError, require_known_format
+from fairsieve.errors import InputError, ServiceError, require_known_format
 from fairsieve.io.options import ReadOptions
 from fairsieve.legacy import read_format_1
 from fairsieve.model import format2
@@ -13,11 +12,13 @@ from fairsieve.model.model import Model
 
 FORMAT = 2
 _INDEX = "fairsieve.json"
+_LOCAL_TIME = "local_time"
+"""A model without this key learned from times that were converted to UTC."""
 
 
 def save_model(model: Model, folder: Path) -> None:
     folder.mkdir(parents=True)
-    index = {"format": FORMAT, "read": model.reading.model_dump(mode="json")}
+    index = {"format": FORMAT, "read": model.reading.model_dump(mode="json"), _LOCAL_TIME: True}
     text = json.dumps(index | format2.write(model, folder), ensure_ascii=False, allow_nan=False)
     (folder / _INDEX).write_text(text, encoding="utf-8")
 
@@ -26,10 +27,11 @@ def load_model(folder: Path) -> Model:
     index = _index(folder)
     try:
         parts = read_format_1(folder) if index["format"] == 1 else format2.read(index, folder)
-        return Model(**parts, reading=ReadOptions.model_validate(index["read"]))
-    except InputError:
+        zone = {} if index.get(_LOCAL_TIME) else {"timezone": "UTC"}
+        return Model(**parts, reading=ReadOptions.model_validate(zone | index["read"]))
+    except (InputError, ServiceError):
         raise
-    except (OSError, EOFError, BadZipFile, KeyError, TypeError, ValueError) as error:
+    except Exception as error:  # Any part of any file may be missing or wrong.
         raise InputError(f"the model in {folder} is damaged ({error!r}). Copy it again.") from None
 
 

@@ -8,7 +8,8 @@ import pandas as pd
 
 from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.declared import split_declarations
-from fairsieve.io.cleaning import clean
+from fairsieve.io.cleaning import Columns, clean
+from fairsieve.io.dtypes import as_pandas
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
 from fairsieve.io.spelling import find_column
@@ -131,6 +132,14 @@ def screen_sources(
     require_choice("task", task, [None, *get_args(Task)])
     if not isinstance(sources, Mapping) or not sources:
         raise InputError("sources must map each source's name to its DataFrame.")
+    sources, reference = (
+        {name: as_pandas(each) for name, each in sources.items()},
+        as_pandas(reference),
+    )
+    if odd := [name for name, each in sources.items() if not isinstance(each, pd.DataFrame)]:
+        raise InputError(
+            f"source {odd[0]!r} must be a DataFrame, not {type(sources[odd[0]]).__name__}."
+        )
     overrides = _as_tuple(trust), _as_tuple(exclude)
     options = Filter(method, max_bad, max_discrepancy, false_alarm_rate, *overrides, salvage)
     options.check(sources)
@@ -175,7 +184,8 @@ def _row_table(
 
     def typed(frame: pd.DataFrame) -> pd.DataFrame:
         raw = RawTable(frame.rename(columns=str).reset_index(drop=True))
-        return clean(raw, ReadOptions(), [*filter(None, [named.id_column])], prose=text).frame
+        ids, times = ([*filter(None, [name])] for name in (named.id_column, named.time_column))
+        return clean(raw, ReadOptions(), Columns(ids, prose=text, instants=times)).frame
 
     for name in text:
         find_column(name, sorted({str(c) for frame in sources.values() for c in frame}), "text")

@@ -70,7 +70,7 @@ def admit(agreed: AgreedSource, config: Config, cache: Cache) -> Admitted:
         (source.name, files, suite, config.seed) if cache.address else None,
         lambda folder: _validate(source, suite, config.seed, folder),
     )
-    warnings = _messages(found.checks, "soft")
+    warnings = [*record.warnings, *_messages(found.checks, "soft")]
     if found.extra:
         warnings.append(f"left out {listing(found.extra)}, which most sources do not have")
     notes = [*record.notes, *found.notes]

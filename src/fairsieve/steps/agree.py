@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from fairsieve.config import Config, Expectation, SourceFile
 from fairsieve.config.usage import decision_policy
@@ -40,6 +41,7 @@ from fairsieve.workers import workers
 
 TEST = "\0test"
 """The name of the test file among the sources, which none of them can have."""
+_COMPARED_ARGUMENTS = ("min_value", "max_value", "value_set")
 _PROFILED = (200_000, (200, 10_000)), (2_000_000, (1000, 20_000))
 """Rows, and distinct values of a column: in all files, and the least and the most of one."""
 
@@ -154,9 +156,23 @@ def _suite(reconciled: Reconciled, config: Config) -> Suite:
 def _respelled(expectation: Expectation, schema: Schema) -> Expectation:
     if (name := (expectation.model_extra or {}).get("column")) is None:
         return expectation
-    return expectation.model_copy(
-        update={"column": find_column(name, schema.names, "expectations")}
-    )
+    column = schema[find_column(name, schema.names, "expectations")]
+    update: dict[str, object] = {"column": column.name}
+    if column.kind == "date":
+        arguments = (expectation.model_extra or {}).items()
+        update |= {key: _as_dates(given) for key, given in arguments if key in _COMPARED_ARGUMENTS}
+    return expectation.model_copy(update=update)
+
+
+def _as_dates(given: object) -> object:
+    """A configuration holds dates as text, which Great Expectations cannot compare with them."""
+    if isinstance(given, list):
+        return list(map(_as_dates, given))
+    if not isinstance(given, str):
+        return given
+    if pd.isna(date := pd.to_datetime(given, format="ISO8601", errors="coerce")):
+        raise InputError(f"expectations: write {given!r} as year-month-day, such as 2024-03-01.")
+    return date.tz_localize(None).to_pydatetime()
 
 
 def _given(entry: SourceFile, agreement: Agreement, formats: Formats, config: Config) -> GivenRows:
@@ -203,4 +219,4 @@ def _check_settings(
         )
     decision_policy(config, roles.target)
     config.pool_base(roles.target)  # Refuses an estimator that cannot serve.
-    check_own(config.expectations)
+    check_own([_respelled(each, schema) for each in config.expectations])

@@ -6,17 +6,17 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from urllib.parse import unquote
 
 from fairsieve.config import Config, SourceFile
 from fairsieve.errors import InputError, listing
 from fairsieve.io.cleaning import Formats, common_formats
-from fairsieve.io.locations import expand
+from fairsieve.io.locations import Found, expand, file_name
 from fairsieve.results import FileRecord, SourceRecord, Standing
 from fairsieve.steps.reading import File, Piece, read_file, require_few
 from fairsieve.storage.cache import Cache
 
-_EXTENSIONS = re.compile(r"(?<=.)(\.[a-z][a-z0-9]*)?(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
+_EXTENSIONS = re.compile(r"(?<=.)(\.[a-z][a-z0-9]*)?(\.(gz|bz2|xz|zip|zst))?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,11 @@ class Source:
         files = [FileRecord(path=f.entry.path, rows=f.rows, sha256=f.sha256) for f in self.files]
         paths = [file.path for file in files]
         conflicts = list(dict.fromkeys(note for file in self.files for note in file.conflicts))
+        if skipped := self.files[0].entry.skipped:
+            conflicts.append(
+                f"beside it, the subfolders {listing(skipped, 3)} were not read. To read them, "
+                "list them as sources"
+            )
         return SourceRecord(
             name=self.name,
             path=paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1} more",
@@ -50,6 +55,7 @@ class Source:
             reason=reason,
             notes=[*self.about_files([file.content.notes for file in self.files]), *conflicts],
             highlights=conflicts,
+            warnings=self.about_files([file.content.warnings for file in self.files]),
         )
 
     def about_files(self, remarks: Sequence[Sequence[str]]) -> list[str]:
@@ -66,16 +72,16 @@ class Source:
 
 def find_files(config: Config) -> list[list[SourceFile]]:
     """The files of each source, with folders and patterns expanded and every entry named."""
-    by_name, unnamed = defaultdict(list), set()
-    for entry in config.sources:
-        for path in _files_of(entry):
-            name = entry.name or source_name(path)
-            by_name[name].append(entry.model_copy(update={"path": path, "name": name}))
-            if not entry.name:
-                unnamed.add(name)
+    by_name, places = defaultdict(list), defaultdict(set)
+    for number, entry in enumerate(config.sources):
+        found, skipped = _files_of(entry)
+        for file in found:
+            name, place = _named(entry, file, is_one_table=bool(config.source_column))
+            by_name[name].append(entry.found(file, name, skipped))
+            places[name].add(place and (number, place))
     for name, files in by_name.items():
         paths = [file.path for file in files]
-        if len(files) > 1 and name in unnamed:
+        if len(places[name]) > 1:
             raise InputError(
                 f"{listing(paths)} would all be the source {name!r}. Rename a file, or give each "
                 "a `name` in the configuration: the same one, if they are one source."
@@ -91,12 +97,23 @@ def find_files(config: Config) -> list[list[SourceFile]]:
     return [sorted(by_name[name], key=lambda file: file.path) for name in sorted(by_name)]
 
 
+def _named(entry: SourceFile, file: Found, is_one_table: bool) -> tuple[str, str | None]:
+    """A file's source and, unless the user named it, the file or folder that it is called by."""
+    if entry.name:
+        return entry.name, None
+    if is_one_table and file.address != entry.path:
+        return file_name(entry.path), entry.path
+    if file.folders:
+        return unquote(file.folders[0].rpartition("=")[2]), file.folders[0]
+    return source_name(file.address), file.address
+
+
 def source_name(path: str) -> str:
-    return _EXTENSIONS.sub("", Path(path).name, count=1)
+    return _EXTENSIONS.sub("", file_name(path), count=1)
 
 
-def _files_of(entry: SourceFile) -> list[str]:
-    return [entry.path] if entry.query else expand(entry.path)
+def _files_of(entry: SourceFile) -> tuple[list[Found], list[str]]:
+    return ([Found(entry.path)], []) if entry.query else expand(entry.path)
 
 
 def ingest(entries: Sequence[SourceFile], config: Config, cache: Cache) -> list[Source]:
@@ -126,10 +143,12 @@ def ingest(entries: Sequence[SourceFile], config: Config, cache: Cache) -> list[
 
 def read_required_file(entry: SourceFile, config: Config, usual: Formats | None = None) -> File:
     """A file that the run cannot do without, such as the test file. It stays in memory."""
-    path, *others = _files_of(entry)
+    (found, *others), _ = _files_of(entry)
     if others:
         raise InputError(f"{entry.path} must be one file, and it is {len(others) + 1}.")
-    file = read_file(entry.model_copy(update={"path": path}), usual or {}, config, Cache(), None)
+    file = read_file(
+        entry.model_copy(update={"path": found.address}), usual or {}, config, Cache(), None
+    )
     if file.fault:
         raise InputError(file.fault)
     return file

@@ -20,6 +20,7 @@ from fairsieve.learners.crossfit import TrainingSet
 from fairsieve.learners.guard import deal_sources
 from fairsieve.results import SampleRecord, SplitRecord
 from fairsieve.steps.agree import Agreement
+from fairsieve.steps.records import about_protected_codes
 from fairsieve.steps.screen import TrustedRows
 from fairsieve.steps.split import Split, returning_people, untested_sources
 from fairsieve.table.examples import Examples
@@ -88,6 +89,7 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
 
     weights = training.sampling.weights
     bands = declared_bands(training.features, roles.declared, weights)
+    banded = about_protected_codes(training.features, roles, bands)
     everyone = stack([each.features for each in (training, validation, test)])
     groups = declare_groups(everyone, roles.declared, config.depth, bands=bands, must_occur=False)
     hidden = hidden_columns(roles, config)
@@ -124,7 +126,7 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
         groups=groups,
         nesting=[column for column in columns if column not in hidden],
         split=split.record,
-        notes=[*split.notes, *untested_sources(split), *_about_the_guard(split, config)],
+        notes=[*split.notes, *untested_sources(split), *_about_the_guard(split, config), *banded],
         bags=deal_sources(split.table.only(Part.TRAINING).sources, config.guard)
         if config.guard
         else [],

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
@@ -16,10 +15,11 @@ from fairsieve.errors import InputError
 from fairsieve.groups.parsing import binarised
 from fairsieve.io.archives import peek
 from fairsieve.io.batches import batches_of
-from fairsieve.io.cleaning import Formats, clean, require_one_date_order
-from fairsieve.io.locations import CHANGED, fetch_query, opened
+from fairsieve.io.cleaning import Columns, Formats, clean, require_one_date_order
+from fairsieve.io.locations import CHANGED, file_name, opened
 from fairsieve.io.merging import applicable, merge_options
 from fairsieve.io.options import ReadOptions
+from fairsieve.io.queries import fetch_query
 from fairsieve.io.raw import RawTable
 from fairsieve.io.spelling import find_column, name_key
 from fairsieve.storage.cache import Cache
@@ -29,6 +29,7 @@ from fairsieve.table.frames import joined
 READ_BYTES = 1 << 25
 """Of a file, at a time."""
 MAX_SOURCES = 5000
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _UNNAMED = "(no source)"
 
 
@@ -50,6 +51,7 @@ class Content:
     encoding: str | None = None
     formats: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     scaled: list[str] = field(default_factory=list)
 
@@ -64,7 +66,7 @@ class File:
 
     @property
     def name(self) -> str:
-        return Path(self.entry.path).name
+        return file_name(self.entry.path)
 
     @property
     def fault(self) -> str:
@@ -91,10 +93,15 @@ def read_file(
 ) -> File:
     """A file that cannot be read has a fault, since the run goes on without its source."""
     merged, conflicts = merge_options(config.read, entry.options)
-    verbatim = [*filter(None, [config.id_column, config.source_column])]
-    reading = _Reading(
-        merged, entry.options, verbatim, config.drop, config.text, config.target, usual, by
+    labels = [config.target, *filter(None, [config.prediction])]
+    columns = Columns(
+        verbatim=[*filter(None, [config.id_column, config.source_column])],
+        skip=config.drop,
+        prose=config.text,
+        codes=[*config.categorical, *(labels if config.task == "classification" else ())],
+        instants=[*filter(None, [config.time_column])],
     )
+    reading = _Reading(merged, entry.options, columns, entry.partition, config.target, usual, by)
     try:
         with _stream(entry) as stream:
             # A small file is read once, and so cannot change between its hash and its rows.
@@ -133,15 +140,15 @@ class _Reading:
 
     options: ReadOptions
     own: ReadOptions
-    verbatim: Sequence[str]
-    drop: Sequence[str]
-    text: Sequence[str]
+    columns: Columns
+    partition: dict[str, str]
     target: str
     usual: Formats
     source_column: str | None
 
     def read(self, stream: IO[bytes], sha256: str, folder: str | None) -> Content:
-        as_written = set(map(name_key, [*self.verbatim, *self.text, *self.options.rename]))
+        texts = (*self.columns.verbatim, *self.columns.prose, *self.columns.codes)
+        as_written = set(map(name_key, [*texts, *self.options.rename]))
         batches = batches_of(
             stream, self.options, READ_BYTES, lambda name: name_key(name) not in as_written
         )
@@ -153,16 +160,23 @@ class _Reading:
             raise _Unreadable(content.fault or fault, {}) from None
         if content.fault:
             raise _Unreadable(content.fault, content.formats)
-        if _sha256(stream) != sha256:
+        if not isinstance(stream, io.BytesIO) and _sha256(stream) != sha256:
             raise InputError(CHANGED)
         return content
 
     def _extended(self, content: Content, raw: RawTable, folder: str | None) -> Content:
         """After a fault, the batches that follow can still show the formats for a second try."""
+        held = set(map(name_key, raw.frame.columns))
+        added = {
+            name: pd.Series(None if value == _NO_PARTITION else value, raw.frame.index, "str")
+            for name, value in self.partition.items()
+            if name_key(name) not in held
+        }
+        raw = replace(raw, frame=raw.frame.assign(**added))
         options = applicable(self.options, self.own, list(raw.frame.columns))
         usual = {**self.usual, **content.formats}
         try:
-            typed = clean(raw, options, self.verbatim, self.drop, usual, self.text)
+            typed = clean(raw, options, self.columns, usual)
             require_one_date_order(content.formats, typed)
             frame = binarised(typed.frame, self.target)
         except InputError as fault:
@@ -174,7 +188,8 @@ class _Reading:
             encoding=raw.encoding,
             formats={**content.formats, **typed.formats},
             notes=[*content.notes, *raw.notes],
-            dropped=[name for name in names if name_key(name) in map(name_key, self.drop)],
+            warnings=[*content.warnings, *raw.warnings],
+            dropped=[name for name in names if name_key(name) in map(name_key, self.columns.skip)],
             scaled=list(options.scale),
         )
 

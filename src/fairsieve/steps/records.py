@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.errors import counted, listing
+from fairsieve.groups.bands import Bands, about_banded_codes
 from fairsieve.io.spelling import as_text
 from fairsieve.metrics.fairness import Criterion, Gap
 from fairsieve.metrics.report import sizeable
 from fairsieve.report.wording import percent
 from fairsieve.results import Decisions, GapRecord, LearnerRecord, Result
+from fairsieve.table.roles import Roles
 from fairsieve.table.target import Target
 
 _RARE = 0.2
@@ -73,6 +75,12 @@ def about_rare_outcomes(result: Result) -> list[str]:
         f"{percent(decisions.recall)} of those. Choose whom to select with --recall, --capacity, "
         "--miss-cost or --threshold."
     ]
+
+
+def about_protected_codes(features: pd.DataFrame, roles: Roles, bands: Bands) -> list[str]:
+    if not roles.protected:
+        return []
+    return about_banded_codes(features[roles.protected], bands, "Name it with --categorical")
 
 
 def about_one_sided_groups(result: Result) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from math import isfinite
 from typing import TypeVar
 
@@ -16,8 +16,10 @@ from fairsieve.io.numbers import parse_number
 from fairsieve.io.spelling import (
     as_text,
     distinct,
+    exact_key,
     is_date_column,
     is_number_column,
+    is_numeral,
     name_key,
     value_key,
 )
@@ -29,7 +31,7 @@ from fairsieve.io.unstructured import (
 )
 from fairsieve.table.profiles import Profile
 from fairsieve.table.schema import Column, Kind, Schema
-from fairsieve.table.target import Target, Task, infer_task, sorted_labels
+from fairsieve.table.target import MAX_CLASSES, Target, Task, infer_task, sorted_labels
 
 _Ballot = TypeVar("_Ballot", bound=str)
 _MAX_VOCABULARY = 50
@@ -93,6 +95,8 @@ def _kind(values: pd.Series) -> Kind:
     codes, found = distinct(values)
     rows = np.bincount(codes[codes >= 0])
     are_numbers = [isfinite(parse_number(value)) for value in found]
+    if all(are_numbers) and len(found) <= MAX_CLASSES and _codes_told_apart([[values]]):
+        return "text"  # It would have been read as numbers, had the user not called it classes.
     if _nearly_all(rows, are_numbers):
         # Diagnoses are mostly numbers, with a few such as V57 and E888 among them.
         lettered = sum(_LETTER_CODE.fullmatch(str(value)) is not None for value in found)
@@ -127,15 +131,29 @@ def _agree_on_spellings(by_source: list[list[pd.Series]]) -> dict[str, str | Non
     among_codes = sum(2 <= len(text) <= 5 and text.isupper() for text in codes) > len(codes) / 2
     if "na" in spellings and not (among_codes and "true" not in spellings):
         spellings["na"] = None
-    return spellings
+    return spellings | _codes_told_apart(by_source)
+
+
+def _codes_told_apart(by_source: list[list[pd.Series]]) -> dict[str, str]:
+    """Where one file has both 250.1 and 250.10, they are two codes, in every source."""
+    typed, split = defaultdict(set), set()
+    for values in (each for own in by_source for each in own if each.dtype == "category"):
+        in_file = defaultdict(set)
+        for text in filter(is_numeral, distinct(values)[1]):
+            in_file[value_key(text)].add(text.removesuffix(".0"))
+            typed[value_key(text)].add(text)
+        split |= {key for key, texts in in_file.items() if len(texts) > 1}
+    texts = sorted(text for key in split for text in typed[key])
+    return {exact_key(text): text.removesuffix(".0") for text in texts}
 
 
 def agree_on_target(
-    versions: Sequence[pd.Series], task: Task | None = None, positive: object = None
+    by_source: Mapping[str, pd.Series], task: Task | None = None, positive: object = None
 ) -> Target:
     """The task that most sources show, and the classes that at least half of them have."""
-    name = versions[0].name if versions else None
-    filled = [values.dropna() for values in versions if values.notna().any()]
+    name = next(iter(by_source.values())).name
+    holders_of = {source: each.dropna() for source, each in by_source.items() if each.notna().any()}
+    filled = list(holders_of.values())
     if not filled:
         raise InputError(f"target: the column {name!r} has no values. Choose another column.")
     pooled = pd.concat(filled)
@@ -151,8 +169,9 @@ def agree_on_target(
     held = [set(values.unique().tolist()) for values in filled]
     holders = Counter(label for labels in held for label in labels)
     if len(held) == 2 and min(map(len, held)) > 1 and not held[0] & held[1]:
+        first, second = holders_of
         raise InputError(
-            f"target: one source spells {name!r} as {listing(sorted(held[0]))} and the other as "
+            f"target: {first} spells {name!r} as {listing(sorted(held[0]))} and {second} as "
             f"{listing(sorted(held[1]))}. Map one to the other with `values` for that source."
         )
     shared = [label for label, count in holders.items() if 2 * count >= len(filled)]

@@ -26,18 +26,20 @@ class Reconciled:
     """The profiles' samples."""
 
     def versions(self, column: str) -> list[pd.Series]:
-        return _versions(self.tables, column)
+        return list(_versions(self.tables, column).values())
 
 
-def _versions(tables: Mapping[str, Sequence[Conformed]], column: str) -> list[pd.Series]:
+def _versions(tables: Mapping[str, Sequence[Conformed]], column: str) -> dict[str, pd.Series]:
     """The column as each source has it. A file whose version is faulty has no say."""
-    sound = (
-        [t.frame[column] for t in own if column in t.frame and column not in t.faults]
-        for own in tables.values()
-    )
-    return [
-        own[0] if len(own) == 1 else pd.Series(appended(own), name=column) for own in sound if own
-    ]
+    sound = {
+        name: [t.frame[column] for t in own if column in t.frame and column not in t.faults]
+        for name, own in tables.items()
+    }
+    return {
+        name: own[0] if len(own) == 1 else pd.Series(appended(own), name=column)
+        for name, own in sound.items()
+        if own
+    }
 
 
 def reconcile(
@@ -81,7 +83,7 @@ def reconcile(
     return Reconciled(schema, replace(roles, target=target), tables)
 
 
-def _outcomes(sources: Profiles, target: Column) -> list[pd.Series]:
+def _outcomes(sources: Profiles, target: Column) -> dict[str, pd.Series]:
     """The target as each source has it, with even its rarest class."""
 
     def conformed(profile: Profile) -> Conformed:
@@ -91,8 +93,8 @@ def _outcomes(sources: Profiles, target: Column) -> list[pd.Series]:
 
     tables = {name: list(map(conformed, own)) for name, own in sources.items()}
     if not (outcomes := _versions(tables, target.name)):
-        faults = (t.faults.get(target.name) for own in tables.values() for t in own)
-        raise InputError(f"target: {next(filter(None, faults))}")
+        name, fault = next((n, t.faults) for n, own in tables.items() for t in own if t.faults)
+        raise InputError(f"target: {f'in {name}, ' if name else ''}{fault[target.name]}")
     return outcomes
 
 

@@ -8,12 +8,14 @@ import pandas as pd
 
 from fairsieve.arrays import Mask
 from fairsieve.errors import InputError, counted, listing
-from fairsieve.io.dates import to_dates, to_utc
+from fairsieve.io.dates import plain_dates, to_dates
 from fairsieve.io.numbers import to_numbers
+from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import (
     MISSING,
     as_text,
     distinct,
+    exact_key,
     is_date_column,
     is_number_column,
     name_key,
@@ -45,11 +47,14 @@ class Column:
     name: str
     kind: Kind
     spellings: dict[str, str | None] = field(default_factory=dict)
-    """For text, the agreed spelling of each value's key; None where it means missing."""
+    """For text, the agreed spelling of each value's key; None where it means missing. Codes
+    that differ only in their zeros each have an exact key besides."""
     length: int = 0
     """Of a vector."""
 
     def spell(self, value: object) -> str | None:
+        if (exact := exact_key(value)) in self.spellings:
+            return self.spellings[exact]
         key = value_key(value)
         if key in _DIGITS and "true" in self.spellings and "false" in self.spellings:
             key = _DIGITS[key] if self.spellings.keys() <= _FLAGS else key
@@ -78,8 +83,8 @@ class Column:
             return respell(values, self.spell)
         if self.kind == "date":
             if is_date_column(values):
-                return to_utc(values)
-            dates = to_dates(values)
+                return plain_dates(values, None)
+            dates = to_dates(values, ReadOptions())
             self._refuse(values, dates.wrong.to_numpy())
             return dates.values
         numbers, wrong = to_numbers(values)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairsieve.arrays import Array, Floats, Indices, Keys, sums_by
 from fairsieve.errors import InputError
+from fairsieve.io.dtypes import as_pandas
 from fairsieve.io.spelling import as_text, respell
 from fairsieve.table.hashing import combined, deal, person_keys, salt
 
@@ -97,7 +98,7 @@ def _as_ids(ids: Any, rows: int) -> pd.Series | None:
     if np.shape(ids) != (rows,):
         raise InputError(f"ids must be one value for each of {rows:,} rows, not {np.shape(ids)}.")
     # As text, since floats would merge long numbers.
-    return respell(pd.Series(ids), as_text)
+    return respell(pd.Series(as_pandas(ids)), as_text)
 
 
 def order_statistics(values: Floats, weights: Floats | None = None) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 
 from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.errors import DataWarning, InputError
-from fairsieve.groups.bands import fit_bands
+from fairsieve.groups.bands import about_banded_codes, fit_bands
 from fairsieve.groups.rules import EVERYONE
 from fairsieve.io.spelling import find_column
 from fairsieve.learners.crossfit import TrainingSet, adopt, fit_member
@@ -59,6 +59,8 @@ class TwoClassEstimator(ClassifierMixin, BaseEstimator):
             fit_bands(features, names, rows.sampling.weights),
             rows.outcomes == self._positive,
         )
+        for note in about_banded_codes(column, bands, "Pass it as text or as a category"):
+            warnings.warn(note, DataWarning, stacklevel=3)
         return Constraint.of(criterion, self.tolerance, column, bands, actual, rows.sampling)
 
     def _fit_scores(self, rows: Examples, target: Target) -> Floats:

@@ -1,0 +1,54 @@
+"""A SQL query's rows. The address, with its credentials, comes from the environment."""
+
+import os
+from typing import Any
+
+import pandas as pd
+
+from fairsieve.errors import InputError
+from fairsieve.io.dtypes import plain_frame
+from fairsieve.io.header import require_distinct
+
+_READ_ONLY = {
+    "postgresql": "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY",
+    "mysql": "SET SESSION TRANSACTION READ ONLY",
+    "mariadb": "SET SESSION TRANSACTION READ ONLY",
+    "sqlite": "PRAGMA query_only = ON",
+}
+"""Some statements take effect without a commit. Other databases are only rolled back."""
+
+
+def fetch_query(query: str, url_variable: str) -> bytes:
+    """As Parquet."""
+    import sqlalchemy
+
+    if not (address := os.environ.get(url_variable)):
+        raise InputError(f"the variable {url_variable} is not set. Set it to the database's URL.")
+    try:
+        url = sqlalchemy.make_url(address)
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        raise InputError(f"{url_variable} is not a URL such as postgresql+psycopg://…") from None
+    try:
+        with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
+            if statement := _READ_ONLY.get(connection.dialect.name):
+                connection.exec_driver_sql(statement)
+                connection.commit()
+            result = connection.exec_driver_sql(query, execution_options={"no_parameters": True})
+            names, rows = list(result.keys()), list(map(tuple, result))
+    except (sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
+        cause = " ".join(str(getattr(error, "orig", error)).split())
+        for secret in filter(None, (url.password, url.username)):
+            cause = cause.replace(secret, "***")
+        raise InputError(
+            f"its query failed ({cause}). Check the query and {url_variable}."
+        ) from None
+    require_distinct(names)
+    frame = plain_frame(pd.DataFrame(rows, columns=names, dtype=object))
+    others = [name for name in names if frame[name].dtype == object]
+    return frame.assign(
+        **{n: frame[n].map(_as_text, na_action="ignore") for n in others}
+    ).to_parquet()
+
+
+def _as_text(cell: Any) -> str:
+    return cell.hex() if isinstance(cell, bytes | memoryview) else str(cell)
