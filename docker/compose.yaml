@@ -58,7 +58,8 @@ services:
     <<: *service
     command: >-
       mlflow server --host 0.0.0.0 --port 5000 --workers 1 --artifacts-destination /state/artifacts
-      --allowed-hosts mlflow:5000,127.0.0.1:5000,localhost:5000
+      --allowed-hosts mlflow:5000,127.0.0.1:5000,localhost:5000,${FAIRSIEVE_MLFLOW_HOST:-localhost}
+      --cors-allowed-origins https://${FAIRSIEVE_MLFLOW_HOST:-localhost}
     environment:
       <<: *no-telemetry
       MLFLOW_BACKEND_STORE_URI: postgresql+psycopg://fairsieve:${POSTGRES_PASSWORD}@postgres:5432/mlflow

@@ -3,25 +3,35 @@
 import os
 import re
 import signal
+import socket
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
+from uuid import UUID
 
-from prefect import serve
+from prefect import State, get_client, runtime, serve
+from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.deployments.runner import RunnerDeployment
+from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 from pydantic import ValidationError
 
 from fairsieve.config import Config, Schedule
+from fairsieve.environment import workspace
 from fairsieve.errors import InputError
 from fairsieve.flows import ENTRYPOINTS
+from fairsieve.scratch import is_in_use
 
 _SERVING_PROCESS = "FAIRSIEVE_SERVING_PROCESS"
+_HOST, _FOLDER = "fairsieve.host", "fairsieve.folder"
+_AT_WORK = ["RUNNING", "CANCELLING"]
 _POLL_SECONDS = 5
 _GRACE_SECONDS = 15
 
@@ -55,8 +65,30 @@ def _schedule(schedule: Schedule) -> Any:
 
 def register(served: list[RunnerDeployment]) -> None:
     """Before they are announced, or a quick trigger would find none, or an outdated one."""
-    for deployment in served:
-        deployment.apply()
+    _end_killed_runs([deployment.apply() for deployment in served])
+
+
+@contextmanager
+def signed() -> Iterator[None]:
+    """Label a served run with a folder that is locked for as long as its process lives."""
+    with workspace() as sign_of_life, get_client(sync_client=True) as client:
+        labels = {_HOST: socket.gethostname(), _FOLDER: str(sign_of_life)}
+        client.update_flow_run_labels(UUID(runtime.flow_run.id), {**labels})
+        yield
+
+
+def _end_killed_runs(deployments: list[Any]) -> None:
+    """Prefect would show them as running for ever."""
+    with get_client(sync_client=True) as client:
+        running = client.read_flow_runs(
+            deployment_filter=DeploymentFilter.model_validate({"id": {"any_": deployments}}),
+            flow_run_filter=FlowRunFilter.model_validate({"state": {"type": {"any_": _AT_WORK}}}),
+        )
+        for run in running:
+            is_ours = run.labels.get(_HOST) == socket.gethostname()
+            if is_ours and not is_in_use(Path(str(run.labels[_FOLDER]))):
+                state: State[Any] = Crashed(message="Its process was killed.")
+                client.set_flow_run_state(run.id, state, force=True)
 
 
 def serve_forever(served: list[RunnerDeployment]) -> None:

@@ -1,6 +1,7 @@
 """A Prefect server of our own: on loopback, behind a password, and ending with its parent."""
 
 import os
+import re
 import shlex
 import socket
 import subprocess
@@ -19,6 +20,7 @@ from fairsieve.errors import InputError, ServiceError, without_credentials
 
 _START_SECONDS = 300
 _STOP_SECONDS = 10
+_LOG_END = 3000
 _URL, _PASSWORD = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
 
 
@@ -30,7 +32,7 @@ def prefect_server(port: int | None = None) -> Iterator[Callable[[], None]]:
     that waits for the server, so that imports can overlap with its start.
     """
     if url := os.environ.get(_URL):
-        _await_answer(url, seconds=10, advice="Start it, or unset PREFECT_API_URL.")
+        _require_answer(url)
         yield lambda: None
         return
 
@@ -60,7 +62,7 @@ def prefect_server(port: int | None = None) -> Iterator[Callable[[], None]]:
     try:
         with variables({_URL: url, _PASSWORD: password, "no_proxy": no_proxy}):
             try:
-                yield lambda: _await_answer(url, _START_SECONDS, advice=f"Its log is {log}.")
+                yield lambda: _await_own(url, log)
             finally:
                 _deliver_pending_records()
     finally:
@@ -101,25 +103,41 @@ def _deliver_pending_records() -> None:
     EventsWorker.drain_all(timeout=_STOP_SECONDS)
 
 
-def _await_answer(url: str, seconds: float, advice: str) -> None:
-    user, _, password = os.environ.get(_PASSWORD, "").partition(":")
-    key = os.environ.get("PREFECT_API_KEY")
-    address = without_credentials(url)
+def _await_own(url: str, log: Path) -> None:
+    """The port is open from the start, so the request waits until the server answers or dies."""
     try:
-        answer = httpx.post(
-            f"{url.rstrip('/')}/flows/count",
-            auth=(user, password) if user else None,
-            headers={"Authorization": f"Bearer {key}"} if key else None,
-            timeout=seconds,
-        )
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise ServiceError(f"Cannot reach Prefect at {address} ({error}). {advice}") from None
-    if answer.status_code in (401, 403):
-        raise ServiceError(f"Prefect at {address} refuses access. Check PREFECT_API_AUTH_STRING.")
-    if answer.status_code in (502, 504):
-        raise ServiceError(f"Cannot reach Prefect at {address} ({answer.reason_phrase}). {advice}")
-    if answer.status_code in (404, 405):
-        raise ServiceError(f"{address} is not Prefect's API. PREFECT_API_URL should end in /api.")
+        httpx.get(f"{url}/health", timeout=_START_SECONDS)
+    except httpx.HTTPError as error:
+        if re.search("not a database|malformed", log.read_text(errors="replace")[-_LOG_END:]):
+            raise ServiceError(
+                f"{Path(os.environ['PREFECT_HOME'], 'prefect.db')} is damaged. Remove it, and any "
+                "files that start with its name. It holds only Prefect's own history and schedules."
+            ) from None
+        raise ServiceError(f"Cannot reach Prefect at {url} ({error}). Its log is {log}.") from None
+
+
+def _require_answer(url: str) -> None:
+    """By Prefect's own client, which knows the user's certificates, headers and profile."""
+    from prefect import get_client
+    from prefect.settings import temporary_settings
+
+    address, advice = without_credentials(url), "Start it, or unset PREFECT_API_URL."
+    impatient = {"api.url": url, "api.request_timeout": 10, "client.max_retries": 2}
+    try:
+        with temporary_settings(impatient), get_client(sync_client=True) as client:  # type: ignore[arg-type]
+            client.read_flows(limit=1)
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        if status in (401, 403):
+            fault = f"Prefect at {address} refuses access. Check {_PASSWORD} or PREFECT_API_KEY."
+        elif status in (404, 405):
+            fault = f"{address} is not Prefect's API. PREFECT_API_URL should end in /api."
+        else:
+            fault = f"Cannot reach Prefect at {address} ({error.response.reason_phrase}). {advice}"
+        raise ServiceError(fault) from None
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, RuntimeError, ValueError) as error:
+        cause = without_credentials(str(error))
+        raise ServiceError(f"Cannot reach Prefect at {address} ({cause}). {advice}") from None
 
 
 def _serve(descriptor: int, is_full: bool) -> None:

@@ -17,7 +17,7 @@ from fairsieve.errors import InputError
 from fairsieve.flows.context import RunContext, Unchanged, handed_over
 from fairsieve.flows.events import announce
 from fairsieve.flows.runners import Runner
-from fairsieve.flows.served import end_with_the_serving_process
+from fairsieve.flows.served import end_with_the_serving_process, signed
 from fairsieve.report.headlines import headlines
 from fairsieve.results import Result
 from fairsieve.screening.verdicts import FilterName
@@ -82,7 +82,8 @@ def pipeline_flow(command: Pipeline) -> Callable[[Work], Flow[..., Any]]:
 
 def _as_deployment(perform: Callable[[str | None], Result], config: Config) -> State[Any]:
     end_with_the_serving_process()
-    result = perform(config.out and str(Path(config.out, new_folder_name())))
+    with signed():
+        result = perform(config.out and str(Path(config.out, new_folder_name())))
     message = " ".join([*headlines(result), f"The results are in {result.out}."])
     get_run_logger().info(message)
     name = result.status.replace("_", " ").capitalize()
@@ -93,6 +94,7 @@ def _perform(command: Pipeline, work: Work, config: Config, out: str | None) -> 
     folder = choose_folder(out)
     # Tasks run in parallel, so BLAS must not.
     with tracked_run(config.experiment, folder.name, command) as run, threadpool_limits(1, "blas"):
+        run.require_artifact_store()
         previous, notes = None, []
         try:
             previous = run.previous_result(command)

@@ -101,11 +101,12 @@ def test_each_flow_can_be_triggered_and_a_killed_server_recovers(tmp_path):
         screened = next(record for record in records(tmp_path) if record["command"] == "screen")
         assert (len(screened["sources"]), screened["settings"]["seed"]) == (1, 7)
 
-        api.trigger("fairsieve-run/loans")
-        wait_for(lambda: list((tmp_path / "home" / "scratch").iterdir()))
+        killed = api.trigger("fairsieve-run/loans")
+        wait_for(lambda: "fairsieve.host" in api.http.get(f"/flow_runs/{killed}").json()["labels"])
     wait_for(lambda: not processes_of(tmp_path / "home"), seconds=60)
 
     with serving(tmp_path) as (_, api):
+        assert api.ended(killed, seconds=60)["state_type"] == "CRASHED"
         # The killed run's claim on the deployment takes five minutes to expire.
         after = api.ended(api.trigger("fairsieve-run/loans"), seconds=600)
         assert after["state_type"] == "COMPLETED"

@@ -171,3 +171,13 @@ def test_a_scheduled_run_works_only_when_something_changed(tmp_path):
         write(lenders(2), tmp_path)
         assert status(seed=1) == "completed"
     assert status(seed=1) == "completed"
+
+
+def test_a_registry_of_its_own_holds_the_champion(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_REGISTRY_URI", f"sqlite:///{tmp_path}/registry.db")
+    folder = write(lenders(3), tmp_path / "partners")
+    settings = {"registered_model": "apart", "learners": "global", "base": "linear"}
+    first, second = (run(folder, **settings).promotion for _ in range(2))
+    assert (first.promoted, second.promoted, second.previous_champion) == (True, True, 1)
+    monkeypatch.delenv("MLFLOW_REGISTRY_URI")
+    assert not connect().search_registered_models("name = 'apart'")

@@ -6,6 +6,7 @@ import subprocess
 from contextlib import ExitStack
 from functools import partial
 
+import httpx
 import pytest
 import sqlalchemy
 import yaml
@@ -27,7 +28,9 @@ def compose(env):
 
 @pytest.fixture(scope="module")
 def services():
-    done = compose(SECRETS | {"FAIRSIEVE_PROJECT": "/project"})
+    done = compose(
+        SECRETS | {"FAIRSIEVE_PROJECT": "/project", "FAIRSIEVE_MLFLOW_HOST": "ml.example"}
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)["services"]
 
@@ -123,3 +126,10 @@ def test_a_command_uses_the_same_servers_and_a_failed_gate_exits_3(stack):
     done = fairsieve("run", "--config", config, env=env | {"PREFECT_API_AUTH_STRING": "a:b"})
     assert done.returncode == 1
     assert f"Prefect at {env['PREFECT_API_URL']} refuses access" in done.stderr
+
+
+@pytest.mark.parametrize(("host", "status"), [("ml.example", 200), ("other.example", 403)])
+def test_mlflow_answers_the_ui_behind_the_proxy_that_is_named(stack, host, status):
+    search = f"{stack[1]['MLFLOW_TRACKING_URI']}/ajax-api/2.0/mlflow/experiments/search"
+    headers = {"Host": host, "Origin": f"https://{host}"}
+    assert httpx.post(search, json={"max_results": 1}, headers=headers).status_code == status

@@ -1,8 +1,11 @@
 """The product as users install it: outside the checkout, in an environment of its own."""
 
 import json
+import os
+import re
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pandas as pd
@@ -92,3 +95,24 @@ def test_a_model_loads_with_only_its_listed_requirements(tmp_path):
     )
     expected = load_model(tmp_path / "out/model/data/fairsieve").predict(lenders(1)["s0"])
     assert call(python, "-c", script, cwd=tmp_path).split() == expected.tolist()
+
+
+def lowest_allowed():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    return [re.sub(r">=([^,]+).*", r"==\1", each) for each in project["dependencies"]]
+
+
+@pytest.mark.parametrize("pins", [lowest_allowed(), []], ids=["lowest", "newest"])
+def test_the_versions_that_are_allowed_work(wheel, tmp_path, pins):
+    call(sys.executable, "-m", "venv", tmp_path / "venv")
+    call(tmp_path / "venv/bin/pip", "install", "--no-compile", wheel, *pins)
+    tables = lenders(3, flipped=["s1"])
+    tables.pop("s2").to_excel(write(tables, tmp_path / "partners") / "s2.xlsx", index=False)
+    command, home = tmp_path / "venv/bin/fairsieve", {"FAIRSIEVE_HOME": str(tmp_path)}
+    options = {"cwd": tmp_path, "env": os.environ | home | {"PREFECT_HOME": f"{tmp_path}/prefect"}}
+    line = "run partners --target repaid --protected sex --registered-model loans --json"
+    done = subprocess.run([command, *line.split()], capture_output=True, text=True, **options)
+    verdicts = [each["verdict"] for each in json.loads(done.stdout or "{}").get("sources", [])]
+    assert verdicts == ["trusted", "rejected", "trusted"], done.stderr
+    call(command, "predict", "models:/loans/1", "partners/s2.xlsx", "--out=scored.csv", **options)
+    assert len(pd.read_csv(tmp_path / "scored.csv")) == 600

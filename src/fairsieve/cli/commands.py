@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from fairsieve import __version__
 from fairsieve.cli import flags
-from fairsieve.cli.console import finish, showing_data_warnings, stdout, working
+from fairsieve.cli.console import finish, stdout, working
 from fairsieve.environment import home, paused_collection
 from fairsieve.errors import counted, without_credentials
 from fairsieve.progress import report_progress
@@ -203,8 +203,7 @@ def predict(
         from fairsieve.commands.predict import predict_file
         from fairsieve.config import load_read_options
 
-        with showing_data_warnings():
-            rows = predict_file(model, file, out, load_read_options(config) if config else None)
+        rows = predict_file(model, file, out, load_read_options(config) if config else None)
     stdout.print(f"Scored {counted(rows, 'row')}: {out}", soft_wrap=True)
 
 

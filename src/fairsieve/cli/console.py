@@ -16,12 +16,14 @@ from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from fairsieve import progress
 from fairsieve.environment import home, set_defaults
-from fairsieve.errors import DataWarning, InputError, ServiceError
+from fairsieve.errors import InputError, ServiceError
 
 if TYPE_CHECKING:
     from fairsieve.results import Result
 
 OUR_FAULT, BAD_INPUT, NOT_ACCEPTED = 1, 2, 3
+
+_FOR_PROGRAMMERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
 
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -47,6 +49,7 @@ class _ProgressHandler(logging.Handler):
 @contextmanager
 def working(verbose: bool = False, shows_progress: bool = True) -> Iterator[None]:
     """Show progress, and turn errors into a message and an exit status."""
+    _show_warnings(verbose)
     if not verbose:
         _silence_libraries()
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -79,8 +82,22 @@ def working(verbose: bool = False, shows_progress: bool = True) -> Iterator[None
         raise typer.Exit(OUR_FAULT) from None
 
 
+def _show_warnings(verbose: bool) -> None:
+    """Each once, as a sentence. Those that only programmers can act on wait for --verbose."""
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if (text := " ".join(str(message).split())) not in shown:
+            shown.add(text)
+            stderr.print(f"Warning: {text}", style="yellow", soft_wrap=True)
+
+    if not verbose:
+        warnings.showwarning = show
+        for category in _FOR_PROGRAMMERS:
+            warnings.simplefilter("ignore", category)
+
+
 def _silence_libraries() -> None:
-    warnings.simplefilter("ignore")
     logging.lastResort = logging.NullHandler()
     set_defaults(
         {
@@ -89,17 +106,9 @@ def _silence_libraries() -> None:
             "MLFLOW_LOGGING_LEVEL": "CRITICAL",
             "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
             "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
-            "PYTHONWARNINGS": "ignore",
+            "PYTHONWARNINGS": "ignore::DeprecationWarning,ignore::FutureWarning",
         }
     )
-
-
-@contextmanager
-def showing_data_warnings() -> Iterator[None]:
-    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
-        yield
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        stderr.print(f"Warning: {message}", style="yellow", soft_wrap=True)
 
 
 def finish(result: "Result", as_json: bool) -> None:

@@ -11,14 +11,14 @@ import pyarrow.parquet
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
-from fairsieve.errors import InputError
+from fairsieve.errors import InputError, TrackingError
 from fairsieve.model import Model, load_model
 from fairsieve.progress import report_progress
 from fairsieve.results import Promotion, Result
 from fairsieve.tracking.liveness import is_at_work
 from fairsieve.tracking.models import model_data
 from fairsieve.tracking.runs import TrackedRun, fetched
-from fairsieve.tracking.store import as_default_store, naming_mlflow
+from fairsieve.tracking.store import as_default_store, naming_mlflow, registry_uri, tracking_uri
 
 CHAMPION = "champion"
 _GATES = "gates"
@@ -29,6 +29,7 @@ _FINGERPRINT_TYPES = pa.schema(
     | {"seen": pa.bool_()}
 )
 _BATCH_ROWS = 500_000
+_LONGEST_WAIT_SECONDS = 15 * 60
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,15 @@ class Version:
                 return  # It waited for all before it.
 
     def _await_end(self, run_id: str) -> str:
+        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
         try:
             while is_at_work(run := self.client.get_run(run_id)):
+                if time.monotonic() > deadline:
+                    raise TrackingError(
+                        f"MLflow run {run_id} has been deciding on an earlier version of "
+                        f"{self.name} for {_LONGEST_WAIT_SECONDS // 60} minutes, so nothing was "
+                        "promoted. End that run's process, and run again."
+                    )
                 report_progress("Waiting for another run's promotion")
                 time.sleep(2)
         except MlflowException as error:
@@ -104,8 +112,12 @@ def register(
             writer.write_table(pa.table(each).cast(_FINGERPRINT_TYPES))
     with suppress(MlflowException):  # It exists. Any other fault comes up again below.
         run.client.create_registered_model(name)
+    # A registry of its own cannot look a logged model up by its id.
+    is_apart = registry_uri() not in (None, tracking_uri())
+    stored = run.client.get_logged_model(model_id).artifact_location
+    source, logged = (stored, None) if is_apart else (f"models:/{model_id}", model_id)
     with as_default_store():
         version = run.client.create_model_version(
-            name, f"models:/{model_id}", run.id, {_GATES: "undecided"}, model_id=model_id
+            name, source, run.id, {_GATES: "undecided"}, model_id=logged
         )
     return Version(run.client, name, int(version.version), run.id)

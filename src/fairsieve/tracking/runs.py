@@ -12,6 +12,7 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
+from fairsieve import __version__
 from fairsieve.environment import workspace
 from fairsieve.errors import InputError
 from fairsieve.results import Result
@@ -50,6 +51,11 @@ class TrackedRun:
         with workspace() as scratch:
             yield scratch
             self.client.log_artifacts(self.id, str(scratch))
+
+    def require_artifact_store(self) -> None:
+        """Before the work starts, since the store may need a package or credentials."""
+        with naming_mlflow("MLflow at {} cannot store artifacts"), impatiently():
+            self.client.log_text(self.id, __version__, "fairsieve-version.txt")
 
     def log_model(self, folder: Path) -> str:
         logged = self.client.create_logged_model(self.experiment_id, "model", self.id)

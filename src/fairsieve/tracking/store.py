@@ -1,15 +1,19 @@
 """Where runs are kept: at MLFLOW_TRACKING_URI, or else in SQLite under the home."""
 
 import os
+import re
+import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from importlib.metadata import version
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
 from fairsieve.environment import home, set_defaults, variables
-from fairsieve.errors import TrackingError, without_credentials
+from fairsieve.errors import InputError, ServiceError, TrackingError, without_credentials
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -28,9 +32,16 @@ def artifact_root() -> str | None:
     return None if is_server(tracking_uri()) else (home() / "artifacts").as_uri()
 
 
+def registry_uri() -> str | None:
+    """None leaves it to MLflow, which for Databricks chooses Unity Catalog."""
+    usual = None if tracking_uri().startswith("databricks") else tracking_uri()
+    return os.environ.get("MLFLOW_REGISTRY_URI") or usual
+
+
 def as_default_store() -> AbstractContextManager[None]:
     """For the parts of MLflow that make a client of their own, in the working directory."""
-    return variables(dict.fromkeys(["MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI"], tracking_uri()))
+    uris = {"MLFLOW_TRACKING_URI": tracking_uri(), "MLFLOW_REGISTRY_URI": registry_uri()}
+    return variables({name: uri for name, uri in uris.items() if uri})
 
 
 def impatiently() -> AbstractContextManager[None]:
@@ -40,20 +51,33 @@ def impatiently() -> AbstractContextManager[None]:
 @contextmanager
 def naming_mlflow(failure: str = "MLflow at {} failed") -> Iterator[None]:
     """Turn whatever the store or the way to it raises into an error that names its address."""
-    from mlflow.exceptions import MlflowException
-    from sqlalchemy.exc import SQLAlchemyError
-
     try:
         yield
-    except (MlflowException, SQLAlchemyError, OSError) as error:
+    except (InputError, ServiceError, MemoryError):
+        raise
+    except Exception as error:  # An artifact store raises the errors of its own library.
         root: BaseException = error
         while earlier := root.__cause__ or root.__context__:
             root = earlier
-        message = (
-            f"{failure.format(tracking_uri())} ({' '.join(str(root).split())[:300]}). Check that "
-            "it is up and has space, and check MLFLOW_TRACKING_URI and the credentials."
-        )
+        cause = " ".join(str(root).split())[:300] or type(root).__name__
+        message = f"{failure.format(tracking_uri())} ({cause}). {_advice(root, cause)}"
         raise TrackingError(without_credentials(message)) from None
+
+
+def _advice(error: BaseException, cause: str) -> str:
+    file = _sqlite_file(tracking_uri())
+    if isinstance(error, ImportError) and "boto" in cause:
+        return "Its artifacts are on S3, which needs an extra. In a clone: pip install '.[s3]'"
+    if file and re.search("not a database|malformed", cause):
+        return f"{file} is damaged. Restore it from a backup, or move it away to start a new one."
+    if re.search("out-of-date database schema|locate revision", cause):
+        last = _version_file(file).read_text() if file and _version_file(file).exists() else ""
+        install = f"pip install mlflow=={last}" if last else "pip install --upgrade mlflow"
+        return (
+            f"Another version of MLflow has written it. If that was newer, run `{install}`. If it "
+            "was older, back the database up and run `mlflow db upgrade` with its address."
+        )
+    return "Check that it is up and has space, and check MLFLOW_TRACKING_URI and the credentials."
 
 
 def require_reachable() -> "MlflowClient":
@@ -72,7 +96,38 @@ def connect() -> "MlflowClient":
         sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect().close()
     # Two first uses at once would race to create the tables.
     with FileLock(home() / "mlflow.lock"):
-        return MlflowClient(uri, uri)
+        file, ours = _sqlite_file(uri), version("mlflow")
+        is_other = file and (
+            not _version_file(file).exists() or _version_file(file).read_text() != ours
+        )
+        if file and is_other and file.exists():
+            _back_up(file, file.with_name(f"{file.name}.before-{ours}"))
+        client = MlflowClient(uri, registry_uri())
+        if file and is_other:
+            _version_file(file).write_text(ours)
+        return client
+
+
+def _sqlite_file(uri: str) -> Path | None:
+    is_file = uri.startswith("sqlite:///") and ":memory:" not in uri
+    return Path(uri.removeprefix("sqlite:///").partition("?")[0]) if is_file else None
+
+
+def _version_file(database: Path) -> Path:
+    """It names the version of MLflow that last opened the database."""
+    return database.with_name(f"{database.name}.version")
+
+
+def _back_up(database: Path, backup: Path) -> None:
+    """A newer MLflow migrates a store as it opens it, after which an older one refuses it."""
+    draft = backup.with_name(f"{backup.name}.partial")
+    try:
+        with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(draft)) as copy:
+            source.backup(copy)
+        if not backup.exists():
+            draft.replace(backup)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def ui_command(port: int) -> tuple[list[str], str]:
