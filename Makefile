@@ -1,7 +1,9 @@
 PYTHON ?= $(shell python3.11 -c 'print("python3.11")' 2>/dev/null || echo python3)
 BIN := .venv/bin
-# Compiling every module takes longer than the rest of the install, and few are ever imported.
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+# uv takes a tenth of pip's time. It does not read pip's settings, so behind a mirror pip does it.
+INSTALL = $(UV) --editable $(1) || $(PIP) --editable $(1)
 # Two workers that each spin OpenMP threads take twice as long.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
@@ -27,13 +29,14 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+$(BIN)/uv:
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) uv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) .
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(call INSTALL,.)
 	touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[dev]"
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
+	$(call INSTALL,".[dev]")
 	touch $@ .venv/installed
