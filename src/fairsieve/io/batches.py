@@ -42,15 +42,16 @@ def batches_of(
 ) -> Iterator[RawTable]:
     """At least one batch, all with the same columns, and each of about `size` bytes."""
     with unpacking(file) as stream:
-        head = peek(stream, size)
+        head = peek(stream, 2 * size)  # Less than that is one batch.
         if files.is_parquet(head):
             yield from _parquet(stream, size)
         elif read := files.whole_reader(head, options):
             yield read(read_whole(stream))
-        elif len(head) < size:
+        elif len(head) < 2 * size:
             content, encoding = decode(head, options.encoding)
             yield from _text([content], content, encoding, options, may_type)
         else:
+            head = head[:size]
             yield from _long_text(stream, head, options, may_type)
 
 
@@ -92,13 +93,13 @@ def _long_text(
 
 def _blocks(text: IO[str], size: int) -> Iterator[bytes]:
     """Whole rows. A short end is joined to the block before it, as in `_runs`."""
-    block = text.read(size)
-    while len(following := text.read(size)) == size:
+    block = text.read(size).encode()
+    while len(following := text.read(size).encode()) >= size:
         if not (end := whole_rows(block)):
             raise InputError(f"a line is longer than {size:,} characters. Is it a table?")
-        yield block[:end].encode()
+        yield block[:end]
         block = block[end:] + following
-    yield (block + following).encode()
+    yield block + following
 
 
 def _text(

@@ -199,6 +199,9 @@ def _typed(
         return plain_dates(values, options.timezone), None
     if pd.api.types.is_bool_dtype(values):
         return _as_categories(values), None
+    starts_with_text = decimal != "," and to_numbers(values.iloc[:1])[1].any()
+    if starts_with_text and not looks_like_date(values.iloc[0]):
+        return _as_categories(values), None  # As below, without parsing all of it.
     numbers, wrong = to_numbers(values, decimal or ".")
     if not wrong.any():
         return pd.Series(numbers, index=values.index, name=values.name, copy=False), decimal

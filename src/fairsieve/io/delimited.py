@@ -10,6 +10,7 @@ from typing import Any
 
 import charset_normalizer
 import clevercsv
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -44,6 +45,8 @@ class Layout:
 
 def decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
     """The content in UTF-8, and the encoding that it had."""
+    if not encoding and content.isascii() and b"\0" not in content:
+        return content, "utf-8"
     matches = charset_normalizer.from_bytes(
         content,
         cp_isolation=[encoding] if encoding else _ENCODINGS,
@@ -69,7 +72,8 @@ def find_layout(content: bytes, options: ReadOptions) -> Layout:
     lines = list(islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", "ignore"), HEAD_LINES))
     csv.field_size_limit(max(csv.field_size_limit(), len(content)))
     sample = "".join(lines)[:_SNIFFED_CHARACTERS]
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS) if sample.strip() else None
+    is_open = sample.strip() and {*sample} & {*_SEPARATORS} - {","}
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS) if is_open else None
     separator = (dialect and dialect.delimiter) or ","
     try:
         rows = list(csv.reader(lines, delimiter=separator))
@@ -124,7 +128,7 @@ def _parse(
         ),
         pyarrow.csv.ParseOptions(
             delimiter=layout.separator,
-            newlines_in_values=True,
+            newlines_in_values=b'"' in content,  # Allowing for them takes a pass on one thread.
             ignore_empty_lines=False,
             invalid_row_handler=on_invalid_row,
         ),
@@ -144,8 +148,11 @@ def _read_clean(content: bytes, layout: Layout, may_type: Callable[[str], bool])
         for place, name in enumerate(names)
     ]
     frame = _parse(content, layout, types, skipped=above)
+    numbers = (values.to_numpy() for _, values in frame.items() if values.dtype == float)
     if any(
-        (values.abs() >= EXACT_INTEGERS).any() for _, values in frame.select_dtypes(float).items()
+        np.fmax.reduce(each, initial=0) >= EXACT_INTEGERS
+        or np.fmin.reduce(each, initial=0) <= -EXACT_INTEGERS
+        for each in numbers
     ):
         return _read_clean(content, layout, lambda _: False)
     return frame.set_axis(pd.RangeIndex(above + 1, above + 1 + len(frame)))
@@ -197,12 +204,12 @@ def swallowed_rows(frame: pd.DataFrame, layout: Layout) -> list[str]:
     ]
 
 
-def whole_rows(text: str) -> int:
+def whole_rows(text: bytes) -> int:
     """Where the last whole row ends: at the last line break that is outside quotes."""
-    mark = "\n" if "\n" in text else "\r"
+    mark = b"\n" if b"\n" in text else b"\r"
     end = last = text.rfind(mark)
-    quotes = text.count('"', 0, max(end, 0))
+    quotes = text.count(b'"', 0, max(end, 0)) if b'"' in text else 0
     while quotes % 2 and end >= 0:
-        quotes -= text.count('"', (earlier := text.rfind(mark, 0, end)) + 1, end)
+        quotes -= text.count(b'"', (earlier := text.rfind(mark, 0, end)) + 1, end)
         end = earlier
     return (last if end < 0 else end) + 1  # A stray quote, as in 5" nail, opens nothing.

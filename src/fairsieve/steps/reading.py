@@ -105,8 +105,8 @@ def read_file(
     try:
         with _stream(entry) as stream:
             # A small file is read once, and so cannot change between its hash and its rows.
-            if len(head := peek(stream, READ_BYTES)) < READ_BYTES:
-                stream = io.BytesIO(head)
+            if stream.seek(0, io.SEEK_END) < 2 * READ_BYTES:
+                stream = io.BytesIO(peek(stream, -1))
             build = partial(reading.read, stream, sha256 := _sha256(stream))
             try:
                 content = cache.remembered(Content, (sha256, reading), build)
@@ -124,6 +124,8 @@ class _Unreadable(Exception):
 
 
 def _sha256(stream: Any) -> str:
+    if isinstance(stream, io.BytesIO):  # `file_digest` would make it copy its bytes.
+        return hashlib.sha256(stream.getvalue()).hexdigest()
     stream.seek(0)
     return hashlib.file_digest(stream, "sha256").hexdigest()
 
