@@ -30,3 +30,5 @@ deployments:
     entrypoint: fairsieve.flows.screening.screen_flow
   - <<: *deployment
     entrypoint: fairsieve.flows.stress.stress_flow
+  - <<: *deployment
+    entrypoint: fairsieve.flows.monitoring.monitor_flow

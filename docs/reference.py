@@ -11,7 +11,7 @@ from typer.main import get_command
 
 import fairsieve
 from fairsieve.cli import app
-from fairsieve.config import Config, Expectation, Gates, Schedule, SourceFile
+from fairsieve.config import Config, Expectation, Gates, Monitoring, Schedule, SourceFile
 from fairsieve.config.settings import Estimator
 from fairsieve.screening.auto import constants as auto_constants
 
@@ -80,6 +80,8 @@ def render() -> str:
         keys(Schedule),
         "## `gates`",
         keys(Gates),
+        "## `monitor`",
+        keys(Monitoring),
         "## Commands",
         *starmap(command, get_command(app).commands.items()),
         "## Python",

@@ -8,4 +8,5 @@ ENTRYPOINTS = {
     "run": "fairsieve.flows.training.run_flow",
     "screen": "fairsieve.flows.screening.screen_flow",
     "stress": "fairsieve.flows.stress.stress_flow",
+    "monitor": "fairsieve.flows.monitoring.monitor_flow",
 }

@@ -48,6 +48,10 @@ def handed_over() -> Handover | None:
     return _HANDOVER.get()
 
 
+def is_scheduled() -> bool:
+    return "auto-scheduled" in runtime.flow_run.tags
+
+
 class Unchanged(Exception):
     """A scheduled run has the files and settings of the last one, whose record this holds."""
 
@@ -72,8 +76,7 @@ class RunContext:
             sources = [source for each in read for source in each]
             agreed = runner.call("Agreeing on the schema", tasks.agree_on_schema, sources, config)
         self.inputs_sha256 = history.inputs_sha256(agreed, self.config)
-        is_scheduled = "auto-scheduled" in runtime.flow_run.tags
-        if is_scheduled and self.previous and self.previous.inputs_sha256 == self.inputs_sha256:
+        if is_scheduled() and self.previous and self.previous.inputs_sha256 == self.inputs_sha256:
             raise Unchanged(history.unchanged_since(self.previous))
         return agreed
 

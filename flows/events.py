@@ -1,14 +1,17 @@
 """What Prefect is told of a run: its summary, and events that an automation can act on."""
 
+from collections.abc import Collection
+
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
-from fairsieve.config import Config
 from fairsieve.report.summary import markdown
 from fairsieve.results import Result
 
+_MOST_ALERTS = 50
 
-def announce(result: Result, config: Config) -> None:
+
+def announce(result: Result, experiment: str, excluded: Collection[str] = ()) -> None:
     create_markdown_artifact(markdown(result), key=f"fairsieve-{result.command}")
     if result.status == "unchanged":
         return
@@ -17,14 +20,20 @@ def announce(result: Result, config: Config) -> None:
         resource = {
             "prefect.resource.id": f"fairsieve.{kind}.{name}",
             "prefect.resource.name": name,
-            "fairsieve.experiment": config.experiment,
+            "fairsieve.experiment": experiment,
         }
         payload = details | {"mlflow_run_id": result.mlflow_run_id, "out": result.out}
         emit_event(f"fairsieve.{kind}.{what}", resource, payload=payload)
 
+    if result.alerts:
+        alerts = [each.model_dump() for each in result.alerts[:_MOST_ALERTS]]
+        about_all = {"reason": result.alerts[0].detail, "count": len(result.alerts)}
+        emit("model", "alert", str(result.settings["model"]), alerts=alerts, **about_all)
+    if result.command == "monitor":
+        return
     changed = {change.name for change in result.changes if change.kind != "worse group"}
     for source in result.sources:
-        if source.verdict != "trusted" and source.name not in config.exclude:
+        if source.verdict != "trusted" and source.name not in excluded:
             is_new = source.name in changed or not result.previous_run_id
             emit("source", source.verdict, source.name, reason=source.reason, is_new=is_new)
     if promotion := result.promotion:

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, get_args
 from uuid import UUID
 
 from prefect import State, get_client, runtime, serve
@@ -23,35 +23,42 @@ from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 from pydantic import ValidationError
 
-from fairsieve.config import Config, Schedule
+from fairsieve.config import Config, Monitoring, Pipeline, Timing
 from fairsieve.environment import workspace
 from fairsieve.errors import InputError
 from fairsieve.flows import ENTRYPOINTS
 from fairsieve.scratch import is_in_use
 
 _SERVING_PROCESS = "FAIRSIEVE_SERVING_PROCESS"
-_HOST, _FOLDER = "fairsieve.host", "fairsieve.folder"
+_HOST, _LOCK = "fairsieve.host", "fairsieve.lock"
 _AT_WORK = ["RUNNING", "CANCELLING"]
 _POLL_SECONDS = 5
 _GRACE_SECONDS = 15
 
 
-def deployments(path: Path, config: Config) -> list[RunnerDeployment]:
-    """One for each flow, named after the configuration's file."""
-    schedules = [_schedule(config.schedule)] if config.schedule else []
+def deployments(
+    path: Path, config: Config | None, monitoring: Monitoring | None = None
+) -> list[RunnerDeployment]:
+    """One for each flow that has settings, named after the configuration's file."""
+    timings: dict[str, Timing | None] = {}
+    for command in get_args(Pipeline) if config else ():
+        own = config and config.schedule
+        timings[command] = own if own and command in own.flows else None
+    if monitoring:
+        timings["monitor"] = monitoring.schedule
     return [
-        resolve_name(entrypoint).to_deployment(
+        resolve_name(ENTRYPOINTS[command]).to_deployment(
             re.sub(r"[/%&><]", "-", path.stem),
             parameters={"config": str(path.absolute())},
-            schedules=schedules if config.schedule and command in config.schedule.flows else [],
+            schedules=[_schedule(timing)] if timing else [],
             concurrency_limit=1,
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
-        for command, entrypoint in ENTRYPOINTS.items()
+        for command, timing in timings.items()
     ]
 
 
-def _schedule(schedule: Schedule) -> Any:
+def _schedule(schedule: Timing) -> Any:
     try:
         if schedule.interval:
             return IntervalSchedule(interval=timedelta(seconds=schedule.interval))
@@ -72,7 +79,7 @@ def register(served: list[RunnerDeployment]) -> None:
 def signed() -> Iterator[None]:
     """Label a served run with a folder that is locked for as long as its process lives."""
     with workspace() as sign_of_life, get_client(sync_client=True) as client:
-        labels = {_HOST: socket.gethostname(), _FOLDER: str(sign_of_life)}
+        labels = {_HOST: socket.gethostname(), _LOCK: str(sign_of_life)}
         client.update_flow_run_labels(UUID(runtime.flow_run.id), {**labels})
         yield
 
@@ -86,7 +93,7 @@ def _end_killed_runs(deployments: list[Any]) -> None:
         )
         for run in running:
             is_ours = run.labels.get(_HOST) == socket.gethostname()
-            if is_ours and not is_in_use(Path(str(run.labels[_FOLDER]))):
+            if is_ours and not is_in_use(Path(str(run.labels.get(_LOCK)))):
                 state: State[Any] = Crashed(message="Its process was killed.")
                 client.set_flow_run_state(run.id, state, force=True)
 

@@ -86,9 +86,16 @@ def access_file() -> Path:
     return home() / "prefect.env"
 
 
+def password_file() -> Path:
+    return home() / "prefect.password"
+
+
 def _shared_password(url: str) -> str:
-    """The user's own or a new one, in a file for their eyes and their shell only."""
-    password = os.environ.get(_PASSWORD) or f"fairsieve:{token_urlsafe()}"
+    """The user's own, or else the home's, in files for their eyes and their shell only."""
+    password_file().touch(0o600)
+    kept = password_file().read_text().strip() or f"fairsieve:{token_urlsafe()}"
+    password = os.environ.get(_PASSWORD) or kept
+    password_file().write_text(f"{password}\n")
     access_file().touch(0o600)
     access_file().write_text(f"export {_URL}={url}\nexport {_PASSWORD}={shlex.quote(password)}\n")
     return password

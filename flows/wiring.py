@@ -62,8 +62,7 @@ def pipeline_flow(command: Pipeline) -> Callable[[Work], Flow[..., Any]]:
             path = Path(config).absolute() if config else None
             handover = handed_over()
             loaded = handover.config if handover else load_config(path, given, path and path.parent)
-            perform = partial(_perform, command, work, loaded)
-            return _as_deployment(perform, loaded) if runtime.deployment.id else perform(loaded.out)
+            return conclude(partial(_perform, command, work, loaded), loaded.out)
 
         # Deployments find a flow by its module and name, and describe it by its docstring.
         flow.__module__, flow.__name__ = work.__module__, work.__name__
@@ -80,10 +79,13 @@ def pipeline_flow(command: Pipeline) -> Callable[[Work], Flow[..., Any]]:
     return decorate
 
 
-def _as_deployment(perform: Callable[[str | None], Result], config: Config) -> State[Any]:
+def conclude(perform: Callable[[str | None], Result], out: str | None) -> Result | State[Any]:
+    """Do the work. A deployment's run gets a folder of its own, and ends in a telling state."""
+    if not runtime.deployment.id:
+        return perform(out)
     end_with_the_serving_process()
     with signed():
-        result = perform(config.out and str(Path(config.out, new_folder_name())))
+        result = perform(out and str(Path(out, new_folder_name())))
     message = " ".join([*headlines(result), f"The results are in {result.out}."])
     get_run_logger().info(message)
     name = result.status.replace("_", " ").capitalize()
@@ -106,7 +108,7 @@ def _perform(command: Pipeline, work: Work, config: Config, out: str | None) -> 
                 result = work(context)
             except Unchanged as unchanged:
                 result = context.publish(RunOutput(*unchanged.args))
-    announce(result, config)
+    announce(result, config.experiment, config.exclude)
     return result
 
 

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from prefect import Task
+from prefect import Task, runtime
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
+from prefect.utilities.annotations import quote
 
+from fairsieve.commands.monitor import monitor
 from fairsieve.learners import crossfit
 from fairsieve.steps import (
     admit,
@@ -36,7 +38,16 @@ def _may_pass(task: Any, task_run: Any, state: State[Any]) -> bool:
     return isinstance(state.result(raise_on_failure=False), OSError | MemoryError)
 
 
-def as_task(name: str, step: Callable[_Arguments, _Value]) -> Task[_Arguments, _Value]:
+def as_task(
+    name: str, step: Callable[_Arguments, _Value], subject: Callable[[Any], object] | None = None
+) -> Task[_Arguments, _Value]:
+    """`subject` says, from the first argument, what a run of the task is named after."""
+
+    def run_name() -> str:
+        first = next(iter(runtime.task_run.parameters.values()))
+        first = first.unquote() if isinstance(first, quote) else first
+        return f"{name}: {subject(first)}" if subject else name
+
     @wraps(step)
     def limited(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Value:
         with one_native_thread():
@@ -45,6 +56,7 @@ def as_task(name: str, step: Callable[_Arguments, _Value]) -> Task[_Arguments, _
     return Task(
         limited,
         name=name,
+        task_run_name=run_name if subject else None,
         cache_policy=NO_CACHE,
         persist_result=False,
         retries=2,
@@ -53,9 +65,9 @@ def as_task(name: str, step: Callable[_Arguments, _Value]) -> Task[_Arguments, _
     )
 
 
-ingest_source = as_task("ingest", ingest.ingest)
+ingest_source = as_task("ingest", ingest.ingest, lambda files: files[0].name)
 agree_on_schema = as_task("agree on the schema", agree.agree)
-validate_source = as_task("validate", admit.admit)
+validate_source = as_task("validate", admit.admit, lambda agreed: agreed.source.name)
 screen_sources = as_task("screen", screen.screen_admitted)
 split_rows = as_task("split", split.split_rows)
 prepare_rows = as_task("find groups", prepare.prepare)
@@ -64,7 +76,8 @@ fit_bag = as_task("fit a bag of sources", bags.learn_bag)
 find_strata = as_task("find hidden strata", strata.find_strata)
 learn_from_all_rows = as_task("grow the trees on all rows", all_rows.learn_from_all_rows)
 score_pool = as_task("score the pool", train.score_pool)
-train_learner = as_task("train a learner", evaluate.train_and_evaluate)
+train_learner = as_task("train a learner", evaluate.train_and_evaluate, str)
 select_learner = as_task("select", select.select)
 run_trial = as_task("attack and defend", stress.run_trial)
 publish_results = as_task("publish", publish.publish)
+check_new_rows = as_task("check new rows", monitor)

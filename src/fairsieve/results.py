@@ -3,9 +3,9 @@
 import json
 import math
 from importlib.metadata import version
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, BeforeValidator, ConfigDict, JsonValue
 
 from fairsieve import __version__
 from fairsieve.errors import require_known_format
@@ -22,7 +22,9 @@ _LIBRARIES = (
 )
 
 Standing = Literal["trusted", "trimmed", "rejected", "quarantined"]
-Status = Literal["completed", "no_majority", "gate_failed", "unchanged"]
+Status = Literal["completed", "no_majority", "gate_failed", "unchanged", "alert"]
+Measured = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
+"""It is undefined where there are no outcomes."""
 
 
 class Record(BaseModel):
@@ -91,7 +93,7 @@ class SplitRecord(Record):
 
 
 class SampleRecord(Record):
-    of: Literal["screening", "training", "validation", "test"]
+    of: Literal["screening", "training", "validation", "test", "monitoring"]
     rows: int
     total: int
 
@@ -100,9 +102,9 @@ class Figures(Record):
     """Of some rows. There are more, which `group_report` lists, as further fields."""
 
     rows: int
-    risk: float
-    low: float
-    high: float
+    risk: Measured = math.nan
+    low: Measured = math.nan
+    high: Measured = math.nan
     effective_rows: float | None = None
     """The number of independent rows of equal weight that they are worth."""
     auc: float | None = None
@@ -156,8 +158,8 @@ class GapRecord(Record):
 
 class LearnerRecord(Record):
     name: str
-    risk: float
-    worst_group_risk: float
+    risk: Measured
+    worst_group_risk: Measured
     max_excess_risk: float | None = None
     worst_group: str
     auc: float | None = None
@@ -268,9 +270,71 @@ class Promotion(Record):
     gates: list[GateRecord]
 
 
+class Disparity(Record):
+    """One figure for each protected value that is large enough to compare, the largest first."""
+
+    figure: str
+    label: str | None
+    """The class that it counts."""
+    by_value: dict[str, float]
+    highest: str
+    lowest: str
+    gap: float
+    low: Measured
+    high: Measured
+    left_out: list[str]
+
+
+class Curves(Record):
+    group: str
+    cutoffs: list[float]
+    recall: list[float]
+    false_positive_rate: list[float]
+    precision: list[float]
+    """At each cut-off."""
+    predicted: list[float]
+    observed: list[float]
+    """The mean score and the outcome rate in bins of about equal weight."""
+
+
+class Timeline(Record):
+    source: str
+    times: list[str] | list[float]
+    outcomes: list[Measured]
+    """The rate or the mean in the period around each time."""
+
+
+class Alert(Record):
+    kind: str
+    column: str | None = None
+    group: str | None = None
+    source: str | None = None
+    """With neither a group nor a source, it is about all rows."""
+    detail: str
+
+    @classmethod
+    def about(cls, subject: str, detail: str, **fields: Any) -> "Alert":
+        places = (f", in the {key} {fields[key]}" for key in ("group", "source") if fields.get(key))
+        return cls(detail=f"{subject}{''.join(places)}: {detail}.", **fields)
+
+
+class Drift(Record):
+    """Of one column or output in all new rows: the values whose share has moved most."""
+
+    column: str
+    is_output: bool
+    size: float
+    """Cohen's h."""
+    values: str
+    share: float
+    share_before: float
+    mean: float | None
+    mean_before: float | None
+
+
 class Result(Record):
     format: int = FORMAT
-    command: Literal["run", "screen", "stress", "audit"] = "screen"
+    command: Literal["run", "screen", "stress", "audit", "monitor"] = "screen"
     status: Status = "completed"
     mlflow_run_id: str | None = None
     selected: str | None = None
@@ -292,6 +356,13 @@ class Result(Record):
     by_source: list[SourceFigures] = []
     """The selected model on each source's test rows."""
     strata: list[StratumRecord] = []
+    disparities: list[Disparity] = []
+    curves: list[Curves] = []
+    importance: dict[str, float] = {}
+    """Each column's mean absolute attribution, the largest first."""
+    timelines: list[Timeline] = []
+    alerts: list[Alert] = []
+    drift: list[Drift] = []
     stress: list[StressRecord] = []
     previous_run_id: str | None = None
     changes: list[Change] = []
@@ -313,6 +384,10 @@ class Result(Record):
     @property
     def is_accepted(self) -> bool:
         return self.status in ("completed", "unchanged")
+
+    @property
+    def has_outcomes(self) -> bool:
+        return bool(self.learners) and not math.isnan(self.chosen.risk)
 
     def noting(self, *notes: str) -> "Result":
         return self.model_copy(update={"notes": [*self.notes, *notes]})

@@ -168,7 +168,7 @@ def screen(
 @app.command()
 @flags.with_settings(*flags.AUDIT)
 def audit(
-    file: Annotated[str, typer.Argument(help="A table with outcomes and predictions.")],
+    file: Annotated[str, typer.Argument(help="A table of predictions, with outcomes if known.")],
     config: flags.ConfigFile = None,
     json: flags.Json = False,
     verbose: flags.Verbose = False,
@@ -182,7 +182,7 @@ def audit(
             from fairsieve.config import load_config
             from fairsieve.steps.output import choose_folder, save_result
 
-        checked = load_config(config, flags.overrides([file], settings))
+        checked = load_config(config, flags.overrides([file], settings), defaults={"target": ""})
         folder = choose_folder(checked.out)
         result = save_result(step.audit(checked), folder)
     finish(result, json)
@@ -196,6 +196,9 @@ def predict(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Read the file as its `read` section says.")
     ] = None,
+    reasons: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Add the N columns that moved each score most.")
+    ] = 0,
     verbose: flags.Verbose = False,
 ) -> None:
     """Score a file. Its rows and columns are kept, and the predictions are added."""
@@ -203,8 +206,45 @@ def predict(
         from fairsieve.commands.predict import predict_file
         from fairsieve.config import load_read_options
 
-        rows = predict_file(model, file, out, load_read_options(config) if config else None)
+        options = load_read_options(config) if config else None
+        rows = predict_file(model, file, out, options, reasons)
     stdout.print(f"Scored {counted(rows, 'row')}: {out}", soft_wrap=True)
+
+
+@app.command()
+@flags.with_settings(*flags.MONITOR)
+def monitor(
+    model: Annotated[str | None, typer.Argument(help="A model folder, or a models:/ URI.")] = None,
+    files: Annotated[
+        list[str] | None, typer.Argument(help="The new rows: files, folders or patterns.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="The outcomes, if any are known.")
+    ] = None,
+    config: flags.ConfigFile = None,
+    json: flags.Json = False,
+    verbose: flags.Verbose = False,
+    **settings: Any,
+) -> None:
+    """Compare new rows with those that a model was made from. Exits with 3 on an alert."""
+    with working(verbose):
+        report_progress("Checking the new rows")
+        with paused_collection():
+            from fairsieve.commands import monitor as step
+            from fairsieve.config import load_monitoring
+
+        given = flags.overrides(files, settings | {"model": model, "target": target})
+        checked = load_monitoring(config, given)
+        if os.environ.get("PREFECT_API_URL"):  # Elsewhere, nobody would hear its event.
+            from fairsieve.flows.server import prefect_server
+
+            with prefect_server():
+                from fairsieve.flows.monitoring import monitor_flow
+
+                result: Any = monitor_flow(settings=checked.model_dump(mode="json"))
+        else:
+            result = step.monitor(checked, checked.out)
+    finish(result, json)
 
 
 @app.command()
@@ -231,24 +271,27 @@ def serve(
     port: flags.Port = 4200,
     verbose: flags.Verbose = False,
 ) -> None:
-    """Serve run, screen and stress as Prefect deployments, on the schedule if one is set."""
+    """Serve run, screen, stress and monitor as Prefect deployments, on their schedules."""
     with working(verbose, shows_progress=False):
-        from fairsieve.config import load_config
-        from fairsieve.flows.server import access_file, prefect_server
+        from fairsieve.config import load_served
+        from fairsieve.flows.server import access_file, password_file, prefect_server
         from fairsieve.tracking.store import require_reachable
 
-        loaded, is_own = load_config(config, {}), "PREFECT_API_URL" not in os.environ
+        loaded, is_own = load_served(config), "PREFECT_API_URL" not in os.environ
         with prefect_server(port) as await_server:
             from fairsieve.flows.served import deployments, register, serve_forever
 
-            served = deployments(config, loaded)
+            served = deployments(config, *loaded)
             require_reachable()
             await_server()
             register(served)
             page = without_credentials(os.environ["PREFECT_API_URL"]).removesuffix("/api")
             lines = [f"Serving at {page}. Ctrl-C stops it."]
             if is_own:
-                lines.append(f"For the password, and in other shells: source {access_file()}")
+                lines += [
+                    f"At its login page, type the whole line in {password_file()}",
+                    f"In other shells, first: source {access_file()}",
+                ]
             lines += [
                 f"  prefect deployment run {shlex.quote(each.full_name)}"
                 + ("  # also runs on schedule" if each.schedules else "")

@@ -87,6 +87,7 @@ _FLOW = ("guard", "test", "blind", "experiment", "runner", "dask_address")
 _JUDGING = ("loss", "threshold", "recall", "capacity", "miss_cost")
 INIT = ("target", "protected", "groups", "source_column", *_ABOUT_ROWS, "drop", "text")
 AUDIT = (*_COMMON, "prediction", *_JUDGING)
+MONITOR = ("source_column", "id_column", "weight_column", "experiment", "out")
 SCREENING = (*_COMMON, "filter", "trust", "salvage", "split", *_SOURCES)
 STRESS = (*_COMMON, *_SOURCES, "repeats", *_FLOW)
 TRAINING = (

@@ -2,37 +2,38 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from fairsieve.commands.predictions import Predictions, read_predictions, unseen_classes
+from fairsieve.commands.measuring import Predicted
+from fairsieve.commands.predictions import (
+    Predictions,
+    are_scores,
+    read_predictions,
+    target_without_outcomes,
+    unseen_classes,
+)
 from fairsieve.config import Config
 from fairsieve.config.usage import unused_settings
 from fairsieve.errors import InputError, counted, listing
-from fairsieve.groups.bands import levels_of
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.groups.parsing import column_of, parse_rule
 from fairsieve.io.spelling import as_text, find_column
 from fairsieve.io.unstructured import structured, unstructured_columns
 from fairsieve.learners.decision.policy import Policy
-from fairsieve.metrics.fairness import all_gaps, by_level
 from fairsieve.metrics.losses import ProperLoss, loss_for, prediction_losses
 from fairsieve.metrics.means import GroupMeans
-from fairsieve.metrics.report import measure_baseline, measure_groups
+from fairsieve.metrics.report import measure_groups
 from fairsieve.results import (
-    Baseline,
-    GroupRecord,
     Result,
     StratumRecord,
-    versions,
 )
 from fairsieve.steps.ingest import Source, read_required_file, source_name
 from fairsieve.steps.records import (
     about_one_sided_groups,
     about_protected_codes,
     about_rare_outcomes,
-    learner_record,
-    positive_label,
 )
 from fairsieve.strata.api import strata_table
 from fairsieve.strata.confirm import FALSE_DISCOVERY_RATE, confirming_half
@@ -65,17 +66,23 @@ def audit(config: Config) -> Result:
 def _audited_rows(
     frame: pd.DataFrame, prediction: str, config: Config
 ) -> tuple[Rows, Roles, str, list[str]]:
-    """The rows that can be audited, their roles, the column of predictions, and notes."""
-    named = config.roles(column_of(config.target, frame.columns))
+    """The rows that can be audited, their roles, the column of predictions, and notes. Without
+    outcomes, the predictions are read in the target's role."""
+    prediction = find_column(prediction, frame.columns, "prediction")
+    named = config.roles(column_of(config.target, frame.columns) if config.target else prediction)
+    task, positive = config.task, config.positive
+    if not config.target and are_scores(frame[prediction], config):
+        task, positive = "regression", None
     unseen = unseen_classes(frame, named.target_column, prediction, config)
     profile = Profile(frame, {str(unseen.name): unseen} if len(unseen) else {})
-    agreed = reconcile({"": [profile]}, named, config.categorical, config.task, config.positive)
+    agreed = reconcile({"": [profile]}, named, config.categorical, task, positive)
     roles, frame = agreed.roles, agreed.schema.require_whole(agreed.tables[""][0])
     require_usable(frame, roles)
     others = agreed.schema.without(
         roles.target_column, *roles.about_rows, *unstructured_columns(frame)
     ).names
-    prediction = find_column(prediction, others, "prediction")
+    if config.target:
+        prediction = find_column(prediction, others, "prediction")
 
     complete = frame.dropna(subset=[roles.target_column, prediction])
     table = RowTable.of_frames({"": complete}, roles, config.seed)
@@ -83,10 +90,10 @@ def _audited_rows(
         raise InputError(f"no row has both a target and a prediction in {prediction!r}.")
     remarks = [*unusable_rows(table), *rows_without_id(table, roles)]
     notes = [f"{remark[0].upper()}{remark[1:]}." for remark in remarks]
-    if len(unseen):
+    if len(unseen) and config.target:
         notes.append(f"No row's outcome is {listing(map(as_text, unseen))}.")
     outcomes = complete[roles.target_column]
-    if not config.task and not roles.target.classes and _may_be_classes(outcomes):
+    if not task and not roles.target.classes and _may_be_classes(outcomes):
         notes.append(
             f"{roles.target_column} was taken for a quantity. If its {outcomes.nunique()} whole "
             "numbers are classes, pass --task classification."
@@ -105,48 +112,30 @@ def _audit(frame: pd.DataFrame, prediction: str, config: Config) -> Result:
         raise InputError("it has no rows. Ask for it again.")
     audited, roles, prediction, notes = _audited_rows(frame, prediction, config)
     rows = Examples.of(audited, roles)
-    features, outcomes, sampling = (
-        structured(rows.features).drop(columns=prediction),
-        rows.outcomes,
-        rows.sampling,
-    )
-    target = roles.target.fitted(outcomes, sampling.weights)
-    given = read_predictions(rows.features[prediction], target, rows, Policy.of(config))
+    features = structured(rows.features).drop(columns=prediction, errors="ignore")
+    rows = replace(rows, features=features)
+    target, policy = roles.target.fitted(rows.outcomes, rows.sampling.weights), Policy.of(config)
+    if not config.target:
+        target = target_without_outcomes(audited.frame[prediction], target, config)
+        notes.append("Without --target, no error or calibration can be measured.")
+    values = (roles.features(audited.frame) if config.target else audited.frame)[prediction]
+    given = read_predictions(values, target, rows, policy)
 
-    bands = declared_bands(features, roles.declared, sampling.weights)
+    bands = declared_bands(features, roles.declared, rows.sampling.weights)
     notes += about_protected_codes(features, roles, bands)
     groups = declare_groups(features, roles.declared, config.depth, bands=bands)
-    means = GroupMeans(Cells.of(features, groups), sampling)
-    report = measure_groups(groups, means, target, outcomes, given.labels, given.scores)
-    report = report.assign(
-        learner=prediction, stratum=False, depth=[len(g.columns) for g in groups]
+    has_outcome = np.full(len(rows), bool(config.target))
+    result = Predicted(rows, has_outcome, target, given.labels, given.scores).result(
+        prediction, groups, roles.protected, bands, given.threshold, config.min_group_rows
     )
-    gaps = {}
-    if roles.protected:
-        _, level = levels_of(features[roles.protected], bands)
-        gaps = all_gaps(target, given.labels, outcomes, by_level(level, sampling))
-    baseline = target.baseline(outcomes, sampling.weights)
-    result = Result(
-        command="audit",
-        task=target.task,
-        selected=prediction,
-        baseline=Baseline(**measure_baseline(target, outcomes, sampling, baseline)),
-        positive=positive_label(target),
-        threshold=given.threshold,
-        learners=[
-            learner_record(
-                prediction, report, gaps, config.min_group_rows, threshold=given.threshold
-            )
-        ],
-        groups=[
-            GroupRecord.model_validate(row) for row in report[report["rows"] > 0].to_dict("records")
-        ],
-        strata=_strata(Examples(features, outcomes, sampling), target, given, config),
-        notes=given.notes,
-        settings=config.model_dump(mode="json"),
-        versions=versions(),
-    )
-    rare = about_rare_outcomes(result) if given.threshold and not Policy.of(config) else []
+    update = {
+        "command": "audit",
+        "strata": _strata(rows, target, given, config) if config.target else [],
+        "notes": given.notes,
+        "settings": config.model_dump(mode="json"),
+    }
+    result = result.model_copy(update=update)
+    rare = about_rare_outcomes(result) if given.threshold and not policy else []
     return result.noting(*rare, *about_one_sided_groups(result), *notes)
 
 

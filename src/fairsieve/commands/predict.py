@@ -29,7 +29,9 @@ _OTHER_FORMATS = re.compile(
 Scored = tuple[RawTable, pd.DataFrame]
 
 
-def predict_file(location: str, file: str, out: Path, options: ReadOptions | None = None) -> int:
+def predict_file(
+    location: str, file: str, out: Path, options: ReadOptions | None = None, reasons: int = 0
+) -> int:
     """Write the file's rows, in order, with the model's columns added. Returns their number."""
     if out.exists() and Path(file).exists() and out.samefile(file):
         raise InputError(f"--out is the file being scored, {file}. Choose another name.")
@@ -38,20 +40,20 @@ def predict_file(location: str, file: str, out: Path, options: ReadOptions | Non
     with model_data(location) as folder:
         model = load_model(folder)
     if options:
-        zone = {"timezone": options.timezone or model.reading.timezone}
-        model = replace(model, reading=options.model_copy(update=zone))
+        model = model.reading_by(options)
     write = _write_parquet if out.suffix.lower() in (".parquet", ".pq") else _write_csv
     try:
         with scratch_folder(out.parent) as scratch:
-            rows = sum(write(_scored(model, str(file)), scratch / out.name))
+            rows = sum(write(_scored(model, str(file), reasons), scratch / out.name))
             (scratch / out.name).replace(out)
     except OSError as error:
         raise InputError(f"--out: cannot write {out} ({error.strerror}).") from None
     return rows
 
 
-def _scored(model: Model, file: str) -> Iterator[Scored]:
+def _scored(model: Model, file: str, reasons: int) -> Iterator[Scored]:
     used: dict[str, str] = {}
+    seen = None
     try:
         for raw in read_batches(file, model.reading):
             for warning in raw.warnings:
@@ -60,12 +62,16 @@ def _scored(model: Model, file: str) -> Iterator[Scored]:
             typed = replace(model, formats={**model.formats, **used}).read(raw)
             require_one_date_order(used, typed)
             used |= typed.formats
-            scores = model.score_table(typed.frame)
+            scores = model.score_table(features := model.features(typed.frame), raw, reasons)
+            tally = model.watch.tally(features)
+            seen = seen + tally if seen else tally
             if clash := raw.frame.columns.intersection(scores.columns).tolist():
                 raise InputError(f"it already has a column {clash[0]!r}. Rename or remove it.")
             yield raw, scores
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
+    if seen:
+        model.watch.warn(seen, f"{file}: ")
 
 
 def _write_csv(batches: Iterator[Scored], path: Path) -> Iterator[int]:

@@ -21,6 +21,7 @@ from fairsieve.io.spelling import (
 from fairsieve.io.unstructured import is_unstructured
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
+from fairsieve.report.wording import SELECTED
 from fairsieve.steps.records import positive_label
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target, infer_task
@@ -75,6 +76,23 @@ def unseen_classes(frame: pd.DataFrame, target: str, prediction: str, config: Co
     )
 
 
+def are_scores(values: pd.Series, config: Config) -> bool:
+    """With no outcomes to compare them with: numbers that a rule is to cut, or probabilities."""
+    if not is_number_column(values) or config.task == "regression":
+        return False
+    known = values.dropna()
+    return bool(Policy.of(config) or (known.between(0, 1).all() and (known % 1).any()))
+
+
+def target_without_outcomes(values: pd.Series, own: Target, config: Config) -> Target:
+    """`own` is that of the predictions themselves."""
+    if (policy := Policy.of(config)) and policy.kind in ("recall", "miss_cost"):
+        raise InputError(
+            f"{policy.kind} needs outcomes. Give --target, or use --threshold or --capacity."
+        )
+    return Target(("not selected", SELECTED), 1) if are_scores(values, config) else own
+
+
 def read_predictions(
     values: pd.Series, target: Target, rows: Examples, policy: Policy | None
 ) -> Predictions:
@@ -94,9 +112,9 @@ def read_predictions(
             raise InputError(f"{policy.kind} needs scores to cut, and {name!r} holds labels.")
         return Predictions(np.array(known)[codes])
 
-    are_scores = is_number_column(values) and len(target.classes) == 2
-    are_chances = are_scores and values.between(0, 1).all()
-    if not are_chances and not (policy and are_scores):
+    is_score = is_number_column(values) and len(target.classes) == 2
+    are_chances = is_score and values.between(0, 1).all()
+    if not are_chances and not (policy and is_score):
         raise InputError(
             f"{name!r} has {listing(map(as_text, sorted(found)), 4)}, where the target has "
             f"{listing(map(as_text, target.classes))}. If these are scores for two classes, say "

@@ -1,16 +1,22 @@
 """A run's settings, and loading them."""
 
-from fairsieve.config.loading import load_config, load_read_options
-from fairsieve.config.production import Gates, Pipeline, Schedule
-from fairsieve.config.settings import Config, Expectation, SourceFile
+from fairsieve.config.files import SourceFile
+from fairsieve.config.loading import load_config, load_monitoring, load_read_options, load_served
+from fairsieve.config.monitoring import Monitoring
+from fairsieve.config.production import Gates, Pipeline, Schedule, Timing
+from fairsieve.config.settings import Config, Expectation
 
 __all__ = [
     "Config",
     "Expectation",
     "Gates",
+    "Monitoring",
     "Pipeline",
     "Schedule",
     "SourceFile",
+    "Timing",
     "load_config",
+    "load_monitoring",
     "load_read_options",
+    "load_served",
 ]

@@ -3,18 +3,21 @@
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from fairsieve.config.files import SourceFile, listed
+from fairsieve.config.monitoring import INHERITED, Monitoring, is_model_uri
 from fairsieve.config.production import Gates, Schedule
-from fairsieve.config.settings import Config, SourceFile, listed
+from fairsieve.config.settings import Config
 from fairsieve.errors import DataWarning, InputError, suggestion
 from fairsieve.io.locations import is_remote
 from fairsieve.io.options import ReadOptions
 
 _SECTIONS: dict[str, type[BaseModel]] = {"gates": Gates, "schedule": Schedule}
+_Settings = TypeVar("_Settings", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):
@@ -38,13 +41,53 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 
 
 def load_config(
-    path: Path | None, overrides: Mapping[str, Any], folder: Path | None = None
+    path: Path | None,
+    overrides: Mapping[str, Any],
+    folder: Path | None = None,
+    defaults: Mapping[str, Any] | None = None,
 ) -> Config:
     """The file's settings under the flags', with every path made absolute.
 
     Paths among the overrides start from `folder`, or else from the working directory.
     """
-    settings = _anchored(_read_yaml(path), path.absolute().parent) if path else {}
+    settings = {**(defaults or {}), **(_read_yaml(path) if path else {})}
+    return _validated(Config, _overridden(settings, path, overrides, folder), path)
+
+
+def load_monitoring(
+    path: Path | None, overrides: Mapping[str, Any], folder: Path | None = None
+) -> Monitoring:
+    """Like `load_config`, for the section `monitor`."""
+    whole = _read_yaml(path) if path else {}
+    if unknown := sorted(whole.keys() - Config.model_fields.keys()):
+        hint = suggestion(unknown[0], Config.model_fields)
+        raise InputError(f"{path}: unknown key {unknown[0]!r}. {hint}")
+    if not isinstance(own := whole.get("monitor", {}), dict):
+        raise InputError(f"{path}: monitor must hold settings, such as `sources: new/`.")
+    settings = {key: whole[key] for key in INHERITED if key in whole}
+    if "registered_model" in whole:
+        settings["model"] = f"models:/{whole['registered_model']}@champion"
+    if "schedule" in whole:
+        schedule = _validated(Schedule, whole["schedule"], path, "schedule")
+        if "monitor" in schedule.flows or "sources" not in whole:
+            settings["schedule"] = schedule.model_dump(exclude={"flows"})
+    settings = _overridden(settings | _keyed(own), path, overrides, folder)
+    return _validated(Monitoring, settings, path, "monitor")
+
+
+def load_served(path: Path) -> tuple[Config | None, Monitoring | None]:
+    """A configuration may be for monitoring alone."""
+    keys = _read_yaml(path).keys()
+    return (
+        load_config(path, {}) if "sources" in keys or "monitor" not in keys else None,
+        load_monitoring(path, {}) if "monitor" in keys else None,
+    )
+
+
+def _overridden(
+    settings: dict[str, Any], path: Path | None, overrides: Mapping[str, Any], folder: Path | None
+) -> dict[str, Any]:
+    settings = _anchored(settings, path.absolute().parent) if path else settings
     given = {key: value for key, value in overrides.items() if value not in (None, [])}
     given = _anchored(given, folder or Path.cwd())
     if isinstance(given.get("gates"), dict) and isinstance(settings.get("gates"), dict):
@@ -53,12 +96,18 @@ def load_config(
         # Files named on the command line keep the reading settings that the file gives them.
         known = {each["path"]: each for each in settings.get("sources") or [] if _has_path(each)}
         given["sources"] = [known.get(each.get("path"), each) for each in given["sources"]]
+    return settings | given
+
+
+def _validated(
+    kind: type[_Settings], settings: object, path: Path | None, section: str = ""
+) -> _Settings:
     try:
-        return Config.model_validate(settings | given)
+        return kind.model_validate(settings)
     except ValidationError as error:
-        faults = dict(_explain(dict(fault)) for fault in reversed(_causes(error)))
-        lines = (f"{path}: {fault}" if path else fault for fault in reversed(faults.values()))
-        raise InputError("\n".join(lines)) from None
+        faults = dict(_explain(dict(fault), kind) for fault in reversed(_causes(error)))
+        origin = "" if path is None else f"{path}, under `{section}`: " if section else f"{path}: "
+        raise InputError("\n".join(origin + each for each in reversed(faults.values()))) from None
 
 
 def load_read_options(path: Path) -> ReadOptions:
@@ -76,9 +125,11 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold settings, one to a line, such as `target: repaid`.")
-    return {
-        str(key).replace("-", "_"): value for key, value in settings.items() if value is not None
-    }
+    return _keyed(settings)
+
+
+def _keyed(settings: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(key).replace("-", "_"): each for key, each in settings.items() if each is not None}
 
 
 def _has_path(entry: object) -> bool:
@@ -102,6 +153,8 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     for key in ("out", "storage"):
         if isinstance(settings.get(key), str | Path):
             anchored[key] = absolute(settings[key])
+    if isinstance(model := settings.get("model"), str) and not is_model_uri(model):
+        anchored["model"] = absolute(model)
     return anchored
 
 
@@ -111,15 +164,17 @@ def _causes(error: ValidationError) -> list[Any]:
     return [fault for fault in faults if fault["type"] != "too_short"] or faults
 
 
-def _explain(fault: dict[str, Any]) -> tuple[str, str]:
+def _explain(fault: dict[str, Any], kind: type[BaseModel]) -> tuple[str, str]:
     """A setting's name, and what is wrong with it. Of a union's faults, the first one stands."""
     place = [str(part) for part in fault["loc"] if str(part).isidentifier()]
     key = ".".join(part for part in place if part not in ("float", "str", "bool"))
     if fault["type"] == "extra_forbidden":
-        section = Config if len(place) == 1 else _SECTIONS.get(place[0], SourceFile)
+        section = kind if len(place) == 1 else _SECTIONS.get(place[0], SourceFile)
         return key, f"unknown key {key!r}. {suggestion(place[-1], section.model_fields)}"
     if key == "sources" and fault["type"] == "missing":
         return key, "no sources. Name the files, or list them under `sources` in a configuration."
+    if key == "model" and fault["type"] == "missing":
+        return key, "no model. Give its folder or its models:/ URI, or set `model` under `monitor`."
     if fault["type"] == "missing":
         flag = f"Pass --{key}, or set" if key == "target" else "Set"
         return key, f"{key} is required. {flag} `{place[-1]}` in the configuration."

@@ -9,15 +9,13 @@ from fairsieve.io.options import Settings
 Pipeline = Literal["run", "screen", "stress"]
 
 
-class Schedule(Settings):
+class Timing(Settings):
     cron: str | None = None
     """When to run, such as "0 2 * * *"."""
     interval: PositiveInt | None = None
     """The seconds between runs, in place of `cron`."""
     timezone: str = "UTC"
     """The zone of `cron`, such as Europe/Paris."""
-    flows: tuple[Pipeline, ...] = ("run",)
-    """The flows that follow the schedule, of run, screen and stress. All can be triggered."""
 
     @model_validator(mode="before")
     @classmethod
@@ -31,6 +29,11 @@ class Schedule(Settings):
         if (self.cron is None) == (self.interval is None):
             raise ValueError("give either `cron` or `interval`")
         return self
+
+
+class Schedule(Timing):
+    flows: tuple[Literal[Pipeline, "monitor"], ...] = ("run",)
+    """The flows that follow it, of run, screen, stress and monitor. All can be triggered."""
 
 
 class Gates(Settings):

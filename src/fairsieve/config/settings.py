@@ -1,12 +1,9 @@
 """A run's settings. Flags mirror these keys and override them."""
 
-import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Annotated, Literal, Self, get_args
-from urllib.parse import unquote
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -14,14 +11,12 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
-    PrivateAttr,
     field_validator,
     model_validator,
 )
 
+from fairsieve.config.files import SourceFile, listed, without_secret
 from fairsieve.config.production import Gates, Schedule
-from fairsieve.errors import without_credentials
-from fairsieve.io.locations import Found, is_remote
 from fairsieve.io.options import ReadOptions, Settings
 from fairsieve.io.spelling import name_key
 from fairsieve.learners.catalogue import LearnerName
@@ -52,73 +47,7 @@ def _underscored(value: object) -> object:
     return value.replace("-", "_") if isinstance(value, str) else value
 
 
-def listed(value: object) -> object:
-    return [value] if isinstance(value, str | dict) else value
-
-
-def _without_secret(path: str) -> str:
-    shown = re.sub(r"^((abfs|wasb)s?://)[a-z0-9-]+@", r"\1", path)  # There, it is a container.
-    if is_remote(path) and (without_credentials(shown) != shown or re.search(r"\?.*=", path)):
-        raise ValueError(
-            "an address holds a user, a password or a token, which would be logged with the "
-            "run. Put credentials in the environment"
-        )
-    return path
-
-
 Names = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
-
-
-class SourceFile(ReadOptions):
-    path: str
-    """A file, a folder or a pattern, here or at an address such as s3://bucket/partners."""
-    name: str | None = None
-    """The source's name. All files that are given one name are one source. Without a name, each
-    file is a source, called by its file name without extensions."""
-    query: str | None = None
-    """A SQL query to read in place of a file. It needs a `name`."""
-    url_variable: str = ""
-    """The environment variable that holds the database's SQLAlchemy URL, for a `query`."""
-
-    _folders: tuple[str, ...] = PrivateAttr(())
-    _skipped: Sequence[str] = PrivateAttr(())
-
-    def found(self, file: Found, name: str, skipped: Sequence[str]) -> Self:
-        """The entry of one of the files that this one stands for."""
-        entry = self.model_copy(update={"path": file.address, "name": name})
-        entry._folders, entry._skipped = file.folders, skipped
-        return entry
-
-    @property
-    def partition(self) -> dict[str, str]:
-        """The columns that the file's folders stand for, as in `year=2024/`."""
-        pairs = (folder.partition("=") for folder in self._folders)
-        return {unquote(key): unquote(value) for key, sign, value in pairs if key and sign}
-
-    @property
-    def skipped(self) -> Sequence[str]:
-        """The subfolders beside it."""
-        return self._skipped
-
-    @property
-    def options(self) -> ReadOptions:
-        return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, given: object) -> object:
-        if isinstance(given, dict) and given.get("query"):
-            if not given.get("name") or not str(given.get("url_variable", "")).isidentifier():
-                raise ValueError(
-                    "a query needs a `name`, and the name of a variable as `url_variable`"
-                )
-            return given | {"path": f"query {given['name']}"}
-        return {"path": str(given)} if isinstance(given, str | Path) else given
-
-    @field_validator("path")
-    @classmethod
-    def _holds_no_secret(cls, path: str) -> str:
-        return _without_secret(path)
 
 
 class Expectation(BaseModel):
@@ -257,6 +186,8 @@ class Config(Settings):
     """What a model must pass to become the champion."""
     schedule: Schedule | None = None
     """When `serve` runs the pipeline."""
+    monitor: dict[str, Any] | None = Field(None, exclude=True)
+    """The settings of `monitor`. With them, `serve` serves that flow too."""
     runner: Literal["threads", "dask"] = "threads"
     """What runs the parallel tasks. `dask` needs the extra of that name."""
     dask_address: str | None = None
@@ -274,7 +205,7 @@ class Config(Settings):
     @field_validator("storage")
     @classmethod
     def _holds_no_secret(cls, storage: str | None) -> str | None:
-        return storage and _without_secret(storage)
+        return storage and without_secret(storage)
 
     @model_validator(mode="after")
     def _columns_have_one_role(self) -> Self:
@@ -339,6 +270,8 @@ class Config(Settings):
             raise ValueError("gates decide on a promotion. Name the model as `registered_model`")
         if self.gates.max_fairness_gap is not None and not self.protected:
             raise ValueError("max_fairness_gap needs a protected column. Name it with --protected")
+        if self.schedule and "monitor" in self.schedule.flows and not self.monitor:
+            raise ValueError("to schedule monitor, give the new rows as `sources` under `monitor`")
         if self.runner == "dask" and not find_spec("prefect_dask"):
             raise ValueError("the dask runner is an extra. In a clone, run: pip install '.[dask]'")
         if self.dask_address and self.runner != "dask":

@@ -38,6 +38,11 @@ class BoostedTrees:
         raw = self.booster.predict(codes, raw_score=True, num_threads=native_threads())
         return np.reshape(raw, (len(codes), -1))
 
+    def contributions(self, codes: Floats) -> Floats:
+        """Each input's share in the margins by TreeSHAP, then their base: (rows, inputs + 1, k)."""
+        found = self.booster.predict(codes, pred_contrib=True, num_threads=native_threads())
+        return np.reshape(found, (len(codes), -1, codes.shape[1] + 1)).transpose(0, 2, 1)
+
     def predict_proba(self, codes: Floats) -> Floats:
         scores = self.predict(codes)
         return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores

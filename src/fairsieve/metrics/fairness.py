@@ -65,14 +65,14 @@ def compared_values(levels: GroupMeans, counted: Mask) -> Indices:
 def measure_gap(criterion: Criterion, selected: Mask, actual: Mask, levels: GroupMeans) -> Gap:
     """Undefined unless two values have a rate. Of two rates, the worse gap counts."""
     each = counted_rows(criterion, actual)
-    gaps = [_gap_among(counted, selected, levels, (1 - CONFIDENCE) / len(each)) for counted in each]
+    gaps = [gap_among(counted, selected, levels, (1 - CONFIDENCE) / len(each)) for counted in each]
     differences = np.max([(gap.gap, gap.low, gap.high) for gap in gaps], axis=0)
     ratios = np.fmin.reduce([(gap.ratio, gap.ratio_low, gap.ratio_high) for gap in gaps])
     gap, low, high, share, share_low, share_high = map(float, (*differences, *ratios))
     return Gap(gap, low, high, share, share_low, share_high, gaps[0].is_vacuous)
 
 
-def _gap_among(counted: Mask, selected: Mask, levels: GroupMeans, alpha: float) -> Gap:
+def gap_among(counted: Mask, selected: Mask, levels: GroupMeans, alpha: float) -> Gap:
     values = compared_values(levels, counted)
     if len(values) < 2:
         return Gap()

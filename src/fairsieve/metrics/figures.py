@@ -26,16 +26,16 @@ def _columns(name: str, value: Floats, interval: tuple[Floats, Floats]) -> Colum
     return {name: value, f"{name}_low": low, f"{name}_high": high}
 
 
-def _rate(name: str, rate: Estimate, alpha: float) -> Columns:
+def rate_columns(name: str, rate: Estimate, alpha: float) -> Columns:
     return _columns(name, rate.mean, mean_interval(*rate, alpha, is_rate=True))
 
 
 def decision_figures(means: GroupMeans, actual: Mask, selected: Mask, alpha: float) -> Columns:
     return (
-        _rate("selection_rate", means.estimate(selected), alpha)
-        | _rate("true_positive_rate", means.estimate(selected, actual), alpha)
-        | _rate("false_positive_rate", means.estimate(selected, ~actual), alpha)
-        | _rate("precision", means.estimate(actual, selected), alpha)
+        rate_columns("selection_rate", means.estimate(selected), alpha)
+        | rate_columns("true_positive_rate", means.estimate(selected, actual), alpha)
+        | rate_columns("false_positive_rate", means.estimate(selected, ~actual), alpha)
+        | rate_columns("precision", means.estimate(actual, selected), alpha)
     )
 
 
@@ -45,7 +45,7 @@ def class_recalls(
     columns: Columns = {}
     for code, label in enumerate(classes):
         recall = means.estimate(predicted == code, truth == code)
-        columns |= _rate(f"recall_{as_text(label)}", recall, alpha)
+        columns |= rate_columns(f"recall_{as_text(label)}", recall, alpha)
     return columns
 
 
@@ -104,14 +104,17 @@ def score_figures(means: GroupMeans, actual: Mask, scores: Floats, alpha: float)
 
     rarer = np.minimum(means.kish_sizes(actual), means.kish_sizes(~actual))
     reach = np.sqrt(slope_variance) * special.stdtrit(np.maximum(rarer - 1, 1), 1 - alpha / 2)
-    observed, expected = _rate("positive_rate", means.estimate(actual), alpha), means.mean(chances)
+    observed, expected = (
+        rate_columns("positive_rate", means.estimate(actual), alpha),
+        means.mean(chances),
+    )
     over_expected = [ratio(each, expected) for each in observed.values()]
     brier, sizes = means.estimate((chances - actual) ** 2), means.kish_sizes()
     return (
         observed
         | {"mean_score": expected, "calibration_gap": expected - observed["positive_rate"]}
         | _columns("brier", brier.mean, mean_interval(*brier, alpha, is_rate=False))
-        | _rate("auc", Estimate(area, auc_size(area, area_variance, rarer)), alpha)
+        | rate_columns("auc", Estimate(area, auc_size(area, area_variance, rarer)), alpha)
         | _columns("calibration_ratio", over_expected[0], (over_expected[1], over_expected[2]))
         | _columns("calibration_slope", slope, (slope - reach, slope + reach))
         # Fitting two numbers saves χ²₂ / 2n by chance alone, which has the mean 1 / n.

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from fairsieve.groups.rules import Condition, Rule
 from fairsieve.learners.calibration import Calibration
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule, GroupCutoffs
@@ -24,8 +23,17 @@ from fairsieve.learners.sleeping_experts import Mixture
 from fairsieve.model.features import read_encoder, write_encoder
 from fairsieve.model.members import read_predictor, write_predictor
 from fairsieve.model.model import Model
-from fairsieve.model.stored import Files, Json, of_kind
-from fairsieve.table.schema import Column, Schema
+from fairsieve.model.stored import (
+    Files,
+    Json,
+    of_kind,
+    read_column,
+    read_rule,
+    write_column,
+    write_rule,
+)
+from fairsieve.model.summaries import read_summary, write_summary
+from fairsieve.table.schema import Schema
 from fairsieve.table.target import Target
 
 
@@ -34,16 +42,13 @@ def write(model: Model, folder: Path) -> Json:
     return {
         "formats": dict(model.formats),
         "bands": {name: list(cuts) for name, cuts in model.bands.items()},
-        "columns": [
-            {"name": each.name, "kind": each.kind, "spellings": each.spellings}
-            | ({"length": each.length} if each.length else {})
-            for each in model.schema.columns
-        ],
+        "columns": list(map(write_column, model.schema.columns)),
         "target": {"classes": target.classes, "positive": target.positive, "span": target.span},
         **_write_ensemble(model.ensemble, files),
         "decision": model.decision and _write_decision(model.decision),
         # A guard is a kind of adjustment, so that a reader which lacks it refuses the model.
         "adjustment": _write_adjustment(model.guard or model.adjustment, files),
+        "summary": model.summary and write_summary(model.summary, files),
         "files": files.hashes,
     }
 
@@ -52,16 +57,13 @@ def read(stored: Json, folder: Path) -> Json:
     """The arguments of `Model`."""
     files, facts = Files(folder, stored["files"]), stored["target"]
     target = Target(tuple(facts["classes"]), facts["positive"], facts["span"])
-    columns = (
-        Column(each["name"], each["kind"], each["spellings"], each.get("length", 0))
-        for each in stored["columns"]
-    )
     return {
-        "schema": Schema(tuple(columns)),
+        "schema": Schema(tuple(map(read_column, stored["columns"]))),
         "ensemble": _read_ensemble(stored, target, files),
         "decision": stored["decision"] and _read_decision(stored["decision"]),
         "formats": stored["formats"],
         "bands": stored["bands"],
+        "summary": stored.get("summary") and read_summary(stored["summary"], files),
         **(_read_adjustment(stored["adjustment"], target, files) if stored["adjustment"] else {}),
     }
 
@@ -70,7 +72,7 @@ def _write_ensemble(ensemble: Ensemble, files: Files) -> Json:
     pool, calibration = ensemble.pool, ensemble.calibration
     return {
         "features": write_encoder(pool.encoder, files),
-        "groups": list(map(_write_rule, pool.groups)),
+        "groups": list(map(write_rule, pool.groups)),
         "members": [
             {"name": each.name, "group": each.group} | write_predictor(each.predictor, files)
             for each in pool.members
@@ -84,19 +86,11 @@ def _read_ensemble(stored: Json, target: Target, files: Files) -> Ensemble:
     pool = Pool(
         target,
         read_encoder(stored["features"], files),
-        tuple(map(_read_rule, stored["groups"])),
+        tuple(map(read_rule, stored["groups"])),
         tuple(Member(m["name"], m["group"], read_predictor(m, files)) for m in stored["members"]),
     )
     calibrations = _read_calibrations(stored["calibration"]) if stored["calibration"] else ()
     return Ensemble(pool, _read_combiner(stored["combiner"], files), *calibrations)
-
-
-def _write_rule(rule: Rule) -> list[list[Any]]:
-    return [[each.column, each.operator, each.value] for each in rule.conditions]
-
-
-def _read_rule(stored: list[list[Any]]) -> Rule:
-    return Rule(tuple(Condition(column, operator, value) for column, operator, value in stored))
 
 
 def _write_combiner(combiner: Combiner, files: Files) -> Json:
@@ -185,7 +179,7 @@ def _write_decision(rule: DecisionRule) -> Json:
         "threshold": rule.threshold,
         "fitted_for": rule.policy and [rule.policy.kind, rule.policy.value],
         "by_group": [
-            {"value": _write_rule(each.value), "cutoffs": each.cutoffs, "shares": each.shares}
+            {"value": write_rule(each.value), "cutoffs": each.cutoffs, "shares": each.shares}
             for each in rule.by_group
         ],
     }
@@ -194,7 +188,7 @@ def _write_decision(rule: DecisionRule) -> Json:
 def _read_decision(stored: Json) -> Any:
     def cutoffs() -> DecisionRule:
         by_group = (
-            GroupCutoffs(_read_rule(each["value"]), tuple(each["cutoffs"]), tuple(each["shares"]))
+            GroupCutoffs(read_rule(each["value"]), tuple(each["cutoffs"]), tuple(each["shares"]))
             for each in stored["by_group"]
         )
         policy = stored["fitted_for"] and Policy(*stored["fitted_for"])

@@ -1,13 +1,16 @@
 """The model that ships. It takes raw rows, and reads them as its training files were read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats, Mask
-from fairsieve.errors import require_choice
+from fairsieve.drift.summary import Summary
+from fairsieve.drift.watch import Watch
+from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.bands import Bands
 from fairsieve.io.cleaning import Columns, Formats, Typed, clean
 from fairsieve.io.dtypes import as_pandas
@@ -18,11 +21,15 @@ from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.penalty import Adjustment, adjusted
 from fairsieve.learners.guard import Guard
+from fairsieve.reasons.explainer import Explainer
+from fairsieve.reasons.wording import reason_table
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.schema import Schema
 from fairsieve.table.target import Target
 
-OUTPUTS = ("labels", "scores")
+PARAMETERS: dict[str, Any] = {"output": "labels", "reasons": 0}
+"""Those of `predict`, with their defaults."""
+MAX_REASONS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,10 +44,25 @@ class Model:
     decision: DecisionRule | None = None
     """Without one, the prediction is the likeliest class."""
     guard: Guard | None = None
+    summary: Summary | None = None
+    """What new rows are compared with. Older models have none."""
 
     @property
     def target(self) -> Target:
         return self.ensemble.pool.target
+
+    @cached_property
+    def watch(self) -> Watch:
+        return Watch(self.schema, self.ensemble.pool.encoder, self.summary)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.schema, self.ensemble, self.adjustment, self.summary)
+
+    def reading_by(self, options: ReadOptions) -> "Model":
+        """In place of its own settings. The hours that it learned stay in their zone."""
+        zone = {"timezone": options.timezone or self.reading.timezone}
+        return replace(self, reading=options.model_copy(update=zone))
 
     def read(self, raw: RawTable) -> Typed:
         """The model's columns, typed. Every route to a prediction starts here."""
@@ -60,9 +82,9 @@ class Model:
 
     def scores(self, typed: pd.DataFrame) -> Floats:
         """For rows that have been read: each class's probability, or the predicted value."""
-        return self._scores(self.features(typed))
+        return self.scores_of(self.features(typed))
 
-    def _scores(self, features: pd.DataFrame) -> Floats:
+    def scores_of(self, features: pd.DataFrame) -> Floats:
         scores = self.ensemble.scores(features)
         if self.guard:
             scores = self.guard.clipped(scores, self.guard.opinions(features))
@@ -93,21 +115,41 @@ class Model:
         steps = (self.ensemble, self.guard, self.adjustment, self.decision)
         return [rule for step in steps if step for rule in step.rules()]
 
-    def score_table(self, typed: pd.DataFrame) -> pd.DataFrame:
-        """Each row's prediction, and the probability of each class."""
-        scores = self._scores(features := self.features(typed))
-        table = {"prediction": self.target.decode(self.decide(scores, features))}
+    def attributions(self, features: pd.DataFrame, scores: Floats) -> tuple[Floats, Floats]:
+        """Each row's base, (n,), and each column's term, (n, d). They add up to the log odds of the
+        positive class, or the quantity. Of more classes it is ln p less the mean of all ln p, for
+        the positive class or else the likeliest."""
+        return self._explainer.attributions(features, scores)
+
+    def score_table(self, features: pd.DataFrame, raw: RawTable, reasons: int = 0) -> pd.DataFrame:
+        """Each row's prediction, the probability of each class, and so many reasons."""
+        if not 0 <= reasons <= MAX_REASONS:
+            raise InputError(f"reasons cannot be {reasons!r}. Ask for 0 to {MAX_REASONS:,}.")
+        scores = self.scores_of(features)
+        columns = {"prediction": self.target.decode(self.decide(scores, features))}
         for place, label in enumerate(self.target.classes):
-            table[f"probability_{as_text(label)}"] = scores[:, place]
-        return pd.DataFrame(table, index=typed.index)
+            columns[f"probability_{as_text(label)}"] = scores[:, place]
+        table = pd.DataFrame(columns, index=features.index)
+        if not reasons:
+            return table
+        _, terms = self.attributions(features, scores)
+        return pd.concat([table, reason_table(terms, self._as_given(raw), reasons)], axis=1)
+
+    def _as_given(self, raw: RawTable) -> list[pd.Series]:
+        """The model's columns before any renaming, recoding or scaling."""
+        renamed = {name_key(old): name_key(new) for old, new in self.reading.rename.items()}
+        given = {renamed.get(name_key(n), name_key(n)): n for n in raw.frame.columns}
+        return [raw.frame[given[name_key(name)]] for name in self.schema.names]
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> Any:
-        """MLflow calls this on raw rows. It gives one label or value for each, or with
-        `{"output": "scores"}` the whole `score_table`."""
-        output = (params or {}).get("output", OUTPUTS[0])
-        require_choice("output", output, OUTPUTS)
-        table = self.score_table(self.read(RawTable(as_pandas(rows).rename(columns=str))).frame)
-        return table if output == "scores" else table["prediction"].to_numpy()
+        """MLflow calls this on raw rows. It gives one label or value for each, or the whole
+        `score_table` with `{"output": "scores"}` or `{"reasons": 3}`."""
+        output, reasons = ((params or {}).get(key, usual) for key, usual in PARAMETERS.items())
+        require_choice("output", output, ("labels", "scores"))
+        raw = RawTable(as_pandas(rows).rename(columns=str))
+        table = self.score_table(features := self.features(self.read(raw).frame), raw, reasons)
+        self.watch.warn(self.watch.tally(features))
+        return table if output == "scores" or reasons else table["prediction"].to_numpy()
 
     def example(self) -> pd.DataFrame:
         """A typical row. It is made up, so that no partner's row is published with the model."""

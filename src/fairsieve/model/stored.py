@@ -11,6 +11,8 @@ import numpy as np
 
 from fairsieve.arrays import Array
 from fairsieve.errors import InputError
+from fairsieve.groups.rules import Condition, Rule
+from fairsieve.table.schema import Column
 
 Json = dict[str, Any]
 
@@ -51,3 +53,20 @@ def of_kind(stored: Json, **readers: Callable[[], Any]) -> Any:
             f"the model holds a {stored['kind']!r}, which is newer. Upgrade fairsieve."
         )
     return readers[stored["kind"]]()
+
+
+def write_rule(rule: Rule) -> list[list[Any]]:
+    return [[each.column, each.operator, each.value] for each in rule.conditions]
+
+
+def read_rule(stored: list[list[Any]]) -> Rule:
+    return Rule(tuple(Condition(column, operator, value) for column, operator, value in stored))
+
+
+def write_column(column: Column) -> Json:
+    length = {"length": column.length} if column.length else {}
+    return {"name": column.name, "kind": column.kind, "spellings": column.spellings} | length
+
+
+def read_column(stored: Json) -> Column:
+    return Column(stored["name"], stored["kind"], stored["spellings"], stored.get("length", 0))

@@ -37,7 +37,7 @@ OUTCOME_RATE = Figure("positive_rate", "outcome rate", percent)
 CALIBRATION = Figure("calibration_ratio", "observed / expected", _two_places)
 SLOPE = Figure("calibration_slope", "calibration slope", _two_places)
 MENDABLE = Figure("mendable_loss", "mendable loss", partial(decimal, digits=4))
-SELECTED = Figure("selection_rate", "selected", percent)
+SELECTED = Figure("selection_rate", "share selected", percent)
 RECALL = Figure("true_positive_rate", "recall", percent)
 FALSE_POSITIVES = Figure("false_positive_rate", "false positive rate", percent)
 PRECISION = Figure("precision", "precision", percent)
@@ -45,6 +45,16 @@ IN_UNITS = (
     Figure("rmse", "RMSE", quantity),
     Figure("mae", "MAE", quantity),
     Figure("r2", "R²", decimal),
+)
+RATIO = Figure(
+    "selection_ratio", "ratio", lambda ratio: _two_places(ratio).replace("undefined", "")
+)
+MEAN_SCORE = Figure("mean_score", "mean score", quantity)
+SPREAD = (
+    MEAN_SCORE,
+    Figure("score_p10", "10th percentile", quantity),
+    Figure("score_median", "median", quantity),
+    Figure("score_p90", "90th percentile", quantity),
 )
 EXCESS = Figure("excess_risk", "excess", points)
 PRICE = Figure("fairness_price", "price of fairness", points)
@@ -71,6 +81,30 @@ def class_recalls(everyone: Figures) -> list[Figure]:
     return [Figure(key, f"recall of {key.removeprefix('recall_')}", percent) for key in named]
 
 
+def class_shares(everyone: Figures) -> list[Figure]:
+    named = (key for key in everyone.model_extra or {} if key.startswith("share_"))
+    return [Figure(key, f"predicted {key.removeprefix('share_')}", percent) for key in named]
+
+
+def of_scores(result: Result) -> list[Figure]:
+    if not result.has_outcomes:
+        return list(SPREAD)
+    return [OUTCOME_RATE, AUC, LOG_LOSS, BRIER, CALIBRATION, SLOPE, MENDABLE, *IN_UNITS]
+
+
+def of_decisions(result: Result) -> list[Figure]:
+    everyone = result.groups_of(result.selected)[0]
+    by_class = class_recalls(everyone) or class_shares(everyone)
+    rates = [SELECTED, RATIO, RECALL, FALSE_POSITIVES, PRECISION]
+    return [*rates, *by_class, risk(result), EXCESS, PRICE]
+
+
+def of_sources(result: Result) -> list[Figure]:
+    outputs = [SELECTED, MEAN_SCORE] if result.command == "monitor" else []
+    scores = [OUTCOME_RATE, AUC, LOG_LOSS, CALIBRATION, RECALL, PRECISION]
+    return [*outputs, *scores, *IN_UNITS, risk(result)]
+
+
 def goes_by_probabilities(result: Result) -> bool:
     """Whether groups are ranked by what could be mended there, and not by their risk."""
     everyone = result.groups_of(result.selected)[0]
@@ -82,11 +116,12 @@ def ranked_groups(result: Result, learner: str | None) -> list[GroupRecord]:
     groups = [group for group in result.groups_of(learner) if not group.stratum]
     least = min(int(str(result.settings.get("min_group_rows", 30))), groups[0].rows)
     key = "mendable_loss_low" if goes_by_probabilities(result) else "risk"
+    key = key if result.has_outcomes else "rows"
     return sorted((g for g in groups if g.rows >= least), key=lambda group: -group.figure(key))
 
 
 def learner_figures(result: Result) -> list[Figure]:
-    worst = Figure("worst_group_risk", f"worst group's {risk_name(result)}", percent)
+    worst = Figure("worst_group_risk", f"worst declared group's {risk_name(result)}", percent)
     if not goes_by_probabilities(result):
         excess = Figure("max_excess_risk", "max excess", points)
         return measured([AUC, LOG_LOSS, *IN_UNITS, risk(result), worst, excess], result.learners)
@@ -101,7 +136,7 @@ def stratum_figures(result: Result) -> list[Figure]:
             return [figure]
         return [
             Figure(before, f"{figure.heading}: global", figure.write),
-            Figure(figure.key, "selected", figure.write),
+            Figure(figure.key, f"{figure.heading}: final", figure.write),
         ]
 
     strata: Sequence[StratumRecord] = result.strata

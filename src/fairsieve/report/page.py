@@ -4,28 +4,17 @@ import io
 import json
 from base64 import b64encode
 from functools import cache
-from typing import Any
 
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from fairsieve.report import charts, columns, wording
-from fairsieve.report.headlines import headlines
-from fairsieve.report.tables import STRESS_HEADINGS, stress_tables
-from fairsieve.report.wording import percent, risk_name, split_in_words
+from fairsieve.errors import counted
+from fairsieve.report import charts, columns, curves, grids, wording
+from fairsieve.report.answers import answers
+from fairsieve.report.headlines import further_findings
+from fairsieve.report.tables import STRESS_HEADINGS
 from fairsieve.results import Result
-
-_VERDICT_ORDER = ["rejected", "quarantined", "trimmed", "trusted"]
-_OF_SCORES = (
-    columns.OUTCOME_RATE,
-    columns.AUC,
-    columns.LOG_LOSS,
-    columns.BRIER,
-    columns.CALIBRATION,
-    columns.SLOPE,
-)
-_OF_DECISIONS = (columns.SELECTED, columns.RECALL, columns.FALSE_POSITIVES, columns.PRECISION)
 
 
 @cache
@@ -36,8 +25,9 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"wording": wording}
-    environment.filters |= {"percent": percent, "thousands": "{:,}".format}
+    modules = {"charts": charts, "columns": columns, "curves": curves, "grids": grids}
+    environment.globals |= modules | {"wording": wording, "counted": counted}
+    environment.filters["embedded"] = _embedded
     return environment.get_template("report.html")
 
 
@@ -49,57 +39,24 @@ def _embedded(figure: Figure) -> str:
     return f"data:image/svg+xml;base64,{b64encode(drawing.getvalue()).decode()}"
 
 
-def _model_tables(result: Result) -> dict[str, Any]:
-    """Each table of figures: its rows, and the figures that any of them has."""
-    everyone, *others = (g for g in result.groups_of(result.selected) if not g.stratum)
-    rank = {
-        g.group: place for place, g in enumerate(columns.ranked_groups(result, result.selected))
-    }
-    groups = [everyone, *sorted(others, key=lambda g: (rank.get(g.group, len(rank)), -g.rows))]
-    risk, recalls = columns.risk(result), columns.class_recalls(everyone)
-    of_scores = columns.measured([*_OF_SCORES, columns.MENDABLE, *columns.IN_UNITS], groups)
-    of_decisions = columns.measured(
-        [*_OF_DECISIONS, *recalls, risk, columns.EXCESS, columns.PRICE], groups
-    )
-    by_source = [
-        columns.OUTCOME_RATE,
-        columns.AUC,
-        columns.LOG_LOSS,
-        columns.CALIBRATION,
-        columns.RECALL,
-        columns.PRECISION,
-        *columns.IN_UNITS,
-        risk,
-    ]
-    return {
-        "groups": groups,
-        "of_scores": of_scores,
-        "of_decisions": of_decisions,
-        "of_sources": columns.measured(by_source, result.by_source),
-        "of_learners": columns.learner_figures(result),
-        "of_strata": columns.stratum_figures(result),
-        "by_probabilities": columns.goes_by_probabilities(result),
-        "baseline": result.baseline and result.baseline.model_copy(update={"auc": 0.5}),
-    }
+def _title(result: Result) -> str:
+    settings = result.settings
+    if result.command == "monitor":
+        return f"Monitoring {wording.model_name(str(settings['model']))}"
+    if settings.get("target"):
+        return f"Predicting {settings['target']}"
+    return f"The predictions in {result.selected}"
 
 
 def render(result: Result) -> str:
-    images = {}
-    if result.distances:
-        images["distances"] = _embedded(charts.distances(result))
-    if result.stress:
-        images["stress"] = _embedded(charts.stress(result))
-    settings = {k: v for k, v in result.settings.items() if v not in (None, [])}
+    settings = {key: each for key, each in result.settings.items() if each not in (None, [], "")}
+    if not settings.get("fairness"):
+        settings.pop("tolerance", None)  # Its default, which is not in force.
     return _template().render(
         result=result,
-        headlines=headlines(result),
-        split=result.split and split_in_words(result.split),
-        files={file.path: file.sha256 for source in result.sources for file in source.files},
-        sources=sorted(result.sources, key=lambda source: _VERDICT_ORDER.index(source.verdict)),
-        **(_model_tables(result) if result.learners else {}),
-        risk=risk_name(result),
-        stress=stress_tables(result),
+        title=_title(result),
+        answers=answers(result),
+        further_findings=further_findings(result),
         stress_headings=STRESS_HEADINGS,
-        images=images,
         settings={key: json.dumps(value, ensure_ascii=False) for key, value in settings.items()},
     )

@@ -8,12 +8,15 @@ import numpy as np
 
 from fairsieve.errors import counted
 from fairsieve.report import columns
+from fairsieve.report.answers import answers
 from fairsieve.report.columns import Figure
+from fairsieve.report.fairness import whether_noise, whom_it_favours
 from fairsieve.report.sections import Section, as_markdown
 from fairsieve.report.tables import STRESS_HEADINGS, stress_tables
 from fairsieve.report.wording import (
     CRITERIA,
     decimal,
+    finding,
     gate_outcome,
     guard_in_words,
     outcome_name,
@@ -63,7 +66,9 @@ def _learners(result: Result) -> Section:
     figures = columns.learner_figures(result)
     rows = [
         [
-            f"{each.name} (selected)" if each.name == result.selected else each.name,
+            f"{each.name} (selected)"
+            if result.split and each.name == result.selected
+            else each.name,
             *(f.text(each) for f in figures),
         ]
         for each in result.learners
@@ -76,8 +81,8 @@ def _learners(result: Result) -> Section:
                 *(f.text(known) if f.value(known) is not None else "" for f in figures),
             ]
         )
-    among = counted(result.groups[0].rows, "row" if result.command == "audit" else "test row")
-    subject = "Predictions" if result.command == "audit" else "Learners"
+    among = counted(result.groups[0].rows, "test row" if result.split else "row")
+    subject = "Learners" if result.split else "Predictions"
     return Section(
         f"{subject} ({result.task}), on {among}", rows, ["", *(f.heading for f in figures)]
     )
@@ -88,7 +93,7 @@ def _decisions(result: Result) -> list[Section]:
     if recalls := columns.class_recalls(everyone):
         rows = [[each.heading, each.text(everyone), each.interval(everyone)] for each in recalls]
         return [Section("Each class", _shortened(rows), ["", "", "95% interval"])]
-    if not chosen.decisions or result.command == "audit":
+    if not chosen.decisions or not result.split:
         return []
     rules = {"with fairness": chosen.decisions, "without it": chosen.decisions_without_fairness}
     rows = [
@@ -129,7 +134,7 @@ def _groups(result: Result, learner: str | None) -> Section:
     shown = {g.group: g for g in columns.ranked_groups(result, learner)[:_WORST_GROUPS]}
     if not columns.goes_by_probabilities(result):
         figures = [columns.risk(result), columns.EXCESS, columns.AUC, *columns.IN_UNITS]
-        return _table(f"Worst groups under {learner}", "group", shown, figures)
+        return _table(f"Worst declared groups under {learner}", "group", shown, figures)
     is_neglected = next(each.neglected_group for each in result.learners if each.name == learner)
     heading = (
         "Groups whose probabilities could be better, worst first"
@@ -159,7 +164,12 @@ def _by_source(result: Result) -> list[Section]:
         figures = [columns.risk(result), columns.LOG_LOSS, *columns.IN_UNITS]
     shown = {each.source: each for each in ranked[:_WORST_GROUPS]}
     return [
-        _table(f"Test rows by source ({len(shown)} of {len(ranked)})", "source", shown, figures)
+        _table(
+            f"{'Test rows by' if result.split else 'By'} source ({len(shown)} of {len(ranked)})",
+            "source",
+            shown,
+            figures,
+        )
     ]
 
 
@@ -201,15 +211,24 @@ def _fairness(result: Result) -> list[Section]:
 
 
 def _rates(result: Result) -> list[Section]:
-    """For an audit, the rates of the groups that are one value of one column."""
+    """The rates of the groups that are one value of one column."""
     groups = [group for group in result.groups if (group.depth or 0) <= 1][: 2 * _MAX_SOURCE_LINES]
-    figures = [columns.SELECTED, columns.RECALL, columns.FALSE_POSITIVES, columns.PRECISION]
+    figures = [columns.SELECTED, columns.RATIO, columns.RECALL, columns.FALSE_POSITIVES]
+    figures += [columns.PRECISION]
+    if not result.has_outcomes:
+        figures += [*columns.class_shares(groups[0]), *columns.SPREAD[1:]]
+    figures = columns.measured(figures, groups)
     rows = [[g.group, f"{g.rows:,}", *(each.text(g) for each in figures)] for g in groups]
-    return (
-        [Section("Rates", rows, ["group", "rows", *(f.heading for f in figures)])]
-        if result.positive
-        else []
-    )
+    headings = ["group", "rows", *(each.heading for each in figures)]
+    return [Section("Rates", rows, headings)] if figures else []
+
+
+def _alerts(result: Result) -> Section:
+    rows = [[each.kind, each.detail] for each in result.alerts[:_MAX_SOURCE_LINES]]
+    if more := len(result.alerts) - len(rows):
+        rows.append(["", f"and {more:,} more, in the report"])
+    new_rows = counted(sum(each.rows for each in result.sources), "new row")
+    return Section(f"{counted(len(result.alerts), 'alert')} in {new_rows}", rows, ["kind", "alert"])
 
 
 def _strata(result: Result) -> list[Section]:
@@ -219,7 +238,7 @@ def _strata(result: Result) -> list[Section]:
             each.rule,
             f"{each.rows:,}",
             *(f.text(each) for f in figures),
-            *filter(None, [each.finding]),
+            *filter(None, [finding(each, result)]),
         ]
         for each in sorted(result.strata, key=lambda each: each.finding == "hard")
     ]
@@ -277,16 +296,24 @@ def _promotion(promotion: Promotion) -> Section:
 
 
 def sections(result: Result) -> list[Section]:
-    is_audit = result.command == "audit"
-    found = _rates(result) if is_audit else [_sources(result)]
+    found = [_alerts(result)] if result.command == "monitor" else []
+    if result.command not in ("audit", "monitor"):
+        found.append(_sources(result))
+    elif result.learners:
+        found += _rates(result)
     if result.split:
         found.append(Section(split_in_words(result.split)))
-    if result.learners:
+    if result.has_outcomes:
         found += [_learners(result), *_decisions(result), _groups(result, result.selected)]
         found += [Section("The guard", [[each] for each in guard_in_words(result)])] * bool(
             result.guard
         )
-        found += [*_by_source(result), *_strata(result), *_fairness(result), *_legend(result)]
+        found += [*_by_source(result), *_strata(result)]
+    if result.disparities:
+        sentences = [*whom_it_favours(result), *(f"Noise? {s}" for s in whether_noise(result)[:1])]
+        found.append(Section("Whom does it favour?", [[each] for each in sentences]))
+    if result.learners:
+        found += [*_fairness(result), *_legend(result)]
     found += _stress(result) + _changes(result)
     if result.promotion:
         found.append(_promotion(result.promotion))
@@ -296,7 +323,11 @@ def sections(result: Result) -> list[Section]:
 
 
 def markdown(result: Result) -> str:
-    return as_markdown(sections(result))
+    """The answers lead, and the sections follow."""
+    parts = [Section(each.question, [[" ".join(each.sentences)]]) for each in answers(result)]
+    parts += [Section("The results are in", [[result.out]])] if result.out else []
+    asked = {part.heading for part in parts}
+    return as_markdown(parts + [each for each in sections(result) if each.heading not in asked])
 
 
 def learner_markdown(result: Result, learner: LearnerRecord) -> str:

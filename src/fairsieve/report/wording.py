@@ -1,9 +1,20 @@
 """Figures and outcomes in the words that every output shares."""
 
+from pathlib import PurePath
+
 from fairsieve.errors import counted, listing
 from fairsieve.groups.parsing import is_rule
-from fairsieve.results import GateRecord, LearnerRecord, Promotion, Result, SplitRecord
+from fairsieve.results import (
+    GateRecord,
+    LearnerRecord,
+    Promotion,
+    Result,
+    SplitRecord,
+    StratumRecord,
+)
 
+SELECTED = "selected"
+"""The positive class of scores that are audited without outcomes."""
 CRITERIA = {
     "demographic_parity": "share selected (demographic parity)",
     "equal_opportunity": "recall (equal opportunity)",
@@ -36,12 +47,31 @@ def risk_name(result: Result) -> str:
     return "error" if result.task == "classification" else "bounded loss"
 
 
-def outcome_name(result: Result) -> str:
-    """The positive class, such as `died = yes`."""
-    target = str(result.settings.get("target"))
-    return (
-        target if is_rule(target) and result.positive == "yes" else f"{target} = {result.positive}"
-    )
+def outcome_name(result: Result, label: str | None = None) -> str:
+    """A class, by default the positive one, such as `died = yes`."""
+    target, label = str(result.settings.get("target") or ""), label or result.positive
+    if not target and label == SELECTED and result.threshold is not None:
+        return f"{result.selected} >= {result.threshold:.6g}"
+    if not target:
+        return f"{result.selected} = {label}"
+    return target if is_rule(target) and label == "yes" else f"{target} = {label}"
+
+
+def model_name(location: str) -> str:
+    """A folder is called after its run."""
+    path = PurePath(location)
+    return location if ":/" in location else (path.parent if path.name == "model" else path).name
+
+
+def named(names: list[str], most: int = 5) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def finding(stratum: StratumRecord, result: Result) -> str:
+    """A slice where nothing can be gained is only called hard if it is."""
+    is_easy = stratum.finding == "hard" and stratum.risk <= result.chosen.risk
+    return "no gain" if is_easy else stratum.finding or ""
 
 
 def tolerance_in_words(learner: LearnerRecord) -> str:

@@ -56,8 +56,14 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: Config) ->
         more["tolerance_met"] = gaps[config.fairness].meets(config.tolerance)
         more["tolerance_status"] = gaps[config.fairness].status(config.tolerance)
     record = learner_record(name, groups, gaps, config.min_group_rows, **more)
+    rows = scored.prepared
+    summary = replace(
+        rows.inputs.summary.tested(rows.test, rows.test_sources, model.target, scores, predicted),
+        gaps={str(criterion): gap for criterion, gap in gaps.items()},
+        tolerances={config.fairness: config.tolerance} if config.fairness else {},
+    )
     return Trained(
-        replace(model, ensemble=model.ensemble.pruned()),
+        replace(model, ensemble=model.ensemble.pruned(), summary=summary),
         record,
         groups,
         scores,

@@ -30,10 +30,7 @@ class Source:
 
     @property
     def sha256(self) -> str:
-        hashes = [file.sha256 for file in self.files]
-        return (
-            hashes[0] if len(hashes) == 1 else hashlib.sha256(" ".join(hashes).encode()).hexdigest()
-        )
+        return sha256_of_all([file.sha256 for file in self.files])
 
     def record(self, verdict: Standing, reason: str) -> SourceRecord:
         files = [FileRecord(path=f.entry.path, rows=f.rows, sha256=f.sha256) for f in self.files]
@@ -70,13 +67,27 @@ class Source:
         ]
 
 
+def sha256_of_all(hashes: Sequence[str]) -> str:
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256(" ".join(hashes).encode()).hexdigest()
+
+
 def find_files(config: Config) -> list[list[SourceFile]]:
+    found = files_by_source(config.sources, is_one_table=bool(config.source_column))
+    if config.source_column and len(found) > 1:
+        raise InputError(
+            f"source_column is for one table, and there are {len(found)} files. Leave it out to "
+            "make each file a source, or give them one `name` to make them one table."
+        )
+    return found
+
+
+def files_by_source(entries: Sequence[SourceFile], is_one_table: bool) -> list[list[SourceFile]]:
     """The files of each source, with folders and patterns expanded and every entry named."""
     by_name, places = defaultdict(list), defaultdict(set)
-    for number, entry in enumerate(config.sources):
+    for number, entry in enumerate(entries):
         found, skipped = _files_of(entry)
         for file in found:
-            name, place = _named(entry, file, is_one_table=bool(config.source_column))
+            name, place = _named(entry, file, is_one_table)
             by_name[name].append(entry.found(file, name, skipped))
             places[name].add(place and (number, place))
     for name, files in by_name.items():
@@ -88,11 +99,6 @@ def find_files(config: Config) -> list[list[SourceFile]]:
             )
         if twice := [path for path, count in Counter(paths).items() if count > 1]:
             raise InputError(f"the source {name!r} lists {twice[0]} twice. Keep one.")
-    if config.source_column and len(by_name) > 1:
-        raise InputError(
-            f"source_column is for one table, and there are {len(by_name)} files. Leave it out to "
-            "make each file a source, or give them one `name` to make them one table."
-        )
     require_few(len(by_name), "there are")
     return [sorted(by_name[name], key=lambda file: file.path) for name in sorted(by_name)]
 

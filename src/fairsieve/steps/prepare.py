@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairsieve.arrays import Indices, Mask
 from fairsieve.config import Config
+from fairsieve.drift.summary import Names, Summary
 from fairsieve.errors import counted
 from fairsieve.groups.bands import Bands
 from fairsieve.groups.declared import declare_groups, declared_bands, split_declarations
@@ -39,6 +40,8 @@ class Inputs:
     reading: ReadOptions
     formats: Formats
     bands: Bands
+    summary: Summary
+    """Of the training rows. Each learner adds what it made of the test rows."""
 
 
 @dataclass(frozen=True)
@@ -112,8 +115,15 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
         "validation": (len(validation_rows), split.record.validation),
         "test": (len(test_rows), split.record.test),
     }
+    summary = Summary.of(
+        Examples.of(training_rows, roles),
+        training_rows.meta["source"],
+        schema,
+        groups,
+        _names(agreement, training_rows, config),
+    )
     return Prepared(
-        inputs=Inputs(schema, trusted.reading, formats, bands),
+        inputs=Inputs(schema, trusted.reading, formats, bands, summary),
         training=training_set,
         protected=training.features[roles.protected] if roles.protected else None,
         validation=validation,
@@ -135,6 +145,14 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
             for part, (rows, total) in sizes.items()
             if rows < total
         ],
+    )
+
+
+def _names(agreement: Agreement, rows: Rows, config: Config) -> Names:
+    roles, schema = agreement.roles, agreement.features.spelled_as_in(rows.frame)
+    protected = schema[roles.protected] if roles.protected else None
+    return Names(
+        config.target, protected, config.source_column, roles.id_column, roles.weight_column
     )
 
 

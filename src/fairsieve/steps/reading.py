@@ -103,11 +103,11 @@ def read_file(
     )
     reading = _Reading(merged, entry.options, columns, entry.partition, config.target, usual, by)
     try:
-        with _stream(entry) as stream:
+        with stream_of(entry) as stream:
             # A small file is read once, and so cannot change between its hash and its rows.
             if stream.seek(0, io.SEEK_END) < 2 * READ_BYTES:
                 stream = io.BytesIO(peek(stream, -1))
-            build = partial(reading.read, stream, sha256 := _sha256(stream))
+            build = partial(reading.read, stream, sha256 := sha256_of(stream))
             try:
                 content = cache.remembered(Content, (sha256, reading), build)
             except _Unreadable as fault:  # It is not remembered, since its cause may pass.
@@ -123,14 +123,14 @@ class _Unreadable(Exception):
         self.formats = formats
 
 
-def _sha256(stream: Any) -> str:
+def sha256_of(stream: Any) -> str:
     if isinstance(stream, io.BytesIO):  # `file_digest` would make it copy its bytes.
         return hashlib.sha256(stream.getvalue()).hexdigest()
     stream.seek(0)
     return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _stream(entry: SourceFile) -> AbstractContextManager[IO[bytes]]:
+def stream_of(entry: SourceFile) -> AbstractContextManager[IO[bytes]]:
     if entry.query:
         return nullcontext(io.BytesIO(fetch_query(entry.query, entry.url_variable)))
     return opened(entry.path)
@@ -162,19 +162,13 @@ class _Reading:
             raise _Unreadable(content.fault or fault, {}) from None
         if content.fault:
             raise _Unreadable(content.fault, content.formats)
-        if not isinstance(stream, io.BytesIO) and _sha256(stream) != sha256:
+        if not isinstance(stream, io.BytesIO) and sha256_of(stream) != sha256:
             raise InputError(CHANGED)
         return content
 
     def _extended(self, content: Content, raw: RawTable, folder: str | None) -> Content:
         """After a fault, the batches that follow can still show the formats for a second try."""
-        held = set(map(name_key, raw.frame.columns))
-        added = {
-            name: pd.Series(None if value == _NO_PARTITION else value, raw.frame.index, "str")
-            for name, value in self.partition.items()
-            if name_key(name) not in held
-        }
-        raw = replace(raw, frame=raw.frame.assign(**added))
+        raw = with_partition(raw, self.partition)
         options = applicable(self.options, self.own, list(raw.frame.columns))
         usual = {**self.usual, **content.formats}
         try:
@@ -205,6 +199,17 @@ class _Reading:
             Piece(hold(_trimmed(rows), folder), len(rows), str(name))
             for name, rows in frame.drop(columns=column).groupby(names)
         ]
+
+
+def with_partition(raw: RawTable, partition: dict[str, str]) -> RawTable:
+    """With the columns that the file's folders stand for."""
+    held = set(map(name_key, raw.frame.columns))
+    added = {
+        name: pd.Series(None if value == _NO_PARTITION else value, raw.frame.index, "str")
+        for name, value in partition.items()
+        if name_key(name) not in held
+    }
+    return replace(raw, frame=raw.frame.assign(**added))
 
 
 def source_names(column: pd.Series) -> pd.Series:

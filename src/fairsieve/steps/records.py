@@ -28,10 +28,8 @@ def learner_record(
     everyone, large = groups.iloc[0], sizeable(groups, min_group_rows)
     # Strata are chosen for how badly they do, so one of them would always be the worst.
     declared = large[~large["stratum"]]
-    worst, figures = (
-        declared.nlargest(1, "risk").iloc[0],
-        {key: everyone.get(key) for key in _OVERALL},
-    )
+    worst = declared.iloc[declared["risk"].fillna(-1).argmax()]
+    figures = {key: everyone.get(key) for key in _OVERALL}
     figures |= {
         f"max_{key}": large[key].max() for key in ("excess_risk", "excess_loss") if key in large
     }
@@ -52,10 +50,12 @@ def learner_record(
 def decisions_of(groups: pd.DataFrame) -> Decisions | None:
     if "selection_rate" not in groups:
         return None
-    selected, recall, precision = groups.iloc[0][
-        ["selection_rate", "true_positive_rate", "precision"]
-    ]
-    return Decisions(selection_rate=selected, recall=recall, precision=precision)
+    everyone = groups.iloc[0]
+    return Decisions(
+        selection_rate=everyone["selection_rate"],
+        recall=everyone.get("true_positive_rate"),
+        precision=everyone.get("precision"),
+    )
 
 
 def positive_label(target: Target) -> str | None:

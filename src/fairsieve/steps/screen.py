@@ -11,11 +11,12 @@ from fairsieve.errors import InputError
 from fairsieve.io.cleaning import Formats, common_formats
 from fairsieve.io.merging import common_options
 from fairsieve.io.options import ReadOptions
-from fairsieve.results import FindingRecord, Result, SampleRecord, SourceRecord, versions
+from fairsieve.results import FindingRecord, Result, SampleRecord, SourceRecord, Timeline, versions
 from fairsieve.screening.screen import Screened, screen
-from fairsieve.screening.verdicts import REFERENCE
+from fairsieve.screening.verdicts import REFERENCE, Verdict
 from fairsieve.steps.admit import Admitted, admit
 from fairsieve.steps.agree import Agreement, read_and_agree
+from fairsieve.steps.curves import timelines
 from fairsieve.steps.leakage import without_rows_of
 from fairsieve.storage.cache import Cache
 from fairsieve.table.accounting import shared_ids
@@ -78,6 +79,7 @@ def screen_admitted(
             kind: {name: dict(distances[name].round(6)) for name in distances.columns}
             for kind, distances in found.distances.items()
         },
+        timelines=_timelines(table, found.verdicts, agreement),
         settings=config.model_dump(mode="json"),
         versions=versions(),
     )
@@ -91,6 +93,15 @@ def screen_admitted(
         common_formats(formats for each in used for formats in each.formats),
         {name: stack(own) for name, own in listings.items()},
     )
+
+
+def _timelines(
+    table: RowTable, verdicts: Mapping[str, Verdict], agreement: Agreement
+) -> list[Timeline]:
+    if not (column := agreement.roles.time_column):
+        return []
+    at_fault = [name for name, each in verdicts.items() if each.standing != "trusted"]
+    return timelines(table, agreement.roles, agreement.schema[column].kind == "date", at_fault)
 
 
 def _listings(screened: Screened, roles: Roles) -> dict[str, list[pd.DataFrame]]:

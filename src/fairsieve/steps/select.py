@@ -16,12 +16,16 @@ from fairsieve.metrics.report import measure_baseline, measure_groups
 from fairsieve.report.wording import percent, risk_name
 from fairsieve.results import (
     Baseline,
+    Curves,
+    Disparity,
     GroupRecord,
     GuardRecord,
     Result,
     SourceFigures,
     StratumRecord,
 )
+from fairsieve.steps.curves import curves
+from fairsieve.steps.disparities import disparities
 from fairsieve.steps.evaluate import Trained, group_table
 from fairsieve.steps.prepare import Prepared
 from fairsieve.steps.records import about_one_sided_groups, about_rare_outcomes, positive_label
@@ -29,6 +33,8 @@ from fairsieve.steps.strata import stratum_records
 from fairsieve.steps.train import ScoredPool, validation_constraint
 
 _FEW_POSITIVES = 20
+_EXPLAINED_CELLS, _EXPLAINED_ROWS = 2_000_000, (30, 500)
+"""Explaining a row of someone else's estimator takes the square of its columns."""
 
 
 def select(
@@ -56,6 +62,9 @@ def select(
         "groups": groups,
         "by_source": _by_source(scored, selected),
         "strata": _strata(scored, selected),
+        "disparities": _disparities(prepared, selected),
+        "curves": _curves(scored, selected),
+        "importance": _importance(scored, selected),
     }
     result = result.model_copy(update=update)
     losses = prediction_losses(target, test.outcomes, selected.test_predictions)
@@ -67,6 +76,32 @@ def select(
         *_about_returning_people(result, prepared, losses),
         *_about_undefined_figures(result, scored),
     )
+
+
+def _disparities(prepared: Prepared, selected: Trained) -> list[Disparity]:
+    if prepared.protected is None:
+        return []
+    test, predicted = prepared.test, (selected.model.target, selected.test_predictions)
+    protected = test.features[prepared.protected.name]
+    return disparities(protected, prepared.inputs.bands, test.sampling, *predicted, test.outcomes)
+
+
+def _curves(scored: ScoredPool, selected: Trained) -> list[Curves]:
+    if (positive := selected.model.target.positive) is None:
+        return []
+    test, actual = scored.test, scored.prepared.test.outcomes == positive
+    declared = [each for each in test.groups if each not in scored.prepared.strata]
+    return curves(declared, test.means, actual, selected.test_scores[:, positive])
+
+
+def _importance(scored: ScoredPool, selected: Trained) -> dict[str, float]:
+    model, test = selected.model, scored.prepared.test
+    most = np.clip(_EXPLAINED_CELLS // len(model.schema.names) ** 2, *_EXPLAINED_ROWS)
+    rows = np.flatnonzero(test.sampling.weights)
+    rows = np.random.default_rng(0).permutation(rows)[:most]
+    _, terms = model.attributions(test.features.iloc[rows], selected.test_scores[rows])
+    sizes = np.average(np.abs(terms), axis=0, weights=test.sampling.weights[rows])
+    return {model.schema.names[n]: float(sizes[n]) for n in np.argsort(-sizes, kind="stable")}
 
 
 def _about_samples(prepared: Prepared) -> list[str]:

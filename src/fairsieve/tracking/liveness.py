@@ -14,6 +14,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
+from fairsieve.report.sections import Section, as_markdown
 from fairsieve.scratch import is_in_use
 
 HOST, FOLDER, HEARTBEAT = "fairsieve.host", "fairsieve.folder", "fairsieve.heartbeat"
@@ -55,12 +56,22 @@ def end_abandoned_runs(client: MlflowClient, experiment_id: str) -> None:
         run_id = run.info.run_id
         # A run ends before it lets go of its folder, so its status is read again afterwards.
         if not is_at_work(run) and client.get_run(run_id).info.status == "RUNNING":
-            end_unfinished(client, experiment_id, run_id, "KILLED")
+            end_unfinished(client, experiment_id, run_id, "KILLED", "Its process was killed.")
 
 
-def end_unfinished(client: MlflowClient, experiment_id: str, run_id: str, status: str) -> None:
+def end_unfinished(
+    client: MlflowClient, experiment_id: str, run_id: str, status: str, reason: str
+) -> None:
     """End a run, and remove a model that it had only begun to upload."""
     for model in client.search_logged_models([experiment_id], f"source_run_id = '{run_id}'"):
         if model.status != "READY":
             client.delete_logged_model(model.model_id)
+    client.set_tag(run_id, "error", reason)
+    client.set_tag(run_id, "mlflow.note.content", as_markdown([Section(f"It stopped: {reason}")]))
     client.set_terminated(run_id, status)
+    name_folder(client, run_id, None)
+
+
+def name_folder(client: MlflowClient, run_id: str, folder: str | None) -> None:
+    """Once a run has ended, its scratch folder is gone. The tag then names its results, if any."""
+    client.set_tag(run_id, FOLDER, folder or "none")

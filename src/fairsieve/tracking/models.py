@@ -7,12 +7,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 import fairsieve
+from fairsieve.config.monitoring import is_model_uri
 from fairsieve.environment import workspace
 from fairsieve.errors import InputError, without_credentials
 from fairsieve.io.spelling import name_key
 from fairsieve.model import Model, save_model
 from fairsieve.model.estimators import further_requirements
-from fairsieve.model.model import OUTPUTS
+from fairsieve.model.model import PARAMETERS
 from fairsieve.tracking.store import as_default_store, require_reachable, tracking_uri
 
 _DATA = "fairsieve"
@@ -63,7 +64,12 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
         ]
     )
     outputs = infer_signature(model_output=model.predict(example)).outputs
-    params = ParamSchema([ParamSpec("output", "string", OUTPUTS[0])])
+    params = ParamSchema(
+        [
+            ParamSpec(name, "string" if isinstance(usual, str) else "long", usual)
+            for name, usual in PARAMETERS.items()
+        ]
+    )
     with workspace() as scratch:
         data, code = scratch / "data" / _DATA, scratch / "fairsieve"
         save_model(model, data)
@@ -88,7 +94,7 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
 @contextmanager
 def model_data(location: str) -> Iterator[Path]:
     """The folder of our own files, given a model's folder, a run's folder or an MLflow URI."""
-    if not location.startswith(("models:/", "runs:/")):
+    if not is_model_uri(location):
         folder = Path(location)
         folder = folder / "model" if (folder / "model").is_dir() else folder
         if not (folder / "data" / _DATA).is_dir():

@@ -8,10 +8,11 @@ import pandas as pd
 
 from fairsieve.io.export import write_csv
 from fairsieve.report import charts, summary
+from fairsieve.report.fairness import treatment_gaps
 from fairsieve.report.tables import finding_table, source_table, stress_tables
 from fairsieve.results import LearnerRecord, Result, Standing
 from fairsieve.tracking.keys import key_for
-from fairsieve.tracking.runs import STATUS, TrackedRun
+from fairsieve.tracking.runs import NOTE, OUT, STATUS, TrackedRun
 
 _GROUP_METRICS = ("risk", "excess_risk")
 _HEADLINES = (
@@ -27,6 +28,7 @@ _HEADLINES = (
     "r2",
     "threshold",
 )
+_KEY_FIGURES = ("auc", "log_loss", "rmse", "recall", "selection_rate", "worst_group_risk")
 _GAP_METRICS = {"gap": "gap", "low": "gap_low", "high": "gap_high", "ratio": "ratio"}
 
 
@@ -41,14 +43,14 @@ def log_learner(
         for key, value in zip(keys, groups[figure], strict=True)
     }
     with run.child(learner.name) as child:
-        model_id = child.log_model(model)
+        model_id = child.log_model(model, learner.name, learner.name == result.selected)
         child.log(
-            _headlines(learner) | by_group,
+            headline_metrics(learner) | by_group,
             {"learner": learner.name} | {k: result.settings[k] for k in ("base", "seed")},
             {
                 "selected": learner.name == result.selected,
                 "worst_group": learner.worst_group,
-                "mlflow.note.content": summary.learner_markdown(result, learner),
+                NOTE: summary.learner_markdown(result, learner),
             },
         )
         with child.artifacts() as folder:
@@ -60,13 +62,11 @@ def log_learner(
 def log_result(run: TrackedRun, result: Result, out: Path) -> None:
     named = {each: result.names_of(each) for each in get_args(Standing)}
     metrics: dict[str, float] = {f"sources_{v}": len(names) for v, names in named.items()}
-    tags: dict[str, object] = {
-        STATUS: result.status,
-        "mlflow.note.content": summary.markdown(result),
-    }
+    metrics |= key_metrics(result)
+    tags = result_tags(result)
     tags |= {f"{v}_sources": ", ".join(named[v]) or "none" for v in named if v != "trusted"}
     if result.learners:
-        metrics |= _headlines(result.chosen)
+        metrics |= headline_metrics(result.chosen)
         tags |= {"selected_learner": result.selected, "worst_group": result.chosen.worst_group}
     if result.baseline:
         metrics |= {
@@ -100,7 +100,25 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
             run.client.log_artifact(run.id, str(out / name))
 
 
-def _headlines(learner: LearnerRecord) -> dict[str, float]:
+def result_tags(result: Result) -> dict[str, object]:
+    return {STATUS: result.status, OUT: result.out, NOTE: summary.markdown(result)}
+
+
+def key_metrics(result: Result) -> dict[str, float]:
+    """The few to compare first. Their prefix sorts them to the top, in a section of their own."""
+    left_out = [*result.names_of("rejected"), *result.names_of("quarantined")]
+    figures: dict[str, float] = {"sources_left_out": len(left_out)}
+    if result.command == "monitor":
+        figures = {"alerts": len(result.alerts)}
+    if result.learners:
+        own = headline_metrics(result.chosen)
+        figures |= {key: own[key] for key in _KEY_FIGURES if key in own}
+    if gaps := treatment_gaps(result):
+        figures["largest_gap"] = gaps[0].gap
+    return {f"_key/{key}": value for key, value in figures.items()}
+
+
+def headline_metrics(learner: LearnerRecord) -> dict[str, float]:
     gaps = {
         f"{criterion}_{key}": value
         for criterion, gap in learner.fairness.items()

@@ -14,12 +14,23 @@ from mlflow.exceptions import MlflowException
 
 from fairsieve import __version__
 from fairsieve.environment import workspace
-from fairsieve.errors import InputError
+from fairsieve.errors import InputError, without_credentials
 from fairsieve.results import Result
-from fairsieve.tracking.liveness import end_abandoned_runs, end_unfinished, heartbeat, owner_tags
+from fairsieve.tracking.liveness import (
+    end_abandoned_runs,
+    end_unfinished,
+    heartbeat,
+    name_folder,
+    owner_tags,
+)
 from fairsieve.tracking.store import artifact_root, impatiently, naming_mlflow, require_reachable
 
-COMMAND, STATUS = "command", "status"
+COMMAND, STATUS, OUT, NOTE = "command", "status", "out", "mlflow.note.content"
+_PARENT = "mlflow.parentRunId"
+_ABOUT_THE_EXPERIMENT = (
+    "The metrics under `_key/` are the few to compare first. A run's description answers the "
+    "main questions, and its artifact `report.html` has the rest."
+)
 _MAX_VALUE_LENGTH = 5000
 
 
@@ -36,11 +47,12 @@ class TrackedRun:
         metrics: Mapping[str, float] | None = None,
         params: Mapping[str, object] | None = None,
         tags: Mapping[str, object] | None = None,
+        step: int = 0,
     ) -> None:
         now = int(time.time() * 1000)
         self.client.log_batch(
             self.id,
-            [Metric(k, v, now, 0) for k, v in (metrics or {}).items() if math.isfinite(v)],
+            [Metric(k, v, now, step) for k, v in (metrics or {}).items() if math.isfinite(v)],
             [Param(key, _text(value)) for key, value in (params or {}).items()],
             [RunTag(key, _text(value)) for key, value in (tags or {}).items()],
         )
@@ -57,21 +69,25 @@ class TrackedRun:
         with naming_mlflow("MLflow at {} cannot store artifacts"), impatiently():
             self.client.log_text(self.id, __version__, "fairsieve-version.txt")
 
-    def log_model(self, folder: Path) -> str:
-        logged = self.client.create_logged_model(self.experiment_id, "model", self.id)
+    def log_model(self, folder: Path, learner: str, is_selected: bool) -> str:
+        """Also among the run's artifacts, where `runs:/<id>/model` looks for it."""
+        name, tags = learner + "-selected" * is_selected, {"selected": _text(is_selected)}
+        logged = self.client.create_logged_model(self.experiment_id, name, self.id, tags)
+        self.client.log_artifacts(self.id, str(folder), "model")
         self.client.log_model_artifacts(logged.model_id, str(folder))
         self.client.finalize_logged_model(logged.model_id, "READY")
         self.client.log_outputs(self.id, [LoggedModelOutput(logged.model_id, step=0)])
         return str(logged.model_id)
 
-    def child(self, name: str) -> AbstractContextManager["TrackedRun"]:
-        return _opened(self.client, self.experiment_id, name, {"mlflow.parentRunId": self.id})
+    def child(self, name: str, **tags: str) -> AbstractContextManager["TrackedRun"]:
+        return _opened(self.client, self.experiment_id, name, {_PARENT: self.id} | tags)
 
-    def previous_result(self, command: str) -> Result | None:
+    def previous_result(self, command: str, parent_id: str | None = None) -> Result | None:
         """The record of the experiment's last run of this command that did its work."""
         query = (
             f"status = 'FINISHED' and tags.{COMMAND} = '{command}' and tags.{STATUS} != 'unchanged'"
         )
+        query += f" and tags.`{_PARENT}` = '{parent_id}'" if parent_id else ""
         with naming_mlflow():
             last = self.client.search_runs([self.experiment_id], query, max_results=1)
             if not last:
@@ -108,26 +124,31 @@ def _opened(
             # The first error is the one to report. If MLflow is gone, the next run ends this one.
             with suppress(MlflowException), impatiently():
                 status = "FAILED" if isinstance(error, Exception) else "KILLED"
-                end_unfinished(client, experiment_id, run_id, status)
+                reason = without_credentials(str(error) or type(error).__name__)
+                end_unfinished(client, experiment_id, run_id, status, _text(reason))
             raise
         with naming_mlflow():
             client.set_terminated(run_id)
+            name_folder(client, run_id, client.get_run(run_id).data.tags.get(OUT))
+
+
+def open_experiment(name: str) -> tuple[MlflowClient, str]:
+    client = require_reachable()
+    with naming_mlflow():
+        experiment_id = _experiment_id(client, name)
+        end_abandoned_runs(client, experiment_id)
+    return client, experiment_id
 
 
 def tracked_run(experiment: str, name: str, command: str) -> AbstractContextManager[TrackedRun]:
-    client = require_reachable()
-    with naming_mlflow():
-        experiment_id = _experiment_id(client, experiment)
-        end_abandoned_runs(client, experiment_id)
-    return _opened(client, experiment_id, name, {COMMAND: command})
+    return _opened(*open_experiment(experiment), f"{command} {name}", {COMMAND: command})
 
 
 def _experiment_id(client: MlflowClient, name: str) -> str:
     if client.get_experiment_by_name(name) is None:
         with suppress(MlflowException):  # Another run may have created it meanwhile.
-            client.create_experiment(
-                name, artifact_root(), {"mlflow.experimentKind": "custom_model_development"}
-            )
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            client.create_experiment(name, artifact_root(), kind | {NOTE: _ABOUT_THE_EXPERIMENT})
     experiment = client.get_experiment_by_name(name)
     if experiment is None or experiment.lifecycle_stage != "active":
         raise InputError(

@@ -136,7 +136,7 @@ def ui_command(port: int) -> tuple[list[str], str]:
     experiments = [each.experiment_id for each in client.search_experiments()]
     latest = client.search_runs(experiments, max_results=1)
     shown = latest[0].info.experiment_id if latest else experiments[0]
-    page = f"http://127.0.0.1:{port}/#/experiments/{shown}/runs"
+    page = f"http://127.0.0.1:{port}/#/experiments/{shown}/runs?workflowType=machine_learning"
     set_defaults({"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
     store = ["--backend-store-uri", tracking_uri(), "--default-artifact-root", str(artifact_root())]
     address = ["--host", "127.0.0.1", "--port", str(port)]

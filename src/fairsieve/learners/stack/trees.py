@@ -42,8 +42,11 @@ class Trees:
     rates: tuple[Rates, ...]
     boosted: BoostedTrees
 
+    def inputs(self, codes: Floats) -> Floats:
+        return np.hstack([codes, *(each(codes) for each in self.rates)])
+
     def margins(self, codes: Floats) -> Floats:
-        return self.boosted.margins(np.hstack([codes, *(each(codes) for each in self.rates)]))
+        return self.boosted.margins(self.inputs(codes))
 
     def settings(self) -> tuple[Settings, int]:
         """Those that they were grown with, and the rounds."""

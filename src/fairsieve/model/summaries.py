@@ -1,0 +1,69 @@
+"""The `summary` of format 2: what `monitor` compares new rows with."""
+
+from typing import Any
+
+from fairsieve.drift.bins import Bins, CategoryBins, NumberBins
+from fairsieve.drift.summary import Names, Summary
+from fairsieve.drift.tally import Tally
+from fairsieve.metrics.fairness import Gap
+from fairsieve.model.stored import (
+    Files,
+    Json,
+    of_kind,
+    read_column,
+    read_rule,
+    write_column,
+    write_rule,
+)
+
+_NAMES = ("target", "source_column", "id_column", "weight_column")
+
+
+def write_summary(summary: Summary, files: Files) -> Json:
+    names, gaps = summary.names, summary.gaps.items()
+    return {key: getattr(names, key) for key in _NAMES} | {
+        "protected": names.protected and write_column(names.protected),
+        "groups": list(map(write_rule, summary.groups)),
+        "sources": summary.sources,
+        "columns": _write_tally(summary.columns, files),
+        "outputs": summary.outputs and _write_tally(summary.outputs, files),
+        "figures": files.put_arrays(**summary.figures),
+        "gaps": {key: [gap.gap, gap.low, gap.high] for key, gap in gaps if gap.gap == gap.gap},
+        "tolerances": dict(summary.tolerances),
+    }
+
+
+def read_summary(stored: Json, files: Files) -> Summary:
+    protected: Any = stored["protected"] and read_column(stored["protected"])
+    return Summary(
+        Names(protected=protected, **{key: stored[key] for key in _NAMES}),
+        tuple(map(read_rule, stored["groups"])),
+        tuple(stored["sources"]),
+        _read_tally(stored["columns"], files),
+        stored["outputs"] and _read_tally(stored["outputs"], files),
+        {key: files.get_array(name) for key, name in stored["figures"].items()},
+        {key: Gap(*figures) for key, figures in stored["gaps"].items()},
+        stored["tolerances"],
+    )
+
+
+def _write_tally(tally: Tally, files: Files) -> Json:
+    def write(bins: Bins) -> Json:
+        if isinstance(bins, CategoryBins):
+            return {"name": bins.name, "kind": "category", "levels": bins.levels}
+        kind = "length" if bins.of_length else "number"
+        return {"name": bins.name, "kind": kind, "edges": bins.edges}
+
+    return {"bins": list(map(write, tally.bins)), "sums": files.put_array(tally.sums)}
+
+
+def _read_tally(stored: Json, files: Files) -> Tally:
+    def read(each: Json) -> Any:
+        return of_kind(
+            each,
+            category=lambda: CategoryBins(each["name"], tuple(each["levels"])),
+            number=lambda: NumberBins(each["name"], tuple(each["edges"])),
+            length=lambda: NumberBins(each["name"], tuple(each["edges"]), of_length=True),
+        )
+
+    return Tally(tuple(map(read, stored["bins"])), files.get_array(stored["sums"]))

@@ -1,0 +1,139 @@
+"""The questions that a reviewer comes with, answered in few enough words for a phone's screen."""
+
+from dataclasses import dataclass
+from textwrap import shorten
+
+from fairsieve.errors import counted
+from fairsieve.report.columns import AUC, IN_UNITS, LOG_LOSS, measured, risk
+from fairsieve.report.fairness import whether_noise, whom_it_favours
+from fairsieve.report.wording import named, outcome_name, percent, promotion_outcome, quantity
+from fairsieve.results import Result, SourceRecord
+
+_EXPLAINED, _CHARACTERS = 3, 330
+"""How many sources, gates or alerts get their reason, and how long all of those may be."""
+_CLEARLY = 1.96
+
+
+@dataclass(frozen=True)
+class Answer:
+    question: str
+    sentences: list[str]
+
+
+def answers(result: Result) -> list[Answer]:
+    if result.status == "unchanged":
+        return [Answer("What happened?", ["The files and settings are unchanged, so nothing ran."])]
+    found = {}
+    if result.command == "monitor":
+        found["Is anything wrong?"] = _alerts(result)
+    elif result.command != "audit":
+        found["Which partners were left out, and why?"] = _left_out(result)
+    if result.learners:
+        question = "How good is the model?" if result.has_outcomes else "What does the model do?"
+        found[question] = [*_quality(result), *_decisions(result)]
+        found["Whom does it favour?"] = whom_it_favours(result)
+        found["Could that be noise?"] = whether_noise(result)
+    if result.command == "run":
+        found["Was it promoted?"] = _promotion(result)
+    return [Answer(question, sentences) for question, sentences in found.items() if sentences]
+
+
+def _briefly(texts: list[str]) -> list[str]:
+    shown = texts[:_EXPLAINED]
+    brief = (shorten(each, _CHARACTERS // len(shown), placeholder="…") for each in shown)
+    return [each if each.endswith((".", "…")) else f"{each}." for each in brief]
+
+
+def _cause(source: SourceRecord) -> str:
+    """A screened source's reason goes on with its figures, which the table of sources has."""
+    if source.verdict == "quarantined":
+        return source.reason.removeprefix(f"{source.path.rpartition('/')[2]}: ").partition(". ")[0]
+    return source.reason.partition(": ")[0]
+
+
+def _left_out(result: Result) -> list[str]:
+    if result.status == "no_majority":
+        return ["All. The sources disagree and no side has a majority, so none is trusted."]
+    out = [each for each in result.sources if each.verdict in ("rejected", "quarantined")]
+    sentences = [
+        f"{len(out) or 'None'} of {counted(len(result.sources), 'source')}.",
+        *_briefly([f"{each.name}: {_cause(each)}" for each in out]),
+    ]
+    if others := [each.name for each in out[_EXPLAINED:]]:
+        sentences.append(f"Also {named(others, 3)}: see Sources.")
+    if trimmed := result.names_of("trimmed"):
+        sentences.append(f"Used without the rows at fault: {named(trimmed, 3)}.")
+    return sentences
+
+
+def _alerts(result: Result) -> list[str]:
+    rows = counted(sum(each.rows for each in result.sources), "new row")
+    if not result.alerts:
+        return [f"No alert in {rows}: no change is both sure and large enough to matter."]
+    lead = f"Yes: {counted(len(result.alerts), 'alert')} in {rows}."
+    return [lead, *_briefly([each.detail for each in result.alerts[:2]])]
+
+
+def _quality(result: Result) -> list[str]:
+    model, rows = result.chosen, counted(result.groups_of(result.selected)[0].rows, "row")
+    if not (baseline := result.baseline):
+        return [f"There are no outcomes for its {rows}, so its errors are unknown."]
+    same = baseline.model_copy(update={"auc": 0.5})
+    figures = measured([AUC, LOG_LOSS, IN_UNITS[0]], [model]) or [risk(result)]
+    ours, theirs = ([each.text(record) for each in figures] for record in (model, same))
+    own = " and ".join(
+        f"{each.heading} is {text}" for each, text in zip(figures, ours, strict=True)
+    )
+    if figures[0] is AUC:
+        own = own.replace(" and ", " (1 is perfect) and ")
+    own += " (lower is better)" * (figures[-1] is not AUC)
+    return [
+        *_beside_the_baseline(result),
+        f"{_among(result, rows)} its {own}, against "
+        f"{' and '.join(theirs)} for the baseline, which predicts the same for everyone.",
+    ]
+
+
+def _beside_the_baseline(result: Result) -> list[str]:
+    skill = result.chosen.skill.get("log") or result.chosen.skill.get("squared")
+    if not skill or skill.value is None or skill.error is None:
+        return []
+    is_better = skill.value > _CLEARLY * skill.error
+    return [f"{'Clearly' if is_better else 'Not clearly'} better than the baseline."]
+
+
+def _among(result: Result, rows: str) -> str:
+    if not (split := result.split):
+        return "Where the outcome is known," if result.command == "monitor" else f"On {rows},"
+    if split.test_from:
+        return f"On {rows} from {split.test_from} on, later than any that it was trained on,"
+    origin = f" from {counted(len(split.test_sources), 'source')}" if split.test_sources else ""
+    return f"On {rows}{origin} that it was not trained on,"
+
+
+def _decisions(result: Result) -> list[str]:
+    everyone = result.groups_of(result.selected)[0]
+    if not (decisions := result.chosen.decisions):
+        mean = everyone.figure("mean_score")
+        is_all = not result.has_outcomes and mean == mean
+        return [f"On average it predicts {quantity(mean)}."] if is_all else []
+    sentence = (
+        f"It selects {percent(decisions.selection_rate)} of the rows as {outcome_name(result)}"
+    )
+    if result.has_outcomes:
+        sentence += f", and so finds {percent(decisions.recall)} of those that are"
+    return [f"{sentence}."]
+
+
+def _promotion(result: Result) -> list[str]:
+    if not result.learners:
+        return ["No: no model was trained."]
+    if not (promotion := result.promotion):
+        is_named = result.settings.get("registered_model")
+        return [f"No: {'the run did not complete' if is_named else 'no promotion was asked for'}."]
+    failed = [gate.detail for gate in promotion.gates if not gate.passed]
+    lead = f"{'Yes' if promotion.promoted else 'No'}. {promotion_outcome(promotion)}"
+    if not failed:
+        return [f"{lead}."]
+    cause = shorten(failed[0], _CHARACTERS // 2, placeholder="…").rstrip(".")
+    return [f"{lead}. It failed {counted(len(failed), 'check')}: {cause}."]

@@ -1,0 +1,114 @@
+"""Who gets what, in the target's own words."""
+
+from fairsieve.report.wording import (
+    CRITERIA,
+    named,
+    outcome_name,
+    percent,
+    quantity,
+    tolerance_in_words,
+)
+from fairsieve.results import Disparity, Result
+
+_TREATMENTS = {
+    "selection_rate": "Of everyone, it selects",
+    "true_positive_rate": "Of those who truly have {}, it finds",
+    "false_positive_rate": "Of those who do not have {}, it wrongly selects",
+    "mean_prediction": "On average it predicts",
+    "mean_error": "On average it overshoots by",
+}
+HEADINGS = {
+    "positive_rate": "outcome rate",
+    "mean_outcome": "mean outcome",
+    "selection_rate": "share selected",
+    "true_positive_rate": "recall",
+    "false_positive_rate": "false positive rate",
+    "mean_prediction": "mean prediction",
+    "mean_error": "mean overshoot",
+}
+
+
+def treatment_gaps(result: Result) -> list[Disparity]:
+    """Those in what the model does, and not in the outcomes themselves. The largest first."""
+    own = (each for each in result.disparities if each.figure in _TREATMENTS)
+    return sorted(own, key=lambda each: -each.gap)
+
+
+def amount(gap: Disparity, value: float | None) -> str:
+    return (quantity if gap.label is None else percent)(value)
+
+
+def distance(gap: Disparity, value: float) -> str:
+    return quantity(value) if gap.label is None else f"{100 * value:.1f} points"
+
+
+def _value(rule: str) -> str:
+    """Without its column, where it speaks for itself."""
+    value = rule.partition(" = ")[2]
+    return value if len(value) > 3 and value[0].isalpha() and " and " not in rule else rule
+
+
+def _who_gets_what(gap: Disparity, lead: Disparity, result: Result) -> str:
+    """The two ends, and the largest value between them, which most people will compare with."""
+    between = [name for name in gap.by_value if name not in (gap.highest, gap.lowest)][:1]
+    high, *lower = (
+        f"{amount(gap, gap.by_value[name])} for {_value(name)}"
+        for name in (gap.highest, *between, gap.lowest)
+    )
+    subject = _TREATMENTS[gap.figure].format(outcome_name(result, gap.label))
+    if gap.figure == "selection_rate" and gap.label != lead.label:
+        subject += f" as {gap.label}"
+    return f"{subject} {high}, against {' and '.join(lower)}."
+
+
+def whom_it_favours(result: Result) -> list[str]:
+    if not (protected := result.settings.get("protected")):
+        return ["That was not measured: no protected column was named."]
+    if not (gaps := treatment_gaps(result)):
+        return [f"No two values of {protected} can be compared."]
+    lead = gaps[0]
+    if not lead.gap:
+        return [f"Nobody: every value of {protected} gets the same."]
+    treatment = "a high prediction"
+    if lead.label is not None:
+        treatment = f"being selected as {outcome_name(result, lead.label)}"
+    sentences = [
+        f"If {treatment} is bad for a person, it favours {lead.lowest} over {lead.highest}, by "
+        f"{distance(lead, lead.gap)}; if it is good, the reverse.",
+        *(_who_gets_what(each, lead, result) for each in gaps),
+    ]
+    if small := list(dict.fromkeys(name for each in gaps for name in each.left_out)):
+        is_always = all({*small} == {*each.left_out} for each in gaps)
+        where = "" if is_always else " in some of these"
+        sentences.append(f"Too few to compare{where}: {named(list(map(_value, small)), 3)}.")
+    return sentences
+
+
+def whether_noise(result: Result) -> list[str]:
+    if not (gaps := treatment_gaps(result)):
+        return []
+
+    def bounds(gap: Disparity) -> str:
+        return f"{distance(gap, gap.low).removesuffix(' points')} to {distance(gap, gap.high)}"
+
+    lead, sure = gaps[0], [each for each in gaps if each.low > 0]
+    verdict = "No" if lead.low > 0 else "In part" if sure else "Yes"
+    sentences = [
+        f"{verdict}: with 95% confidence, the gap in {HEADINGS[lead.figure]} is {bounds(lead)}."
+    ]
+    if sure and lead not in sure:
+        sentences.append(f"The gap in {HEADINGS[sure[0].figure]} is real: {bounds(sure[0])}.")
+    return sentences + _tolerance(result)
+
+
+def _tolerance(result: Result) -> list[str]:
+    if result.chosen.tolerance_met is not None:
+        criterion, tolerance = (
+            CRITERIA[str(result.settings["fairness"])],
+            result.settings["tolerance"],
+        )
+        points = f"{100 * float(str(tolerance)):g} points"
+        return [f"The tolerance of {points} in {criterion} is {tolerance_in_words(result.chosen)}."]
+    gates = result.promotion.gates if result.promotion else []
+    has_limit = any(gate.name == "max_fairness_gap" for gate in gates)
+    return ["No tolerance was set."] if result.command == "run" and not has_limit else []

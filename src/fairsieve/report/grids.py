@@ -1,0 +1,243 @@
+"""The report's tables as data. Each cell knows its heading, so a phone can show a row as a card."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import pandas as pd
+
+from fairsieve.report import columns, fairness, wording
+from fairsieve.report.columns import Figure
+from fairsieve.report.tables import stress_tables
+from fairsieve.report.wording import decimal, percent, quantity
+from fairsieve.results import Figures, GroupRecord, Record, Result
+
+_VERDICT_ORDER = ["rejected", "quarantined", "trimmed", "trusted"]
+_LEAST_DISTANCE = 0.3
+"""Stretched to fit, the sampling noise between clean sources would look alarming."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    kind: Literal["name", "prose", "number", "badge", "code"] = "name"
+    small: Sequence[str] = ()
+    value: float | None = None
+    """What it is sorted by."""
+    bar: float | None = None
+    """From 0 to 1."""
+
+
+Row = dict[str, Cell]
+"""By heading."""
+
+
+def _count(number: int) -> Cell:
+    return Cell(f"{number:,}", "number", value=number)
+
+
+def _number(value: float | None, text: str, small: str = "") -> Cell:
+    return Cell("" if value is None else text, "number", [small] if small else [], value)
+
+
+def _bar(value: float, top: float, text: str) -> Cell:
+    return replace(_number(value, text), bar=min(value / top, 1) if top else 0)
+
+
+def _figures(record: Record, figures: Iterable[Figure]) -> Row:
+    return {
+        f.heading: _number(f.value(record), f.text(record), f.interval(record)) for f in figures
+    }
+
+
+def of_figures(key: str, records: Sequence[Figures], figures: Sequence[Figure]) -> list[Row]:
+    """With those of the figures that any record has."""
+    known = columns.measured(figures, records)
+    return [
+        {key: Cell(getattr(each, key)), "rows": _count(each.rows)} | _figures(each, known)
+        for each in records
+        if known
+    ]
+
+
+def sources(result: Result) -> list[Row]:
+    def verdict(name: str) -> Row:
+        return {} if result.command == "monitor" else {"verdict": Cell(name, "badge")}
+
+    return [
+        {"source": Cell(each.name)}
+        | verdict(each.verdict)
+        | {"rows": _count(each.rows), "used": _count(each.rows_used or 0)}
+        | {"reason": Cell(each.reason, "prose", [*each.warnings, *each.notes])}
+        for each in sorted(result.sources, key=lambda each: _VERDICT_ORDER.index(each.verdict))
+    ]
+
+
+def findings(result: Result) -> list[Row]:
+    return [
+        {
+            "source": Cell(source.name),
+            "kind": Cell(each.kind),
+            "column": Cell(each.column or ""),
+            "rows": _count(each.rows),
+            "where": Cell(each.rule or "all rows", "prose", [each.detail]),
+        }
+        for source in result.sources
+        for each in source.findings
+    ]
+
+
+def distances(result: Result) -> list[Row]:
+    """Each source's median distance to the others, the farthest first."""
+    medians = pd.DataFrame(
+        {
+            kind: pd.DataFrame(
+                {a: {b: d for b, d in own.items() if b != a} for a, own in by.items()}
+            ).median(axis=1)
+            for kind, by in result.distances.items()
+        }
+    ).dropna()
+    if medians.empty:
+        return []
+    verdicts = {each.name: each.verdict for each in result.sources}
+    top = max(_LEAST_DISTANCE, medians.to_numpy().max())
+    return [
+        {"source": Cell(str(name)), "verdict": Cell(verdicts.get(str(name), "reference"), "badge")}
+        | {str(kind): _bar(value, top, decimal(value)) for kind, value in row.items()}
+        for name, row in medians.sort_values([*medians], ascending=False).iterrows()
+    ]
+
+
+def gates(result: Result) -> list[Row]:
+    return [
+        {
+            "gate": Cell(each.name),
+            "result": Cell(wording.gate_outcome(each), "badge"),
+            "detail": Cell(each.detail, "prose"),
+        }
+        for each in (result.promotion.gates if result.promotion else ())
+    ]
+
+
+def changes(result: Result) -> list[Row]:
+    return [
+        {"of": Cell(each.name), "change": Cell(each.kind), "detail": Cell(each.detail, "prose")}
+        for each in result.changes
+    ]
+
+
+def alerts(result: Result) -> list[Row]:
+    return [
+        {"kind": Cell(each.kind), "alert": Cell(each.detail, "prose")} for each in result.alerts
+    ]
+
+
+def drift(result: Result) -> list[Row]:
+    def now_and_before(now: float | None, before: float | None, write: Figure) -> Cell:
+        return _number(now, write.write(now), "" if now is None else f"was {write.write(before)}")
+
+    return [
+        {
+            "column": Cell(f"the model's {each.column}" if each.is_output else each.column),
+            "shift": _bar(each.size, 1, decimal(each.size, 2)),
+            "values that moved most": Cell(each.values),
+            "their share": now_and_before(each.share, each.share_before, columns.SELECTED),
+            "mean": now_and_before(each.mean, each.mean_before, columns.MEAN_SCORE),
+        }
+        for each in result.drift
+    ]
+
+
+def stress(result: Result) -> Mapping[str, list[Row]]:
+    def cell(figure: str, value: float) -> Cell:
+        return _number(value, (decimal if figure == "victim_loss" else percent)(value))
+
+    return {
+        figure: [
+            {"attack": Cell(str(attack))} | {str(k): cell(figure, v) for k, v in row.items()}
+            for attack, row in table.iterrows()
+        ]
+        for figure, table in stress_tables(result).items()
+    }
+
+
+def learners(result: Result) -> list[Row]:
+    figures, has_choice = columns.learner_figures(result), len(result.learners) > 1
+    records: dict[str, Record] = {
+        each.name + " (selected)" * (has_choice and each.name == result.selected): each
+        for each in result.learners
+    }
+    if result.baseline:
+        records["the same for everyone"] = result.baseline.model_copy(update={"auc": 0.5})
+    return [{"learner": Cell(name)} | _figures(each, figures) for name, each in records.items()]
+
+
+def declared_groups(result: Result) -> list[GroupRecord]:
+    """Everyone, the groups from the worst on, and then those that are too small to rank."""
+    everyone, *others = (g for g in result.groups_of(result.selected) if not g.stratum)
+    rank = {g.group: n for n, g in enumerate(columns.ranked_groups(result, result.selected))}
+    return [everyone, *sorted(others, key=lambda g: (rank.get(g.group, len(rank)), -g.rows))]
+
+
+def by_protected_value(result: Result) -> list[Row]:
+    order = list(fairness.HEADINGS)
+    gaps = sorted(result.disparities, key=lambda each: order.index(each.figure))
+    by_heading = {
+        fairness.HEADINGS[each.figure]
+        + ("" if each.label == result.positive else f" of {each.label}"): each
+        for each in gaps
+    }
+    values = dict.fromkeys(name for each in gaps for name in [*each.by_value, *each.left_out])
+    rows = [
+        {"value": Cell(name)}
+        | {
+            heading: _number(each.by_value[name], fairness.amount(each, each.by_value[name]))
+            if name in each.by_value
+            else Cell("too few", "number")
+            for heading, each in by_heading.items()
+        }
+        for name in values
+    ]
+    widest = {
+        heading: _number(
+            each.gap,
+            fairness.distance(each, each.gap),
+            " to ".join(fairness.distance(each, end).split()[0] for end in (each.low, each.high)),
+        )
+        for heading, each in by_heading.items()
+    }
+    return [*rows, {"value": Cell("the largest gap")} | widest] if rows else []
+
+
+def criteria(result: Result) -> list[Row]:
+    return [
+        {
+            "equal in": Cell(wording.CRITERIA[criterion]),
+            "gap": _number(gap.gap, percent(gap.gap), f"{percent(gap.low)} to {percent(gap.high)}"),
+            "lowest / highest": _number(gap.ratio, decimal(gap.ratio, 2)),
+        }
+        for criterion, gap in result.chosen.fairness.items()
+    ]
+
+
+def importance(result: Result) -> list[Row]:
+    top = max(result.importance.values(), default=0)
+    return [
+        {"column": Cell(name), "mean effect": _bar(size, top, quantity(float(f"{size:.3g}")))}
+        for name, size in result.importance.items()
+    ]
+
+
+def strata(result: Result) -> list[Row]:
+    figures = columns.stratum_figures(result) if result.strata else []
+    return [
+        {"slice": Cell(each.rule), "rows": _count(each.rows)}
+        | _figures(each, figures)
+        | ({"finding": Cell(wording.finding(each, result), "badge")} if each.finding else {})
+        for each in result.strata
+    ]
+
+
+def files(result: Result) -> list[Row]:
+    hashes = {file.path: file.sha256 for source in result.sources for file in source.files}
+    return [{"file": Cell(k, "code"), "SHA-256": Cell(v, "code")} for k, v in hashes.items()]
