@@ -64,7 +64,10 @@ class FittedPool:
         config = load_config(None, self.settings | more)
         with one_native_thread():
             learners = [train_and_evaluate(name, self.scored, config) for name in config.learners]
-        result = select(self.trusted.result, self.scored, learners, config)
+        screened = self.trusted.result.model_copy(
+            update={"settings": config.model_dump(mode="json")}
+        )
+        result = select(screened, self.scored, learners, config)
         selected = next(each for each in learners if each.record.name == result.selected)
         parts = self.scored.prepared.groups, self.split, self.trusted, self.agreement
         return Run(result, selected, Candidate.of(selected.model, *parts), config)

@@ -7,6 +7,7 @@ from fairsieve import InputError, group_report
 from fairsieve.commands.audit import audit
 from fairsieve.config import load_config
 from fairsieve.report.page import render
+from fairsieve.results import Result
 from tests.support import configured, lenders, write
 
 TABLE = lenders(1, 4000)["s0"]
@@ -116,3 +117,37 @@ def test_codes_that_differ_in_their_zeros_are_groups_of_their_own(tmp_path):
     settings = {"target": "y", "prediction": "p", "groups": "dx", "categorical": "dx"}
     result = audit(load_config(None, {"sources": [tmp_path / "a.csv"]} | settings))
     assert {each.group for each in result.groups[1:]} == {f"dx = {code}" for code in codes}
+
+
+@pytest.mark.parametrize(
+    ("guess", "settings", "selected"),
+    [
+        (1 - TABLE["debt_ratio"], {}, TABLE["debt_ratio"] <= 0.5),
+        (TABLE["age"], {"threshold": 60}, TABLE["age"] >= 60),
+        (TABLE["late_payments"].clip(upper=1), {}, TABLE["late_payments"] > 0),
+        (TABLE["repaid"], {"positive": "no"}, TABLE["repaid"] == "no"),
+        (pd.Series("no", TABLE.index), {}, pd.Series(False, TABLE.index)),
+    ],
+)
+def test_without_outcomes_there_are_rates_and_ratios(tmp_path, guess, settings, selected):
+    result = audited(tmp_path, guess, target="", **settings)
+    rates = selected.groupby(TABLE["sex"]).mean()
+    women = next(group for group in result.groups if group.group == "sex = Female")
+    assert women.selection_rate == pytest.approx(rates["Female"])
+    if selected.any():
+        assert women.selection_ratio == pytest.approx(rates["Female"] / rates.max())
+    assert (result.has_outcomes, list(result.chosen.fairness)) == (False, ["demographic_parity"])
+    assert "errors are unknown" in render(Result.parse(result.model_dump_json(), "an audit"))
+
+
+def test_without_outcomes_scores_and_classes_have_their_distributions(tmp_path):
+    scores = audited(tmp_path, TABLE["history_years"], target="")
+    assert scores.groups[0].score_median == pytest.approx(TABLE["history_years"].median())
+    assert "90th percentile" in render(scores)
+    classes = audited(tmp_path, TABLE["region"], target="")
+    assert classes.groups[0].share_City == pytest.approx(TABLE["region"].eq("City").mean())
+    assert "predicted City" in render(classes)
+    top = audited(tmp_path, TABLE["debt_ratio"], target="", capacity=0.1)
+    assert top.chosen.decisions.selection_rate == pytest.approx(0.1, abs=0.005)
+    with pytest.raises(InputError, match="recall needs outcomes"):
+        audited(tmp_path, TABLE["debt_ratio"], target="", recall=0.8)

@@ -1,6 +1,8 @@
+from prefect import get_client
+
 from fairsieve.flows.training import run_flow
 from fairsieve.tracking.store import connect
-from tests.support import configured
+from tests.support import configured, wait_for
 
 
 def run(folder, flow=run_flow, **settings):
@@ -16,3 +18,13 @@ def children(result):
     experiment = client.get_run(result.mlflow_run_id).info.experiment_id
     query = f"tags.mlflow.parentRunId = '{result.mlflow_run_id}'"
     return {child.info.run_name: child for child in client.search_runs([experiment], query)}
+
+
+def events(name, result):
+    def found():
+        with get_client(sync_client=True) as client:
+            query = {"filter": {"event": {"name": [name]}}}
+            every = client.request("POST", "/events/filter", json=query).json()["events"]
+        return [each for each in every if each["payload"]["mlflow_run_id"] == result.mlflow_run_id]
+
+    return wait_for(found, seconds=30)

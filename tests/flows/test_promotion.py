@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from prefect import get_client, tags
+from prefect import tags
 
 from fairsieve.errors import ServiceError
 from fairsieve.flows.screening import screen_flow
@@ -12,8 +12,8 @@ from fairsieve.steps import publish
 from fairsieve.tracking import liveness, registry
 from fairsieve.tracking.runs import tracked_run
 from fairsieve.tracking.store import as_default_store, connect
-from tests.flows.support import run
-from tests.support import ROOT, champion, examples, lenders, wait_for, write
+from tests.flows.support import events, run
+from tests.support import ROOT, champion, examples, lenders, write
 
 QUICK = {"learners": "global", "base": "linear", "max_strata": 0}
 
@@ -30,16 +30,6 @@ def night(tmp_path, request):
 
     play.model = request.node.name.replace("[", "-").strip("]")
     return play
-
-
-def events(name, result):
-    def found():
-        with get_client(sync_client=True) as client:
-            query = {"filter": {"event": {"name": [name]}}}
-            every = client.request("POST", "/events/filter", json=query).json()["events"]
-        return [each for each in every if each["payload"]["mlflow_run_id"] == result.mlflow_run_id]
-
-    return wait_for(found, seconds=30)
 
 
 def branches(rows, with_score):

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,11 +12,12 @@ from prefect import get_client
 
 from fairsieve import InputError
 from fairsieve.commands.predict import predict_file
+from fairsieve.flows.monitoring import monitor_flow
 from fairsieve.learners.crossfit import TrainingSet
 from fairsieve.table.rows import Part
 from fairsieve.tracking.keys import key_for
 from fairsieve.tracking.store import connect
-from tests.flows.support import children, run
+from tests.flows.support import children, events, run
 from tests.support import lenders, rows_of, save_somehow, screened, wait_for, write
 
 TABLES = lenders(flipped=["s1", "s3"])
@@ -72,13 +74,55 @@ def test_mlflow_has_the_pipeline_and_a_comparable_child_for_each_learner(result)
 def test_sources_members_and_learners_are_prefect_tasks(result):
     def names():
         with get_client(sync_client=True) as client:
-            found = [run.name.rsplit("-", 1)[0] for run in client.read_task_runs()]
+            found = [re.sub(r"-\w{3}$", "", run.name) for run in client.read_task_runs()]
         return found if "publish" in found else None
 
     found = wait_for(names)
-    assert found.count("validate") >= 5
+    assert {f"validate: {name}" for name in TABLES} <= {*found}
     assert found.count("fit a pool member") >= 10
-    assert found.count("train a learner") >= 2
+    assert {"train a learner: prepend", "train a learner: tree"} <= {*found}
+
+
+def test_mlflow_leads_to_what_matters(result, partners, tmp_path):
+    client = connect()
+    parent = client.get_run(result.mlflow_run_id)
+    key = {name: value for name, value in parent.data.metrics.items() if name.startswith("_key/")}
+    assert (key["_key/auc"], key["_key/sources_left_out"]) == (result.chosen.auc, 2)
+    assert len(key) < 10
+    assert parent.info.run_name.startswith("run 2")
+    assert parent.data.tags["fairsieve.folder"] == result.out
+    runs = children(result)
+    models = [client.get_logged_model(c.outputs.model_outputs[0].model_id) for c in runs.values()]
+    assert {each.name for each in models} == {*runs} - {result.selected} | {
+        f"{result.selected}-selected"
+    }
+
+    uri = f"runs:/{runs[result.selected].info.run_id}/model"
+    predict_file(uri, partners / "s0.csv", tmp_path / "scored.parquet", reasons=2)
+    served = mlflow.pyfunc.load_model(f"{result.out}/model").predict(TABLES["s0"], {"reasons": 2})
+    assert (
+        served["reason_2"].tolist()
+        == pd.read_parquet(tmp_path / "scored.parquet")["reason_2"].tolist()
+    )
+
+
+def test_a_failed_run_gives_its_reason(partners):
+    with pytest.raises(InputError):
+        run(partners, target="repayed", experiment="failing")
+    client = connect()
+    (failed,) = client.search_runs([client.get_experiment_by_name("failing").experiment_id])
+    assert "Did you mean 'repaid'" in failed.data.tags["error"]
+    assert (failed.info.status, failed.data.tags["fairsieve.folder"]) == ("FAILED", "none")
+
+
+def test_the_monitor_flow_tells_prefect_of_an_alert(result, tmp_path):
+    write({"new": TABLES["s0"].assign(debt_ratio=0)}, tmp_path)
+    checked = monitor_flow(model=result.out, sources=[str(tmp_path)])
+    (event,) = events("fairsieve.model.alert", checked)
+    assert event["payload"]["alerts"][0]["column"] == "debt_ratio"
+    with get_client(sync_client=True) as client:
+        shown = [each.data for each in client.read_artifacts() if each.key == "fairsieve-monitor"]
+    assert Path(checked.out).name in shown[0]
 
 
 def test_prefect_shows_the_summary(result):

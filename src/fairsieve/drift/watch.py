@@ -103,7 +103,8 @@ def _far(now: Histogram, then: Histogram, tally: Tally) -> Shift | None:
             if is_fault or (is_number and shift.size >= _SHIFT_SIZE):
                 return shift
     is_far = abs(now.mean[0] - then.mean[0]) > _FAR_DEVIATIONS * then.deviation[0] > 0
-    if is_far and now.bins.width > 2 and share_beyond(now) >= 0.5:
+    is_amount = isinstance(now.bins, NumberBins) and now.bins.edges and not now.bins.of_length
+    if is_far and is_amount and share_beyond(now) >= 0.5:
         outer = (0, 1) if now.mean[0] < then.mean[0] else (now.bins.width - 2, now.bins.width - 1)
         kind, detail = diagnose(now, then, now.bins.runs.tolist().index(list(outer)))
         return Shift(kind, name, detail, np.pi)

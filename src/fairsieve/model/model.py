@@ -23,6 +23,7 @@ from fairsieve.learners.fair.penalty import Adjustment, adjusted
 from fairsieve.learners.guard import Guard
 from fairsieve.reasons.explainer import Explainer
 from fairsieve.reasons.wording import reason_table
+from fairsieve.table.encoding import NumberFeature
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.schema import Schema
 from fairsieve.table.target import Target
@@ -156,6 +157,10 @@ class Model:
         encoder = self.ensemble.pool.encoder
         typical: dict[str, object] = {each.name: each.typical for each in encoder.features}
         typical |= {each.name: each.typical for each in encoder.blocks}
+        factors = {name_key(name): factor for name, factor in self.reading.scale.items()}
+        for each in encoder.features:
+            if isinstance(each, NumberFeature) and (factor := factors.get(name_key(each.name))):
+                typical[each.name] = each.typical / factor  # Reading scales it again.
         row = {
             column.name: "2020-01-01" if column.kind == "date" else typical[column.name]
             for column in self.schema.columns
