@@ -25,7 +25,7 @@ from fairsieve.threads import one_native_thread
 GROUPS = {"GUSTO": ["age"], "diabetes": ["race", "age"], "ACS": ["RAC1P", "AGEP"]}
 CLEAN_BATCHES = {200: 8, 2000: 8, 20_000: 4}
 FAULTS = ("other units", "filled with zeros", "two columns swapped", "in one group")
-_SEEDS, _RELIED_ON, _TRAINING_ROWS = 5, 4, 20_000
+_SEEDS, _RELIED_ON, _TRAINING_ROWS = range(5, 10), 4, 16_000
 _FACTORS = (12, 1 / 2.2, 2.54, 100)
 
 
@@ -101,7 +101,7 @@ def trials(name: str, seed: int, peer: str | None) -> list[dict]:
 
 
 def main(peer: str | None = None) -> None:
-    cases = ((name, seed, peer) for name in GROUPS for seed in range(_SEEDS))
+    cases = ((name, seed, peer) for name in GROUPS for seed in _SEEDS)
     clean, faults = [], []
     for (name, kind), own in pd.DataFrame(in_parallel(trials, cases)).groupby(
         ["table", "kind"], sort=False

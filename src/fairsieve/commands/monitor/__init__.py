@@ -57,8 +57,8 @@ def check(model: Model, settings: Monitoring) -> Result:
     if predicted := found.predicted():
         if summary := model.summary:
             comparison = Comparison(summary, found)
-            alerts += comparison.column_alerts(_CHANCE_IN_COLUMNS)
-            alerts += comparison.output_alerts(_CHANCE_IN_OUTPUTS, model.target)
+            alerts += (in_columns := comparison.column_alerts(_CHANCE_IN_COLUMNS))
+            alerts += comparison.output_alerts(_CHANCE_IN_OUTPUTS, model.target, in_columns)
             drift = comparison.drift()
         else:
             shifts = model.watch.coarse_shifts(found.total("columns"), _CHANCE_IN_COLUMNS)

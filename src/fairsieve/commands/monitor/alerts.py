@@ -4,7 +4,7 @@ An alert takes evidence that holds over all columns and scopes at once, and a si
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,15 +55,17 @@ class Comparison:
 
     def _least_sizes(self, stored: Histogram, expected: Histogram, is_new: Floats) -> Floats:
         """Groups are allowed the change that the mix of sources explains, twice over. A source
-        without a past is allowed to differ as much as the known ones do."""
+        without a past may differ half as much again as any known one does."""
         by_mix = sizes(expected[[0]], stored[[0]]).max()
         known = self._groups + np.flatnonzero(stored.size[self._groups :])
         spread = sizes(stored[known], stored[[0]]).max(initial=0)
-        allowed: Floats = np.hstack([0, np.full(self._groups - 1, 2 * by_mix), spread * is_new])
+        allowed: Floats = np.hstack([0, np.full(self._groups - 1, 2 * by_mix), 1.5 * spread * is_new])
         return LEAST_SIZE + allowed
 
-    def _shifts(self, subject: Subject, stored: Tally, chance: float) -> dict[int, list[Shift]]:
-        """By scope."""
+    def _shifts(
+        self, subject: Subject, stored: Tally, chance: float, changed: Collection[str | None] = ()
+    ) -> dict[int, list[Shift]]:
+        """By scope. `changed` are columns that are already known to have changed for everyone."""
         now = self.scan.total(subject)
         expected, is_new = self._expected(stored, now), 1.0 * (self._counterparts(stored) == 0)
         counts = np.array([1, self._groups - 1, len(is_new)])
@@ -75,7 +77,7 @@ class Comparison:
             found[name] = find_shifts(histogram, then, chances, least, strangers)
 
         by_scope = defaultdict(list)
-        broken = {name for name, shifts in found.items() if 0 in self._located(shifts, now)}
+        broken = {*changed, *(name for name, own in found.items() if 0 in self._located(own, now))}
         for name, shifts in found.items():
             # Where a column has changed for everyone, its groups hold other people than they did.
             sound = {s: shift for s, shift in shifts.items() if not broken & {*self._columns(s)}}
@@ -116,10 +118,13 @@ class Comparison:
             for scope, shift in sorted(found, key=lambda each: -each[1].evidence)
         ]
 
-    def output_alerts(self, chance: float, target: Target) -> Iterator[Alert]:
+    def output_alerts(
+        self, chance: float, target: Target, in_columns: Sequence[Alert]
+    ) -> Iterator[Alert]:
         if not self.summary.outputs:
             return
-        for scope, shifts in self._shifts("outputs", self.summary.outputs, chance).items():
+        changed = [each.column for each in in_columns if not each.group and not each.source]
+        for scope, shifts in self._shifts("outputs", self.summary.outputs, chance, changed).items():
             for shift in shifts:
                 is_label = shift.column == PREDICTION
                 subject = "The prediction" if is_label or not target.classes else "The score"

@@ -15,6 +15,7 @@ from fairsieve.commands.measuring import Predicted
 from fairsieve.commands.monitor.scan import Scan
 from fairsieve.drift.summary import compared_figures, source_cells
 from fairsieve.groups.cells import Cells
+from fairsieve.metrics.means import GroupMeans
 from fairsieve.model import Model
 from fairsieve.report.wording import CRITERIA, percent, quantity
 from fairsieve.results import Alert, Result
@@ -24,6 +25,8 @@ _MORE_LOSS, _LESS_AUC, _MISCALIBRATION, _WIDER_GAP = 1.1, 0.05, 1.25, 0.05
 _OTHER_MIX = 0.25
 """If this share of the rows would have to change source, only sources' losses are comparable."""
 _MOST_SCOPES = 3
+_LEAST_SURPRISES = 10
+"""With fewer rows outside the commonest class, the intervals of a loss or an AUC do not hold."""
 
 
 class _Figure(NamedTuple):
@@ -65,6 +68,10 @@ def outcome_alerts(predicted: Predicted, scan: Scan, model: Model) -> Iterator[A
     figures = compared_figures(cells, known.rows, model.target, known.scores, known.labels)
     places = [{}, *({"group": str(g)} for g in groups[1:]), *({"source": s} for s in scan.sources)]
 
+    truth = known.rows.outcomes
+    is_rarer = truth != np.bincount(truth).argmax() if model.target.classes else np.isfinite(truth)
+    rarer = np.hstack([GroupMeans(each, known.rows.sampling).people(is_rarer) for each in cells])
+
     for key, now in figures.items():
         then: Floats
         then, before = np.full(now.shape, 1.0 if key == "calibration_ratio" else np.nan), "ideally"
@@ -73,7 +80,8 @@ def outcome_alerts(predicted: Predicted, scan: Scan, model: Model) -> Iterator[A
             then, before = stored.reindex([*groups, *scan.sources]).to_numpy(copy=True), "before"
             if key != "calibration_ratio" and _has_another_mix(sources, model):
                 then[: len(groups)] = np.nan
-        worse = np.flatnonzero(_is_worse(key, now, then))
+        is_judged = (rarer >= _LEAST_SURPRISES) | (key == "calibration_ratio")
+        worse = np.flatnonzero(_is_worse(key, now, then) & is_judged)
         for scope in [0] if 0 in worse else worse[:_MOST_SCOPES].tolist():
             new, low, high = map(quantity, now[scope])
             detail = f"it is {new} ({low} to {high}), against {quantity(then[scope, 0])} {before}"
