@@ -25,7 +25,7 @@ def test_the_first_click_shows_the_rejected_sources_and_the_worst_group(page, tm
             address = re.search(r"http\S+", ui.stdout.readline())[0]
             wait_for(lambda: is_listening(port))
             page.goto(address)
-            page.get_by_role("link", name="first").click()
+            page.get_by_role("link", name="run first").click()
             for text in (", ".join(TAMPERED), worst):
                 expect(page.get_by_text(text).last).to_be_in_viewport(timeout=30_000)
             page.get_by_role("tab", name="Artifacts").click()

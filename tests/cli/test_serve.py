@@ -13,7 +13,9 @@ import yaml
 from fairsieve.model import load_model
 from tests.servers import PrefectApi, running
 from tests.support import (
+    ROOT,
     champion,
+    fairsieve,
     free_port,
     lenders,
     processes_of,
@@ -110,3 +112,26 @@ def test_each_flow_can_be_triggered_and_a_killed_server_recovers(tmp_path):
         # The killed run's claim on the deployment takes five minutes to expire.
         after = api.ended(api.trigger("fairsieve-run/loans"), seconds=600)
         assert after["state_type"] == "COMPLETED"
+
+
+def test_monitoring_runs_on_its_own_schedule_and_the_password_stays(tmp_path):
+    (tmp_path / "old/data").mkdir(parents=True)
+    (tmp_path / "old/data/fairsieve").symlink_to(ROOT / "tests/stored/format-1/prepend")
+    write({"new": lenders(1)["s0"].assign(debt_ratio=0)}, tmp_path / "incoming")
+    section = {"model": "old", "sources": "incoming", "schedule": 15}
+    with serving(tmp_path, monitor=section) as (process, api):
+        wait_for(lambda: len(records(tmp_path)) >= 2, seconds=300)
+        query = {"event": {"name": ["fairsieve.model.alert"]}}
+        (event,) = wait_for(lambda: api.post("/events/filter", filter=query)["events"])
+        by_hand = fairsieve(
+            "monitor", "--config", tmp_path / "loans.yaml", "--out", tmp_path / "once", env=api.env
+        )
+        wait_for(lambda: len(api.post("/events/filter", filter=query)["events"]) == 2)
+        process.send_signal(signal.SIGTERM)
+        process.wait(120)
+    assert [record["status"] for record in records(tmp_path)[:2]] == ["alert", "unchanged"]
+    assert (event["payload"]["alerts"][0]["column"], by_hand.returncode) == ("debt_ratio", 3)
+    with serving(tmp_path) as (_, again):
+        typed = (tmp_path / "home/prefect.password").read_text().strip()
+        assert again.env["PREFECT_API_AUTH_STRING"] == api.env["PREFECT_API_AUTH_STRING"] == typed
+    wait_for(lambda: not processes_of(tmp_path / "home"), seconds=60)

@@ -59,7 +59,9 @@ class Comparison:
         by_mix = sizes(expected[[0]], stored[[0]]).max()
         known = self._groups + np.flatnonzero(stored.size[self._groups :])
         spread = sizes(stored[known], stored[[0]]).max(initial=0)
-        allowed: Floats = np.hstack([0, np.full(self._groups - 1, 2 * by_mix), 1.5 * spread * is_new])
+        allowed: Floats = np.hstack(
+            [0, np.full(self._groups - 1, 2 * by_mix), 1.5 * spread * is_new]
+        )
         return LEAST_SIZE + allowed
 
     def _shifts(
