@@ -51,7 +51,9 @@ def _about_strata(result: Result) -> list[str]:
         return [f"The search found no other slice with {trouble}."] if searched else []
     slices = counted(len(result.strata), "undeclared slice")
     if result.command == "audit":
-        return [f"The search found {trouble} in {slices}, most surely in {result.strata[0].rule}."]
+        return [
+            f"The search found {trouble} in {slices}: {named([s.rule for s in result.strata], 1)}."
+        ]
     sentences = [f"On training rows, the search found {trouble} in {slices}."]
     for each in result.strata:
         if each.finding == "repaired":
