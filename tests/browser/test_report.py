@@ -102,7 +102,7 @@ def test_the_first_screen_answers_five_questions(screen, results, tmp_path):
     for words, answer in zip(QUESTIONS, screen.locator("#answers div").all(), strict=True):
         expect(answer.locator("dt")).to_contain_text(words)
         expect(answer).to_be_in_viewport(ratio=1)
-    expect(screen.locator("#answers")).to_contain_text("credit union s1: labels disagree")
+    expect(screen.locator("#answers")).to_contain_text("credit union s1: its recorded outcomes")
     expect(screen.locator("#answers")).to_contain_text("version 1 stays")
     assert not trouble
 

@@ -114,7 +114,7 @@ def test_reasons_are_in_the_users_names_and_values_whatever_the_other_rows(tmp_p
 
     assert re.fullmatch(r"dose = 2\.5 \(\+\d\.\d{3}\)", table["reason_1"][0])
     assert any(text.startswith("weight is missing (") for text in table.iloc[0, 3:7])
-    assert table[["reason_5", "reason_6"]].isna().all().all()
+    assert table[["reason_5", "reason_6"]].eq("").all().all()
     pd.testing.assert_frame_equal(model.predict(rows[7:8], {"reasons": 6}), table[7:8])
     assert model.predict(rows[:0], {"reasons": 2}).shape == (0, 5)
     assert abs(model.example()["dose"][0]) < 0.1
@@ -136,4 +136,4 @@ def test_prose_or_a_vector_is_one_reason(make, column, tmp_path):
 @pytest.mark.parametrize("folder", sorted(ROOT.glob("tests/stored/*/*/fairsieve.json")))
 def test_stored_models_give_reasons(folder):
     model, rows = load_model(folder.parent), pd.read_csv(folder.parent.parent / "rows.csv")
-    assert model.predict(rows[:20], {"reasons": 1})["reason_1"].notna().all()
+    assert model.predict(rows[:20], {"reasons": 1})["reason_1"].str.endswith(")").all()

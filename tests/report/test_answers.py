@@ -55,9 +55,9 @@ def test_the_largest_gap_leads_with_its_direction_and_what_is_left_out(tmp_path)
     text, wrongly = answered(result), rates["false_positive_rate"]
     lead, first, *_, last = answers(result)[1].sentences
     assert (
-        f"favours {wrongly.idxmin()} over town = Avon, by {100 * np.ptp(wrongly):.1f} points"
-        in lead
+        f"Avon more readily than {wrongly.idxmin()}, by {100 * np.ptp(wrongly):.1f} points" in lead
     )
+    assert "and Avon if it is good" in lead
     assert f"wrongly selects {wrongly.max():.1%} for Avon" in first
     assert last == "Too few to compare: Dart."
     assert text["Could that be noise?"].startswith("No:")
@@ -103,7 +103,7 @@ def test_sources_are_named_with_their_cause_and_shown_over_time(tmp_path):
     result = screen_files(configured(write(tables, tmp_path), time_column="day")).result
     (text,) = answered(result).values()
     assert text.startswith(
-        "2 of 5 sources. s1: labels disagree with the other sources. s4: it lacks 'age'"
+        "2 of 5 sources. s1: its recorded outcomes disagree with the other sources. s4: it lacks"
     )
     first = result.timelines[0]
     assert (first.source, first.times[0]) == ("s1", "2024-01-25")

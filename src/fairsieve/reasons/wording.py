@@ -15,10 +15,10 @@ _NEGLIGIBLE = 1e-9
 
 def reason_table(terms: Floats, given: Sequence[pd.Series], count: int) -> pd.DataFrame:
     """`reason_1` and so on, such as `age = 81 (+1.24)`, from the terms, (n, d), of these columns.
-    A row with fewer columns that moved it has fewer reasons."""
+    A row with fewer columns that moved it has empty ones at the end."""
     ranked = np.argsort(-np.abs(terms), axis=1, kind="stable")[:, :count]
     amounts = np.take_along_axis(terms, ranked, axis=1)
-    texts = np.full((len(terms), count), None, object)
+    texts = np.full((len(terms), count), "", object)
     for place, values in enumerate(given):
         rows, ranks = np.nonzero((ranked == place) & (np.abs(amounts) > _NEGLIGIBLE))
         pairs = zip(_stated(values.iloc[rows]), amounts[rows, ranks].tolist(), strict=True)

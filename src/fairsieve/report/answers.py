@@ -1,5 +1,6 @@
 """The questions that a reviewer comes with, answered in few enough words for a phone's screen."""
 
+import re
 from dataclasses import dataclass
 from textwrap import shorten
 
@@ -48,7 +49,7 @@ def _cause(source: SourceRecord) -> str:
     """A screened source's reason goes on with its figures, which the table of sources has."""
     if source.verdict == "quarantined":
         return source.reason.removeprefix(f"{source.path.rpartition('/')[2]}: ").partition(". ")[0]
-    return source.reason.partition(": ")[0]
+    return re.sub("^labels", "its recorded outcomes", source.reason.partition(": ")[0])
 
 
 def _left_out(result: Result) -> list[str]:
@@ -84,8 +85,7 @@ def _quality(result: Result) -> list[str]:
     own = " and ".join(
         f"{each.heading} is {text}" for each, text in zip(figures, ours, strict=True)
     )
-    if figures[0] is AUC:
-        own = own.replace(" and ", " (1 is perfect) and ")
+    own = own.replace(f"AUC is {ours[0]}", f"AUC is {ours[0]} (0.5 is guessing, 1 is perfect)")
     own += " (lower is better)" * (figures[-1] is not AUC)
     return [
         *_beside_the_baseline(result),
@@ -118,10 +118,11 @@ def _decisions(result: Result) -> list[str]:
         is_all = not result.has_outcomes and mean == mean
         return [f"On average it predicts {quantity(mean)}."] if is_all else []
     sentence = (
-        f"It selects {percent(decisions.selection_rate)} of the rows as {outcome_name(result)}"
+        f"It selects {percent(decisions.selection_rate)} of the rows, by predicting "
+        f"{outcome_name(result)} for them"
     )
     if result.has_outcomes:
-        sentence += f", and so finds {percent(decisions.recall)} of those that are"
+        sentence += f", and so finds {percent(decisions.recall)} of the true cases"
     return [f"{sentence}."]
 
 
@@ -134,6 +135,7 @@ def _promotion(result: Result) -> list[str]:
     failed = [gate.detail for gate in promotion.gates if not gate.passed]
     lead = f"{'Yes' if promotion.promoted else 'No'}. {promotion_outcome(promotion)}"
     if not failed:
-        return [f"{lead}."]
+        is_missed = result.chosen.tolerance_met is False
+        return [f"{lead}.", *["Meeting the tolerance was no condition for that."] * is_missed]
     cause = shorten(failed[0], _CHARACTERS // 2, placeholder="…").rstrip(".")
     return [f"{lead}. It failed {counted(len(failed), 'check')}: {cause}."]

@@ -1,7 +1,6 @@
 """Who gets what, in the target's own words."""
 
 from fairsieve.report.wording import (
-    CRITERIA,
     named,
     outcome_name,
     percent,
@@ -16,6 +15,13 @@ _TREATMENTS = {
     "false_positive_rate": "Of those who do not have {}, it wrongly selects",
     "mean_prediction": "On average it predicts",
     "mean_error": "On average it overshoots by",
+}
+_GAPS = {
+    "selection_rate": "the share selected",
+    "true_positive_rate": "true cases found",
+    "false_positive_rate": "wrong selections",
+    "mean_prediction": "the mean prediction",
+    "mean_error": "the overshoot",
 }
 HEADINGS = {
     "positive_rate": "outcome rate",
@@ -69,12 +75,14 @@ def whom_it_favours(result: Result) -> list[str]:
     lead = gaps[0]
     if not lead.gap:
         return [f"Nobody: every value of {protected} gets the same."]
-    treatment = "a high prediction"
+    treatment, done = "a high prediction", "It predicts more for {} than for {}"
     if lead.label is not None:
-        treatment = f"being selected as {outcome_name(result, lead.label)}"
+        treatment = "being selected" + f" as {lead.label}" * (lead.label != result.positive)
+        done = "It selects {} more readily than {}"
     sentences = [
-        f"If {treatment} is bad for a person, it favours {lead.lowest} over {lead.highest}, by "
-        f"{distance(lead, lead.gap)}; if it is good, the reverse.",
+        f"{done.format(lead.highest, lead.lowest)}, by {distance(lead, lead.gap)} in "
+        f"{_GAPS[lead.figure]}. That favours {_value(lead.lowest)} if {treatment} is bad for a "
+        f"person, and {_value(lead.highest)} if it is good.",
         *(_who_gets_what(each, lead, result) for each in gaps),
     ]
     if small := list(dict.fromkeys(name for each in gaps for name in each.left_out)):
@@ -92,23 +100,21 @@ def whether_noise(result: Result) -> list[str]:
         return f"{distance(gap, gap.low).removesuffix(' points')} to {distance(gap, gap.high)}"
 
     lead, sure = gaps[0], [each for each in gaps if each.low > 0]
-    verdict = "No" if lead.low > 0 else "In part" if sure else "Yes"
-    sentences = [
-        f"{verdict}: with 95% confidence, the gap in {HEADINGS[lead.figure]} is {bounds(lead)}."
-    ]
+    verdict = "No" if lead.low > 0 else "That gap could" if sure else "Yes"
+    sentences = [f"{verdict}: with 95% confidence, the true gap is {bounds(lead)}."]
     if sure and lead not in sure:
-        sentences.append(f"The gap in {HEADINGS[sure[0].figure]} is real: {bounds(sure[0])}.")
+        sentences.append(f"The gap in {_GAPS[sure[0].figure]} is real: {bounds(sure[0])}.")
     return sentences + _tolerance(result)
 
 
 def _tolerance(result: Result) -> list[str]:
     if result.chosen.tolerance_met is not None:
-        criterion, tolerance = (
-            CRITERIA[str(result.settings["fairness"])],
-            result.settings["tolerance"],
-        )
+        criterion, tolerance = result.settings["fairness"], result.settings["tolerance"]
+        name = str(criterion).replace("_", " ")
         points = f"{100 * float(str(tolerance)):g} points"
-        return [f"The tolerance of {points} in {criterion} is {tolerance_in_words(result.chosen)}."]
+        return [f"The tolerance of {points} for {name} is {tolerance_in_words(result.chosen)}."]
     gates = result.promotion.gates if result.promotion else []
     has_limit = any(gate.name == "max_fairness_gap" for gate in gates)
-    return ["No tolerance was set."] if result.command == "run" and not has_limit else []
+    return (
+        ["No tolerance was set for any gap."] if result.command == "run" and not has_limit else []
+    )

@@ -6,6 +6,13 @@ from fairsieve.report.columns import goes_by_probabilities
 from fairsieve.report.wording import guard_in_words, named, percent, risk_name
 from fairsieve.results import Result
 
+_CHANGES = {
+    "new source": "{} is new",
+    "missing source": "{} is missing",
+    "changed verdict": "the verdict on {} changed",
+    "worse group": "the group {} got worse",
+}
+
 
 def headlines(result: Result) -> list[str]:
     """The answers and the further findings, as running text."""
@@ -18,7 +25,7 @@ def further_findings(result: Result) -> list[str]:
     if result.has_outcomes:
         sentences += [*_about_groups(result), *_about_strata(result), *guard_in_words(result)]
     if result.changes:
-        changed = [f"{change.kind} {change.name}" for change in result.changes]
+        changed = [_CHANGES[change.kind].format(change.name) for change in result.changes]
         sentences.append(f"Since the last run: {named(changed)}.")
     elif result.previous_run_id and result.status != "unchanged":
         sentences.append("Since the last run, no verdict changed and no group got clearly worse.")

@@ -43,9 +43,9 @@ def _title(result: Result) -> str:
     settings = result.settings
     if result.command == "monitor":
         return f"Monitoring {wording.model_name(str(settings['model']))}"
-    if settings.get("target"):
-        return f"Predicting {settings['target']}"
-    return f"The predictions in {result.selected}"
+    if result.command == "audit":
+        return f"An audit of {result.selected}"
+    return f"Predicting {settings.get('target')}"
 
 
 def render(result: Result) -> str:

@@ -28,7 +28,7 @@ def inputs_sha256(agreed: Agreed, config: Config) -> str:
 def unchanged_since(previous: Result) -> Result:
     note = (
         f"The files and settings are those of MLflow run {previous.mlflow_run_id}, so nothing was "
-        f"screened or trained. That run's status is {previous.status}, and it wrote {previous.out}."
+        f"done again. That run's status is {previous.status}, and it wrote {previous.out}."
     )
     kept = {key: getattr(previous, key) for key in ("task", "sources", "settings", "versions")}
     return Result(status="unchanged", notes=[note], **kept)

@@ -13,7 +13,7 @@ from fairsieve.commands.monitor.alerts import Comparison
 from fairsieve.commands.monitor.outcomes import fairness_alerts, outcome_alerts
 from fairsieve.commands.monitor.scan import Scan, scan
 from fairsieve.config import Monitoring
-from fairsieve.errors import counted
+from fairsieve.errors import TrackingError, counted
 from fairsieve.groups.rules import Condition, Rule
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.model import Model, load_model
@@ -36,17 +36,21 @@ def monitor(settings: Monitoring, out: str | None, skips_repeats: bool = False) 
     with model_data(settings.model) as stored:
         model = load_model(stored)
         version = hashlib.sha256(Path(stored, "fairsieve.json").read_bytes()).hexdigest()
-    result = check(model, settings)
-    inputs = [version, [(each.name, each.sha256) for each in result.sources], result.settings]
-    fingerprint = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
-    result = result.model_copy(update={"inputs_sha256": fingerprint})
     with monitoring_run(settings.experiment, settings.model, folder.name) as (series, run):
+        result = check(model, settings)
+        given = result.settings | {"model_sha256": version}
+        inputs = json.dumps([given, [(each.name, each.sha256) for each in result.sources]])
+        about = {"settings": given, "inputs_sha256": hashlib.sha256(inputs.encode()).hexdigest()}
         previous = run.previous_result("monitor", series.id) if skips_repeats else None
-        if previous and previous.inputs_sha256 == fingerprint:
-            result = history.unchanged_since(previous).model_copy(update={"command": "monitor"})
-        result = save_result(result.model_copy(update={"mlflow_run_id": run.id}), folder)
-        with naming_mlflow():
-            log_check(series, run, result, folder)
+        if previous and previous.inputs_sha256 == about["inputs_sha256"]:
+            result = history.unchanged_since(previous)
+        about |= {"command": "monitor", "mlflow_run_id": run.id}
+        result = save_result(result.model_copy(update=about), folder)
+        try:
+            with naming_mlflow():
+                log_check(series, run, result, folder)
+        except TrackingError as error:
+            raise TrackingError(f"{error} The results are in {folder}.") from error
     return result
 
 
