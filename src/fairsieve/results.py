@@ -105,6 +105,8 @@ class Figures(Record):
     risk: Measured = math.nan
     low: Measured = math.nan
     high: Measured = math.nan
+    rows_with_outcome: int | None = None
+    """If only some rows have one."""
     effective_rows: float | None = None
     """The number of independent rows of equal weight that they are worth."""
     auc: float | None = None

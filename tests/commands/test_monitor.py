@@ -253,3 +253,36 @@ def test_a_configuration_lends_its_model_and_schedule(tmp_path):
         served(**training, monitor=own | {"tagret": "y"})
     with pytest.raises(InputError, match="to schedule monitor"):
         served(**training, schedule={"interval": 60, "flows": ["monitor"]})
+
+
+def test_a_few_absurd_rows_among_many_are_counted(checked, model):
+    rows = new_rows()
+    rows.loc[:2, "age"] = 999
+    with pytest.warns(DataWarning, match="'age' is far .* in 3 rows it is outside"):
+        model.predict(rows)
+    assert "age: in 3 rows it is outside" in " ".join(checked(rows).notes)
+
+
+def test_one_id_on_every_row_does_not_silence_it(checked):
+    result = checked(new_rows().assign(customer=0), id_column="customer")
+    assert about_columns(result) == {("constant", "customer", None, None)}
+
+
+def test_a_handful_of_outcomes_gives_no_figures_by_group(checked):
+    rows = new_rows()
+    result = checked(rows.assign(repaid=rows["repaid"][:12]), target="repaid")
+    everyone, *groups = result.groups
+    assert (everyone.rows, everyone.rows_with_outcome, result.alerts) == (2000, 12, [])
+    assert all(np.isnan(each.risk) and each.selection_rate >= 0 for each in groups)
+    assert "On the 12 rows with an outcome" in render(result)
+
+
+def test_a_class_that_vanishes_from_the_outcomes_is_named(checked, tmp_path):
+    sources = [str(write(lenders(3, 2000), tmp_path / "partners"))]
+    quick = {"base": "linear", "learners": ["global"], "max_strata": 0}
+    model = FittedPool.of(sources=sources, target="employment", **quick).run().selected.model
+    rows = new_rows()
+    assert not checked(rows, model, target="employment").alerts
+    merged = rows.replace({"employment": {"retired": "salaried"}})
+    (alert,) = checked(merged, model, target="employment").alerts
+    assert alert.detail.startswith("Observed over expected outcomes of retired: it is 0 ")

@@ -19,12 +19,13 @@ from fairsieve.errors import InputError, counted, listing
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.groups.parsing import column_of, parse_rule
-from fairsieve.io.spelling import as_text, find_column
+from fairsieve.io.spelling import as_text, find_column, is_number_column
 from fairsieve.io.unstructured import structured, unstructured_columns
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.metrics.losses import ProperLoss, loss_for, prediction_losses
 from fairsieve.metrics.means import GroupMeans
 from fairsieve.metrics.report import measure_groups
+from fairsieve.report.wording import SELECTED
 from fairsieve.results import (
     Result,
     StratumRecord,
@@ -34,6 +35,7 @@ from fairsieve.steps.records import (
     about_one_sided_groups,
     about_protected_codes,
     about_rare_outcomes,
+    positive_label,
 )
 from fairsieve.strata.api import strata_table
 from fairsieve.strata.confirm import FALSE_DISCOVERY_RATE, confirming_half
@@ -73,6 +75,8 @@ def _audited_rows(
     task, positive = config.task, config.positive
     if not config.target and are_scores(frame[prediction], config):
         task, positive = "regression", None
+    elif not config.target and is_number_column(values := frame[prediction]):
+        task = task or ("regression" if values.nunique() > 2 else None)
     unseen = unseen_classes(frame, named.target_column, prediction, config)
     profile = Profile(frame, {str(unseen.name): unseen} if len(unseen) else {})
     agreed = reconcile({"": [profile]}, named, config.categorical, task, positive)
@@ -117,7 +121,7 @@ def _audit(frame: pd.DataFrame, prediction: str, config: Config) -> Result:
     target, policy = roles.target.fitted(rows.outcomes, rows.sampling.weights), Policy.of(config)
     if not config.target:
         target = target_without_outcomes(audited.frame[prediction], target, config)
-        notes.append("Without --target, no error or calibration can be measured.")
+        notes += _about_missing_outcomes(prediction, target)
     values = (roles.features(audited.frame) if config.target else audited.frame)[prediction]
     given = read_predictions(values, target, rows, policy)
 
@@ -137,6 +141,18 @@ def _audit(frame: pd.DataFrame, prediction: str, config: Config) -> Result:
     result = result.model_copy(update=update)
     rare = about_rare_outcomes(result) if given.threshold and not policy else []
     return result.noting(*rare, *about_one_sided_groups(result), *notes)
+
+
+def _about_missing_outcomes(prediction: str, target: Target) -> list[str]:
+    notes = ["Without --target, no error or calibration can be measured."]
+    if not target.classes:
+        notes.append(
+            f"{prediction} selects nobody by itself. Give --threshold or --capacity for selection "
+            "rates, or --task classification if it holds classes."
+        )
+    elif (label := positive_label(target)) not in (None, SELECTED):
+        notes.append(f"Selected means {prediction} = {label}. --positive names another value.")
+    return notes
 
 
 def _strata(

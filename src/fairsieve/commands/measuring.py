@@ -10,7 +10,7 @@ from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.groups.bands import Bands, levels_of
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
-from fairsieve.metrics.fairness import Criterion, Gap, all_gaps, by_level
+from fairsieve.metrics.fairness import MIN_PEOPLE, Criterion, Gap, all_gaps, by_level
 from fairsieve.metrics.means import GroupMeans
 from fairsieve.metrics.outputs import measure_outputs
 from fairsieve.metrics.report import measure_baseline, measure_groups
@@ -58,6 +58,10 @@ class Predicted:
             return table.assign(risk=np.nan)
         outcomes = known.rows.outcomes, known.labels, known.scores
         measured = measure_groups(groups, known.means(groups), self.target, *outcomes)
+        if known is not self:
+            counts = measured["rows"]
+            is_enough = (counts >= MIN_PEOPLE) | (measured.index == 0)
+            measured = measured[is_enough].reindex(measured.index).assign(rows_with_outcome=counts)
         return measured.assign(**{str(key): values for key, values in table.items()})
 
     def gaps(self, protected: str, bands: Bands) -> dict[Criterion, Gap]:

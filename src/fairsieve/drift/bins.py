@@ -18,6 +18,7 @@ MIN_ROWS = 20
 """A value, group or source with fewer training rows gets no figures of its own. They would say too
 much about a few people, and too little about the next rows."""
 _QUANTILES = np.array([0.5, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 98, 99.5]) / 100
+_YEARS_OFF = 30
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -38,6 +39,16 @@ def number_in_words(number: float) -> str:
     return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
+def _limits(numbers: Floats, least_margin: float = 0) -> tuple[float, ...]:
+    """Twice the range beyond either end. They are rounded, since the ends are someone's values."""
+    margin = max(2 * float(np.ptp(numbers)), least_margin) if len(numbers) else 0
+    if not margin:
+        return ()
+    step = 10 ** np.floor(np.log10(margin) - 0.5)
+    low, high = np.floor((numbers.min() - margin) / step), np.ceil((numbers.max() + margin) / step)
+    return float(low * step), float(high * step)
+
+
 @dataclass(frozen=True)
 class NumberBins:
     """Below the first edge, on it, between it and the next, and so on. The last is for missing."""
@@ -45,6 +56,8 @@ class NumberBins:
     name: str
     edges: tuple[float, ...] = ()
     of_length: bool = False
+    limits: tuple[float, ...] = ()
+    """The least and the most that is plausible, if that is known."""
 
     @classmethod
     def fit(cls, values: pd.Series, weights: Floats, of_length: bool = False) -> "NumberBins":
@@ -53,17 +66,18 @@ class NumberBins:
             return cls(str(values.name))
         ordered, ranks = order_statistics(numbers[known], weights[known])
         edges = np.unique(ordered[np.searchsorted(ranks, _QUANTILES * ranks[-1])])
-        return cls(str(values.name), tuple(edges.tolist()), of_length)
+        limits = () if of_length else _limits(numbers[known])
+        return cls(str(values.name), tuple(edges.tolist()), of_length, limits)
 
     @property
     def width(self) -> int:
         return 2 * len(self.edges) + 2
 
     def place(self, values: pd.Series) -> tuple[Indices, Floats]:
-        """Each row's bin, and its number, which is 0 where it is missing."""
+        """Each row's bin, and its number."""
         numbers = measure(values)
         bins = np.searchsorted(self.edges, numbers) + np.searchsorted(self.edges, numbers, "right")
-        return np.where(np.isnan(numbers), self.width - 1, bins), np.nan_to_num(numbers)
+        return np.where(np.isnan(numbers), self.width - 1, bins), numbers
 
     @cached_property
     def runs(self) -> Indices:
@@ -122,9 +136,9 @@ Bins = NumberBins | CategoryBins
 
 
 def fit_bins(column: Column, values: pd.Series, weights: Floats) -> Bins:
-    """Dates always move on, so only their absence is watched."""
+    """Dates always move on, so only absent ones count, and those that are decades off."""
     if column.kind == "text":
         return CategoryBins.fit(values)
     if column.kind == "date":
-        return NumberBins(column.name)
+        return NumberBins(column.name, limits=_limits(measure(values.dropna()), _YEARS_OFF))
     return NumberBins.fit(values, weights, of_length=column.kind != "number")

@@ -16,12 +16,14 @@ from scipy import special
 from fairsieve.arrays import Floats
 from fairsieve.drift.bins import CategoryBins, NumberBins, number_in_words
 from fairsieve.drift.tally import Histogram
-from fairsieve.errors import listing
+from fairsieve.errors import counted, listing
 from fairsieve.metrics.intervals import ratio
 
 _OTHER_UNITS = 1.5
 """The least factor that is taken for a change of units."""
 _ALIKE = 0.25
+_FOR_MISSING = 1.1
+"""Missing values move every other share too, and are the plainer thing to say."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ def find_shifts(
     needed = np.log(2 * size.shape[1] / np.reshape(chance, (-1, 1)))
     counts = (evidence > needed) & (size >= np.reshape(least_size, (-1, 1)))
     # Of a run and the rest, which have the same evidence, the one that grew is easier to read.
-    best = (counts * evidence * (1 + 1e-6 * (now.run_shares > then.run_shares))).argmax(axis=1)
+    merit = counts * evidence * (1 + 1e-6 * (now.run_shares > then.run_shares))
+    merit[:, -1] *= _FOR_MISSING
+    best = merit.argmax(axis=1)
     found = {}
     for scope in np.flatnonzero(counts.any(axis=1)).tolist():
         run = int(best[scope])
@@ -73,7 +77,16 @@ def find_shifts(
     return found
 
 
-def share_beyond(histogram: Histogram) -> float:
+def outliers(now: Histogram) -> Shift | None:
+    """In the first scope. A single such row may matter, since someone acts on its score."""
+    if not isinstance(now.bins, NumberBins) or not (rows := round(now.outliers[0])):
+        return None
+    low, high = (f"{limit:g}" for limit in now.bins.limits)
+    detail = f"in {counted(rows, 'row')} it is outside {low} to {high}, a generous range"
+    return Shift("range", now.bins.name, detail, np.pi)
+
+
+def _share_beyond(histogram: Histogram) -> float:
     """Of a number's first scope, beyond its outer edges."""
     return float(histogram.shares[0, [0, -2]].sum())
 
@@ -102,7 +115,7 @@ def diagnose(
     detail += f"; the mean went from {earlier} to {mean}"
     if factor := _common_factor(now, then):
         return "units", f"{detail}, as if multiplied by {factor:.2g}"
-    return "range" if share_beyond(now) > 0.05 + 2 * share_beyond(then) else "shifted", detail
+    return "range" if _share_beyond(now) > 0.05 + 2 * _share_beyond(then) else "shifted", detail
 
 
 def _common_factor(now: Histogram, then: Histogram) -> float | None:

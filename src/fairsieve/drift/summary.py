@@ -13,6 +13,8 @@ from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
 from fairsieve.io.spelling import as_text, categorical
 from fairsieve.metrics.fairness import Gap
+from fairsieve.metrics.figures import rate_columns
+from fairsieve.metrics.intervals import ratio
 from fairsieve.metrics.means import GroupMeans
 from fairsieve.metrics.report import measure_groups
 from fairsieve.table.examples import Examples
@@ -49,7 +51,8 @@ class Summary:
     """Of the training rows. All that follows is of the test rows."""
     outputs: Tally | None = None
     figures: Mapping[str, Floats] = field(default_factory=dict)
-    """Each as its value and the ends of its interval: (scopes, 3)."""
+    """Each as its value and the ends of its interval: (scopes, 3). Of more than two classes, each
+    has a calibration ratio under its position."""
     gaps: Mapping[str, Gap] = field(default_factory=dict)
     tolerances: Mapping[str, float] = field(default_factory=dict)
     """By criterion, if the model was made to meet one."""
@@ -80,6 +83,14 @@ class Summary:
         scopes = Cells.of(frame, kept), source_cells(sources, known)
         tally = replace(Tally.of(bins, frame, rows.sampling, *scopes), strangers={})
         return cls(names, kept, tuple(known), tally)
+
+    def other_mix(self, rows: Mapping[str, int], of_test: bool = False) -> float:
+        """The share of these sources' rows that would have to change source for the mix to be that
+        of the training or test rows. Rows of other sources count as such a mix."""
+        stored = (self.outputs if of_test else None) or self.columns
+        then = stored.rows[len(self.groups) :] / max(stored.rows[0], 1)
+        now = np.array([rows.get(name, 0) for name in self.sources]) * (then > 0)
+        return float((now - now.sum() * then).clip(0).sum() / sum(rows.values()))
 
     def tested(
         self, rows: Examples, sources: pd.Series, target: Target, scores: Floats, predicted: Array
@@ -129,11 +140,20 @@ def compared_figures(
 
     def measured(cells: Cells) -> pd.DataFrame:
         means, names = GroupMeans(cells, rows.sampling), range(cells.membership.shape[1])
-        return measure_groups(names, means, target, rows.outcomes, predicted, scores, CONFIDENCE)
+        table = measure_groups(names, means, target, rows.outcomes, predicted, scores, CONFIDENCE)
+        for code, key in enumerate(by_class):
+            alpha = (1 - CONFIDENCE) / len(names) / len(by_class)
+            observed = rate_columns(key, means.estimate(rows.outcomes == code), alpha).items()
+            table = table.assign(
+                **{k: ratio(each, means.mean(scores[:, code])) for k, each in observed}
+            )
+        return table
 
+    is_open = len(target.classes) > 2
+    by_class = [f"calibration_ratio {code}" for code in range(len(target.classes)) if is_open]
     table = pd.concat(measured(cells) for cells in scopes if cells.membership.shape[1])
     return {
         key: table[[key, f"{key}_low", f"{key}_high"]].to_numpy(float)
-        for key in FIGURES
+        for key in (*FIGURES, *by_class)
         if key in table
     }

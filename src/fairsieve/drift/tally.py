@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats, Indices, sums_by
-from fairsieve.drift.bins import Bins, CategoryBins
+from fairsieve.drift.bins import Bins, CategoryBins, NumberBins
 from fairsieve.groups.cells import Cells
 from fairsieve.metrics.intervals import ratio
 from fairsieve.metrics.means import GroupMeans
 from fairsieve.table.weights import Sampling
 
 _ROWS, _WEIGHT, _SQUARES = _TOTALS = range(3)
-_MOMENTS = 2
+_EXTRAS = 3
 _EXAMPLES = 3
 
 
@@ -31,9 +31,11 @@ class Histogram:
     deviation: Floats
     size: Floats
     """How many independent rows each scope is worth."""
+    outliers: Floats
+    """The rows beyond the limits."""
 
     def __getitem__(self, scopes: Array | list[int]) -> "Histogram":
-        parts = self.shares, self.mean, self.deviation, self.size
+        parts = self.shares, self.mean, self.deviation, self.size, self.outliers
         return Histogram(self.bins, *(each[scopes] for each in parts))
 
     @cached_property
@@ -49,7 +51,7 @@ class Tally:
     bins: tuple[Bins, ...]
     sums: Floats
     """For each scope: its rows, Σ w, and Σ W² over each person's weight W. Then for each column
-    the Σ w in each bin, Σ w x and Σ w x²."""
+    the Σ w in each bin, Σ w x, Σ w x², and the rows beyond its limits."""
     strangers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Of each category, a few values that have no bin of their own. They are never stored."""
 
@@ -66,8 +68,11 @@ class Tally:
             if isinstance(each, CategoryBins) and (is_other := places == len(each.levels)).any():
                 counts = values[is_other].astype("str").value_counts()
                 strangers[each.name] = counts.index[:_EXAMPLES].tolist()
+            low, high = (isinstance(each, NumberBins) and each.limits) or (-np.inf, np.inf)
+            known = np.nan_to_num(numbers)
+            extras = weights * known, weights * known**2, 1.0 * ((numbers < low) | (numbers > high))
             for own, cells in zip(parts, scopes, strict=True):
-                own.append(_column_sums(cells, places, each.width, numbers, weights))
+                own.append(_column_sums(cells, places, each.width, weights, extras))
         return cls(tuple(bins), np.vstack([np.hstack(own) for own in parts]), strangers)
 
     def __add__(self, other: "Tally") -> "Tally":
@@ -103,14 +108,14 @@ class Tally:
 
     @cached_property
     def histograms(self) -> dict[str, Histogram]:
-        ends = np.cumsum([len(_TOTALS), *(each.width + _MOMENTS for each in self.bins)])
+        ends = np.cumsum([len(_TOTALS), *(each.width + _EXTRAS for each in self.bins)])
         found, sizes = {}, self._sizes
         for each, sums in zip(self.bins, np.split(self.sums, ends, axis=1)[1:], strict=False):
-            counts, moments = sums[:, :-_MOMENTS], sums[:, -_MOMENTS:]
+            counts, moments, outliers = sums[:, :-_EXTRAS], sums[:, -_EXTRAS:-1], sums[:, -1]
             mean, square = ratio(moments, counts[:, :-1].sum(axis=1, keepdims=True)).T
             deviation = np.sqrt(np.where(square - mean**2 > 1e-12 * square, square - mean**2, 0))
             shares = np.nan_to_num(ratio(counts, self.weights[:, None]))
-            found[each.name] = Histogram(each, shares, mean, deviation, sizes)
+            found[each.name] = Histogram(each, shares, mean, deviation, sizes, outliers)
         return found
 
 
@@ -120,8 +125,8 @@ def _totals(cells: Cells, sampling: Sampling) -> Floats:
 
 
 def _column_sums(
-    cells: Cells, places: Indices, width: int, numbers: Floats, weights: Floats
+    cells: Cells, places: Indices, width: int, weights: Floats, extras: Sequence[Floats]
 ) -> Floats:
     counts = sums_by(cells.of_row.astype(np.intp) * width + places, weights, len(cells) * width)
-    moments = [cells.cell_sums(weights * each) for each in (numbers, numbers**2)]
-    return cells.by_group(np.vstack([counts.reshape(len(cells), width).T, *moments])).T
+    totals = map(cells.cell_sums, extras)
+    return cells.by_group(np.vstack([counts.reshape(len(cells), width).T, *totals])).T

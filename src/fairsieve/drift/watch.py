@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.drift.bins import Bins, CategoryBins, NumberBins, number_in_words
-from fairsieve.drift.shifts import Shift, diagnose, find_shifts, share_beyond, with_swaps
+from fairsieve.drift.shifts import Shift, find_shifts, outliers, with_swaps
 from fairsieve.drift.summary import Summary
 from fairsieve.drift.tally import Histogram, Tally
 from fairsieve.errors import DataWarning, listing
@@ -21,10 +21,10 @@ from fairsieve.table.schema import Schema
 from fairsieve.table.weights import Sampling
 
 _CHANCE = 0.001
-_FAULT_SIZE, _SHIFT_SIZE = 0.25, 1.2
-"""The least size of a shift that looks like a fault, and of any other shift in a number."""
-_FEW_ROWS, _FAR_DEVIATIONS = 5, 6
-"""So few rows are evidence of nothing, unless they are this far out."""
+_LEAST_SIZES = {"missing": 0.25, "new values": 0.25, "range": 0.25, "units": 0.6}
+_GROSS_SIZE = 1.2
+"""Of any other shift in a number."""
+_FEW_ROWS = 5
 _COARSE_DEVIATIONS, _COARSE_SHARE, _COARSE_LEVELS = 0.5, 0.1, 50
 
 
@@ -94,21 +94,14 @@ class Watch:
 
 
 def _far(now: Histogram, then: Histogram, tally: Tally) -> Shift | None:
-    name, is_number = now.bins.name, isinstance(now.bins, NumberBins)
+    bins, chance = now.bins, _CHANCE / len(tally.bins)
+    is_amount = isinstance(bins, NumberBins) and len(bins.edges) > 2
     if now.size[0] >= _FEW_ROWS:
-        chance = _CHANCE / len(tally.bins)
-        shifts = find_shifts(now, then, chance, _FAULT_SIZE, tally.strangers.get(name, ()))
-        for shift in shifts.values():
-            is_fault = shift.kind not in (("shifted",) if is_number else ("shifted", "constant"))
-            if is_fault or (is_number and shift.size >= _SHIFT_SIZE):
+        strangers, least = tally.strangers.get(bins.name, ()), min(_LEAST_SIZES.values())
+        for shift in find_shifts(now, then, chance, least, strangers).values():
+            if shift.size >= _LEAST_SIZES.get(shift.kind, _GROSS_SIZE if is_amount else np.inf):
                 return shift
-    is_far = abs(now.mean[0] - then.mean[0]) > _FAR_DEVIATIONS * then.deviation[0] > 0
-    is_amount = isinstance(now.bins, NumberBins) and now.bins.edges and not now.bins.of_length
-    if is_far and is_amount and share_beyond(now) >= 0.5:
-        outer = (0, 1) if now.mean[0] < then.mean[0] else (now.bins.width - 2, now.bins.width - 1)
-        kind, detail = diagnose(now, then, now.bins.runs.tolist().index(list(outer)))
-        return Shift(kind, name, detail, np.pi)
-    return None
+    return outliers(now)
 
 
 def _is_common(share: float, now: Histogram) -> bool:

@@ -52,7 +52,7 @@ def _write_tally(tally: Tally, files: Files) -> Json:
         if isinstance(bins, CategoryBins):
             return {"name": bins.name, "kind": "category", "levels": bins.levels}
         kind = "length" if bins.of_length else "number"
-        return {"name": bins.name, "kind": kind, "edges": bins.edges}
+        return {"name": bins.name, "kind": kind, "edges": bins.edges, "limits": bins.limits}
 
     return {"bins": list(map(write, tally.bins)), "sums": files.put_array(tally.sums)}
 
@@ -62,7 +62,9 @@ def _read_tally(stored: Json, files: Files) -> Tally:
         return of_kind(
             each,
             category=lambda: CategoryBins(each["name"], tuple(each["levels"])),
-            number=lambda: NumberBins(each["name"], tuple(each["edges"])),
+            number=lambda: NumberBins(
+                each["name"], tuple(each["edges"]), limits=tuple(each["limits"])
+            ),
             length=lambda: NumberBins(each["name"], tuple(each["edges"]), of_length=True),
         )
 

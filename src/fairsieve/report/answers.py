@@ -104,7 +104,8 @@ def _beside_the_baseline(result: Result) -> list[str]:
 
 def _among(result: Result, rows: str) -> str:
     if not (split := result.split):
-        return "Where the outcome is known," if result.command == "monitor" else f"On {rows},"
+        known = result.groups[0].rows_with_outcome
+        return f"On the {counted(known, 'row')} with an outcome," if known else f"On {rows},"
     if split.test_from:
         return f"On {rows} from {split.test_from} on, later than any that it was trained on,"
     origin = f" from {counted(len(split.test_sources), 'source')}" if split.test_sources else ""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 from math import isnan
 
+import numpy as np
+
 from fairsieve.report.wording import decimal, percent, points, quantity, risk_name
 from fairsieve.results import Figures, GroupRecord, Record, Result, StratumRecord
 
@@ -46,6 +48,7 @@ IN_UNITS = (
     Figure("mae", "MAE", quantity),
     Figure("r2", "R²", decimal),
 )
+KNOWN = Figure("rows_with_outcome", "with an outcome", partial(decimal, digits=0))
 RATIO = Figure(
     "selection_ratio", "ratio", lambda ratio: _two_places(ratio).replace("undefined", "")
 )
@@ -89,7 +92,7 @@ def class_shares(everyone: Figures) -> list[Figure]:
 def of_scores(result: Result) -> list[Figure]:
     if not result.has_outcomes:
         return list(SPREAD)
-    return [OUTCOME_RATE, AUC, LOG_LOSS, BRIER, CALIBRATION, SLOPE, MENDABLE, *IN_UNITS]
+    return [KNOWN, OUTCOME_RATE, AUC, LOG_LOSS, BRIER, CALIBRATION, SLOPE, MENDABLE, *IN_UNITS]
 
 
 def of_decisions(result: Result) -> list[Figure]:
@@ -101,7 +104,7 @@ def of_decisions(result: Result) -> list[Figure]:
 
 def of_sources(result: Result) -> list[Figure]:
     outputs = [SELECTED, MEAN_SCORE] if result.command == "monitor" else []
-    scores = [OUTCOME_RATE, AUC, LOG_LOSS, CALIBRATION, RECALL, PRECISION]
+    scores = [KNOWN, OUTCOME_RATE, AUC, LOG_LOSS, CALIBRATION, RECALL, PRECISION]
     return [*outputs, *scores, *IN_UNITS, risk(result)]
 
 
@@ -117,7 +120,10 @@ def ranked_groups(result: Result, learner: str | None) -> list[GroupRecord]:
     least = min(int(str(result.settings.get("min_group_rows", 30))), groups[0].rows)
     key = "mendable_loss_low" if goes_by_probabilities(result) else "risk"
     key = key if result.has_outcomes else "rows"
-    return sorted((g for g in groups if g.rows >= least), key=lambda group: -group.figure(key))
+    return sorted(
+        (g for g in groups if g.rows >= least),
+        key=lambda group: -np.nan_to_num(group.figure(key), nan=-np.inf),
+    )
 
 
 def learner_figures(result: Result) -> list[Figure]:

@@ -81,7 +81,10 @@ def _learners(result: Result) -> Section:
                 *(f.text(known) if f.value(known) is not None else "" for f in figures),
             ]
         )
-    among = counted(result.groups[0].rows, "test row" if result.split else "row")
+    among = counted(
+        result.groups[0].rows_with_outcome or result.groups[0].rows,
+        "test row" if result.split else "row",
+    )
     subject = "Learners" if result.split else "Predictions"
     return Section(
         f"{subject} ({result.task}), on {among}", rows, ["", *(f.heading for f in figures)]
@@ -118,7 +121,7 @@ def _table(
     rows = [
         [
             name,
-            f"{each.rows:,}",
+            f"{each.rows if each.rows_with_outcome is None else each.rows_with_outcome:,}",
             lead.text(each),
             lead.interval(each),
             *(f.text(each) for f in others),

@@ -17,6 +17,8 @@ from fairsieve.results import Disparity
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
 
+_FEWEST_FOR_A_MEAN = 10
+
 
 def disparities(
     protected: pd.Series,
@@ -61,10 +63,11 @@ def _rates(predicted: Array, truth: Array | None, code: int) -> dict[str, tuple[
 def _of_means(
     figure: str, amounts: Floats, values: Sequence[Rule], levels: GroupMeans
 ) -> Iterator[Disparity]:
-    """By normal intervals that hold for all values at once."""
+    """By Student's intervals that hold for all values at once."""
     everyone = np.ones(len(amounts), bool)
-    if len(compared := compared_values(levels, everyone)) >= 2:
-        deviate = -special.ndtri((1 - CONFIDENCE) / 2 / len(compared))
+    compared, people = compared_values(levels, everyone), levels.people()
+    if len(compared) >= 2 and people[compared].min() >= _FEWEST_FOR_A_MEAN:
+        deviate = -special.stdtrit(people.clip(2) - 1, (1 - CONFIDENCE) / 2 / len(compared))
         means, reach = levels.mean(amounts), deviate * np.sqrt(levels.variance(amounts))
         low, high = (means - reach)[compared], (means + reach)[compared]
         widest = np.subtract.outer(high, low)[~np.eye(len(compared), dtype=bool)].max()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from fairsieve.commands.monitor.alerts import Comparison
 from fairsieve.commands.monitor.outcomes import fairness_alerts, outcome_alerts
 from fairsieve.commands.monitor.scan import Scan, scan
 from fairsieve.config import Monitoring
+from fairsieve.drift.shifts import outliers
 from fairsieve.errors import TrackingError, counted
 from fairsieve.groups.rules import Condition, Rule
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS
@@ -72,7 +74,8 @@ def check(model: Model, settings: Monitoring) -> Result:
             ]
         result = _figures(predicted, found, model)
         alerts += [*outcome_alerts(predicted, found, model), *fairness_alerts(result, model)]
-        notes += _about_limits(predicted, model, settings)
+        alerts += _about_ids(predicted, found)
+        notes += [*_about_limits(predicted, model, settings), *_about_outliers(found, alerts)]
     names = {"target": found.target, "protected": found.protected}
     update = {
         "command": "monitor",
@@ -102,6 +105,21 @@ def _figures(predicted: Predicted, found: Scan, model: Model) -> Result:
     return result.model_copy(update={"by_source": list(by_source)})
 
 
+def _about_ids(predicted: Predicted, found: Scan) -> list[Alert]:
+    """One ID on all rows would make them one draw, which is evidence of nothing."""
+    people, column = predicted.rows.sampling.people, found.reader.names.id_column
+    if not column or len(people) < _FEW_ROWS or (people != people[0]).any():
+        return []
+    detail = "every row has the same ID, so no other change can show. Mend or remove it"
+    return [Alert.about(column, detail, kind="constant", column=column)]
+
+
+def _about_outliers(found: Scan, alerts: Sequence[Alert]) -> list[str]:
+    shifts = filter(None, map(outliers, found.total("columns")[:1].histograms.values()))
+    named = {each.column for each in alerts}
+    return [f"{each.column}: {each.detail}." for each in shifts if each.column not in named]
+
+
 def _about_limits(predicted: Predicted, model: Model, settings: Monitoring) -> list[str]:
     notes, rows, known = [], len(predicted.rows), int(np.sum(predicted.has_outcome))
     if not model.summary:
@@ -110,12 +128,13 @@ def _about_limits(predicted: Predicted, model: Model, settings: Monitoring) -> l
             "only each column's mean, missing values and categories were checked, and with "
             "outcomes the calibration. Train it again to compare scores, groups, sources and loss."
         )
-    if rows < _FEW_ROWS:
-        notes.append(f"With {counted(rows, 'row')}, only a gross change can show.")
+    if (people := len(np.unique(predicted.rows.sampling.people))) < _FEW_ROWS:
+        size = counted(rows, "row") + f" of {counted(people, 'ID')}" * (people < rows)
+        notes.append(f"With {size}, only a gross change can show.")
     if settings.target and known < rows:
         notes.append(
             f"{known:,} of the {rows:,} rows have an outcome, and the loss, the calibration and "
-            "the error rates are those rows' alone. If some outcomes arrive sooner than others, "
-            "these figures are biased."
+            "the error rates are those rows' alone. Groups with under 30 get none. If some "
+            "outcomes arrive sooner than others, these figures are biased."
         )
     return notes

@@ -53,15 +53,17 @@ class Comparison:
         weights = sums_by(counterparts, now.weights[self._groups :], len(stored.rows))
         return stored.mixed(weights).followed_by(stored[1 : self._groups], stored[counterparts])
 
-    def _least_sizes(self, stored: Histogram, expected: Histogram, is_new: Floats) -> Floats:
-        """Groups are allowed the change that the mix of sources explains, twice over. A source
-        without a past may differ half as much again as any known one does."""
+    def _least_sizes(
+        self, stored: Histogram, expected: Histogram, is_new: Floats, other_mix: float
+    ) -> Floats:
+        """A group's own mix of sources is unknown. So it is allowed twice the change that the mix
+        explains for everyone, and a part of what sources differ by. A source without a past may
+        differ half as much again as any known one does."""
         by_mix = sizes(expected[[0]], stored[[0]]).max()
         known = self._groups + np.flatnonzero(stored.size[self._groups :])
         spread = sizes(stored[known], stored[[0]]).max(initial=0)
-        allowed: Floats = np.hstack(
-            [0, np.full(self._groups - 1, 2 * by_mix), 1.5 * spread * is_new]
-        )
+        of_groups = np.full(self._groups - 1, 2 * by_mix + spread * other_mix)
+        allowed: Floats = np.hstack([0, of_groups, 1.5 * spread * is_new])
         return LEAST_SIZE + allowed
 
     def _shifts(
@@ -72,10 +74,10 @@ class Comparison:
         expected, is_new = self._expected(stored, now), 1.0 * (self._counterparts(stored) == 0)
         counts = np.array([1, self._groups - 1, len(is_new)])
         chances = np.repeat(_SHARES_OF_CHANCE / counts.clip(1), counts) * chance / len(now.bins)
-        found = {}
+        found, other_mix = {}, self.summary.other_mix(self.scan.checked)
         for name, histogram in now.histograms.items():
             then, strangers = expected.histograms[name], now.strangers.get(name, ())
-            least = self._least_sizes(stored.histograms[name], then, is_new)
+            least = self._least_sizes(stored.histograms[name], then, is_new, other_mix)
             found[name] = find_shifts(histogram, then, chances, least, strangers)
 
         by_scope = defaultdict(list)

@@ -4,6 +4,7 @@ A figure has changed if its difference exceeds the root of the summed squares of
 arms that face each other (Newcombe, 1998).
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from fairsieve.commands.measuring import Predicted
 from fairsieve.commands.monitor.scan import Scan
 from fairsieve.drift.summary import compared_figures, source_cells
 from fairsieve.groups.cells import Cells
+from fairsieve.io.spelling import as_text
 from fairsieve.metrics.means import GroupMeans
 from fairsieve.model import Model
 from fairsieve.report.wording import CRITERIA, percent, quantity
@@ -24,6 +26,7 @@ _MORE_LOSS, _LESS_AUC, _MISCALIBRATION, _WIDER_GAP = 1.1, 0.05, 1.25, 0.05
 """The least changes that matter: a factor, a difference, a factor and a difference."""
 _OTHER_MIX = 0.25
 """If this share of the rows would have to change source, only sources' losses are comparable."""
+_RATIO = "calibration_ratio"
 _MOST_SCOPES = 3
 _LEAST_SURPRISES = 10
 """With fewer rows outside the commonest class, the intervals of a loss or an AUC do not hold."""
@@ -38,7 +41,7 @@ _FIGURES = {
     "log_loss": _Figure("loss", "The log loss"),
     "rmse": _Figure("loss", "The RMSE"),
     "auc": _Figure("ranking", "The AUC"),
-    "calibration_ratio": _Figure("calibration", "Observed over expected outcomes"),
+    _RATIO: _Figure("calibration", "Observed over expected outcomes"),
 }
 
 
@@ -52,7 +55,7 @@ def _is_worse(key: str, now: Floats, then: Floats) -> Mask:
     new, old = now[:, 0], then[:, 0]
     if key == "auc":
         return np.asarray(_has_risen(then, now) & (new < old - _LESS_AUC))
-    if key == "calibration_ratio":
+    if key == _RATIO:
         too_low = _has_risen(now, then) & (new > _MISCALIBRATION) & (now[:, 1] > 1)
         too_high = _has_risen(then, now) & (new < 1 / _MISCALIBRATION) & (now[:, 2] < 1)
         return np.asarray(too_low | too_high)
@@ -72,31 +75,23 @@ def outcome_alerts(predicted: Predicted, scan: Scan, model: Model) -> Iterator[A
     is_rarer = truth != np.bincount(truth).argmax() if model.target.classes else np.isfinite(truth)
     rarer = np.hstack([GroupMeans(each, known.rows.sampling).people(is_rarer) for each in cells])
 
-    for key, now in figures.items():
+    for name, now in figures.items():
+        key, _, code = name.partition(" ")
         then: Floats
-        then, before = np.full(now.shape, 1.0 if key == "calibration_ratio" else np.nan), "ideally"
-        if (summary := model.summary) and key in summary.figures:
-            stored = pd.DataFrame(summary.figures[key], [*summary.groups, *summary.sources])
+        then, before = np.full(now.shape, 1.0 if key == _RATIO else np.nan), "ideally"
+        if (summary := model.summary) and name in summary.figures:
+            stored = pd.DataFrame(summary.figures[name], [*summary.groups, *summary.sources])
             then, before = stored.reindex([*groups, *scan.sources]).to_numpy(copy=True), "before"
-            if key != "calibration_ratio" and _has_another_mix(sources, model):
+            if key != _RATIO and summary.other_mix(Counter(sources), of_test=True) > _OTHER_MIX:
                 then[: len(groups)] = np.nan
-        is_judged = (rarer >= _LEAST_SURPRISES) | (key == "calibration_ratio")
+        is_judged = (rarer >= _LEAST_SURPRISES) | (key == _RATIO)
         worse = np.flatnonzero(_is_worse(key, now, then) & is_judged)
         for scope in [0] if 0 in worse else worse[:_MOST_SCOPES].tolist():
             new, low, high = map(quantity, now[scope])
             detail = f"it is {new} ({low} to {high}), against {quantity(then[scope, 0])} {before}"
             kind, subject = _FIGURES[key]
+            subject += f" of {as_text(model.target.classes[int(code)])}" if code else ""
             yield Alert.about(subject, detail, kind=kind, column=scan.target, **places[scope])
-
-
-def _has_another_mix(sources: pd.Series, model: Model) -> bool:
-    """Rows of sources that the test rows lacked count as a mix like theirs."""
-    if not (summary := model.summary) or not summary.outputs:
-        return False
-    tested = pd.Series(summary.outputs.rows[len(summary.groups) :], summary.sources)
-    now = sources.astype("str").value_counts(normalize=True).reindex(tested.index[tested > 0])
-    excess = now.fillna(0) - now.sum() * tested / summary.outputs.rows[0]
-    return bool(excess.clip(lower=0).sum() > _OTHER_MIX)
 
 
 def fairness_alerts(result: Result, model: Model) -> Iterator[Alert]:
