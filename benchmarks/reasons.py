@@ -17,7 +17,7 @@ _ROWS = 100_000
 def measure(name: str) -> list[dict]:
     with tempfile.TemporaryDirectory() as folder:
         model = trained(
-            name, load(name).sample(40_000, random_state=0), Path(folder)
+            name, load(name).sample(30_000, random_state=0), Path(folder)
         ).selected.model
     raw = RawTable(load(name).sample(_ROWS, replace=True, random_state=1, ignore_index=True))
     features, pool = model.features(model.read(raw).frame), model.ensemble.pool
