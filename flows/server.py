@@ -159,6 +159,7 @@ def _serve(descriptor: int, is_full: bool) -> None:
     set_defaults(
         {
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(is_full),  # Automations notify by them.
+            "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
             "PREFECT_UI_ENABLED": str(is_full),
             "PREFECT_UI_STATIC_DIRECTORY": str(home() / "prefect" / "ui"),
             # Held in memory, a killed run's claim on its deployment would never expire.

@@ -330,7 +330,12 @@ def ui(port: flags.Port = 5000) -> None:
         listening_socket(port).close()
         command, page = ui_command(port)
     log = home() / "ui.log"
-    stdout.print(f"MLflow is starting at {page}\nCtrl-C stops it. Its log is {log}", soft_wrap=True)
+    lines = [
+        f"MLflow is starting at {page}",
+        "If a page shows GenAI's menus, choose Model training at the top left, once.",
+        f"Ctrl-C stops it. Its log is {log}",
+    ]
+    stdout.print("\n".join(lines), soft_wrap=True)
     with log.open("w") as output:
         os.dup2(output.fileno(), sys.stderr.fileno())
     os.execv(command[0], command)
