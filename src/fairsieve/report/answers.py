@@ -49,7 +49,7 @@ def _cause(source: SourceRecord) -> str:
     """A screened source's reason goes on with its figures, which the table of sources has."""
     if source.verdict == "quarantined":
         return source.reason.removeprefix(f"{source.path.rpartition('/')[2]}: ").partition(". ")[0]
-    return re.sub("^labels", "its recorded outcomes", source.reason.partition(": ")[0])
+    return re.sub("^labels", "its recorded outcomes", re.split(r"[:;] | \(", source.reason)[0])
 
 
 def _left_out(result: Result) -> list[str]:

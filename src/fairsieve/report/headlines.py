@@ -6,6 +6,10 @@ from fairsieve.report.columns import goes_by_probabilities
 from fairsieve.report.wording import guard_in_words, named, percent, risk_name
 from fairsieve.results import Result
 
+_FINDINGS = {
+    "repaired": "One global model neglects {}, which the selected one repairs.",
+    "neglected": "A better model exists for {}, which the selected one still neglects.",
+}
 _CHANGES = {
     "new source": "{} is new",
     "missing source": "{} is missing",
@@ -62,11 +66,9 @@ def _about_strata(result: Result) -> list[str]:
             f"The search found {trouble} in {slices}: {named([s.rule for s in result.strata], 1)}."
         ]
     sentences = [f"On training rows, the search found {trouble} in {slices}."]
-    for each in result.strata:
-        if each.finding == "repaired":
-            sentences.append(f"One global model neglects {each.rule}; the selected one repairs it.")
-        elif each.finding == "neglected":
-            sentences.append(f"A better model exists for {each.rule}, which is still neglected.")
+    for finding, sentence in _FINDINGS.items():
+        if rules := [each.rule for each in result.strata if each.finding == finding]:
+            sentences.append(sentence.format(named(rules, 1)))
     if hard := sum(each.finding == "hard" for each in result.strata):
         sentences.append(f"In {hard} of them no model does clearly better on test rows.")
     return [" ".join(sentences)]
