@@ -103,7 +103,7 @@ def test_a_triggered_deployment_ends_in_mlflow_and_sets_off_an_automation(stack)
     )
     state = api.ended(api.trigger("fairsieve-run/pool", seed=3))["state"]
     assert state["type"] == "COMPLETED", state["message"]
-    assert "Rejected: s1" in state["message"]
+    assert "s1: its recorded outcomes disagree" in state["message"]
 
     client = MlflowClient(*[env["MLFLOW_TRACKING_URI"]] * 2)
     run = client.get_run(client.get_model_version("loans", champion("loans", client)).run_id)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Floats, Indices
+from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import distinct
 from fairsieve.io.unstructured import is_prose_column, is_vector_column, matrix_of, texts_of
@@ -78,6 +78,10 @@ class NumberBins:
         numbers = measure(values)
         bins = np.searchsorted(self.edges, numbers) + np.searchsorted(self.edges, numbers, "right")
         return np.where(np.isnan(numbers), self.width - 1, bins), numbers
+
+    def are_beyond(self, numbers: Floats) -> Mask:
+        low, high = self.limits or (-np.inf, np.inf)
+        return (numbers < low) | (numbers > high)
 
     @cached_property
     def runs(self) -> Indices:

@@ -68,9 +68,9 @@ class Tally:
             if isinstance(each, CategoryBins) and (is_other := places == len(each.levels)).any():
                 counts = values[is_other].astype("str").value_counts()
                 strangers[each.name] = counts.index[:_EXAMPLES].tolist()
-            low, high = (isinstance(each, NumberBins) and each.limits) or (-np.inf, np.inf)
             known = np.nan_to_num(numbers)
-            extras = weights * known, weights * known**2, 1.0 * ((numbers < low) | (numbers > high))
+            beyond = each.are_beyond(numbers) if isinstance(each, NumberBins) else 0 * known
+            extras = weights * known, weights * known**2, 1.0 * beyond
             for own, cells in zip(parts, scopes, strict=True):
                 own.append(_column_sums(cells, places, each.width, weights, extras))
         return cls(tuple(bins), np.vstack([np.hstack(own) for own in parts]), strangers)

@@ -57,13 +57,22 @@ class Watch:
     def tally(self, features: pd.DataFrame) -> Tally:
         return Tally.of(self.bins, features, Sampling.of(len(features)))
 
+    def warn_of(self, features: pd.DataFrame) -> None:
+        """A few rows can only be outliers, which is quick to rule out for a served model."""
+        bins = self.bins
+        if self.summary and len(features) < _FEW_ROWS:
+            limited = (each for each in bins if isinstance(each, NumberBins) and each.limits)
+            bins = tuple(b for b in limited if b.are_beyond(features[b.name].to_numpy()).any())
+        if bins:
+            self.warn(Tally.of(bins, features, Sampling.of(len(features))))
+
     def warn(self, tally: Tally, origin: str = "") -> None:
         for shift in self.far(tally):
             warnings.warn(
                 f"{origin}column {shift.column!r} is far from what the model has seen: "
                 f"{shift.detail}. Check it before you act on these scores.",
                 DataWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def far(self, tally: Tally) -> list[Shift]:

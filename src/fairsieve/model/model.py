@@ -149,7 +149,7 @@ class Model:
         require_choice("output", output, ("labels", "scores"))
         raw = RawTable(as_pandas(rows).rename(columns=str))
         table = self.score_table(features := self.features(self.read(raw).frame), raw, reasons)
-        self.watch.warn(self.watch.tally(features))
+        self.watch.warn_of(features)
         return table if output == "scores" or reasons else table["prediction"].to_numpy()
 
     def example(self) -> pd.DataFrame:
