@@ -108,9 +108,9 @@ def test_mlflow_leads_to_what_matters(result, partners, tmp_path):
 
 def test_a_failed_run_gives_its_reason(partners):
     with pytest.raises(InputError):
-        run(partners, target="repayed", experiment="failing")
+        run(partners, target="repayed", experiment="misspelt")
     client = connect()
-    (failed,) = client.search_runs([client.get_experiment_by_name("failing").experiment_id])
+    (failed,) = client.search_runs([client.get_experiment_by_name("misspelt").experiment_id])
     assert "Did you mean 'repaid'" in failed.data.tags["error"]
     assert (failed.info.status, failed.data.tags["fairsieve.folder"]) == ("FAILED", "none")
 

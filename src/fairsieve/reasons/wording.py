@@ -1,5 +1,6 @@
 """Attributions as text, in the names and values that the user gave."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,6 +34,7 @@ def _stated(values: pd.Series) -> list[str]:
         return [name] * len(values)
 
     def state(text: str) -> str:
+        text = re.sub(r"^(-?\d+)\.0$", r"\1", text)  # So a file's 7.0 reads as a frame's does.
         shown = text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
         return f"{name} is missing" if text.lower() in MISSING else f"{name} = {shown}"
 
