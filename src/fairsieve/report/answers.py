@@ -27,6 +27,8 @@ def answers(result: Result) -> list[Answer]:
     found = {}
     if result.command == "monitor":
         found["Is anything wrong?"] = _alerts(result)
+    elif result.command == "stress":
+        found["What was tested?"] = ["Each filter, under attacks planted in the sources."]
     elif result.command != "audit":
         found["Which partners were left out, and why?"] = _left_out(result)
     if result.learners:

@@ -100,5 +100,5 @@ def distances(result: Result) -> Figure:
             for text, tick in zip(axis.get_ticklabels(), shown.values(), strict=True):
                 text.set_color(_RED if tick in rejected else "black")
         axes.tick_params(axis="x", labelrotation=90)
-    figure.suptitle("Distances between sources: darker is less alike. Rejected ones are in red")
+    figure.suptitle("Distances between sources\n(darker: less alike; red: rejected)")
     return figure
