@@ -1,4 +1,4 @@
-"""The `features` of format 2: how each column becomes numbers."""
+"""The `features` of a stored model: how each column becomes numbers."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The `members` of format 2: the fitted models."""
+"""The `members` of a stored model: the fitted models."""
 
 from typing import Any
 

@@ -7,10 +7,10 @@ from typing import Any
 from fairsieve.errors import InputError, ServiceError, require_known_format
 from fairsieve.io.options import ReadOptions
 from fairsieve.legacy import read_format_1
-from fairsieve.model import format2
+from fairsieve.model import document
 from fairsieve.model.model import Model
 
-FORMAT = 2
+FORMAT = 3
 _INDEX = "fairsieve.json"
 _LOCAL_TIME = "local_time"
 """A model without this key learned from times that were converted to UTC."""
@@ -19,14 +19,14 @@ _LOCAL_TIME = "local_time"
 def save_model(model: Model, folder: Path) -> None:
     folder.mkdir(parents=True)
     index = {"format": FORMAT, "read": model.reading.model_dump(mode="json"), _LOCAL_TIME: True}
-    text = json.dumps(index | format2.write(model, folder), ensure_ascii=False, allow_nan=False)
+    text = json.dumps(index | document.write(model, folder), ensure_ascii=False, allow_nan=False)
     (folder / _INDEX).write_text(text, encoding="utf-8")
 
 
 def load_model(folder: Path) -> Model:
     index = _index(folder)
     try:
-        parts = read_format_1(folder) if index["format"] == 1 else format2.read(index, folder)
+        parts = read_format_1(folder) if index["format"] == 1 else document.read(index, folder)
         zone = {} if index.get(_LOCAL_TIME) else {"timezone": "UTC"}
         return Model(**parts, reading=ReadOptions.model_validate(zone | index["read"]))
     except (InputError, ServiceError):

@@ -1,4 +1,4 @@
-"""What the parts of format 2 share."""
+"""What the parts of a stored model share."""
 
 import hashlib
 import io

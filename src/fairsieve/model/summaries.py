@@ -1,4 +1,4 @@
-"""The `summary` of format 2: what `monitor` compares new rows with."""
+"""The `summary` of a stored model: what `monitor` compares new rows with."""
 
 from typing import Any
 

@@ -1,7 +1,8 @@
-"""Format 2: JSON, NumPy arrays and LightGBM's text. docs/model-format.md describes it.
+"""A model as JSON, NumPy arrays and LightGBM's text. docs/model-format.md describes it.
 
 Every key is spelled out, so that no class or field of the code is part of the format. Keys
-and kinds may be added. None that exists may change its meaning.
+and kinds may be added. None that exists may change its meaning, so one reader serves formats 2
+and 3.
 """
 
 from pathlib import Path
