@@ -11,9 +11,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from fairsieve.config import Expectation
 from fairsieve.environment import disable_telemetry
-from fairsieve.errors import InputError, counted, listing, suggestion
+from fairsieve.errors import InputError, counted, listing
+from fairsieve.groups.selections import Selection
 from fairsieve.io.spelling import as_text, distinct, exact_key, name_key, value_key
 from fairsieve.io.unstructured import (
     is_prose_column,
@@ -52,6 +52,9 @@ class Requirement:
     """With `{found}` standing for what was found."""
     basis: Hashable = None
     """All that its outcome depends on in the table, where that is a small fact such as a type."""
+    rows: Selection | None = None
+    """The rows that it is about, if not all. The library is handed only those, because it would
+    run a condition as code."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Suite:
     """The columns without whose values no row can be used."""
     vocabularies: Mapping[str, list[str]] = field(default_factory=dict)
     """The values with which most sources fill a text column."""
-    own: Sequence[Expectation] = ()
+    own: Sequence[Requirement] = ()
     magnitudes: Mapping[str, tuple[float, float] | None] = field(default_factory=dict)
     """The median and the spread that most sources give a measurement."""
 
@@ -116,8 +119,10 @@ class Suite:
             requirements += self._column_requirements(frame[name], table.faults.get(name))
             if name not in table.faults and name_key(name) not in map(name_key, scaled):
                 requirements += self._unit_requirements(frame[name])
+        # A table that lacks a sound column for a condition has failed a hard check above.
+        sound = set(frame.columns) - table.faults.keys()
         return requirements + [
-            Requirement(own.type, own.model_extra or {}, own.severity) for own in self.own
+            own for own in self.own if own.rows is None or sound.issuperset(own.rows.columns)
         ]
 
     def _unit_requirements(self, values: pd.Series) -> list[Requirement]:
@@ -205,10 +210,10 @@ def warm_up() -> None:
     import_module("great_expectations")
 
 
-def check_own(expectations: Sequence[Expectation]) -> None:
-    """Refuse a misspelled expectation or argument, before any source is judged by it."""
-    for own in expectations:
-        _build(Requirement(own.type, own.model_extra or {}), place=0)
+def check_own(requirements: Sequence[Requirement]) -> None:
+    """Refuse a missing or wrong argument, before any source is judged by it."""
+    for each in requirements:
+        _build(each, place=0)
 
 
 @cache
@@ -221,10 +226,10 @@ def _expectations() -> dict[str, Any]:
 
 
 def _build(requirement: Requirement, place: int) -> Any:
-    known = _expectations()
-    if (build := known.get(requirement.type)) is None:
+    if (build := _expectations().get(requirement.type)) is None:
         raise InputError(
-            f"expectations: there is no {requirement.type!r}. {suggestion(requirement.type, known)}"
+            f"expectations: this version of Great Expectations has no {requirement.type}. "
+            "Upgrade it."
         )
     try:
         return build(**requirement.arguments | {"meta": {"rule": place}})
@@ -238,7 +243,7 @@ def _build(requirement: Requirement, place: int) -> Any:
 def validate(table: Conformed, suite: Suite, scaled: Collection[str] = ()) -> list[Check]:
     """`scaled` columns have had their units settled by the user."""
     requirements = suite.requirements_for(table, scaled)
-    keys = [repr((each.type, each.arguments, each.basis)) for each in requirements]
+    keys = [repr((each.type, each.arguments, each.basis, each.rows)) for each in requirements]
     is_small = len(table.frame) < _SMALL_ROWS
     asked = [place for place, key in enumerate(keys) if not (is_small and key in _PASSED)]
     results = dict(zip(asked, _run(table.frame, [requirements[n] for n in asked]), strict=True))
@@ -266,7 +271,7 @@ def over_blocks(blocks: Sequence[Sequence[Check]]) -> list[Check]:
     ]
 
 
-def _checkable(values: pd.Series) -> pd.Series:
+def _plain(values: pd.Series) -> pd.Series:
     """Expectations see prose as text, and a vector as its norm."""
     if is_prose_column(values):
         return texts_of(values)
@@ -274,14 +279,25 @@ def _checkable(values: pd.Series) -> pd.Series:
     return pd.Series(norms, values.index).where(values.notna())
 
 
+def checkable(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table as expectations and their conditions see it."""
+    frame = frame.assign(**{name: _plain(frame[name]) for name in unstructured_columns(frame)})
+    # Great Expectations misjudges the types of categorical and Arrow columns.
+    return frame.astype(dict.fromkeys(frame.select_dtypes(["category", "str"]).columns, object))
+
+
 def _run(frame: pd.DataFrame, requirements: list[Requirement]) -> list[Any]:
     if not requirements:
         return []
-    # Great Expectations misjudges the types of categorical and Arrow columns.
-    frame = frame.assign(**{name: _checkable(frame[name]) for name in unstructured_columns(frame)})
-    frame = frame.astype(dict.fromkeys(frame.select_dtypes(["category", "str"]).columns, object))
-    with _ONE_AT_A_TIME:
-        return _results(frame, requirements)
+    frame = checkable(frame)
+    results: dict[int, Any] = {}
+    for rows in dict.fromkeys(each.rows for each in requirements):
+        places = [place for place, each in enumerate(requirements) if each.rows == rows]
+        picked = frame if rows is None else frame[rows.holds(frame)]
+        with _ONE_AT_A_TIME:
+            found = _results(picked, [requirements[place] for place in places])
+        results |= zip(places, found, strict=True)
+    return [results[place] for place in range(len(requirements))]
 
 
 def _results(frame: pd.DataFrame, requirements: list[Requirement]) -> list[Any]:

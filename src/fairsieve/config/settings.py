@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -15,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from fairsieve.config.expectations import Expectation
 from fairsieve.config.files import SourceFile, listed, without_secret
 from fairsieve.config.production import Gates, Schedule
 from fairsieve.io.options import ReadOptions, Settings
@@ -48,17 +48,6 @@ def _underscored(value: object) -> object:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_comma_separated)]
-
-
-class Expectation(BaseModel):
-    """A Great Expectations check. Every other key is passed to it as an argument."""
-
-    model_config = ConfigDict(frozen=True, extra="allow", use_attribute_docstrings=True)
-
-    type: str
-    """The expectation's name, such as expect_column_values_to_be_between."""
-    severity: Literal["hard", "soft"] = "hard"
-    """A source that fails a hard expectation is quarantined; a soft one only warns."""
 
 
 class Estimator(Settings):

@@ -32,6 +32,10 @@ _CONDITION = re.compile(
     r"(?:\s+and\s+(?=\S)|\s*&\s*(?=\S)|\s*$)",
     re.IGNORECASE,
 )
+_ADVICE = (
+    "Write conditions such as `age >= 45`, `race = Black` or `income is missing`, joined by `and`; "
+    "put double quotes around a name or value that holds one of those signs or words."
+)
 
 
 def is_rule(text: str) -> bool:
@@ -66,33 +70,32 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] == "'" else text
 
 
-def parse_rule(text: str, frame: pd.DataFrame, must_occur: bool = True) -> Rule:
+def parse_rule(
+    text: str, frame: pd.DataFrame, must_occur: bool = True, advice: str = _ADVICE
+) -> Rule:
     """Names and values are checked against `frame`, and take its spelling."""
     text, conditions, position = text.strip(), [], 0
     while position < len(text):
         if (match := _CONDITION.match(text, position)) is None:
-            raise InputError(
-                f"groups: cannot read the rule {text!r}. Write conditions such as `age >= 45`, "
-                "`race = Black` or `income is missing`, joined by `and`; put double quotes "
-                "around a name or value that holds one of those signs or words."
-            )
+            raise InputError(f"cannot read the rule {text!r}. {advice}")
         position = match.end()
         column = find_column(_unquoted(match["column"]), frame.columns, f"rule {text!r}")
         if match["low"]:
             flipped = match["low_operator"].replace("<", ">")
-            conditions.append(_condition(frame, column, flipped, match["low"], text))
+            conditions.append(parse_condition(frame, column, flipped, match["low"], text))
         if match["operator"]:
             sign = _SIGNS.get(match["operator"].lower(), match["operator"])
             value = _unquoted(match["value"])
-            conditions.append(_condition(frame, column, sign, value, text, must_occur))
+            conditions.append(parse_condition(frame, column, sign, value, text, must_occur))
         else:
             conditions.append(Condition(column, "is missing"))
     return Rule(tuple(conditions))
 
 
-def _condition(
+def parse_condition(
     frame: pd.DataFrame, column: str, sign: str, value: str, rule: str, must_occur: bool = True
 ) -> Condition:
+    """One comparison of the text `rule`, with its value as `frame` spells it."""
     values, operator = frame[column], cast(Operator, sign)
     is_dated = is_date_column(values) or f"{column}.month" in frame
     if operator in ("=", "!="):

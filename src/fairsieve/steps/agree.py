@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fairsieve.config import Config, Expectation, SourceFile
+from fairsieve.config import Config, SourceFile
 from fairsieve.config.usage import decision_policy
 from fairsieve.environment import cores
 from fairsieve.errors import InputError
@@ -17,6 +17,7 @@ from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import find_column, name_key
 from fairsieve.learners.guard import deal_sources
 from fairsieve.screening.screen import reference_table
+from fairsieve.steps.expectations import own_requirements
 from fairsieve.steps.ingest import (
     Source,
     find_files,
@@ -41,7 +42,6 @@ from fairsieve.workers import workers
 
 TEST = "\0test"
 """The name of the test file among the sources, which none of them can have."""
-_COMPARED_ARGUMENTS = ("min_value", "max_value", "value_set")
 _PROFILED = (200_000, (200, 10_000)), (2_000_000, (1000, 20_000))
 """Rows, and distinct values of a column: in all files, and the least and the most of one."""
 
@@ -92,7 +92,8 @@ def agree(sources: Sequence[Source], config: Config) -> Agreed:
     """Raises whatever the files and the settings make certain to fail."""
     profiles = profiles_of(sources)
     reconciled = _reconciled(sources, profiles, config)
-    agreement, suite = Agreement(reconciled.schema, reconciled.roles), _suite(reconciled, config)
+    agreement = Agreement(reconciled.schema, reconciled.roles)
+    suite = _suite(reconciled, profiles, config)
     formats = common_formats(file.content.formats for each in sources for file in each.files)
     if config.test:
         test = _given(config.test, agreement, formats, config)
@@ -102,6 +103,7 @@ def agree(sources: Sequence[Source], config: Config) -> Agreed:
         given = _given(config.reference, agreement, formats, config)
         agreement = replace(agreement, reference=replace(given, table=reference_table(given.table)))
     _check_settings(reconciled, profiles, sources, config)
+    check_own(suite.own)
 
     def narrowed(name: str) -> Suite:
         return suite.bearing_on(profiles.get(name, ()), reconciled.tables.get(name, ()))
@@ -134,7 +136,7 @@ def _reconciled(sources: Sequence[Source], profiles: Profiles, config: Config) -
     return reconcile(profiles, named, config.categorical, config.task, config.positive)
 
 
-def _suite(reconciled: Reconciled, config: Config) -> Suite:
+def _suite(reconciled: Reconciled, profiles: Profiles, config: Config) -> Suite:
     schema, roles = reconciled.schema, reconciled.roles
     measured = schema.without(*roles.about_rows)
     vocabularies = {
@@ -149,30 +151,19 @@ def _suite(reconciled: Reconciled, config: Config) -> Suite:
     }
     timed = roles.time_column if config.split_kind == "time" else None
     required = [*filter(None, (roles.target_column, roles.weight_column, timed))]
-    own = [_respelled(each, schema) for each in config.expectations]
+    has_conditions = any(each.row_condition for each in config.expectations)
+    values = _every_value(reconciled, profiles) if has_conditions else None
+    own = own_requirements(config.expectations, schema, values)
     return Suite(schema, roles, required, vocabularies, own, magnitudes)
 
 
-def _respelled(expectation: Expectation, schema: Schema) -> Expectation:
-    if (name := (expectation.model_extra or {}).get("column")) is None:
-        return expectation
-    column = schema[find_column(name, schema.names, "expectations")]
-    update: dict[str, object] = {"column": column.name}
-    if column.kind == "date":
-        arguments = (expectation.model_extra or {}).items()
-        update |= {key: _as_dates(given) for key, given in arguments if key in _COMPARED_ARGUMENTS}
-    return expectation.model_copy(update=update)
-
-
-def _as_dates(given: object) -> object:
-    """A configuration holds dates as text, which Great Expectations cannot compare with them."""
-    if isinstance(given, list):
-        return list(map(_as_dates, given))
-    if not isinstance(given, str):
-        return given
-    if pd.isna(date := pd.to_datetime(given, format="ISO8601", errors="coerce")):
-        raise InputError(f"expectations: write {given!r} as year-month-day, such as 2024-03-01.")
-    return date.tz_localize(None).to_pydatetime()
+def _every_value(reconciled: Reconciled, profiles: Profiles) -> pd.DataFrame | None:
+    """The samples that fit the schema, and rows that hold the values which they lack."""
+    schema = reconciled.schema
+    samples = (each for own in reconciled.tables.values() for each in own)
+    rare = (schema.conform(each.rarities()) for own in profiles.values() for each in own)
+    sound = [each.frame for each in samples if schema.fits(each)]
+    return stack([*sound, *(each.frame for each in rare if schema.fits(each))]) if sound else None
 
 
 def _given(entry: SourceFile, agreement: Agreement, formats: Formats, config: Config) -> GivenRows:
@@ -202,9 +193,9 @@ def _check_settings(
     sound = [t.frame for own in reconciled.tables.values() for t in own if schema.fits(t)]
     if sound:
         declare_groups(roles.features(stack(sound)), roles.declared, config.depth, must_occur=False)
-    if sound and any(map(is_rule, roles.declared)):
-        rare = (schema.conform(each.rarities()) for own in profiles.values() for each in own)
-        every_value = stack([*sound, *(each.frame for each in rare if schema.fits(each))])
+    if any(map(is_rule, roles.declared)) and (
+        (every_value := _every_value(reconciled, profiles)) is not None
+    ):
         split_declarations(roles.features(every_value), roles.declared)
     is_whole = sum(map(len, sound)) == sum(file.rows for each in sources for file in each.files)
     if is_whole and config.split_kind == "time":
@@ -219,4 +210,3 @@ def _check_settings(
         )
     decision_policy(config, roles.target)
     config.pool_base(roles.target)  # Refuses an estimator that cannot serve.
-    check_own([_respelled(each, schema) for each in config.expectations])
