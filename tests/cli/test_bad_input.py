@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from fairsieve.cli.commands import app
@@ -77,6 +78,10 @@ def test_bad_input_exits_2_before_any_server_starts(invoke, line, message):
         ("registered_model: a/b", "Use letters, digits"),
         ("schedule: {cron: '0 2 * * *', interval: 60}", "either `cron` or `interval`"),
         ("dask_address: tcp://127.0.0.1:1", "without --runner dask"),
+        ("target: sex", "'target' is set twice, on lines 2 and 3"),
+        ("read: {values: {sex: {yes: F, true: M}}}", "'true' is set twice"),
+        ("id-column: age\nid_column: sex", "'id_column' is set twice"),
+        ("seed: !!python/object/apply:os.getpid []", "not valid YAML"),
         ("depth: deep", "depth cannot be 'deep'"),
         ("groups: [a", "not valid YAML"),
         (
@@ -108,3 +113,23 @@ def test_no_majority_exits_3_and_names_the_camps(invoke, tmp_path):
     assert outcome.exit_code == 3
     assert json.loads(outcome.stdout)["status"] == "no_majority"
     assert invoke("screen camps --target repaid --trust s2,s3").exit_code == 0
+
+
+@pytest.mark.parametrize("command", get_command(app).commands.values(), ids=lambda each: each.name)
+def test_a_flag_of_one_value_is_refused_if_it_comes_twice(invoke, command):
+    options = [each for each in command.params if each.param_type_name == "option"]
+    lines = [
+        f"{each.opts[0]} 1 {each.opts[0]}=2"
+        for each in options
+        if not each.is_flag and not each.multiple
+    ]
+    lines += [f"{each.opts[0]} {each.secondary_opts[0]}" for each in options if each.secondary_opts]
+    assert lines
+    for line in lines:
+        outcome = invoke(f"{command.name} {line}")
+        assert (outcome.exit_code, "is given 2 times" in outcome.stderr) == (2, True), line
+
+
+def test_a_flag_of_several_values_adds_up(invoke):
+    outcome = invoke("screen partners --target repaid --drop age,same --drop income --json --json")
+    assert json.loads(outcome.stdout)["settings"]["drop"] == ["age", "same", "income"]

@@ -10,7 +10,6 @@ import pytest
 
 from fairsieve import InputError
 from fairsieve.config import load_config
-from fairsieve.errors import DataWarning
 from tests.support import configured, lenders, screen_files, screened, write
 
 
@@ -100,11 +99,10 @@ def test_dates_in_a_configuration_bound_an_expectation(tmp_path):
     tables["s1"].loc[3, "day"] = "2019-01-01"
     write(tables, tmp_path / "partners")
     (file := tmp_path / "run.yaml").write_text(
-        "sources: partners\ntarget: sex\ntarget: repaid\nread: {missing: [1900-01-01]}\n"
+        "sources: partners\ntarget: repaid\nread: {missing: [1900-01-01]}\n"
         "expectations:\n"
         "- {type: expect_column_values_to_be_between, column: day, min_value: 2020-01-01}\n"
     )
-    with pytest.warns(DataWarning, match="Line 3 of the configuration sets 'target' again"):
-        sources = screen_files(load_config(file, {})).result.sources
+    sources = screen_files(load_config(file, {})).result.sources
     assert [each.verdict for each in sources] == ["trusted", "quarantined"]
     assert "2019-01-01" in sources[1].reason

@@ -45,7 +45,7 @@ def _root(
     """Screen untrusted data sources, and train a model that works for every subgroup."""
 
 
-@app.command()
+@app.command(cls=flags.Command)
 @flags.with_settings("seed", "out")
 def demo(json: flags.Json = False, verbose: flags.Verbose = False, **settings: Any) -> None:
     """Write a synthetic lending scenario with planted faults, and run the pipeline on it."""
@@ -62,7 +62,7 @@ def demo(json: flags.Json = False, verbose: flags.Verbose = False, **settings: A
     run(config=config, json=json, verbose=verbose, **settings)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 @flags.with_settings(*flags.TRAINING)
 def run(
     files: flags.Files = None,
@@ -77,7 +77,7 @@ def run(
     finish(result, json)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 @flags.with_settings(*flags.STRESS)
 def stress(
     files: flags.Files = None,
@@ -140,7 +140,7 @@ def _run_flow(command: str, config: "Config", agreed: "Agreed | None") -> "Resul
     return result
 
 
-@app.command()
+@app.command(cls=flags.Command)
 @flags.with_settings(*flags.SCREENING)
 def screen(
     files: flags.Files = None,
@@ -165,7 +165,7 @@ def screen(
     finish(result, json)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 @flags.with_settings(*flags.AUDIT)
 def audit(
     file: Annotated[str, typer.Argument(help="A table of predictions, with outcomes if known.")],
@@ -188,7 +188,7 @@ def audit(
     finish(result, json)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 def predict(
     model: Annotated[str, typer.Argument(help="A model folder, or a models:/ URI.")],
     file: Annotated[str, typer.Argument(help="The rows to score.")],
@@ -211,7 +211,7 @@ def predict(
     stdout.print(f"Scored {counted(rows, 'row')}: {out}", soft_wrap=True)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 @flags.with_settings(*flags.MONITOR)
 def monitor(
     model: Annotated[str | None, typer.Argument(help="A model folder, or a models:/ URI.")] = None,
@@ -247,7 +247,7 @@ def monitor(
     finish(result, json)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 @flags.with_settings(*flags.INIT)
 def init(
     files: flags.Files = None,
@@ -265,7 +265,7 @@ def init(
         stdout.print(line, soft_wrap=True)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 def serve(
     config: Annotated[Path, typer.Option(metavar="FILE", help="The settings, and the schedule.")],
     port: flags.Port = 4200,
@@ -301,7 +301,7 @@ def serve(
             serve_forever(served)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 def clear(
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Empty the `storage` that it names.")
@@ -317,7 +317,7 @@ def clear(
     stdout.print(f"Removed {tidied.removed / 1e6:,.1f} MB.{in_use}")
 
 
-@app.command()
+@app.command(cls=flags.Command)
 def ui(port: flags.Port = 5000) -> None:
     """Serve the MLflow UI on the runs, on this machine only."""
     from fairsieve.flows.server import listening_socket

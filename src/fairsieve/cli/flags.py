@@ -1,11 +1,13 @@
 """Flags that mirror the configuration's keys, declared once for every command."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 _COLUMNS, _SCREENING, _LEARNING, _OUTPUT = "Columns", "Screening", "Learning", "Output"
 _DECIDING, _COMPUTE = "Deciding", "Compute"
@@ -138,6 +140,23 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
 
 
 def overrides(files: list[str] | None, settings: dict[str, Any]) -> dict[str, Any]:
-    """A list may be given as `--groups a,b` or as `--groups a --groups b`."""
-    joined = {k: ",".join(v) if isinstance(v, list) else v for k, v in settings.items() if v != []}
-    return joined | {"sources": files}
+    """The flags that were given. A list may be `--groups a,b` or `--groups a --groups b`."""
+    given = {key: value for key, value in settings.items() if value not in (None, [])}
+    joined = {k: ",".join(v) if isinstance(v, list) else v for k, v in given.items()}
+    return joined | ({"sources": files} if files else {})
+
+
+class Command(TyperCommand):
+    """A command that refuses a flag of one value if it is given twice. The parser would keep the
+    last value in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for flag, times in Counter(given).items():
+            if times == 1 or not isinstance(flag, TyperOption) or flag.multiple:
+                continue
+            # A switch without an opposite, such as --verbose, says the same each time.
+            if not flag.is_flag or flag.secondary_opts:
+                names = " or ".join([*flag.opts, *flag.secondary_opts])
+                ctx.fail(f"{names} is given {times} times, and takes one value. Keep one.")
+        return super().parse_args(ctx, args)

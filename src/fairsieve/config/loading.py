@@ -1,43 +1,22 @@
 """From a YAML file and flags to settings, with errors that name the key."""
 
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
 from fairsieve.config.files import SourceFile, listed
 from fairsieve.config.monitoring import INHERITED, Monitoring, is_model_uri
-from fairsieve.config.production import Gates, Schedule
+from fairsieve.config.overrides import SECTIONS, keys_of, overridden
+from fairsieve.config.production import Schedule
 from fairsieve.config.settings import Config
-from fairsieve.errors import DataWarning, InputError, suggestion
+from fairsieve.config.yaml_file import read_yaml, underscored, with_values
+from fairsieve.errors import InputError, suggestion
 from fairsieve.io.locations import is_remote
 from fairsieve.io.options import ReadOptions
 
-_SECTIONS: dict[str, type[BaseModel]] = {"gates": Gates, "schedule": Schedule}
 _Settings = TypeVar("_Settings", bound=BaseModel)
-
-
-class _Loader(yaml.SafeLoader):
-    """A date stays text, as it is in JSON and in a flag. A key that comes twice gets a warning."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
-            if (name := key.value.replace("-", "_")) in seen:
-                warnings.warn(
-                    f"Line {key.start_mark.line + 1} of the configuration sets {key.value!r} "
-                    "again, and only that one counts. Keep one.",
-                    DataWarning,
-                    stacklevel=1,
-                )
-            seen.add(name)
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def load_config(
@@ -46,38 +25,40 @@ def load_config(
     folder: Path | None = None,
     defaults: Mapping[str, Any] | None = None,
 ) -> Config:
-    """The file's settings under the flags', with every path made absolute.
+    """The file's settings under the overrides, with every path made absolute.
 
-    Paths among the overrides start from `folder`, or else from the working directory.
+    An override of None unsets its key. Paths among the overrides start from `folder`, or else
+    from the working directory.
     """
-    settings = {**(defaults or {}), **(_read_yaml(path) if path else {})}
-    return _validated(Config, _overridden(settings, path, overrides, folder), path)
+    settings = {**(defaults or {}), **(read_yaml(path) if path else {})}
+    return _validated(Config, _overridden(Config, settings, path, overrides, folder), path)
 
 
 def load_monitoring(
     path: Path | None, overrides: Mapping[str, Any], folder: Path | None = None
 ) -> Monitoring:
     """Like `load_config`, for the section `monitor`."""
-    whole = _read_yaml(path) if path else {}
+    whole = read_yaml(path) if path else {}
     if unknown := sorted(whole.keys() - Config.model_fields.keys()):
         hint = suggestion(unknown[0], Config.model_fields)
         raise InputError(f"{path}: unknown key {unknown[0]!r}. {hint}")
     if not isinstance(own := whole.get("monitor", {}), dict):
         raise InputError(f"{path}: monitor must hold settings, such as `sources: new/`.")
     settings = {key: whole[key] for key in INHERITED if key in whole}
-    if "registered_model" in whole:
-        settings["model"] = f"models:/{whole['registered_model']}@champion"
     if "schedule" in whole:
         schedule = _validated(Schedule, whole["schedule"], path, "schedule")
         if "monitor" in schedule.flows or "sources" not in whole:
             settings["schedule"] = schedule.model_dump(exclude={"flows"})
-    settings = _overridden(settings | _keyed(own), path, overrides, folder)
+    settings |= with_values(underscored(own))
+    settings = _overridden(Monitoring, settings, path, overrides, folder)
+    if "registered_model" in whole:
+        settings.setdefault("model", f"models:/{whole['registered_model']}@champion")
     return _validated(Monitoring, settings, path, "monitor")
 
 
 def load_served(path: Path) -> tuple[Config | None, Monitoring | None]:
     """A configuration may be for monitoring alone."""
-    keys = _read_yaml(path).keys()
+    keys = read_yaml(path).keys()
     return (
         load_config(path, {}) if "sources" in keys or "monitor" not in keys else None,
         load_monitoring(path, {}) if "monitor" in keys else None,
@@ -85,18 +66,14 @@ def load_served(path: Path) -> tuple[Config | None, Monitoring | None]:
 
 
 def _overridden(
-    settings: dict[str, Any], path: Path | None, overrides: Mapping[str, Any], folder: Path | None
+    kind: type[BaseModel],
+    settings: dict[str, Any],
+    path: Path | None,
+    overrides: Mapping[str, Any],
+    folder: Path | None,
 ) -> dict[str, Any]:
     settings = _anchored(settings, path.absolute().parent) if path else settings
-    given = {key: value for key, value in overrides.items() if value not in (None, [])}
-    given = _anchored(given, folder or Path.cwd())
-    if isinstance(given.get("gates"), dict) and isinstance(settings.get("gates"), dict):
-        given["gates"] = settings["gates"] | given["gates"]  # Changing one must not drop the rest.
-    if "sources" in given:
-        # Files named on the command line keep the reading settings that the file gives them.
-        known = {each["path"]: each for each in settings.get("sources") or [] if _has_path(each)}
-        given["sources"] = [known.get(each.get("path"), each) for each in given["sources"]]
-    return settings | given
+    return overridden(settings, _anchored(underscored(overrides), folder or Path.cwd()), kind)
 
 
 def _validated(
@@ -112,24 +89,8 @@ def _validated(
 
 def load_read_options(path: Path) -> ReadOptions:
     """Only the `read` section of a configuration."""
-    section = _read_yaml(path).get("read", {})
+    section = read_yaml(path).get("read", {})
     return load_config(None, {"sources": [str(path)], "target": "", "read": section}).read
-
-
-def _read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        settings = yaml.load(path.read_bytes(), _Loader)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the configuration ({error.strerror}).") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
-    if not isinstance(settings, dict):
-        raise InputError(f"{path} must hold settings, one to a line, such as `target: repaid`.")
-    return _keyed(settings)
-
-
-def _keyed(settings: Mapping[Any, Any]) -> dict[str, Any]:
-    return {str(key).replace("-", "_"): each for key, each in settings.items() if each is not None}
 
 
 def _has_path(entry: object) -> bool:
@@ -169,8 +130,8 @@ def _explain(fault: dict[str, Any], kind: type[BaseModel]) -> tuple[str, str]:
     place = [str(part) for part in fault["loc"] if str(part).isidentifier()]
     key = ".".join(part for part in place if part not in ("float", "str", "bool"))
     if fault["type"] == "extra_forbidden":
-        section = kind if len(place) == 1 else _SECTIONS.get(place[0], SourceFile)
-        return key, f"unknown key {key!r}. {suggestion(place[-1], section.model_fields)}"
+        section = kind if len(place) == 1 else SECTIONS.get(place[0], SourceFile)
+        return key, f"unknown key {key!r}. {suggestion(place[-1], keys_of(section))}"
     if key == "sources" and fault["type"] == "missing":
         return key, "no sources. Name the files, or list them under `sources` in a configuration."
     if key == "model" and fault["type"] == "missing":
