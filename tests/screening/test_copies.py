@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fairsieve import screen_sources
-from tests.support import deal, lenders
+from tests.support import deal, embeddings, lenders, reviews
 
 CATEGORIES = ["sex", "region", "employment", "late_payments", "repaid"]
 
@@ -74,3 +74,15 @@ def test_a_pool_of_everyones_rows_takes_nobodys_vote():
     poison = lenders(1, 2000, seed=1, flipped=["s0"])["s0"]
     screening = screen_sources(sources | {"pool": pd.concat([*sources.values(), poison])}, "repaid")
     assert screening.trusted == list(sources)
+
+
+@pytest.mark.parametrize("kind", ["review", "image"])
+def test_an_altered_copy_is_known_by_its_ids_in_a_table_with_prose_or_vectors(kind):
+    table = (reviews if kind == "review" else embeddings)(1200, 0)
+    sources = deal(table.assign(id=range(1200), age=np.arange(1200) % 50), 4)
+    sources["copy"] = sources["s0"].assign(age=sources["s0"]["age"] + 1)
+    text = [kind] if kind == "review" else []
+    found = screen_sources(sources, "liked", id_column="id", text=text)
+    assert {"s1", "s2", "s3"} <= set(found.trusted)
+    voting = found.verdicts["notes"].str.contains("vote")
+    assert list(voting.index[voting]) in (["s0"], ["copy"])  # The two are equally large.

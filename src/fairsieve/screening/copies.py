@@ -100,9 +100,10 @@ def _same_people(table: RowTable, names: Sequence[str], roles: Roles) -> Mask:
     shared = (holdings @ holdings.T).toarray()
     agreements, chance = np.zeros_like(shared), 0.0
     for name in content.columns:
-        values = tally(source, combined(rows.people, row_hashes(content[[name]])), len(samples))
+        hashes = row_hashes(content[[name]])
+        values = tally(source, combined(rows.people, hashes), len(samples))
         agreements += (values @ values.T).toarray()
-        chance += float((content[name].value_counts(normalize=True, dropna=False) ** 2).sum())
+        chance += float((pd.Series(hashes).value_counts(normalize=True) ** 2).sum())
     held = np.diag(shared)
     overlaps = shared >= np.maximum(10, _SAME_DATA * np.maximum.outer(held, held))
     return np.asarray(
