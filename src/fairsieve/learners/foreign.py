@@ -6,16 +6,13 @@ of packages, which only the machine's environment can extend, and its parameters
 
 import inspect
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from fairsieve.errors import InputError, listing, suggestion
-from fairsieve.native import load_lightgbm, repeatable
+from fairsieve.learners.foreign_params import checked_params
 from fairsieve.table.target import Target
 
 ALLOWED_VARIABLE = "FAIRSIEVE_ESTIMATOR_PACKAGES"
@@ -32,10 +29,25 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "catboost": {"thread_count": 1, "allow_writing_files": False},
 }
 _CATBOOST_LOGGING = {"verbose", "silent", "logging_level"}
-_REACHES_OUTSIDE = re.compile(
-    r".*_(file|files|filename|dir|borders|port)|memory|data|valid|save_snapshot|"
-    r"(num_)?machines|tree_learner"
-)
+# The boosting libraries' other modules hold estimators that connect to a cluster.
+_BOOSTING_MODULES = {"lightgbm": "sklearn", "xgboost": "sklearn", "catboost": "core"}
+_KEEP_ROWS = {
+    "GaussianProcessClassifier",
+    "GaussianProcessRegressor",
+    "IsotonicRegression",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "KernelRidge",
+    "LabelPropagation",
+    "LabelSpreading",
+    "NuSVC",
+    "NuSVR",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
+    "SVC",
+    "SVR",
+}
+"""scikit-learn's estimators that predict from training rows, which a saved model would publish."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +72,7 @@ def find_class(path: str) -> type:
             f"name such as lightgbm.LGBMClassifier, or allow its package in {ALLOWED_VARIABLE}."
         )
     try:
-        known = {} if any(map(_is_no_library, inner)) else vars(import_module(module))
+        known = vars(import_module(module)) if _may_import(package, inner) else {}
     except ImportError as error:
         if error.name == package:
             raise InputError(
@@ -71,16 +83,28 @@ def find_class(path: str) -> type:
     own = {
         key: each
         for key, each in known.items()
-        if isinstance(each, type) and each.__module__.partition(".")[0] == package
+        if isinstance(each, type) and _is_own(each, package)
     }
     if name not in own:
         raise InputError(f"estimator: {module} has no class {name!r}. {suggestion(name, own)}")
     return own[name]
 
 
+def _is_own(kind: type, package: str) -> bool:
+    home, *inner = kind.__module__.split(".")
+    return home == package and _may_import(package, inner)
+
+
+def _may_import(package: str, inner: list[str]) -> bool:
+    if package in _BOOSTING_MODULES:
+        return inner in ([], [_BOOSTING_MODULES[package]])
+    return not any(map(_is_no_library, inner))
+
+
 def _is_no_library(module: str) -> bool:
-    """Importing a script or a test runs it."""
-    return not module or module.startswith("__") or "test" in module or module == "externals"
+    """Importing a script or a test runs it, and an experimental module changes its library."""
+    is_script = not module or module.startswith("__") or "test" in module
+    return is_script or module in ("_build_utils", "experimental", "externals")
 
 
 def build_estimator(path: str, params: Mapping[str, Any], target: Target) -> Foreign:
@@ -89,14 +113,13 @@ def build_estimator(path: str, params: Mapping[str, Any], target: Target) -> For
         hasattr(kind, m) for m in ("fit", "predict", "get_params")
     ):
         raise InputError(f"estimator: {path} is no estimator with fit and predict. Name another.")
+    if _KEEP_ROWS & {each.__name__ for each in kind.__mro__}:
+        raise InputError(
+            f"estimator: {path} keeps training rows, so the saved model would publish people's "
+            "data. Choose one that does not, such as trees, a linear model or a neural network."
+        )
     package = path.partition(".")[0]
-    known = _parameters_of(kind, package)
-    for name in params:
-        if name not in known:
-            raise InputError(f"estimator: {path} takes no {name!r}. {suggestion(name, known)}")
-        if _REACHES_OUTSIDE.fullmatch(name):
-            raise InputError(f"estimator: {name!r} concerns files or the network. Leave it out.")
-    settings = _DEFAULTS.get(package, {}) | dict(params)
+    settings = _DEFAULTS.get(package, {}) | checked_params(kind, path, params, target)
     if package == "catboost" and not _CATBOOST_LOGGING & settings.keys():
         settings["verbose"] = False
     try:
@@ -104,18 +127,6 @@ def build_estimator(path: str, params: Mapping[str, Any], target: Target) -> For
     except (TypeError, AttributeError) as error:  # It wraps another estimator.
         raise InputError(f"estimator: {path} cannot be made from plain params: {error}") from None
     return Foreign(estimator)
-
-
-def _parameters_of(kind: type, package: str) -> list[str]:
-    """LightGBM and XGBoost accept any keyword, and would pass over a misspelled one."""
-    if package == "xgboost":
-        return list(kind().get_params())
-    names = [name for name in inspect.signature(kind).parameters if name != "kwargs"]
-    if package == "lightgbm":
-        lightgbm, rows = load_lightgbm(), np.arange(2.0)
-        saved = lightgbm.train(repeatable(), lightgbm.Dataset(rows[:, None], rows), 1)
-        names += ["verbose", *re.findall(r"^\[(\w+):", saved.model_to_string(), re.MULTILINE)]
-    return names
 
 
 def _require_task(estimator: Any, path: str, target: Target) -> None:

@@ -1,12 +1,14 @@
 """One fitted model, and the form in which it wants its rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -15,11 +17,14 @@ from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.errors import InputError, listing
 from fairsieve.learners.boosting import fit_trees
 from fairsieve.learners.foreign import Foreign, package_of
-from fairsieve.learners.linear import fit_linear
+from fairsieve.learners.fresh import fresh_copy
+from fairsieve.learners.linear_fit import fit_linear
 from fairsieve.learners.views import EncodedFrame, View
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
 
+_OURS = __name__.partition(".")[0]
+_ROUNDING = 1e-6
 _NAMES = {
     "linear": "linear model",
     "trees": "boosted trees",
@@ -57,9 +62,24 @@ class Predictor:
         features = table.view(self.view, rows)
         if self.view == "frame":
             features = features[getattr(self.model, "feature_names_in_", features.columns)]
+        if package_of(self.model) == _OURS:
+            return self._scores(features, len(rows), target)
+        name = type(self.model).__name__
+        with _blaming(f"{name} was fitted, but cannot predict. Check its params"):
+            scores = self._scores(features, len(rows), target)
+        are_shares = ((scores >= 0) & (scores <= 1 + _ROUNDING)).all()
+        if not (are_shares if target.classes else np.isfinite(scores).all()):
+            wanted = "probabilities" if target.classes else "finite numbers"
+            raise InputError(f"estimator: {name} does not predict {wanted}. Check its params.")
+        return scores
+
+    def _scores(self, features: Any, rows: int, target: Target) -> Floats:
         if not target.classes:
-            return np.asarray(self.model.predict(features), dtype=float).reshape(-1, 1)
-        scores = np.zeros((len(rows), len(target.classes)))
+            predicted = np.asarray(self.model.predict(features), dtype=float)
+            if predicted.size != rows:
+                raise ValueError("it gives several numbers for a row, where one is needed")
+            return predicted.reshape(rows, 1)
+        scores = np.zeros((rows, len(target.classes)))
         if hasattr(self.model, "predict_proba"):
             scores[:, self.columns] = self.model.predict_proba(features)
         else:
@@ -100,7 +120,7 @@ class BaseLearner:
         columns, labels = (tuple(seen.tolist()), among_seen) if target.classes else ((), outcomes)
         if self.estimator == "linear":
             design = table.view("sparse", rows)
-            linear = fit_linear(design, labels, sampling.weights, len(columns), self.seed)
+            linear = fit_linear(design, labels, sampling.weights, len(columns))
             return Predictor(linear, "sparse", columns)
         if self.estimator == "trees":
             codes, is_category = table.view("codes", rows), table.encoder.is_text
@@ -117,26 +137,31 @@ class BaseLearner:
 
     def _fit(self, model: Any, features: Any, labels: Array, sampling: Sampling) -> None:
         params = _fit_params(model, sampling)
-        try:
+        if isinstance(self.estimator, Foreign):
+            with _blaming(f"check the params of {self.name}"):
+                model.fit(features, labels, **params)
+        else:
             model.fit(features, labels, **params)
-        except Exception as error:
-            if not isinstance(self.estimator, Foreign) or isinstance(error, MemoryError):
-                raise
-            detail = " ".join(str(error).split("Stack trace")[0].split())
-            raise InputError(f"estimator: check the params of {self.name}: {detail}") from None
 
     def _users_estimator(self, table: EncodedFrame) -> tuple[Any, View]:
-        model = clone(self._unwrapped)
-        settings = model.get_params()
-        unseeded = [
-            key for key in settings if key.endswith("random_state") and settings[key] is None
-        ]
-        model.set_params(**dict.fromkeys(unseeded, self.seed))
+        model = fresh_copy(self._unwrapped, self.seed)
         is_foreign = isinstance(self.estimator, Foreign)
-        if not is_foreign and any(map(_reads_frames, [model, *settings.values()])):
+        if not is_foreign and any(map(_reads_frames, [model, *model.get_params().values()])):
             return model, "frame"
         has_words = any(map(sparse.issparse, table.matrices))
         return model, "sparse" if has_words and _reads_sparse(model) else "dense"
+
+
+@contextmanager
+def _blaming(advice: str) -> Iterator[None]:
+    """Report whatever the user's estimator raises as bad input, without a native stack trace."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        detail = " ".join(str(error).split("Stack trace")[0].split())
+        raise InputError(f"estimator: {advice}: {detail}") from error
 
 
 def _reads_sparse(model: Any) -> bool:

@@ -84,12 +84,12 @@ def _write_ensemble(ensemble: Ensemble, files: Files) -> Json:
 
 
 def _read_ensemble(stored: Json, target: Target, files: Files) -> Ensemble:
-    pool = Pool(
-        target,
-        read_encoder(stored["features"], files),
-        tuple(map(read_rule, stored["groups"])),
-        tuple(Member(m["name"], m["group"], read_predictor(m, files)) for m in stored["members"]),
+    encoder = read_encoder(stored["features"], files)
+    members = (
+        Member(each["name"], each["group"], read_predictor(each, files, encoder))
+        for each in stored["members"]
     )
+    pool = Pool(target, encoder, tuple(map(read_rule, stored["groups"])), tuple(members))
     calibrations = _read_calibrations(stored["calibration"]) if stored["calibration"] else ()
     return Ensemble(pool, _read_combiner(stored["combiner"], files), *calibrations)
 

@@ -15,6 +15,7 @@ from fairsieve.learners.stack.rates import Rates
 from fairsieve.learners.stack.trees import Trees
 from fairsieve.model.estimators import dump_estimator, load_estimator
 from fairsieve.model.stored import Files, Json, of_kind
+from fairsieve.table.encoding import Encoder
 
 
 def write_predictor(predictor: Predictor, files: Files) -> Json:
@@ -36,7 +37,7 @@ def write_predictor(predictor: Predictor, files: Files) -> Json:
     return {"kind": "estimator", "file": saved, "reads": predictor.view} | facts | classes
 
 
-def read_predictor(stored: Json, files: Files) -> Any:
+def read_predictor(stored: Json, files: Files, encoder: Encoder) -> Any:
     classes = tuple(stored.get("classes", ()))
 
     def correction() -> Predictor:
@@ -45,7 +46,7 @@ def read_predictor(stored: Json, files: Files) -> Any:
         return Predictor(model, "sparse", classes)
 
     def estimator() -> Predictor:
-        model = load_estimator(stored, files.get(stored["file"]))
+        model = load_estimator(stored, files.get(stored["file"]), encoder)
         return Predictor(model, stored["reads"], classes)
 
     return of_kind(

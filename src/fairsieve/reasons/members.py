@@ -45,7 +45,8 @@ class MemberExplainer:
             terms = self._of_stack(model, table.view("parts", rows))
         elif has_all and isinstance(model, LinearModel):
             terms = self._of_linear(model, table.view("parts", rows), clips=False)
-        elif has_all and isinstance(model, BoostedTrees):
+        # The user's own LightGBM model is loaded as trees too, but it reads the one-hot design.
+        elif has_all and isinstance(model, BoostedTrees) and predictor.view == "codes":
             terms = self._of_trees(model, table.codes[rows], self._coded)
         else:
             return self._sampled(predictor, table.frame.iloc[rows])
