@@ -1,6 +1,5 @@
 """New rows against what a model was trained on."""
 
-from pathlib import Path
 from typing import Any
 
 from prefect import State, flow
@@ -8,6 +7,7 @@ from prefect import State, flow
 from fairsieve.config import load_monitoring
 from fairsieve.flows.context import is_scheduled
 from fairsieve.flows.events import announce
+from fairsieve.flows.parameters import settings_of_run
 from fairsieve.flows.wiring import conclude
 from fairsieve.results import Result
 from fairsieve.tasks import pipeline as tasks
@@ -28,12 +28,16 @@ def monitor_flow(
         model: A model's folder, or a models:/ URI, in place of the configuration's.
         sources: Files, folders or patterns of new rows.
         target: The column of outcomes, if they are known.
-        settings: Any other keys of the configuration's `monitor`, to override them.
+        settings: Any other keys of `monitor`, to override them. Null unsets a key.
     """
-    named = {"model": model, "sources": sources, "target": target}
-    given = (settings or {}) | {key: value for key, value in named.items() if value is not None}
-    path = Path(config).absolute() if config else None
-    loaded = load_monitoring(path, given, path and path.parent)
+    loaded = settings_of_run(
+        load_monitoring,
+        config=config,
+        model=model,
+        sources=sources,
+        target=target,
+        settings=settings,
+    )
 
     def perform(out: str | None) -> Result:
         result = tasks.check_new_rows(loaded, out, is_scheduled())

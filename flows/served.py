@@ -8,25 +8,24 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import timedelta
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, get_args
+from typing import Any, cast, get_args
 from uuid import UUID
 
 from prefect import State, get_client, runtime, serve
 from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
-from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
-from pydantic import ValidationError
 
 from fairsieve.config import Config, Monitoring, Pipeline, Timing
 from fairsieve.environment import workspace
-from fairsieve.errors import InputError
 from fairsieve.flows import ENTRYPOINTS
+from fairsieve.flows.schedules import OWN_SLUG, Schedule, schedule_of, set_own_schedule
 from fairsieve.scratch import is_in_use
 
 _SERVING_PROCESS = "FAIRSIEVE_SERVING_PROCESS"
@@ -36,9 +35,21 @@ _POLL_SECONDS = 5
 _GRACE_SECONDS = 15
 
 
+@dataclass(frozen=True)
+class Served:
+    """A deployment and its schedules. Prefect's deployment is given none, since registering it
+    with some would delete all others."""
+
+    deployment: RunnerDeployment
+    schedule: Schedule | None
+    """The schedule of the configuration."""
+    added_schedules: int = 0
+    """How many others it has in Prefect, once it is registered."""
+
+
 def deployments(
     path: Path, config: Config | None, monitoring: Monitoring | None = None
-) -> list[RunnerDeployment]:
+) -> list[Served]:
     """One for each flow that has settings, named after the configuration's file."""
     timings: dict[str, Timing | None] = {}
     for command in get_args(Pipeline) if config else ():
@@ -47,32 +58,40 @@ def deployments(
     if monitoring:
         timings["monitor"] = monitoring.schedule
     return [
-        resolve_name(ENTRYPOINTS[command]).to_deployment(
-            re.sub(r"[/%&><]", "-", path.stem),
-            parameters={"config": str(path.absolute())},
-            schedules=[_schedule(timing)] if timing else [],
-            concurrency_limit=1,
-            entrypoint_type=EntrypointType.MODULE_PATH,
+        Served(
+            resolve_name(ENTRYPOINTS[command]).to_deployment(
+                re.sub(r"[/%&><]", "-", path.stem),
+                parameters={"config": str(path.absolute())},
+                concurrency_limit=1,
+                entrypoint_type=EntrypointType.MODULE_PATH,
+            ),
+            schedule_of(timing) if timing else None,
         )
         for command, timing in timings.items()
     ]
 
 
-def _schedule(schedule: Timing) -> Any:
-    try:
-        if schedule.interval:
-            return IntervalSchedule(interval=timedelta(seconds=schedule.interval))
-        return CronSchedule(cron=schedule.cron or "", timezone=schedule.timezone)
-    except ValidationError as error:
-        raise InputError(
-            f"schedule: {error.errors()[0]['input']!r} is no valid {error.errors()[0]['loc'][0]}. "
-            'Write it like `{cron: "0 2 * * *", timezone: Europe/Paris}`.'
-        ) from None
+def register(served: list[Served]) -> list[Served]:
+    """Register the deployments, keeping the schedules and parameters that were added in Prefect.
 
-
-def register(served: list[RunnerDeployment]) -> None:
-    """Before they are announced, or a quick trigger would find none, or an outdated one."""
-    _end_killed_runs([deployment.apply() for deployment in served])
+    This comes before they are announced, or a quick trigger would find none, or an outdated one.
+    """
+    registered, ids = [], []
+    with get_client(sync_client=True) as client:
+        for each in served:
+            parameters = each.deployment.parameters
+            with suppress(ObjectNotFound):
+                earlier = client.read_deployment_by_name(each.deployment.full_name)
+                parameters = earlier.parameters | parameters
+            deployment = each.deployment.model_copy(update={"parameters": parameters})
+            # Prefect leaves the schedules alone only if the field was never set.
+            deployment.model_fields_set.discard("schedules")
+            ids.append(cast(UUID, deployment.apply()))
+            set_own_schedule(client, ids[-1], each.schedule)
+            added = sum(s.slug != OWN_SLUG for s in client.read_deployment_schedules(ids[-1]))
+            registered.append(Served(deployment, each.schedule, added))
+    _end_killed_runs(ids)
+    return registered
 
 
 @contextmanager
@@ -98,14 +117,15 @@ def _end_killed_runs(deployments: list[Any]) -> None:
                 client.set_flow_run_state(run.id, state, force=True)
 
 
-def serve_forever(served: list[RunnerDeployment]) -> None:
+def serve_forever(served: list[Served]) -> None:
     """Each run gets a process of its own, so this one does not grow."""
     os.environ[_SERVING_PROCESS] = str(os.getpid())
     # Prefect's runner would leave a folder among the system's temporary files.
     with tempfile.TemporaryDirectory(prefix="fairsieve-") as folder:
         tempfile.tempdir = folder
         try:
-            serve(*served, print_starting_message=False, query_seconds=_POLL_SECONDS)
+            own = (each.deployment for each in served)
+            serve(*own, print_starting_message=False, query_seconds=_POLL_SECONDS)
         finally:
             tempfile.tempdir = None
 

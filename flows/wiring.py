@@ -16,6 +16,7 @@ from fairsieve.environment import cores
 from fairsieve.errors import InputError
 from fairsieve.flows.context import RunContext, Unchanged, handed_over
 from fairsieve.flows.events import announce
+from fairsieve.flows.parameters import settings_of_run
 from fairsieve.flows.runners import Runner
 from fairsieve.flows.served import end_with_the_serving_process, signed
 from fairsieve.report.headlines import headlines
@@ -23,6 +24,7 @@ from fairsieve.results import Result
 from fairsieve.screening.verdicts import FilterName
 from fairsieve.steps.output import choose_folder, new_folder_name
 from fairsieve.steps.publish import RunOutput
+from fairsieve.tracking.registry import require_registry
 from fairsieve.tracking.runs import tracked_run
 
 Work = Callable[[RunContext], Result]
@@ -36,7 +38,7 @@ Args:
     seed: Seeds the split and everything else that is random.
     experiment: The MLflow experiment.
     out: The folder in which the run gets a folder of its own.
-    settings: Any other keys of the configuration, to override them.
+    settings: Any other keys of the configuration, to override them. Null unsets a key.
 """
 
 
@@ -51,17 +53,19 @@ def pipeline_flow(command: Pipeline) -> Callable[[Work], Flow[..., Any]]:
             out: str | None = None,
             settings: dict[str, Any] | None = None,
         ) -> Result | State[Any]:
-            named = {
-                "sources": sources,
-                "filter": filter,
-                "seed": seed,
-                "experiment": experiment,
-                "out": out,
-            }
-            given = (settings or {}) | {k: value for k, value in named.items() if value is not None}
-            path = Path(config).absolute() if config else None
-            handover = handed_over()
-            loaded = handover.config if handover else load_config(path, given, path and path.parent)
+            if handover := handed_over():
+                loaded = handover.config
+            else:
+                loaded = settings_of_run(
+                    load_config,
+                    config=config,
+                    sources=sources,
+                    filter=filter,
+                    seed=seed,
+                    experiment=experiment,
+                    out=out,
+                    settings=settings,
+                )
             return conclude(partial(_perform, command, work, loaded), loaded.out)
 
         # Deployments find a flow by its module and name, and describe it by its docstring.
@@ -88,12 +92,15 @@ def conclude(perform: Callable[[str | None], Result], out: str | None) -> Result
         result = perform(out and str(Path(out, new_folder_name())))
     message = " ".join([*headlines(result), f"The results are in {result.out}."])
     get_run_logger().info(message)
-    name = result.status.replace("_", " ").capitalize()
+    status = result.status if result.is_accepted else result.outcome
+    name = status.replace("_", " ").capitalize()
     return (Completed if result.is_accepted else Failed)(name=name, message=message)
 
 
 def _perform(command: Pipeline, work: Work, config: Config, out: str | None) -> Result:
     folder = choose_folder(out)
+    if command == "run" and config.registered_model:
+        require_registry(config.registered_model)
     # Tasks run in parallel, so BLAS must not.
     with tracked_run(config.experiment, folder.name, command) as run, threadpool_limits(1, "blas"):
         run.require_artifact_store()

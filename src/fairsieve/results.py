@@ -338,6 +338,8 @@ class Result(Record):
     format: int = FORMAT
     command: Literal["run", "screen", "stress", "audit", "monitor"] = "screen"
     status: Status = "completed"
+    repeated_status: Status | None = None
+    """For a run that was skipped as unchanged, the status of the run whose result it repeats."""
     mlflow_run_id: str | None = None
     selected: str | None = None
     task: str
@@ -384,15 +386,20 @@ class Result(Record):
         return cls.model_validate(fields)
 
     @property
+    def outcome(self) -> Status:
+        """The status of the run that did the work."""
+        return self.repeated_status or self.status
+
+    @property
     def is_accepted(self) -> bool:
-        return self.status in ("completed", "unchanged")
+        return self.outcome in ("completed", "unchanged")
 
     @property
     def has_outcomes(self) -> bool:
         return bool(self.learners) and not math.isnan(self.chosen.risk)
 
     def noting(self, *notes: str) -> "Result":
-        return self.model_copy(update={"notes": [*self.notes, *notes]})
+        return self.model_copy(update={"notes": list(dict.fromkeys([*self.notes, *notes]))})
 
     @property
     def chosen(self) -> LearnerRecord:

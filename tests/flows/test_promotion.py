@@ -1,4 +1,6 @@
+import json
 import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +8,7 @@ import pandas as pd
 import pytest
 from prefect import tags
 
-from fairsieve.errors import ServiceError
+from fairsieve.errors import InputError, ServiceError, TrackingError
 from fairsieve.flows.screening import screen_flow
 from fairsieve.steps import publish
 from fairsieve.tracking import liveness, registry
@@ -171,3 +173,37 @@ def test_a_registry_of_its_own_holds_the_champion(tmp_path, monkeypatch):
     assert (first.promoted, second.promoted, second.previous_champion) == (True, True, 1)
     monkeypatch.delenv("MLFLOW_REGISTRY_URI")
     assert not connect().search_registered_models("name = 'apart'")
+
+
+@pytest.mark.parametrize(
+    ("registry", "error", "message"),
+    [
+        ("databricks-uc", InputError, "the registry is Unity Catalog"),
+        ("uc:{mock}", InputError, "the registry is Unity Catalog"),
+        ("{mock}", TrackingError, "Cannot search the versions.*order_by is unsupported"),
+    ],
+    ids=["databricks", "open source", "another"],
+)
+def test_a_registry_that_refuses_the_search_is_refused_before_the_run(
+    night, monkeypatch, registry, error, message
+):
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(400)
+            self.end_headers()
+            answer = {"error_code": "INVALID_PARAMETER_VALUE", "message": "order_by is unsupported"}
+            self.wfile.write(json.dumps(answer).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        mock = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("DATABRICKS_HOST", mock)
+        monkeypatch.setenv("DATABRICKS_TOKEN", "dummy")
+        monkeypatch.setenv("MLFLOW_REGISTRY_URI", registry.format(mock=mock))
+        try:
+            with pytest.raises(error, match=message):
+                night(lenders(3), experiment="never begun")
+        finally:
+            server.shutdown()
+    monkeypatch.delenv("MLFLOW_REGISTRY_URI")
+    assert connect().get_experiment_by_name("never begun") is None

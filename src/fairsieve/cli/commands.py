@@ -280,11 +280,14 @@ def serve(
         loaded, is_own = load_served(config), "PREFECT_API_URL" not in os.environ
         with prefect_server(port) as await_server:
             from fairsieve.flows.served import deployments, register, serve_forever
+            from fairsieve.tracking.registry import require_registry
 
             served = deployments(config, *loaded)
+            if loaded[0] and loaded[0].registered_model:
+                require_registry(loaded[0].registered_model)
             require_reachable()
             await_server()
-            register(served)
+            served = register(served)
             page = without_credentials(os.environ["PREFECT_API_URL"]).removesuffix("/api")
             lines = [f"Serving at {page}. Ctrl-C stops it."]
             if is_own:
@@ -292,11 +295,13 @@ def serve(
                     f"At its login page, type the whole line in {password_file()}",
                     f"In other shells, first: source {access_file()}",
                 ]
-            lines += [
-                f"  prefect deployment run {shlex.quote(each.full_name)}"
-                + ("  # also runs on schedule" if each.schedules else "")
-                for each in served
-            ]
+            for each in served:
+                schedules = ["the configuration's schedule"] if each.schedule else []
+                if each.added_schedules:
+                    schedules.append(f"{counted(each.added_schedules, 'schedule')} kept in Prefect")
+                remark = f"  # also runs on {' and '.join(schedules)}" if schedules else ""
+                name = shlex.quote(each.deployment.full_name)
+                lines.append(f"  prefect deployment run {name}{remark}")
             stdout.print("\n".join(lines), soft_wrap=True)
             serve_forever(served)
 

@@ -12,16 +12,22 @@ from fairsieve.errors import without_credentials
 from fairsieve.io.locations import Found, is_remote
 from fairsieve.io.options import ReadOptions
 
+_BEFORE_THE_HOST = re.compile(r"\b((?:abfss?|wasbs?|sftp|ssh|ftp|smb)://)[\w.-]+@")
+"""Azure's container, or an account's name. Elsewhere, what stands there may be a token."""
+_SECRET = re.compile(r"\?.*=|://[^/:]*:(?!:|\d+/)[^@]*@")
+"""A token in a query string, or a password that has a slash in it."""
+
 
 def listed(value: object) -> object:
     return [value] if isinstance(value, str | dict) else value
 
 
 def without_secret(path: str) -> str:
-    shown = re.sub(r"^((abfs|wasb)s?://)[a-z0-9-]+@", r"\1", path)  # There, it is a container.
-    if is_remote(path) and (without_credentials(shown) != shown or re.search(r"\?.*=", path)):
+    shown = _BEFORE_THE_HOST.sub(r"\1", path)
+    has_secret = without_credentials(shown) != shown or _SECRET.search(shown)
+    if is_remote(path) and has_secret:
         raise ValueError(
-            "an address holds a user, a password or a token, which would be logged with the "
+            "an address holds a password or a token, which would be logged with the "
             "run. Put credentials in the environment"
         )
     return path

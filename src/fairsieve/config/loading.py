@@ -72,8 +72,8 @@ def _overridden(
     overrides: Mapping[str, Any],
     folder: Path | None,
 ) -> dict[str, Any]:
-    settings = _anchored(settings, path.absolute().parent) if path else settings
-    return overridden(settings, _anchored(underscored(overrides), folder or Path.cwd()), kind)
+    settings = anchored(settings, path.absolute().parent) if path else settings
+    return overridden(settings, anchored(underscored(overrides), folder or Path.cwd()), kind)
 
 
 def _validated(
@@ -97,7 +97,9 @@ def _has_path(entry: object) -> bool:
     return isinstance(entry, dict) and isinstance(entry.get("path"), str)
 
 
-def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+def anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The settings, with each relative path made to start from the folder."""
+
     def absolute(path: str | Path) -> str:
         if is_remote(str(path)):
             return str(path)
@@ -107,16 +109,16 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         entry = {"path": str(entry)} if isinstance(entry, str | Path) else entry
         return entry | {"path": absolute(entry["path"])} if _has_path(entry) else entry
 
-    anchored = dict(settings)
+    moved = dict(settings)
     if isinstance(sources := listed(settings.get("sources")), list):
-        anchored["sources"] = [file(entry) for entry in sources]
-    anchored |= {key: file(settings[key]) for key in ("test", "reference") if key in settings}
+        moved["sources"] = [file(entry) for entry in sources]
+    moved |= {key: file(settings[key]) for key in ("test", "reference") if key in settings}
     for key in ("out", "storage"):
         if isinstance(settings.get(key), str | Path):
-            anchored[key] = absolute(settings[key])
+            moved[key] = absolute(settings[key])
     if isinstance(model := settings.get("model"), str) and not is_model_uri(model):
-        anchored["model"] = absolute(model)
-    return anchored
+        moved["model"] = absolute(model)
+    return moved
 
 
 def _causes(error: ValidationError) -> list[Any]:

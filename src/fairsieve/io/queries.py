@@ -35,9 +35,12 @@ def fetch_query(query: str, url_variable: str) -> bytes:
                 connection.commit()
             result = connection.exec_driver_sql(query, execution_options={"no_parameters": True})
             names, rows = list(result.keys()), list(map(tuple, result))
-    except (sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
+    except (sqlalchemy.exc.SQLAlchemyError, ImportError, TypeError, ValueError) as error:
         cause = " ".join(str(getattr(error, "orig", error)).split())
-        for secret in filter(None, (url.password, url.username)):
+        # A driver may take the password as an option, and quote an option that it refuses.
+        options = (value for values in url.normalized_query.values() for value in values)
+        secrets = filter(None, (url.password, url.username, *options))
+        for secret in sorted(secrets, key=len, reverse=True):
             cause = cause.replace(secret, "***")
         raise InputError(
             f"its query failed ({cause}). Check the query and {url_variable}."

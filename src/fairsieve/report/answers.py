@@ -22,9 +22,11 @@ class Answer:
 
 
 def answers(result: Result) -> list[Answer]:
-    if result.status == "unchanged":
-        return [Answer("What happened?", ["The files and settings are unchanged, so nothing ran."])]
     found = {}
+    if result.status == "unchanged":
+        found["What happened?"] = [
+            "The files and settings are unchanged, so this repeats the result of the last run."
+        ]
     if result.command == "monitor":
         found["Is anything wrong?"] = _alerts(result)
     elif result.command == "stress":
@@ -55,7 +57,7 @@ def _cause(source: SourceRecord) -> str:
 
 
 def _left_out(result: Result) -> list[str]:
-    if result.status == "no_majority":
+    if result.outcome == "no_majority":
         return ["All. The sources disagree and no side has a majority, so none is trusted."]
     out = [each for each in result.sources if each.verdict in ("rejected", "quarantined")]
     sentences = [

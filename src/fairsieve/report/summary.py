@@ -320,7 +320,7 @@ def sections(result: Result) -> list[Section]:
     found += _stress(result) + _changes(result)
     if result.promotion:
         found.append(_promotion(result.promotion))
-    if result.status == "no_majority":
+    if result.outcome == "no_majority":
         found.append(Section("No majority of the sources agrees, so no model was trained."))
     return found + _unless_empty(Section("Notes", [[note] for note in result.notes]))
 

@@ -26,12 +26,13 @@ def inputs_sha256(agreed: Agreed, config: Config) -> str:
 
 
 def unchanged_since(previous: Result) -> Result:
+    """The record of a skipped run. What the last run found still holds, so it is repeated."""
     note = (
         f"The files and settings are those of MLflow run {previous.mlflow_run_id}, so nothing was "
         f"done again. That run's status is {previous.status}, and it wrote {previous.out}."
     )
-    kept = {key: getattr(previous, key) for key in ("task", "sources", "settings", "versions")}
-    return Result(status="unchanged", notes=[note], **kept)
+    about = {"status": "unchanged", "repeated_status": previous.status}
+    return previous.model_copy(update=about | {"changes": [], "notes": [note, *previous.notes]})
 
 
 def compared_with(previous: Result, result: Result) -> Result:

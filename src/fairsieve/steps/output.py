@@ -16,6 +16,7 @@ import pandas as pd
 from fairsieve.environment import home
 from fairsieve.errors import InputError, ServiceError
 from fairsieve.io.export import write_csv
+from fairsieve.io.locations import is_remote
 from fairsieve.report.page import render
 from fairsieve.results import Result
 from fairsieve.scratch import scratch_folder
@@ -33,6 +34,8 @@ def new_folder_name() -> str:
 
 def choose_folder(out: str | None) -> Path:
     """Where a run will write. A folder that holds an earlier run is refused."""
+    if out and is_remote(out):
+        raise InputError("out: results are written to a folder, and not to an address. Name one.")
     folder = home() / "runs" / new_folder_name() if out is None else Path(out)
     _require_vacant(folder)
     nearest = next(path for path in (folder, *folder.parents) if path.exists())

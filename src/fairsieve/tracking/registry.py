@@ -9,16 +9,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 from mlflow import MlflowClient
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from fairsieve.errors import InputError, TrackingError
+from fairsieve.errors import InputError, TrackingError, without_credentials
 from fairsieve.model import Model, load_model
 from fairsieve.progress import report_progress
 from fairsieve.results import Promotion, Result
 from fairsieve.tracking.liveness import is_at_work
 from fairsieve.tracking.models import model_data
 from fairsieve.tracking.runs import TrackedRun, fetched
-from fairsieve.tracking.store import as_default_store, naming_mlflow, registry_uri, tracking_uri
+from fairsieve.tracking.store import (
+    as_default_store,
+    impatiently,
+    naming_mlflow,
+    registry_uri,
+    require_reachable,
+    tracking_uri,
+)
 
 CHAMPION = "champion"
 _GATES = "gates"
@@ -66,8 +74,7 @@ class Version:
 
         MLflow has no lock, but it never gives a number twice, and that holds across machines.
         """
-        ours = f"name = '{self.name}' and tags.{_GATES} != ''"
-        for other in self.client.search_model_versions(ours, 1000, ["version_number DESC"]):
+        for other in _own_versions(self.client, self.name):
             is_ahead = int(other.version) < self.number and other.run_id != self.run_id
             if is_ahead and self._await_end(str(other.run_id)) == "FINISHED":
                 return  # It waited for all before it.
@@ -98,6 +105,32 @@ class Version:
     def promote(self) -> None:
         with naming_mlflow():
             self.client.set_registered_model_alias(self.name, CHAMPION, str(self.number))
+
+
+def _own_versions(client: MlflowClient, name: str) -> list[ModelVersion]:
+    """The versions that runs have registered, with the latest first."""
+    ours = f"name = '{name}' and tags.{_GATES} != ''"
+    return client.search_model_versions(ours, 1000, ["version_number DESC"])
+
+
+def require_registry(name: str) -> None:
+    """Refuse, before any training, a registry in which runs cannot take turns to promote."""
+    # Without an address of its own, the registry of Databricks is Unity Catalog.
+    if (registry := registry_uri() or "databricks-uc").startswith(("databricks-uc", "uc:")):
+        raise InputError(
+            "registered_model: the registry is Unity Catalog, which cannot search a model's "
+            "versions as promotion needs. Set MLFLOW_REGISTRY_URI to another registry, or leave "
+            "`registered_model` out."
+        )
+    client = require_reachable()
+    try:
+        with naming_mlflow("Its answer was an error"), impatiently():
+            _own_versions(client, name)
+    except TrackingError as error:
+        raise TrackingError(
+            f"Cannot search the versions of {name} in the registry at "
+            f"{without_credentials(registry)}, so it could not be promoted. {error}"
+        ) from None
 
 
 def register(

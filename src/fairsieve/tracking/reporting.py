@@ -77,7 +77,7 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
         metrics |= {f"guard_{key}": value for key, value in figures.items()}
     if result.split:
         tags["split"] = result.split.kind
-    if promotion := result.promotion:
+    if (promotion := result.promotion) and result.status != "unchanged":
         tags |= {"model_version": promotion.version, "promoted": promotion.promoted}
     for figure, table in stress_tables(result).items():
         metrics |= {f"worst_{figure}/{name}": table[name].iloc[-1] for name in table.columns}

@@ -14,7 +14,7 @@ from mlflow.exceptions import MlflowException
 
 from fairsieve import __version__
 from fairsieve.environment import workspace
-from fairsieve.errors import InputError, without_credentials
+from fairsieve.errors import InputError, TrackingError, without_credentials
 from fairsieve.results import Result
 from fairsieve.tracking.liveness import (
     end_abandoned_runs,
@@ -90,10 +90,18 @@ class TrackedRun:
         query += f" and tags.`{_PARENT}` = '{parent_id}'" if parent_id else ""
         with naming_mlflow():
             last = self.client.search_runs([self.experiment_id], query, max_results=1)
-            if not last:
-                return None
-            with fetched(self.client, last[0].info.run_id, "result.json") as path:
-                return Result.parse(path.read_text("utf-8"), f"MLflow run {last[0].info.run_id}")
+        if not last:
+            return None
+        run_id = last[0].info.run_id
+        try:
+            with (
+                naming_mlflow(f"MLflow at {{}} cannot give the record of run {run_id}"),
+                fetched(self.client, run_id, "result.json") as path,
+            ):
+                return Result.parse(path.read_text("utf-8"), f"MLflow run {run_id}")
+        except TrackingError as error:
+            # MLflow lists a folder to fetch a file, which credentials for writing may not allow.
+            raise InputError(str(error)) from None
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from fairsieve.commands.monitor.outcomes import fairness_alerts, outcome_alerts
 from fairsieve.commands.monitor.scan import Scan, scan
 from fairsieve.config import Monitoring
 from fairsieve.drift.shifts import outliers
-from fairsieve.errors import TrackingError, counted
+from fairsieve.errors import InputError, TrackingError, counted
 from fairsieve.groups.rules import Condition, Rule
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.model import Model, load_model
@@ -43,7 +43,11 @@ def monitor(settings: Monitoring, out: str | None, skips_repeats: bool = False) 
         given = result.settings | {"model_sha256": version}
         inputs = json.dumps([given, [(each.name, each.sha256) for each in result.sources]])
         about = {"settings": given, "inputs_sha256": hashlib.sha256(inputs.encode()).hexdigest()}
-        previous = run.previous_result("monitor", series.id) if skips_repeats else None
+        previous = None
+        try:
+            previous = run.previous_result("monitor", series.id) if skips_repeats else None
+        except InputError as error:
+            result = result.noting(f"This check is not compared with the last one: {error}")
         if previous and previous.inputs_sha256 == about["inputs_sha256"]:
             result = history.unchanged_since(previous)
         about |= {"command": "monitor", "mlflow_run_id": run.id}
