@@ -81,11 +81,13 @@ class RunContext:
         return agreed
 
     def validate(self, agreed: Agreed) -> tuple[list[Admitted], Agreement]:
-        """Quarantine the broken sources, and admit the others' rows to the table."""
+        """Quarantine the broken sources, and admit the others' rows to the table, where
+        nothing that could identify a person shows."""
         rows = sum(file.rows for each in agreed.sources for file in each.source.files)
         stage, shared = f"Validating {counted(rows, 'row')}", (self.config, self.cache)
         admitted = self.runner.fan_out(stage, tasks.validate_source, agreed.sources, *shared)
-        return admitted, agreed.agreement
+        arguments = admitted, agreed.agreement, self.config
+        return self.runner.call("Hiding rare values", tasks.hide_rare_values, *arguments)
 
     def publish(self, output: RunOutput) -> Result:
         """Compare with the last run, log to MLflow, apply the gates, and write the folder."""

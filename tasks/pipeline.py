@@ -16,6 +16,7 @@ from fairsieve.steps import (
     agree,
     all_rows,
     bags,
+    disclose,
     evaluate,
     ingest,
     prepare,
@@ -68,6 +69,7 @@ def as_task(
 ingest_source = as_task("ingest", ingest.ingest, lambda files: files[0].name)
 agree_on_schema = as_task("agree on the schema", agree.agree)
 validate_source = as_task("validate", admit.admit, lambda agreed: agreed.source.name)
+hide_rare_values = as_task("hide rare values", disclose.disclose)
 screen_sources = as_task("screen", screen.screen_admitted)
 split_rows = as_task("split", split.split_rows)
 prepare_rows = as_task("find groups", prepare.prepare)

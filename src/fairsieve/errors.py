@@ -1,8 +1,11 @@
 """The errors that users are meant to see, and the wording they share."""
 
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Container, Iterable, Sequence
 from difflib import get_close_matches
+
+WITHHELD = "(withheld)"
 
 
 class InputError(ValueError):
@@ -15,6 +18,17 @@ class InputError(ValueError):
     Traceback (most recent call last):
     fairsieve.errors.InputError: y_pred has 2 rows, but y_true has 3.
     """
+
+    def __init__(self, message: str, cells: Iterable[object] = ()) -> None:
+        """`cells` are the values from a table that the message quotes. An error that is raised
+        while another is handled may repeat its message, and so takes over its cells."""
+        super().__init__(message)
+        cause = sys.exception()
+        self.cells: list[object] = [*cells, *(cause.cells if isinstance(cause, InputError) else ())]
+
+    def redacted(self, shown: Container[object] = ()) -> str:
+        """The message as it may be stored: it quotes no cell but those that may be `shown`."""
+        return withholding(str(self), (cell for cell in self.cells if cell not in shown))
 
 
 class ServiceError(RuntimeError):
@@ -34,6 +48,20 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
     quoted = [repr(item) for item in items]
     rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + rest
+
+
+def such_as(examples: Sequence[object]) -> str:
+    """A clause that gives the examples, if there are any."""
+    return f", such as {listing(examples)}" if examples else ""
+
+
+def withholding(message: str, cells: Iterable[object]) -> str:
+    """The message with a placeholder wherever it quotes some of these cells."""
+    for quoted in sorted(map(repr, cells), key=len, reverse=True):
+        message = message.replace(quoted, WITHHELD)
+    return re.sub(f"(, {re.escape(WITHHELD)})+", f", {WITHHELD}", message).replace(
+        f"{WITHHELD}, {WITHHELD}", WITHHELD
+    )
 
 
 def suggestion(given: object, known: Iterable[object]) -> str:

@@ -1,7 +1,7 @@
 """Each source against a Great Expectations suite, derived from what most sources agree on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.environment import disable_telemetry
-from fairsieve.errors import InputError, counted, listing
+from fairsieve.errors import InputError, counted, listing, withholding
 from fairsieve.groups.selections import Selection
 from fairsieve.io.spelling import as_text, distinct, exact_key, name_key, value_key
 from fairsieve.io.unstructured import (
@@ -26,6 +26,7 @@ from fairsieve.results import Check
 from fairsieve.table.agreement import magnitude
 from fairsieve.table.frames import stack
 from fairsieve.table.profiles import Profile
+from fairsieve.table.rare import quotable
 from fairsieve.table.reconcile import weight_fault
 from fairsieve.table.roles import Roles
 from fairsieve.table.schema import Column, Conformed, Schema
@@ -68,6 +69,8 @@ class Suite:
     own: Sequence[Requirement] = ()
     magnitudes: Mapping[str, tuple[float, float] | None] = field(default_factory=dict)
     """The median and the spread that most sources give a measurement."""
+    rare: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Of a vocabulary or the target's classes, the values that no message may quote."""
 
     def bearing_on(self, files: Sequence[Profile], samples: Sequence[Conformed]) -> "Suite":
         """Without the spellings and the magnitudes that make no difference to one source."""
@@ -116,7 +119,10 @@ class Suite:
         if frame.empty:
             return requirements
         for name in frame.columns:
-            requirements += self._column_requirements(frame[name], table.faults.get(name))
+            message = None
+            if fault := table.faults.get(name):
+                message = fault.redacted(quotable(frame[name], frame.get(self.roles.id_column)))
+            requirements += self._column_requirements(frame[name], message)
             if name not in table.faults and name_key(name) not in map(name_key, scaled):
                 requirements += self._unit_requirements(frame[name])
         # A table that lacks a sound column for a condition has failed a hard check above.
@@ -182,15 +188,15 @@ class Suite:
         allowed = list(self.roles.target.classes if is_target else self.vocabularies.get(name, []))
         if allowed and not fault:
             # Another coding of a whole column would be misread; a few new values are just new.
+            usual = withholding(listing(map(as_text, allowed)), self.rare.get(name, ()))
             recoded = values.nunique() > 1 and not values.isin(allowed).any()
             requirements.append(
                 Requirement(
                     "expect_column_values_to_be_in_set",
                     column | {"value_set": allowed, "mostly": 1.0 if is_target else 0.8},
                     "hard" if is_target or recoded else "soft",
-                    f"column {name!r} has {{found}}, where most sources have "
-                    f"{listing(map(as_text, allowed))}. If they mean the same, map them with "
-                    "`values` for this source",
+                    f"column {name!r} has {{found}}, where most sources have {usual}. If they mean "
+                    "the same, map them with `values` for this source",
                     basis=set(distinct(values)[1]) <= set(allowed) or None,
                 )
             )
@@ -202,6 +208,8 @@ def _absent_columns(schema: Schema, table: Conformed) -> str:
     lack = f"it lacks {listing(absent)}, which most sources have"
     if not table.extra:
         return lack
+    if not table.has_header:
+        return f"{lack}. `rename` this source's columns, or set `columns` if it has no header"
     return f"{lack}. If {listing(table.extra)} is the same, `rename` it for this source"
 
 
@@ -247,7 +255,10 @@ def validate(table: Conformed, suite: Suite, scaled: Collection[str] = ()) -> li
     is_small = len(table.frame) < _SMALL_ROWS
     asked = [place for place, key in enumerate(keys) if not (is_small and key in _PASSED)]
     results = dict(zip(asked, _run(table.frame, [requirements[n] for n in asked]), strict=True))
-    checks = [_as_check(each, results.get(place)) for place, each in enumerate(requirements)]
+    checks = [
+        _as_check(each, results.get(place), table.frame, suite.roles)
+        for place, each in enumerate(requirements)
+    ]
     for key, each, check in zip(keys, requirements, checks, strict=True):
         if check.passed and each.basis is not None:
             _PASSED.add(key)
@@ -323,10 +334,10 @@ def _results(frame: pd.DataFrame, requirements: list[Requirement]) -> list[Any]:
     return [by_place[twin] for twin in first]
 
 
-def _as_check(requirement: Requirement, result: Any) -> Check:
+def _as_check(requirement: Requirement, result: Any, frame: pd.DataFrame, roles: Roles) -> Check:
     column = requirement.arguments.get("column")
     subject = f"{requirement.type} on {column!r}" if column else requirement.type
-    message = "" if result is None else _message(requirement, result, subject)
+    message = "" if result is None else _message(requirement, result, subject, frame, roles)
     return Check(
         expectation=requirement.type,
         column=column,
@@ -336,17 +347,40 @@ def _as_check(requirement: Requirement, result: Any) -> Check:
     )
 
 
-def _message(requirement: Requirement, result: Any, subject: str) -> str:
-    found = result.result or {}
-    if error := _error_of(result.exception_info):
-        return f"{subject} could not be checked: {error}"
-    if result.success:
+def _message(
+    requirement: Requirement, result: Any, subject: str, frame: pd.DataFrame, roles: Roles
+) -> str:
+    """What went wrong, if anything did. It is stored, so it quotes no rare text."""
+    found, error = result.result or {}, _error_of(result.exception_info)
+    if result.success and not error:
         return ""
+    frame, column = checkable(frame), requirement.arguments.get("column")
+    if error:
+        return f"{subject} could not be checked: {_without_cells(error, frame)}"
+    shown = quotable(frame[column], frame.get(roles.id_column)) if column in frame else set()
+
+    def examples(values: Iterable[object]) -> str:
+        texts = sorted(dict.fromkeys(map(as_text, values)), key=lambda text: text not in shown)
+        return withholding(listing(texts, limit=4), set(texts) - shown)
+
     if "unexpected_count" in found:
-        examples = listing(dict.fromkeys(map(as_text, found["partial_unexpected_list"])), limit=4)
-        seen = f"{examples} in {counted(found['unexpected_count'], 'row')}"
+        rows = counted(found["unexpected_count"], "row")
+        seen = f"{examples(found['partial_unexpected_list'])} in {rows}"
+        for first in found.get("partial_unexpected_index_list", [])[:1]:
+            # Under a named index, the place comes in a record that holds the cell too.
+            place = first[frame.index.name] if isinstance(first, dict) else first
+            seen += f", first at {frame.index.name or 'row'} {place}"
         return requirement.failure.replace("{found}", seen) or f"{subject} failed: {seen}"
-    return requirement.failure or f"{subject} failed: found {found.get('observed_value')}"
+    observed = found.get("observed_value")
+    if column in frame and isinstance(observed, list | str) and frame[column].dtype == object:
+        observed = examples([observed] if isinstance(observed, str) else observed)
+    return requirement.failure or f"{subject} failed: found {observed}"
+
+
+def _without_cells(error: str, frame: pd.DataFrame) -> str:
+    """A library's own error may quote any cell of text."""
+    texts = (cell for _, values in frame.select_dtypes(object).items() for cell in values.unique())
+    return withholding(error, (text for text in texts if text not in frame and repr(text) in error))
 
 
 def _error_of(info: Mapping[str, Any]) -> str:

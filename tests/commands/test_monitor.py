@@ -138,12 +138,12 @@ def test_odd_rows_get_an_alert_or_a_note(checked):
     assert (about_columns(worded), worded.learners) == ({("unreadable", "age", None, None)}, [])
     assert "age" in render(worded)
 
-    rows.loc[:2, "region"] = "Moon"
+    rows.loc[:9, "region"], rows.loc[10, "region"] = "Moon", "Mars"
     result = checked({"a": rows.assign(ticket=1), "b": rows[:0]})
     notes = " ".join(result.notes)
     assert not result.alerts
     assert all(
-        text in notes for text in ("not use 'ticket'", "3 rows", "'Moon'", "b.csv has no rows")
+        text in notes for text in ("not use 'ticket'", "11 rows", "as 'Moon'.", "b.csv has no rows")
     )
     assert "0 of the 500 rows" in " ".join(checked(rows.assign(repaid=None), target="repaid").notes)
 

@@ -31,10 +31,13 @@ def with_value(table, column, value, rows=slice(7, 7)):
     [
         (lambda t: t.drop(columns="age"), "lacks 'age'"),
         (lambda t: t[:0], "no rows"),
-        (lambda t: with_value(t, "age", "old"), "has 'old' in 1 row, first at line 9"),
+        (lambda t: with_value(t, "age", "old"), "has (withheld) in 1 row, first at line 9"),
         (lambda t: with_value(t, "age", np.inf), "has 'inf' in 1 row, first at line 9"),
         (lambda t: t.assign(age="young"), "should hold numbers"),
-        (lambda t: with_value(t, "repaid", "maybe"), "'repaid' has 'maybe' in 1 row"),
+        (
+            lambda t: with_value(t, "repaid", "maybe"),
+            "'repaid' has (withheld) in 1 row, first at line 9, ",
+        ),
         (lambda t: t.assign(repaid=None), "'repaid' has no values"),
         (lambda t: t.assign(sex=(t["sex"] == "Male") * 1), "map them with `values`"),
     ],

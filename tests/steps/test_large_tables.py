@@ -58,8 +58,8 @@ def test_the_size_of_partitions_changes_no_verdict_and_no_split(tmp_path, small_
 @pytest.mark.parametrize(
     ("column", "value", "reason"),
     [
-        ("age", "old", "has 'old' in 1 row, first at line 2902"),
-        ("repaid", "maybe", "'repaid' has 'maybe' in 1 row"),
+        ("age", "old", "has (withheld) in 1 row, first at line 2902"),
+        ("repaid", "maybe", "'repaid' has (withheld) in 1 row, first at line 2902"),
     ],
 )
 def test_a_fault_in_the_last_block_quarantines(tmp_path, small_pieces, column, value, reason):

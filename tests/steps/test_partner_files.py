@@ -92,9 +92,9 @@ def hazardous():
 def test_ids_leaks_and_source_names_are_warned_of(tmp_path):
     notes = screen_files(configured(write(hazardous(), tmp_path))).result.notes
     assert [note.split(".")[0].split(",")[0] for note in notes] == [
+        "Column 'loan' identifies people or rows",
         "Column 'branch' merely names the source",
         "Column 'closed' gives the target away",
-        "Column 'loan' looks like an ID",
     ]
 
 
@@ -102,7 +102,7 @@ def test_an_id_in_several_sources_is_reported(tmp_path):
     tables = hazardous()
     tables["s1"].loc[0, "loan"] = "s0-7"
     notes = screen_files(configured(write(tables, tmp_path), id_column="loan")).result.notes
-    assert "1 ID in more than one source, such as 's0-7' in 's0', 's1'" in notes[-1]
+    assert "1 ID in more than one source, among 's0', 's1', first at line 9 in 's0'" in notes[-1]
 
 
 def test_init_writes_a_configuration_that_runs_from_anywhere(tmp_path):

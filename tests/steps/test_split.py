@@ -132,7 +132,7 @@ def test_people_in_the_test_file_are_named_and_do_not_train(tmp_path):
     training, validation, tested = (set(frame["person"]) for frame in parts(found))
     assert not (training | validation) & tested
     assert len(tested) == 100
-    assert "later.csv shares 50 IDs with the sources: 's1250', 's1251'" in result.notes[0]
+    assert "later.csv shares 50 IDs with the sources, first at line 2." in result.notes[0]
 
 
 def test_rows_in_the_test_file_do_not_train_even_without_ids(tmp_path):

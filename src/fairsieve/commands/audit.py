@@ -15,9 +15,9 @@ from fairsieve.commands.predictions import (
 )
 from fairsieve.config import Config
 from fairsieve.config.usage import unused_settings
-from fairsieve.errors import InputError, counted, listing
+from fairsieve.errors import InputError, counted, listing, withholding
 from fairsieve.groups.cells import Cells
-from fairsieve.groups.declared import declare_groups, declared_bands
+from fairsieve.groups.declared import declare_groups, declared_bands, named_values
 from fairsieve.groups.parsing import column_of, parse_rule
 from fairsieve.io.spelling import as_text, find_column, is_number_column
 from fairsieve.io.unstructured import structured, unstructured_columns
@@ -40,11 +40,11 @@ from fairsieve.steps.records import (
 from fairsieve.strata.api import strata_table
 from fairsieve.strata.confirm import FALSE_DISCOVERY_RATE, confirming_half
 from fairsieve.table.accounting import rows_without_id, unusable_rows
+from fairsieve.table.disclosure import Disclosure
 from fairsieve.table.examples import Examples
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.profiles import Profile
 from fairsieve.table.reconcile import reconcile, require_usable
-from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Rows
 from fairsieve.table.target import MAX_CLASSES, Target
 
@@ -67,9 +67,9 @@ def audit(config: Config) -> Result:
 
 def _audited_rows(
     frame: pd.DataFrame, prediction: str, config: Config
-) -> tuple[Rows, Roles, str, list[str]]:
-    """The rows that can be audited, their roles, the column of predictions, and notes. Without
-    outcomes, the predictions are read in the target's role."""
+) -> tuple[Rows, Disclosure, str, list[str]]:
+    """The rows that can be audited, what may be shown of them, the column of predictions, and
+    notes. Without outcomes, the predictions are read in the target's role."""
     prediction = find_column(prediction, frame.columns, "prediction")
     named = config.roles(column_of(config.target, frame.columns) if config.target else prediction)
     task, positive = config.task, config.positive
@@ -94,8 +94,11 @@ def _audited_rows(
         raise InputError(f"no row has both a target and a prediction in {prediction!r}.")
     remarks = [*unusable_rows(table), *rows_without_id(table, roles)]
     notes = [f"{remark[0].upper()}{remark[1:]}." for remark in remarks]
+    wanted = named_values(table, roles, config.keep)
+    disclosure = Disclosure.of(table, roles, wanted, table.count(), prediction)
     if len(unseen) and config.target:
-        notes.append(f"No row's outcome is {listing(map(as_text, unseen))}.")
+        labels = listing(map(as_text, unseen))
+        notes.append(f"No row's outcome is {withholding(labels, disclosure.rare_classes)}.")
     outcomes = complete[roles.target_column]
     if not task and not roles.target.classes and _may_be_classes(outcomes):
         notes.append(
@@ -104,7 +107,8 @@ def _audited_rows(
         )
     if incomplete := len(frame) - len(complete):
         notes.append(f"Set aside {counted(incomplete, 'row')} without a target or a prediction.")
-    return table.gather(), roles, prediction, notes
+    rows = disclosure.applied_to(table).gather()
+    return rows, disclosure, prediction, [*notes, *disclosure.notes]
 
 
 def _may_be_classes(outcomes: pd.Series) -> bool:
@@ -114,7 +118,8 @@ def _may_be_classes(outcomes: pd.Series) -> bool:
 def _audit(frame: pd.DataFrame, prediction: str, config: Config) -> Result:
     if frame.empty:
         raise InputError("it has no rows. Ask for it again.")
-    audited, roles, prediction, notes = _audited_rows(frame, prediction, config)
+    audited, disclosure, prediction, notes = _audited_rows(frame, prediction, config)
+    roles = disclosure.roles
     rows = Examples.of(audited, roles)
     features = structured(rows.features).drop(columns=prediction, errors="ignore")
     rows = replace(rows, features=features)
@@ -124,6 +129,7 @@ def _audit(frame: pd.DataFrame, prediction: str, config: Config) -> Result:
         notes += _about_missing_outcomes(prediction, target)
     values = (roles.features(audited.frame) if config.target else audited.frame)[prediction]
     given = read_predictions(values, target, rows, policy)
+    target = disclosure.with_classes_numbered(target)
 
     bands = declared_bands(features, roles.declared, rows.sampling.weights)
     notes += about_protected_codes(features, roles, bands)

@@ -10,11 +10,13 @@ import yaml
 
 from fairsieve.config import Config, load_config
 from fairsieve.errors import InputError
+from fairsieve.groups.declared import named_values
 from fairsieve.io.locations import is_remote
 from fairsieve.io.spelling import name_key
 from fairsieve.steps.agree import agree, profiles_of
 from fairsieve.steps.ingest import find_files, ingest
 from fairsieve.table.agreement import agree_on_schema
+from fairsieve.table.disclosure import Disclosure
 from fairsieve.table.hazards import Hazard, find_hazards
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.reconcile import Profiles
@@ -59,14 +61,19 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
     schema, roles = agreement.schema, agreement.roles
     tables = {name: schema.conform(own[0].sample) for name, own in profiles.items()}
     sound = {name: table.frame for name, table in tables.items() if schema.fits(table)}
-    hazards = find_hazards(RowTable.of_frames(sound, roles, config.seed), roles) if sound else []
-    settings |= _for_ids(hazards, config) | _for_prose(hazards, config)
+    table = RowTable.of_frames(sound, roles, config.seed)
+    hazards = find_hazards(table, roles) if sound else []
+    settings |= _for_prose(hazards, config)
+    named = named_values(table, roles, settings.get("text", ())) if sound else {}
+    disclosure = Disclosure.of(table, roles, named)
+    settings |= _for_ids(list(ids := disclosure.roles.identifiers), config)
 
     warnings = [] if given.get("target") else [f"The target is a guess: {settings['target']!r}."]
     warnings += [
         f"This source cannot be read. {source.fault}" for source in sources if source.fault
     ]
-    warnings += map(str, hazards)
+    warnings += [f"Column {name!r} looks like an ID, so it is no feature." for name in ids]
+    warnings += [str(each) for each in hazards if each.column not in ids]
     settings["sources"] = [_relative(file.path, path.absolute().parent) for file in reading.sources]
     columns = ", ".join(f"{column.name} ({column.kind})" for column in schema.columns)
     try:
@@ -101,10 +108,8 @@ def _guesses(profiles: Profiles, given: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in guesses.items() if value and not given.get(key)}
 
 
-def _for_ids(hazards: list[Hazard], config: Config) -> dict[str, Any]:
+def _for_ids(ids: list[str], config: Config) -> dict[str, Any]:
     """An ID is useless as a feature. Whether the other hazards are is the user's call."""
-    named = [*config.groups, config.protected]
-    ids = [each.column for each in hazards if each.kind == "id" and each.column not in named]
     first = {} if config.id_column or not ids else {"id_column": ids.pop(0)}
     return first | ({"drop": [*config.drop, *ids]} if ids else {})
 

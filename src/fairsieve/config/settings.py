@@ -93,6 +93,8 @@ class Config(Settings):
     `sources`. The default is `time` with a time column, and otherwise `rows`."""
     drop: Names = ()
     """Columns to leave out."""
+    keep: Names = ()
+    """Columns that look as if they identified people or rows, and are features all the same."""
     categorical: Names = ()
     """Columns of numbers that stand for categories."""
     text: Names = ()
@@ -213,6 +215,9 @@ class Config(Settings):
             for column in filter(None, columns):
                 if (other := roles.setdefault(name_key(column), role)) != role:
                     raise ValueError(f"{column!r} is given as both {other} and {role}; keep one")
+        for column in self.keep:
+            if (role := roles.get(name_key(column), "text")) not in ("text", "protected or groups"):
+                raise ValueError(f"{column!r} is given as both {role} and keep; remove one")
         for column in self.categorical:
             if roles.get(name_key(column)) == "text":
                 raise ValueError(f"{column!r} is given as both text and categorical; keep one")

@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.arrays import Floats, Indices, Keys, Mask
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import distinct
 from fairsieve.io.unstructured import is_prose_column, is_vector_column, matrix_of, texts_of
 from fairsieve.table.encoding import MAX_LEVELS, TextFeature
+from fairsieve.table.rare import common_values
 from fairsieve.table.schema import Column
-from fairsieve.table.weights import order_statistics
+from fairsieve.table.weights import Sampling, order_statistics
 
 MIN_ROWS = 20
 """A value, group or source with fewer training rows gets no figures of its own. They would say too
@@ -114,9 +115,10 @@ class CategoryBins:
     levels: tuple[str, ...]
 
     @classmethod
-    def fit(cls, values: pd.Series) -> "CategoryBins":
+    def fit(cls, values: pd.Series, people: Keys) -> "CategoryBins":
         codes, found = distinct(values)
         counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(found)), found)
+        counts = counts.loc[common_values(values, people)]
         common = counts[counts >= MIN_ROWS].nlargest(MAX_LEVELS)
         return cls(str(values.name), tuple(sorted(common.index)))
 
@@ -139,10 +141,10 @@ class CategoryBins:
 Bins = NumberBins | CategoryBins
 
 
-def fit_bins(column: Column, values: pd.Series, weights: Floats) -> Bins:
+def fit_bins(column: Column, values: pd.Series, sampling: Sampling) -> Bins:
     """Dates always move on, so only absent ones count, and those that are decades off."""
     if column.kind == "text":
-        return CategoryBins.fit(values)
+        return CategoryBins.fit(values, sampling.people)
     if column.kind == "date":
         return NumberBins(column.name, limits=_limits(measure(values.dropna()), _YEARS_OFF))
-    return NumberBins.fit(values, weights, of_length=column.kind != "number")
+    return NumberBins.fit(values, sampling.weights, of_length=column.kind != "number")

@@ -16,7 +16,7 @@ from scipy import special
 from fairsieve.arrays import Floats
 from fairsieve.drift.bins import CategoryBins, NumberBins, number_in_words
 from fairsieve.drift.tally import Histogram
-from fairsieve.errors import counted, listing
+from fairsieve.errors import counted, such_as
 from fairsieve.metrics.intervals import ratio
 
 _OTHER_UNITS = 1.5
@@ -103,7 +103,7 @@ def diagnose(
         return "missing" if new > old else "shifted", detail
     if isinstance(bins, CategoryBins):
         if first == len(bins.levels) and new > old:
-            return "new values", detail + (f", such as {listing(strangers)}" if strangers else "")
+            return "new values", detail + such_as(strangers)
         return "constant" if now.shares.max() == 1 else "shifted", detail
 
     means = now.mean[0], then.mean[0]

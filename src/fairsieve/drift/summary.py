@@ -69,8 +69,8 @@ class Summary:
         """With the groups of fewest columns, and the largest sources, that there is room for."""
         counted = rows.sampling.weights > 0
         rows, sources = rows[counted], sources[counted]
-        frame, weights = rows.features, rows.sampling.weights
-        bins = [fit_bins(each, frame[each.name], weights) for each in schema.columns]
+        frame = rows.features
+        bins = [fit_bins(each, frame[each.name], rows.sampling) for each in schema.columns]
         room = max(_MAX_SUMS // (2 * sum(each.width for each in bins)), 1)
 
         sizes = dict(zip(groups, Cells.of(frame, groups).group_sums(), strict=True))

@@ -13,6 +13,7 @@ from fairsieve.drift.bins import Bins, CategoryBins, NumberBins
 from fairsieve.groups.cells import Cells
 from fairsieve.metrics.intervals import ratio
 from fairsieve.metrics.means import GroupMeans
+from fairsieve.table.rare import common_values
 from fairsieve.table.weights import Sampling
 
 _ROWS, _WEIGHT, _SQUARES = _TOTALS = range(3)
@@ -53,7 +54,7 @@ class Tally:
     """For each scope: its rows, Σ w, and Σ W² over each person's weight W. Then for each column
     the Σ w in each bin, Σ w x, Σ w x², and the rows beyond its limits."""
     strangers: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Of each category, a few values that have no bin of their own. They are never stored."""
+    """Of each category, a few values that have no bin of their own, and are not rare."""
 
     @classmethod
     def of(
@@ -66,8 +67,10 @@ class Tally:
         for each in bins:
             places, numbers = each.place(values := frame[each.name])
             if isinstance(each, CategoryBins) and (is_other := places == len(each.levels)).any():
-                counts = values[is_other].astype("str").value_counts()
-                strangers[each.name] = counts.index[:_EXAMPLES].tolist()
+                common = common_values(others := values[is_other], sampling.people[is_other])
+                if common:
+                    counts = others.astype("str").value_counts().loc[common]
+                    strangers[each.name] = counts.nlargest(_EXAMPLES).index.tolist()
             known = np.nan_to_num(numbers)
             beyond = each.are_beyond(numbers) if isinstance(each, NumberBins) else 0 * known
             extras = weights * known, weights * known**2, 1.0 * beyond

@@ -15,7 +15,7 @@ from fairsieve.drift.bins import Bins, CategoryBins, NumberBins, number_in_words
 from fairsieve.drift.shifts import Shift, find_shifts, outliers, with_swaps
 from fairsieve.drift.summary import Summary
 from fairsieve.drift.tally import Histogram, Tally
-from fairsieve.errors import DataWarning, listing
+from fairsieve.errors import DataWarning, such_as
 from fairsieve.table.encoding import Encoder, NumberFeature, TextFeature
 from fairsieve.table.schema import Schema
 from fairsieve.table.weights import Sampling
@@ -95,10 +95,8 @@ class Watch:
             elif len(self.schema[name].spellings) <= _COARSE_LEVELS:
                 share = now.shares[0, len(feature.levels)]
                 if _is_common(share, now):
-                    examples = listing(tally.strangers[name])
-                    detail = (
-                        f"{share:.1%} of its values are unknown to the model, such as {examples}"
-                    )
+                    examples = such_as(tally.strangers.get(name, ()))
+                    detail = f"{share:.1%} of its values are unknown to the model{examples}"
                     yield Shift("new values", name, detail, share)
 
 

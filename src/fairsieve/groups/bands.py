@@ -78,7 +78,9 @@ def levels_of(values: pd.Series, bands: Bands) -> tuple[list[Rule], Indices]:
         codes, distinct = pd.factorize(
             values if is_number_column(values) else respell(values, as_text), sort=True
         )
-        rules = [Rule((Condition(column, "=", as_text(value)),)) for value in distinct.tolist()]
+        rules = [
+            Rule((Condition.of_value(column, value, distinct),)) for value in distinct.tolist()
+        ]
     if values.isna().any():
         codes = np.where(values.isna(), len(rules), codes)
         rules.append(Rule((Condition(column, "is missing"),)))

@@ -154,7 +154,8 @@ def _conditions_on(
 ) -> Iterator[Condition]:
     name, is_number = str(values.name), is_number_column(values)
     if not is_number or (len(known) <= _MAX_CODES and values.nunique() == len(known)):
-        yield from (Condition(name, "=", as_text(value)) for value in known)
+        every = known if is_number else distinct(values)[1]
+        yield from (Condition.of_value(name, value, every) for value in known)
     else:
         yield from (Condition(name, "=", as_text(value)) for value in singled)
     if is_number and len(known) > 2:

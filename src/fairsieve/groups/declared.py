@@ -12,6 +12,8 @@ from fairsieve.groups.parsing import is_rule, parse_rule
 from fairsieve.groups.rules import EVERYONE, Rule
 from fairsieve.io.spelling import find_column, name_key
 from fairsieve.io.unstructured import structured, unstructured_columns
+from fairsieve.table.partitions import RowTable
+from fairsieve.table.roles import Roles
 
 MAX_GROUPS = 1000
 
@@ -28,6 +30,17 @@ def split_declarations(
         else:
             columns.append(find_column(text, frame.columns, "groups"))
     return list(dict.fromkeys(columns)), rules
+
+
+def named_values(table: RowTable, roles: Roles, keep: Sequence[str]) -> dict[str, list[str]]:
+    """The columns that define groups or are to be kept, each with the values that a rule names."""
+    frame = roles.features(table.partitions[0].frame[:1])
+    columns, rules = split_declarations(frame, roles.declared, must_occur=False)
+    columns += [find_column(name, frame.columns, "keep") for name in keep]
+    named: dict[str, list[str]] = {name: [] for name in columns}
+    for condition in (each for rule in rules for each in rule.conditions):
+        named.setdefault(condition.column, []).append(str(condition.value))
+    return named
 
 
 def _with_values(frame: pd.DataFrame, declared: Sequence[str]) -> pd.DataFrame:

@@ -103,7 +103,9 @@ def parse_condition(
         matches = [text for text in known if value_key(text) == value_key(value)]
         if not matches and must_occur:
             hint = suggestion(value, known)
-            raise InputError(f"rule {rule!r}: column {column!r} has no value {value!r}. {hint}")
+            raise InputError(
+                f"rule {rule!r}: column {column!r} has no value {value!r}. {hint}", known
+            )
         return Condition(column, operator, value if value in matches or not matches else matches[0])
     if is_dated and looks_like_date(value):
         return Condition(column, operator, _day(value, rule))

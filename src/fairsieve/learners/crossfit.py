@@ -17,8 +17,10 @@ from fairsieve.learners.pool import Member, MemberPredictions, OutOfSample, Pool
 from fairsieve.learners.predictors import BaseLearner, Predictor
 from fairsieve.learners.stack.model import MIN_ROWS_FOR_TREES, cross_fit_stack
 from fairsieve.learners.views import EncodedFrame
+from fairsieve.metrics.means import GroupMeans
 from fairsieve.table.encoding import MAX_LEVELS, Encoder
 from fairsieve.table.examples import Examples
+from fairsieve.table.rare import MIN_HOLDERS
 from fairsieve.table.target import Target
 
 Base = Literal["stack", "mixed", "linear", "trees"]
@@ -67,14 +69,14 @@ class TrainingSet:
     ) -> "TrainingSet":
         frame, sampling = examples.features, examples.sampling
         cells = Cells.of(frame, groups)
-        kept = _worth_learning(cells, min_group_rows)
+        kept = _worth_learning(GroupMeans(cells, sampling), min_group_rows)
         if len(cells) * len(kept) > MAX_CELLS_TIMES_GROUPS:
             raise InputError(
                 f"groups: the rows fall into {len(cells):,} combinations of {len(kept):,} groups, "
                 f"and the product may be at most {MAX_CELLS_TIMES_GROUPS:,}. Name fewer columns."
             )
         levels = _MAX_LEVELS_IN_A_STACK if base == "stack" else MAX_LEVELS
-        table = EncodedFrame(frame, Encoder.fit(frame, sampling.weights, levels))
+        table = EncodedFrame(frame, Encoder.fit(frame, sampling.weights, levels, sampling.people))
         useful, folds = tuple(groups[place] for place in kept), sampling.folds(FOLDS, "pool")
         return cls(examples, table, target, useful, cells.select(kept), folds, seed)
 
@@ -113,12 +115,12 @@ class TrainingSet:
         return OutOfSample(predictions, self.examples.outcomes, self.examples.sampling)
 
 
-def _worth_learning(cells: Cells, min_rows: int) -> list[int]:
+def _worth_learning(groups: GroupMeans, min_rows: int) -> list[int]:
     """Everyone, and each group that is neither tiny nor the same rows as an earlier one."""
-    rows = cells.group_sums()
+    is_large = (groups.rows >= min_rows) & (groups.people() >= min(min_rows, MIN_HOLDERS))
     first_with: dict[bytes, int] = {}
-    for group, members in enumerate(cells.membership.T):
-        if group == 0 or rows[group] >= min_rows:
+    for group, members in enumerate(groups.cells.membership.T):
+        if group == 0 or is_large[group]:
             first_with.setdefault(members.tobytes(), group)
     return list(first_with.values())
 

@@ -56,11 +56,19 @@ def of_kind(stored: Json, **readers: Callable[[], Any]) -> Any:
 
 
 def write_rule(rule: Rule) -> list[list[Any]]:
-    return [[each.column, each.operator, each.value] for each in rule.conditions]
+    def write(condition: Condition) -> list[Any]:
+        parts = [condition.column, condition.operator, condition.value]
+        return parts if condition.common is None else [*parts, condition.common]
+
+    return list(map(write, rule.conditions))
 
 
 def read_rule(stored: list[list[Any]]) -> Rule:
-    return Rule(tuple(Condition(column, operator, value) for column, operator, value in stored))
+    conditions = (
+        Condition(column, operator, value, *map(tuple, common))
+        for column, operator, value, *common in stored
+    )
+    return Rule(tuple(conditions))
 
 
 def write_column(column: Column) -> Json:

@@ -7,7 +7,7 @@ from typing import get_args
 import pandas as pd
 
 from fairsieve.errors import InputError, require_choice
-from fairsieve.groups.declared import split_declarations
+from fairsieve.groups.declared import named_values, split_declarations
 from fairsieve.io.cleaning import Columns, clean
 from fairsieve.io.dtypes import as_pandas
 from fairsieve.io.options import ReadOptions
@@ -23,6 +23,7 @@ from fairsieve.screening.verdicts import (
     FilterName,
 )
 from fairsieve.table.accounting import unusable_rows
+from fairsieve.table.disclosure import Disclosure
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.profiles import Profile
@@ -73,6 +74,7 @@ def screen_sources(
     random_state: int = 0,
     salvage: bool = False,
     text: Sequence[str] = (),
+    keep: Sequence[str] = (),
 ) -> Screening:
     """Find the sources that disagree with the majority.
 
@@ -114,6 +116,8 @@ def screen_sources(
         Use the rest of a source whose findings are confined. Its verdict is then "trimmed".
     text : sequence of str
         Columns of free text. Columns that hold a vector in each row need no naming.
+    keep : sequence of str
+        Columns that look as if they identified people or rows, and are features all the same.
 
     Examples
     --------
@@ -154,6 +158,10 @@ def screen_sources(
         weight_column=weight_column,
     )
     table, roles = _row_table(sources, reference, named, _as_tuple(text), task, random_state)
+    voters = table.of_sources(set(table.by_source) - set(options.exclude))
+    wanted = named_values(table, roles, _as_tuple(keep))
+    disclosure = Disclosure.of(voters, roles, wanted).with_classes_pooled()
+    table, roles = disclosure.applied_to(table), disclosure.roles
     trusted_rows = None if reference is None else reference_table(table.of_sources([REFERENCE]))
     screened = screen(table.of_sources(sources), roles, options, trusted_rows)
 
@@ -169,7 +177,7 @@ def screen_sources(
     ]
     findings = pd.DataFrame(found, columns=["source", *FIELDS], dtype=object).astype({"rows": int})
     verdicts = _verdicts(screened, list(sources))
-    return Screening(verdicts, distances, list(screened.result.notes), findings)
+    return Screening(verdicts, distances, [*screened.result.notes, *disclosure.notes], findings)
 
 
 def _row_table(

@@ -1,6 +1,6 @@
 """Validate a source, and admit its rows to the table."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -22,7 +22,7 @@ from fairsieve.table.frames import joined, stack
 from fairsieve.table.keys import row_keys, with_people
 from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.rows import Use
-from fairsieve.table.schema import Conformed, Schema
+from fairsieve.table.schema import Conformed
 from fairsieve.validation import Suite, over_blocks, validate
 
 BLOCK_CELLS = 10_000_000
@@ -103,10 +103,15 @@ def _validate(source: Source, suite: Suite, seed: int, folder: str | None) -> _V
     extra: dict[str, None] = {}
     values: list[tuple[str, Held]] = []
     outcomes, keys = [], []
-    for block in _blocks(source, suite.schema):
-        for file, table in block:
-            remarks[file.entry.path] |= dict.fromkeys(table.notes)
-            extra |= dict.fromkeys(table.extra)
+
+    def conformed(file: File, frame: pd.DataFrame) -> Conformed:
+        respelled = suite.schema.respellings(frame, suite.roles.id_column)
+        remarks[file.entry.path] |= dict.fromkeys(respelled)
+        return suite.schema.conform(frame)
+
+    for block in _blocks(source, conformed):
+        for _, table in block:
+            extra |= dict.fromkeys(table.extra if table.has_header else ())
         outcomes.append(_checked(block, suite))
         if not all(suite.schema.fits(table) for _, table in block):
             outcomes, values = outcomes[-1:], []
@@ -130,7 +135,7 @@ def _validate(source: Source, suite: Suite, seed: int, folder: str | None) -> _V
     return _Validated(culprit, checks, list(extra), notes, stored)
 
 
-def _blocks(source: Source, schema: Schema) -> Iterator[Block]:
+def _blocks(source: Source, conform: Callable[[File, pd.DataFrame], Conformed]) -> Iterator[Block]:
     """An empty file counts only if they all are."""
     block: Block = []
     cells = 0
@@ -140,7 +145,7 @@ def _blocks(source: Source, schema: Schema) -> Iterator[Block]:
                 yield block
                 block, cells = [], 0
             if len(frame) or not file.rows:
-                block.append((file, schema.conform(frame)))
+                block.append((file, conform(file, frame)))
                 cells += frame.size
     if block:
         yield block
@@ -155,7 +160,7 @@ def _checked(block: Block, suite: Suite) -> tuple[str, list[Check]]:
     files = [(own[0][0], joined([table.frame for _, table in own])) for own in by_file]
 
     def checks_of(frame: pd.DataFrame) -> list[Check]:
-        return validate(Conformed(frame, {}, [], []), suite, scaled)
+        return validate(Conformed(frame, {}, []), suite, scaled)
 
     def failures(checks: list[Check]) -> set[tuple[str, str | None]]:
         return {(c.expectation, c.column) for c in checks if not c.passed and c.severity == "hard"}

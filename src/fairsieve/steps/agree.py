@@ -1,6 +1,6 @@
 """Settle what most sources agree on, bring each into line, and check that the settings fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from fairsieve.groups.declared import declare_groups, split_declarations
 from fairsieve.groups.parsing import column_of, is_rule
 from fairsieve.io.cleaning import Formats, common_formats
 from fairsieve.io.numbers import numbers_of
-from fairsieve.io.spelling import find_column, name_key
+from fairsieve.io.spelling import as_text, find_column, name_key
 from fairsieve.learners.guard import deal_sources
 from fairsieve.screening.screen import reference_table
 from fairsieve.steps.expectations import own_requirements
@@ -31,6 +31,7 @@ from fairsieve.table.agreement import shared_vocabulary, usual_magnitude
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import RowTable, partition_of
 from fairsieve.table.profiles import Profile
+from fairsieve.table.rare import quotable
 from fairsieve.table.reconcile import Profiles, Reconciled, reconcile, require_usable
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part
@@ -69,10 +70,12 @@ class Agreement:
     roles: Roles
     test: GivenRows | None = None
     reference: GivenRows | None = None
+    notes: Sequence[str] = ()
 
     @property
     def features(self) -> Schema:
-        return self.schema.without(self.roles.target_column, *self.roles.about_rows)
+        roles = self.roles
+        return self.schema.without(roles.target_column, *roles.about_rows, *roles.identifiers)
 
 
 @dataclass(frozen=True)
@@ -129,7 +132,7 @@ def _reconciled(sources: Sequence[Source], profiles: Profiles, config: Config) -
         raise InputError("No source can be read.\n" + "\n".join(faults))
     dropped = (name for each in sources for file in each.files for name in file.content.dropped)
     columns = dict.fromkeys([*dropped, *(name for frame in samples for name in frame.columns)])
-    for setting in ("drop", "categorical", "text"):
+    for setting in ("drop", "keep", "categorical", "text"):
         for name in getattr(config, setting):
             find_column(name, columns, setting)
     named = config.roles(column_of(config.target, columns))
@@ -154,7 +157,20 @@ def _suite(reconciled: Reconciled, profiles: Profiles, config: Config) -> Suite:
     has_conditions = any(each.row_condition for each in config.expectations)
     values = _every_value(reconciled, profiles) if has_conditions else None
     own = own_requirements(config.expectations, schema, values)
-    return Suite(schema, roles, required, vocabularies, own, magnitudes)
+    quoted = {**vocabularies, roles.target_column: list(map(as_text, roles.target.classes))}
+    return Suite(schema, roles, required, vocabularies, own, magnitudes, _rare(quoted, reconciled))
+
+
+def _rare(quoted: Mapping[str, list[str]], reconciled: Reconciled) -> dict[str, list[str]]:
+    """Which of these values of each column too few people have for a message to quote them."""
+    samples = [each for own in reconciled.tables.values() for each in own]
+    sound = [each.frame for each in samples if reconciled.schema.fits(each)]
+    frame, ids = stack(sound or [pd.DataFrame()]), reconciled.roles.id_column
+    return {
+        name: sorted(set(values) - (quotable(frame[name], frame.get(ids)) if sound else set()))
+        for name, values in quoted.items()
+        if values and reconciled.schema[name].kind == "text"
+    }
 
 
 def _every_value(reconciled: Reconciled, profiles: Profiles) -> pd.DataFrame | None:
@@ -175,7 +191,7 @@ def _given(entry: SourceFile, agreement: Agreement, formats: Formats, config: Co
         frame = schema.without(*roles.about_rows).require_whole(schema.conform(given))
         require_usable(frame, roles)
     except InputError as error:
-        raise InputError(f"{file.name}: {error}") from None
+        raise InputError(f"{file.name}: {error.redacted()}") from None
     rows = partition_of(TEST, file.entry.path, frame, roles, config.seed)
     own = [name for name in given if name_key(name) == name_key(config.source_column or "")]
     sources = source_names(given[own[0]]).array if own else entry.name or file.name

@@ -73,7 +73,7 @@ class Candidate:
         agreement: Agreement,
     ) -> "Candidate":
         given = [trusted.reference, agreement.test.table if agreement.test else None]
-        table = sum(filter(None, given), split.table)
+        table = sum(filter(None, given), split.table).as_given()
         # With a reference, most sources may be bad, and the reference has trained the model.
         tested = [] if split.test is trusted.reference else split.test.sources
         return cls(model, groups, agreement.roles, table, tested, split.record.kind == "time")

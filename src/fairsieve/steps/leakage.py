@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from fairsieve.errors import counted, listing
+import numpy as np
+
+from fairsieve.errors import counted
 from fairsieve.steps.agree import GivenRows
 from fairsieve.table.accounting import rows_without_id, unusable_rows
 from fairsieve.table.hashing import is_among
@@ -47,9 +49,9 @@ def _without_people(table: RowTable, test: GivenRows, roles: Roles) -> tuple[Row
         return table, []
     people, before = rows.people[is_shared], table.count()
     table = table.map(lambda p: p.set_aside(is_among(p.people, people), Use.TESTED))
-    ids = rows.frame[roles.id_column][is_shared].unique().tolist()
+    ids, line = counted(len(np.unique(people)), "ID"), rows.meta["line"][is_shared].iloc[0]
     return table, [
-        f"{name} shares {counted(len(ids), 'ID')} with the sources: {listing(ids, limit=3)}. Those "
+        f"{name} shares {ids} with the sources, first at line {line}. Those "
         f"people do not train, which sets aside {counted(before - table.count(), 'row')}."
     ]
 

@@ -106,7 +106,8 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
     )
     training_set.table.encode()
 
-    schema = agreement.features.without(*hidden).spelled_as_in(training_rows.frame)
+    spelled = agreement.features.spelled_as_in(training_rows.frame, training_rows.people)
+    schema = spelled.without(*hidden)
     keys = set(map(name_key, schema.names))
     formats = {key: used for key, used in trusted.formats.items() if key in keys}
     columns, _ = split_declarations(everyone, roles.declared, must_occur=False)
@@ -120,7 +121,7 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
         training_rows.meta["source"],
         schema,
         groups,
-        _names(agreement, training_rows, config),
+        _names(spelled, roles, config),
     )
     return Prepared(
         inputs=Inputs(schema, trusted.reading, formats, bands, summary),
@@ -148,8 +149,7 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
     )
 
 
-def _names(agreement: Agreement, rows: Rows, config: Config) -> Names:
-    roles, schema = agreement.roles, agreement.features.spelled_as_in(rows.frame)
+def _names(schema: Schema, roles: Roles, config: Config) -> Names:
     protected = schema[roles.protected] if roles.protected else None
     return Names(
         config.target, protected, config.source_column, roles.id_column, roles.weight_column

@@ -17,6 +17,7 @@ from fairsieve.screening.verdicts import REFERENCE, Verdict
 from fairsieve.steps.admit import Admitted, admit
 from fairsieve.steps.agree import Agreement, read_and_agree
 from fairsieve.steps.curves import timelines
+from fairsieve.steps.disclose import disclose
 from fairsieve.steps.leakage import without_rows_of
 from fairsieve.storage.cache import Cache
 from fairsieve.table.accounting import shared_ids
@@ -60,7 +61,7 @@ def screen_admitted(
     if trusted_rows:
         factor = found.verdicts[REFERENCE].factor
         trusted_rows = trusted_rows.marked(lambda each: replace(each, factor=factor))
-    notes += [*found.notes, *_about_settings(sources, agreement, config)]
+    notes += [*agreement.notes, *found.notes, *_about_settings(sources, agreement, config)]
     notes += [*map(str, find_hazards(table, roles, *parts)), *shared_ids(screened.table, roles)]
     if table.count() > COMPARED_ROWS:
         notes.append(
@@ -163,5 +164,5 @@ def screen_files(config: Config, cache: Cache) -> TrustedRows:
     """The stages up to screening, one after the other, with no server."""
     agreed = read_and_agree(config, cache)
     admitted = [admit(each, config, cache) for each in agreed.sources]
-    trusted = screen_admitted(admitted, agreed.agreement, config)
+    trusted = screen_admitted(*disclose(admitted, agreed.agreement, config), config)
     return replace(trusted, result=trusted.result.noting(*unused_settings(config, "screen")))

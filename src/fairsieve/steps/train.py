@@ -99,6 +99,9 @@ def fit_learner(name: LearnerName, scored: ScoredPool, config: Config) -> Fit:
             rule = DecisionRule.fit(policy, shipped, actual, held_out.sampling)
     elif constraint := validation_constraint(scored, config):
         rule = with_fair_cutoffs(common, risks, scored.validation.frame, constraint.with_margin())
+        if rule.is_randomised:
+            # The test rows' rare values are pooled, and a new row's are not. Both must draw alike.
+            rule = replace(rule, vocabulary=model.ensemble.pool.encoder.vocabulary)
     notes = policy.about_ties(risks >= common.threshold, actual, held_out.weights) if policy else []
     return Fit(replace(model, decision=rule), scores, common, notes)
 

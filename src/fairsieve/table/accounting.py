@@ -1,12 +1,14 @@
 """Sentences about the rows that play no part, and about people who appear in several places."""
 
+from collections.abc import Callable
 from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Keys
+from fairsieve.arrays import Keys, Mask
 from fairsieve.errors import counted, listing
+from fairsieve.table.hashing import is_among
 from fairsieve.table.overlaps import COMPARED_ROWS
 from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
@@ -25,14 +27,19 @@ def unusable_rows(table: RowTable) -> list[str]:
     for use, lack in _LACKS.items():
         if uses[use]:
             phrase = f"set aside {counted(uses[use], 'row')} without {lack}"
-            phrases.append(phrase if use == Use.NO_TARGET else f"{phrase}, {_first(table, use)}")
+            phrases.append(phrase if use == Use.NO_TARGET else f"{phrase}, {_first_of(table, use)}")
     return phrases
 
 
-def _first(table: RowTable, use: Use) -> str:
-    first = next(each for each in table.partitions if (each.uses == use).any())
+def _first_of(table: RowTable, use: Use) -> str:
+    return _first(table, lambda each: each.uses == use)
+
+
+def _first(table: RowTable, choose: Callable[[Partition], Mask]) -> str:
+    """Where the first of the chosen rows stands."""
+    first = next(each for each in table.partitions if choose(each).any())
     lines = first.frame.index
-    place = f"first at {lines.name or 'row'} {lines[first.uses == use][0]}"
+    place = f"first at {lines.name or 'row'} {lines[choose(first)][0]}"
     is_one_file = len({each.file for each in table.partitions}) == 1
     return place if is_one_file else f"{place} of {PurePath(first.file).name}"
 
@@ -58,15 +65,10 @@ def shared_ids(table: RowTable, roles: Roles) -> list[str]:
     keys = pd.Series(np.concatenate(list(people.values())))
     if not len(shared := keys[keys.duplicated()].unique()):
         return []
-    example = shared.min()
-    holders = [name for name, own in people.items() if example in own]
+    holders = [name for name, own in people.items() if is_among(own, shared).any()]
     number = f"{'About ' * (share < 1)}{counted(round(len(shared) / share), 'ID')}"
-    known = next(each for each in table.by_source[holders[0]].partitions if example in each.people)
+    first = _first(table.by_source[holders[0]], lambda each: is_among(each.people, shared))
     return [
-        f"{number} in more than one source, such as {_id_of(example, known, roles)!r} in "
-        f"{listing(holders)}. Each is taken to be one person."
+        f"{number} in more than one source, among {listing(holders)}, {first} in {holders[0]!r}. "
+        "Each is taken to be one person."
     ]
-
-
-def _id_of(person: np.uint64, rows: Partition, roles: Roles) -> str:
-    return str(rows.frame[roles.id_column].iloc[np.argmax(rows.people == person)])

@@ -172,7 +172,8 @@ def agree_on_target(
         first, second = holders_of
         raise InputError(
             f"target: {first} spells {name!r} as {listing(sorted(held[0]))} and {second} as "
-            f"{listing(sorted(held[1]))}. Map one to the other with `values` for that source."
+            f"{listing(sorted(held[1]))}. Map one to the other with `values` for that source.",
+            cells=[*held[0], *held[1]],
         )
     shared = [label for label, count in holders.items() if 2 * count >= len(filled)]
     return Target.of_classes(sorted_labels(shared if len(shared) > 1 else [*holders]), positive)

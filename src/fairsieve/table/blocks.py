@@ -11,13 +11,15 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from fairsieve.arrays import Floats, Indices
+from fairsieve.arrays import Floats, Indices, Keys
 from fairsieve.io.unstructured import as_vectors, is_prose_column, matrix_of, texts_of
+from fairsieve.table.rare import MIN_HOLDERS, count_holders
 
 Matrix = Any
 """A NumPy array or a SciPy sparse array, with one row for each row of the table."""
 
 MAX_TERMS = 50_000
+_BUCKETS = 2**20
 _COMPONENTS = 16
 _ROWS_FOR_COMPONENTS = 10_000
 _FARTHEST = 8.0
@@ -38,7 +40,7 @@ def _term_counts(values: pd.Series) -> sparse.csr_array:
         lowercase=False,
         token_pattern=_TOKEN,
         ngram_range=(1, 2),
-        n_features=2**20,
+        n_features=_BUCKETS,
         alternate_sign=False,
         norm=None,
     )
@@ -55,11 +57,18 @@ class Words:
     idf: Floats
 
     @classmethod
-    def fit(cls, values: pd.Series) -> "Words":
-        terms, holders = np.unique(_term_counts(values).indices, return_counts=True)
-        commonest = np.argsort(-holders, kind="stable")[:MAX_TERMS]
-        kept = np.sort(commonest[holders[commonest] > 1])
-        return cls(terms[kept], 1 + np.log((1 + len(values)) / (1 + holders[kept])))
+    def fit(cls, values: pd.Series, people: Keys | None) -> "Words":
+        """The terms that two rows hold. A guessed word can be checked against its hash, so with
+        each row's person among `people`, those that are rare are left out."""
+        counts = _term_counts(values)
+        rows = np.bincount(counts.indices, minlength=_BUCKETS)
+        is_usable = rows > 1
+        if people is not None:
+            users = np.repeat(people, np.diff(counts.indptr))
+            is_usable = count_holders(counts.indices, users, _BUCKETS) >= MIN_HOLDERS
+        usable = np.flatnonzero(is_usable).astype(np.int32)
+        terms = np.sort(usable[np.argsort(-rows[usable], kind="stable")[:MAX_TERMS]])
+        return cls(terms, 1 + np.log((1 + len(values)) / (1 + rows[terms])))
 
     def matrix(self, values: pd.Series) -> sparse.csr_array:
         counts = _term_counts(values)[:, self.terms]
@@ -87,8 +96,8 @@ class Coordinates:
         return np.asarray(scaled.clip(-_FARTHEST, _FARTHEST) / np.sqrt(len(self.centres)))
 
 
-def fit_reading(values: pd.Series) -> Words | Coordinates:
-    return Words.fit(values) if is_prose_column(values) else Coordinates.fit(values)
+def fit_reading(values: pd.Series, people: Keys | None = None) -> Words | Coordinates:
+    return Words.fit(values, people) if is_prose_column(values) else Coordinates.fit(values)
 
 
 @dataclass(frozen=True)
@@ -99,8 +108,8 @@ class Block:
     """(width, c): the leading singular vectors, for models that cannot take the whole block."""
 
     @classmethod
-    def fit(cls, values: pd.Series) -> "Block":
-        reading = fit_reading(values)
+    def fit(cls, values: pd.Series, people: Keys | None) -> "Block":
+        reading = fit_reading(values, people)
         sample = reading.matrix(values.iloc[:: len(values) // _ROWS_FOR_COMPONENTS + 1])
         block = cls(str(values.name), reading, np.zeros((sample.shape[1], 1)))
         if not abs(sample).sum():

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairsieve.arrays import Array, Floats, Indices
+from fairsieve.arrays import Array, Floats, Indices, Keys
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import as_text, distinct, is_date_column, is_number_column, respell
 from fairsieve.io.unstructured import structured, unstructured_columns
 from fairsieve.table.blocks import Block, Matrix
+from fairsieve.table.rare import common_values
 
 # Boosted trees take 255 categories, and one is kept for the rare and the unseen.
 MAX_LEVELS = 254
@@ -59,9 +60,13 @@ class TextFeature:
     levels: tuple[str, ...]
 
     @classmethod
-    def fit(cls, values: pd.Series, weights: Floats, max_levels: int) -> "TextFeature":
+    def fit(
+        cls, values: pd.Series, weights: Floats, max_levels: int, people: Keys | None
+    ) -> "TextFeature":
         texts = respell(values, as_text).array
         seen = pd.Series(weights).groupby(texts).agg(["sum", "size"])
+        if people is not None:
+            seen = seen.loc[common_values(values, people)]
         # A value seen once, such as an ID, could only be memorised.
         common = seen[seen["size"] > 1] if len(seen) > min(max_levels, MAX_LEVELS) else seen
         return cls(str(values.name), tuple(sorted(common["sum"].nlargest(max_levels).index)))
@@ -92,16 +97,22 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, frame: pd.DataFrame, weights: Floats | None = None, max_levels: int = MAX_LEVELS
+        cls,
+        frame: pd.DataFrame,
+        weights: Floats | None = None,
+        max_levels: int = MAX_LEVELS,
+        people: Keys | None = None,
     ) -> "Encoder":
+        """An encoder that will be stored must be given each row's person among `people`. It then
+        holds no rare value and no rare word."""
         weights = np.ones(len(frame)) if weights is None else weights
         features = (
             NumberFeature.fit(values, weights)
             if (is_number_column(values) or is_date_column(values)) and values.notna().any()
-            else TextFeature.fit(values, weights, max_levels)
+            else TextFeature.fit(values, weights, max_levels, people)
             for _, values in structured(frame).items()
         )
-        blocks = (Block.fit(frame[name]) for name in unstructured_columns(frame))
+        blocks = (Block.fit(frame[name], people) for name in unstructured_columns(frame))
         return cls(tuple(features), tuple(blocks))
 
     @property
@@ -113,6 +124,11 @@ class Encoder:
             for _ in block.components.T
         )
         return [*self.features, *components]
+
+    @property
+    def vocabulary(self) -> dict[str, tuple[str, ...]]:
+        """The values that it tells apart in each category."""
+        return {each.name: each.levels for each in self.features if isinstance(each, TextFeature)}
 
     @property
     def is_text(self) -> list[bool]:

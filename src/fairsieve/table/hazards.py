@@ -9,7 +9,6 @@ import pandas as pd
 from fairsieve.arrays import Indices, Mask
 from fairsieve.io.spelling import is_number_column
 from fairsieve.io.unstructured import looks_like_prose, structured
-from fairsieve.table.frames import looks_like_id
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part
@@ -18,7 +17,6 @@ from fairsieve.table.samples import sample
 _SAMPLE_ROWS = 40_000
 _MIN_ROWS = 100
 _ADVICE = {
-    "id": "looks like an ID. Name it as id_column, or drop it",
     "prose": "looks like free text, which teaches nothing as a category. Name it with --text",
     "leak": "gives the target away. Drop it, unless it is known before the outcome",
     "source": "merely names the source, and would be new for every new one. Consider dropping it",
@@ -28,7 +26,7 @@ _ADVICE = {
 @dataclass(frozen=True)
 class Hazard:
     column: str
-    kind: Literal["id", "prose", "leak", "source"]
+    kind: Literal["prose", "leak", "source"]
 
     def __str__(self) -> str:
         return f"Column {self.column!r} {_ADVICE[self.kind]}."
@@ -46,24 +44,11 @@ def find_hazards(table: RowTable, roles: Roles, *parts: Part) -> list[Hazard]:
         bins = _binned(features[name], 200)
         if features[name].dtype == "category" and looks_like_prose(features[name]):
             hazards.append(Hazard(name, "prose"))
-        elif _is_id(features[name], source):
-            hazards.append(Hazard(name, "id"))
         elif _explained(outcome, bins, known) > 0.95:
             hazards.append(Hazard(name, "leak"))
         elif _explained(source, bins, known) > 0.85:
             hazards.append(Hazard(name, "source"))
     return hazards
-
-
-def _is_id(values: pd.Series, source: Indices) -> bool:
-    """Unique within the largest source. Whole amounts of money can be unique by chance, so
-    numbers must also be dense, or so many that chance would repeat one."""
-    own = values[source == np.bincount(source).argmax()].dropna()
-    if not looks_like_id(own):
-        return False
-    return not is_number_column(own) or bool(
-        len(own) ** 2 > 20 * (own.max() - own.min()) or own.is_monotonic_increasing
-    )
 
 
 def _binned(values: pd.Series, most: int) -> Indices:

@@ -52,7 +52,7 @@ class _Observations:
 
     @classmethod
     def of(cls, file: Sequence[Partition], columns: list[str] | None) -> "_Observations":
-        hashes = (row_hashes(p.frame[columns]) if columns else p.key("content") for p in file)
+        hashes = (row_hashes(p.given_frame[columns]) if columns else p.key("content") for p in file)
         used = np.concatenate([each.used() for each in file])
         contents, people = np.concatenate(list(hashes))[used], RowTable(file).column("person")
         of_row = np.full(len(used), -1)
@@ -129,7 +129,7 @@ def find_overlaps(
 
 def _compared_columns(partitions: Sequence[Partition], roles: Roles) -> list[str] | None:
     """A copy is still a copy when its rows are numbered anew. None stands for all the content."""
-    largest = roles.content(max(partitions, key=len).frame)
+    largest = roles.content(max(partitions, key=len).given_frame)
     # Sources all have the schema's columns, but a file that comes before them may lack the time.
     shared = [str(name) for name in largest if name in partitions[0].frame]
     numbering = [

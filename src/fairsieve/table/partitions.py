@@ -6,7 +6,7 @@ table. No row is ever removed: one that plays no part is marked with the reason,
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
@@ -21,6 +21,7 @@ from fairsieve.storage.frames import Held, load
 from fairsieve.table.frames import stack
 from fairsieve.table.hashing import is_among
 from fairsieve.table.keys import row_keys, with_people
+from fairsieve.table.rare import Vocabulary, pool_rare
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, Rows, Use
 from fairsieve.workers import workers
@@ -45,6 +46,8 @@ class Partition:
     uses: Indices
     factor: float = 1.0
     """What screening multiplies its weights by, in learning."""
+    vocabulary: Vocabulary = field(default_factory=dict)
+    """Every other value of these columns is pooled, wherever its rows are read."""
 
     @classmethod
     def of(cls, source: str, file: str, values: Held, keys: Held) -> "Partition":
@@ -56,6 +59,11 @@ class Partition:
 
     @property
     def frame(self) -> pd.DataFrame:
+        return pool_rare(self.given_frame, self.vocabulary)
+
+    @property
+    def given_frame(self) -> pd.DataFrame:
+        """Its values with the rare ones still apart. Nothing that is published may hold them."""
         return load(self.values)
 
     def key(self, name: str) -> Array:
@@ -90,7 +98,7 @@ class Partition:
 def gathered(parts: Sequence[tuple[Partition, Array]]) -> Rows:
     """The chosen rows of each partition. They are picked at once, since pandas takes as long over
     twenty rows as over thousands."""
-    partitions, frames = [each for each, _ in parts], [each.frame for each, _ in parts]
+    partitions, frames = [each for each, _ in parts], [each.given_frame for each, _ in parts]
     starts = np.cumsum([0, *map(len, partitions)])
     places = [np.arange(len(each))[chosen] for each, chosen in parts]
     rows = np.concatenate([own + start for own, start in zip(places, starts, strict=False)])
@@ -110,7 +118,8 @@ def gathered(parts: Sequence[tuple[Partition, Array]]) -> Rows:
     # A test file's keys name each row's own source.
     for name in (*_KEYS, *["source"] * all("source" in own for own in keys)):
         meta[name] = picked(own[name].to_numpy() for own in keys)
-    frame = stack(frames).iloc[rows].reset_index(drop=True)
+    # The partitions of one table share their vocabulary.
+    frame = pool_rare(stack(frames).iloc[rows].reset_index(drop=True), partitions[0].vocabulary)
     return Rows(frame, pd.DataFrame(meta, copy=False))
 
 
@@ -167,6 +176,10 @@ class RowTable:
     def only(self, *parts: Part) -> "RowTable":
         """A view in which just the rows of these parts are used."""
         return self.marked(lambda each: each.set_aside(~each.used(*parts), Use.OTHER_PART))
+
+    def as_given(self) -> "RowTable":
+        """A view in which no value is pooled, to score or recognise rows as they came."""
+        return self.marked(lambda each: replace(each, vocabulary={}))
 
     def marked(self, change: Callable[[Partition], Partition]) -> "RowTable":
         """For a change that reads no stored rows, and so is made here."""

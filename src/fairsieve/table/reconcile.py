@@ -94,7 +94,10 @@ def _outcomes(sources: Profiles, target: Column) -> dict[str, pd.Series]:
     tables = {name: list(map(conformed, own)) for name, own in sources.items()}
     if not (outcomes := _versions(tables, target.name)):
         name, fault = next((n, t.faults) for n, own in tables.items() for t in own if t.faults)
-        raise InputError(f"target: {f'in {name}, ' if name else ''}{fault[target.name]}")
+        raise InputError(
+            f"target: {f'in {name}, ' if name else ''}{fault[target.name]}",
+            fault[target.name].cells,
+        )
     return outcomes
 
 
@@ -137,7 +140,8 @@ def require_usable(frame: pd.DataFrame, roles: Roles) -> None:
     if classes and (odd := sorted(set(labels.tolist()) - set(classes))):
         raise InputError(
             f"{target!r} has {listing(map(as_text, odd))}, where most sources have "
-            f"{listing(map(as_text, classes))}. Map them with `values`."
+            f"{listing(map(as_text, classes))}. Map them with `values`.",
+            cells=map(as_text, [*odd, *classes]),
         )
     if roles.weight_column in frame and (fault := weight_fault(frame[roles.weight_column])):
         raise InputError(f"{fault}.")

@@ -18,6 +18,8 @@ class Roles:
     id_column: str | None = None
     time_column: str | None = None
     weight_column: str | None = None
+    identifiers: tuple[str, ...] = ()
+    """Other columns that turned out to identify people or rows, and so are no features."""
 
     @property
     def declared(self) -> list[str]:
@@ -31,7 +33,7 @@ class Roles:
 
     def features(self, frame: pd.DataFrame) -> pd.DataFrame:
         """What a model sees of a table."""
-        others = [self.target_column, *self.about_rows]
+        others = [self.target_column, *self.about_rows, *self.identifiers]
         return expand_dates(frame.drop(columns=others, errors="ignore"))
 
     def content(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,12 +1,12 @@
 """The columns that sources agree on, and bringing a table into line with them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import pandas as pd
 
-from fairsieve.arrays import Mask
+from fairsieve.arrays import Keys, Mask
 from fairsieve.errors import InputError, counted, listing
 from fairsieve.io.dates import plain_dates, to_dates
 from fairsieve.io.numbers import to_numbers
@@ -30,10 +30,12 @@ from fairsieve.io.unstructured import (
     is_vector_column,
     texts_of,
 )
+from fairsieve.table.rare import RARE, common_values, quotable
 
 Kind = Literal["number", "date", "text", "prose", "vector"]
 
 
+_SPELLINGS_SHOWN = 10
 _DIGITS = {"0": "false", "1": "true"}
 _FLAGS = {"true", "false", "na", *_DIGITS}
 
@@ -71,6 +73,18 @@ class Column:
             self, spellings={k: self.spellings[k] for k in sorted(kept & {*self.spellings})}
         )
 
+    def spelling_only(self, values: Iterable[str]) -> "Column":
+        """Without the spellings of any other value, none of which is then read as one of these."""
+        held = {None, *values}
+        kept = {key: to for key, to in self.spellings.items() if to in held or key in _FLAGS}
+        for key, code in self.spellings.items():
+            # A rare 250.10 must not fall back on the key of 250.1, which keeps its exact one.
+            if key not in kept and key == exact_key(code):
+                kept.pop(value_key(code), None)
+        if "true" in kept and kept.keys() <= _FLAGS and not self.spellings.keys() <= _FLAGS:
+            kept[RARE] = RARE  # It shows that this is no yes-or-no column.
+        return replace(self, spellings=kept)
+
     def conform(self, values: pd.Series) -> pd.Series:
         if self.kind == "vector":
             return as_vectors(values, self.length)
@@ -97,13 +111,14 @@ class Column:
         if not wrong.any():
             return
         offenders = values[wrong]
-        examples = listing(map(as_text, offenders.unique()), limit=3)
+        texts = list(map(as_text, offenders.unique()))
         place = f"{values.index.name or 'row'} {offenders.index[0]}"
         raise InputError(
-            f"column {self.name!r} should hold {self.kind}s, but has {examples} in "
+            f"column {self.name!r} should hold {self.kind}s, but has {listing(texts, limit=3)} in "
             f"{counted(len(offenders), 'row')}, first at {place}. Mend them, or list them under "
             "`missing` or `values` for this source; if the column is a category, list it under "
-            "`categorical`."
+            "`categorical`.",
+            cells=texts[:3],
         )
 
 
@@ -111,11 +126,14 @@ class Column:
 class Conformed:
     frame: pd.DataFrame
     """The schema's columns that the table has. One that could not be converted stays text."""
-    faults: dict[str, str]
+    faults: dict[str, InputError]
     """For each column that could not be converted, why."""
     extra: list[str]
-    notes: list[str]
-    """Every name and value that was read as another."""
+
+    @property
+    def has_header(self) -> bool:
+        """If no name is known, the names may be someone's row, and no message may quote them."""
+        return not self.frame.columns.empty
 
 
 @dataclass(frozen=True)
@@ -132,32 +150,38 @@ class Schema:
     def without(self, *names: str | None) -> "Schema":
         return Schema(tuple(column for column in self.columns if column.name not in names))
 
-    def spelled_as_in(self, frame: pd.DataFrame) -> "Schema":
-        """Without the spellings of values that these rows do not hold."""
-
-        def narrowed(column: Column) -> Column:
-            held = {None, *distinct(frame[column.name])[1]} if column.spellings else set()
-            return replace(
-                column, spellings={k: v for k, v in column.spellings.items() if v in held}
-            )
-
-        return Schema(tuple(map(narrowed, self.columns)))
+    def spelled_as_in(self, frame: pd.DataFrame, people: Keys) -> "Schema":
+        """With the spellings of just those values that are common in these rows."""
+        columns = (
+            each.spelling_only(common_values(frame[each.name], people)) if each.spellings else each
+            for each in self.columns
+        )
+        return Schema(tuple(columns))
 
     def conform(self, frame: pd.DataFrame) -> Conformed:
         given = {name_key(name): name for name in frame.columns}
-        columns, faults, notes = {}, {}, []
+        columns, faults = {}, {}
         for column in self.columns:
             if (name := given.pop(name_key(column.name), None)) is None:
                 continue
-            if name != column.name:
-                notes.append(f"read column {name!r} as {column.name!r}")
             try:
                 columns[column.name] = column.conform(frame[name])
             except InputError as fault:
-                columns[column.name], faults[column.name] = _as_written(frame[name]), str(fault)
-            notes += [] if is_unstructured(frame[name]) else _respellings(column, frame[name])
+                columns[column.name], faults[column.name] = _as_written(frame[name]), fault
         conformed = pd.DataFrame(columns, index=frame.index, copy=False)
-        return Conformed(conformed, faults, list(given.values()), notes)
+        return Conformed(conformed, faults, list(given.values()))
+
+    def respellings(self, frame: pd.DataFrame, id_column: str | None) -> Iterator[str]:
+        """A phrase for each name of the table that is read as another, and for such values."""
+        given = {name_key(name): str(name) for name in frame.columns}
+        ids = frame.get(given.get(name_key(id_column))) if id_column else None
+        for column in self.columns:
+            if (name := given.get(name_key(column.name))) is None:
+                continue
+            if name != column.name:
+                yield f"read column {name!r} as {column.name!r}"
+            if not is_unstructured(frame[name]):
+                yield from _respellings(column, frame[name], ids)
 
     def require(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The table in this schema, or an error that says why it cannot be."""
@@ -168,7 +192,9 @@ class Schema:
             others = f" It has {listing(conformed.extra)} besides." if conformed.extra else ""
             raise InputError(f"the table lacks {listing(absent)}. Add or rename columns.{others}")
         if conformed.faults:
-            raise InputError(" ".join(conformed.faults.values()))
+            faults = conformed.faults.values()
+            cells = (cell for fault in faults for cell in fault.cells)
+            raise InputError(" ".join(map(str, faults)), cells)
         return conformed.frame
 
     def fits(self, conformed: Conformed) -> bool:
@@ -181,16 +207,19 @@ def _as_written(values: pd.Series) -> pd.Series:
     return texts_of(values) if is_prose_column(values) else values.astype("str")
 
 
-def _respellings(column: Column, values: pd.Series) -> list[str]:
+def _respellings(column: Column, values: pd.Series, ids: pd.Series | None) -> list[str]:
     if column.kind != "text":
         as_digits = (
             column.kind == "number" and not is_number_column(values) and _is_yes_or_no(values)
         )
         return [f"in {column.name!r}, read yes as 1 and no as 0"] if as_digits else []
-    changes = [
-        f"{text!r} as {'missing' if spelled is None else repr(spelled)}"
-        for text in sorted(map(as_text, distinct(values)[1]))
-        if (spelled := column.spell(text)) != text
+    texts = map(as_text, distinct(values)[1])
+    if not (changes := {text: to for text in texts if (to := column.spell(text)) != text}):
+        return []
+    phrases = [
+        f"{text!r} as {'missing' if changes[text] is None else repr(changes[text])}"
+        for text in sorted(changes.keys() & quotable(values, ids))[:_SPELLINGS_SHOWN]
     ]
-    rest = f" and {len(changes) - 10:,} more" if len(changes) > 10 else ""
-    return [f"in {column.name!r}, read {', '.join(changes[:10])}{rest}"] if changes else []
+    if rest := len(changes) - len(phrases):
+        phrases.append(f"{counted(rest, 'other spelling')} as the usual one")
+    return [f"in {column.name!r}, read {', '.join(phrases)}"]

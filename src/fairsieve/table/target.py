@@ -9,6 +9,7 @@ import pandas as pd
 from fairsieve.arrays import Array, Floats, Mask, sums_by
 from fairsieve.errors import InputError, listing, suggestion
 from fairsieve.io.spelling import as_text, is_number_column, value_key
+from fairsieve.table.rare import RARE
 from fairsieve.table.weights import order_statistics, quantiles
 
 Task = Literal["classification", "regression"]
@@ -45,7 +46,8 @@ class Target:
             raise InputError(
                 f"the target has {len(classes):,} classes, such as {listing(classes, 3)}, and the "
                 f"limit is {MAX_CLASSES}. Check that it is the right column; if it is a quantity, "
-                "set the task to regression."
+                "set the task to regression.",
+                cells=classes[:3],
             )
         keys = [value_key(label) for label in classes]
         if positive is None:
@@ -53,7 +55,7 @@ class Target:
             return cls(tuple(classes), last if len(classes) == 2 else None)
         if value_key(positive) not in keys:
             hint = suggestion(positive, map(as_text, classes))
-            raise InputError(f"positive: the target has no value {positive!r}. {hint}")
+            raise InputError(f"positive: the target has no value {positive!r}. {hint}", classes)
         return cls(tuple(classes), keys.index(value_key(positive)))
 
     @classmethod
@@ -78,7 +80,11 @@ class Target:
     def encode(self, labels: Any) -> Array:
         if not self.classes:
             return np.asarray(labels, dtype=float)
-        return np.asarray(pd.Index(self.classes).get_indexer(pd.Index(labels)))
+        given = pd.Index(labels)
+        codes = np.asarray(pd.Index(self.classes).get_indexer(given))
+        if RARE in self.classes:
+            codes[(codes < 0) & given.notna()] = self.classes.index(RARE)
+        return codes
 
     def decide(self, scores: Floats, threshold: float | None = None) -> Array:
         """Encoded predictions: the likeliest class, or the positive one from a threshold up."""

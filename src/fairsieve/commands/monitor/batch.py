@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Floats
+from fairsieve.arrays import Floats, Keys
 from fairsieve.config import SourceFile
 from fairsieve.drift.summary import Names
-from fairsieve.errors import InputError, counted, listing, suggestion
+from fairsieve.errors import InputError, counted, listing, such_as, suggestion
 from fairsieve.groups.parsing import binarised, column_of
 from fairsieve.groups.rules import Rule
 from fairsieve.io.cleaning import require_one_date_order
@@ -24,6 +24,7 @@ from fairsieve.results import Alert
 from fairsieve.steps.reading import source_names
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.hashing import person_keys, salt
+from fairsieve.table.rare import common_values, quotable
 from fairsieve.table.reconcile import weight_fault
 from fairsieve.table.rows import Rows
 from fairsieve.table.schema import Column, Conformed, Schema
@@ -102,9 +103,8 @@ class BatchReader:
         notes = [f"The model does not use {listing(extra)}."] if extra else []
         conformed = model.schema.conform(typed.frame)
         if not model.schema.fits(conformed):
-            return Batch(sources, None, self._misfits(conformed, file, extra), notes)
+            return Batch(sources, None, self._misfits(conformed, column("id"), file, extra), notes)
 
-        self._count_unknown(conformed.frame)
         features = expand_dates(conformed.frame)
         if (protected := column("protected")) is not None:
             features = features.assign(**{str(protected.name): protected})
@@ -120,6 +120,7 @@ class BatchReader:
             "outcome": self._outcomes(typed.frame) if "target" in others else np.nan,
         }
         rows = Rows(features, pd.DataFrame(meta, features.index))
+        self._count_unknown(conformed.frame, rows.people)
         counts = rows.sampling.weights > 0
         self._weightless += int(np.sum(~counts))
         return Batch(sources, rows[counts], notes=[*notes, *self._about_absent(others, file)])
@@ -154,7 +155,9 @@ class BatchReader:
             if name and role not in others
         ]
 
-    def _misfits(self, conformed: Conformed, file: str, extra: Sequence[str]) -> list[Alert]:
+    def _misfits(
+        self, conformed: Conformed, ids: pd.Series | None, file: str, extra: Sequence[str]
+    ) -> list[Alert]:
         names = self.model.schema.names
         if conformed.frame.columns.empty:
             raise InputError(
@@ -166,7 +169,11 @@ class BatchReader:
             for name in names
             if name not in conformed.frame
         }
-        kinds = {"missing column": absent, "unreadable": conformed.faults}
+        unreadable = {
+            name: fault.redacted(quotable(conformed.frame[name], ids))
+            for name, fault in conformed.faults.items()
+        }
+        kinds = {"missing column": absent, "unreadable": unreadable}
         return [
             Alert(kind=kind, column=name, detail=f"{file}: {fault}")
             for kind, faults in kinds.items()
@@ -189,18 +196,21 @@ class BatchReader:
             raise InputError(
                 f"{name!r} has {listing(map(as_text, values[is_odd].unique()), 4)}, where the "
                 f"model knows {listing(map(as_text, classes))}. Map them with `values`, or give a "
-                "rule as the target, such as `stage > 0`."
+                "rule as the target, such as `stage > 0`.",
+                cells=map(as_text, values[is_odd].unique()[:4]),
             )
         return np.where(codes < 0, np.nan, codes)
 
-    def _count_unknown(self, frame: pd.DataFrame) -> None:
+    def _count_unknown(self, frame: pd.DataFrame, people: Keys) -> None:
         for column in self.model.schema.columns:
             if column.kind == "text":
                 codes, found = distinct(frame[column.name])
                 counts, known = np.bincount(codes + 1)[1:], {*column.spellings.values()}
                 new = {v: int(n) for v, n in zip(found, counts, strict=False) if v not in known}
                 self._unknown_rows[column.name] += sum(new.values())
-                commonest = (self._unknown[column.name] + Counter(new)).most_common(_EXAMPLES)
+                shown = common_values(frame[column.name], people) if new else []
+                quoted = Counter({value: new[value] for value in shown if value in new})
+                commonest = (self._unknown[column.name] + quoted).most_common(_EXAMPLES)
                 self._unknown[column.name] = Counter(dict(commonest))
 
     def closing_notes(self) -> list[str]:
@@ -209,8 +219,8 @@ class BatchReader:
             hint = suggestion(name, self._columns_seen)
             raise InputError(f"target: no file has a column {name!r}. {hint}")
         notes = [
-            f"In {counted(rows, 'row')}, {name!r} has a value that training never saw, such as "
-            f"{listing(self._unknown[name])}. The model treats those as rare values."
+            f"In {counted(rows, 'row')}, {name!r} has a value that the model does not know"
+            f"{such_as(list(self._unknown[name]))}. It treats those as rare values."
             for name, rows in (+self._unknown_rows).items()
         ]
         if self._weightless:

@@ -28,6 +28,7 @@ from fairsieve.results import Alert, FileRecord, SampleRecord, SourceRecord
 from fairsieve.steps.ingest import files_by_source, sha256_of_all
 from fairsieve.steps.reading import require_few, sha256_of, stream_of, with_partition
 from fairsieve.table.examples import Examples
+from fairsieve.table.rare import common_values, pool_rare
 from fairsieve.table.rows import Rows
 
 Subject = Literal["columns", "outputs"]
@@ -150,10 +151,21 @@ class Scan:
         outcomes, target = rows.meta["outcome"].to_numpy(), self.model.target
         known, outcomes = ~np.isnan(outcomes), np.nan_to_num(outcomes)
         examples = Examples(
-            rows.frame, outcomes.astype(int) if target.classes else outcomes, rows.sampling
+            self._publishable(rows),
+            outcomes.astype(int) if target.classes else outcomes,
+            rows.sampling,
         )
         scores = rows.meta.filter(like="score ").to_numpy()
         return Predicted(examples, known, target, rows.meta["label"].to_numpy(), scores)
+
+    def _publishable(self, rows: Rows) -> pd.DataFrame:
+        """The report names each protected value, so those that are both new and rare are pooled."""
+        column = self.reader.names.protected
+        if not column or column.kind != "text" or column.name not in rows.frame:
+            return rows.frame
+        known = filter(None, column.spellings.values())
+        shown = [*known, *common_values(rows.frame[column.name], rows.people)]
+        return pool_rare(rows.frame, {column.name: shown})
 
     @property
     def records(self) -> list[SourceRecord]:

@@ -12,7 +12,7 @@ from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.errors import DataWarning, InputError
 from fairsieve.groups.bands import about_banded_codes, fit_bands
 from fairsieve.groups.rules import EVERYONE
-from fairsieve.io.spelling import find_column
+from fairsieve.io.spelling import find_column, is_number_column
 from fairsieve.learners.crossfit import TrainingSet, adopt, fit_member
 from fairsieve.learners.decision.fair_cutoffs import with_fair_cutoffs
 from fairsieve.learners.decision.rule import DecisionRule
@@ -21,6 +21,7 @@ from fairsieve.learners.inputs import as_examples, as_frame, as_names, as_outcom
 from fairsieve.learners.pool import Pool
 from fairsieve.metrics.fairness import Criterion
 from fairsieve.table.examples import Examples
+from fairsieve.table.rare import common_values, pooled
 from fairsieve.table.target import Target
 
 
@@ -61,6 +62,8 @@ class TwoClassEstimator(ClassifierMixin, BaseEstimator):
         )
         for note in about_banded_codes(column, bands, "Pass it as text or as a category"):
             warnings.warn(note, DataWarning, stacklevel=3)
+        if not is_number_column(column):
+            column = pooled(column, common_values(column, rows.sampling.people))
         return Constraint.of(criterion, self.tolerance, column, bands, actual, rows.sampling)
 
     def _fit_scores(self, rows: Examples, target: Target) -> Floats:

@@ -12,6 +12,7 @@ from fairsieve.io.spelling import is_number_column
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.fair.constraint import locate
 from fairsieve.table.hashing import reshuffled, row_hashes
+from fairsieve.table.rare import Vocabulary, pool_rare
 from fairsieve.table.weights import Sampling
 
 DEFAULT_THRESHOLD = 0.5
@@ -39,6 +40,8 @@ class DecisionRule:
     """What the threshold was fitted for."""
     by_group: tuple[GroupCutoffs, ...] = ()
     """Every protected value that training saw, if any has a cut-off of its own."""
+    vocabulary: Vocabulary | None = None
+    """The values that tell rows apart in a draw. Without it, all do."""
 
     @classmethod
     def fit(
@@ -47,14 +50,19 @@ class DecisionRule:
         """One cut-off for everyone."""
         return cls(policy.cutoff(scores, actual, sampling), policy) if policy else cls()
 
+    @property
+    def is_randomised(self) -> bool:
+        return any(len(each.cutoffs) > 1 for each in self.by_group)
+
     def select(self, scores: Floats, features: pd.DataFrame) -> Mask:
         """Which rows get the positive label. The same row always gets the same answer."""
         cutoffs = np.full(len(scores), self.threshold)
         if self.by_group:
             values = [each.value for each in self.by_group]
             group = locate(values, features, fallback="the common cut-off")
-            needs_draws = any(len(each.cutoffs) > 1 for each in self.by_group)
-            draws = _draws(features) if needs_draws else np.zeros(len(scores))
+            draws: Floats = np.zeros(len(scores))
+            if self.is_randomised:
+                draws = _draws(pool_rare(features, self.vocabulary or {}))
             for place, each in enumerate(self.by_group):
                 drawn = np.searchsorted(np.cumsum(each.shares)[:-1], draws[group == place], "right")
                 cutoffs[group == place] = np.array(each.cutoffs)[drawn]

@@ -130,7 +130,8 @@ class FairClassifier(TwoClassEstimator):
 
         if self.method == "penalty":
             features, odds = learning.features, log_odds(scores)
-            table = EncodedFrame(features, Encoder.fit(features, constraint.weights))
+            encoder = Encoder.fit(features, constraint.weights, people=rows.sampling.people)
+            table = EncodedFrame(features, encoder)
             weights = learning.sampling.weights
             self._adjustment = fit_penalised(odds, table, constraint, weights, self.strength)
             selected = self._adjustment.adjust(odds, features) > 0
