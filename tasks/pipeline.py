@@ -10,6 +10,7 @@ from prefect.client.schemas.objects import State
 from prefect.utilities.annotations import quote
 
 from fairsieve.commands.monitor import monitor
+from fairsieve.errors import InputError
 from fairsieve.learners import crossfit
 from fairsieve.steps import (
     admit,
@@ -51,8 +52,13 @@ def as_task(
 
     @wraps(step)
     def limited(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Value:
-        with one_native_thread():
-            return step(*args, **kwargs)
+        try:
+            with one_native_thread():
+                return step(*args, **kwargs)
+        except InputError as error:
+            # Prefect stores the message of a task that fails.
+            error.args = (error.redacted(),)
+            raise
 
     return Task(
         limited,

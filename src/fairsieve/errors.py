@@ -91,5 +91,14 @@ def without_credentials(text: str) -> str:
     return re.sub(r"://[^/\s]*@", "://", text)
 
 
+def as_stored(error: BaseException) -> str:
+    """Why a run failed, in words that others may read. An unforeseen error may quote any cell."""
+    if isinstance(error, InputError):
+        return without_credentials(error.redacted())
+    if isinstance(error, ServiceError | OSError):
+        return without_credentials(str(error))
+    return type(error).__name__
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -14,7 +14,7 @@ from mlflow.exceptions import MlflowException
 
 from fairsieve import __version__
 from fairsieve.environment import workspace
-from fairsieve.errors import InputError, TrackingError, without_credentials
+from fairsieve.errors import InputError, TrackingError, as_stored
 from fairsieve.results import Result
 from fairsieve.tracking.liveness import (
     end_abandoned_runs,
@@ -132,7 +132,7 @@ def _opened(
             # The first error is the one to report. If MLflow is gone, the next run ends this one.
             with suppress(MlflowException), impatiently():
                 status = "FAILED" if isinstance(error, Exception) else "KILLED"
-                reason = without_credentials(str(error) or type(error).__name__)
+                reason = as_stored(error)
                 end_unfinished(client, experiment_id, run_id, status, _text(reason))
             raise
         with naming_mlflow():
