@@ -33,6 +33,11 @@ class Combiner(Protocol):
         """What decides a row that lies in these groups."""
 
 
+def _sign_bounds(outcomes: Floats) -> tuple[float, float]:
+    """A quantity that is never negative in training is never predicted so, nor the reverse."""
+    return (0.0 if outcomes.min() >= 0 else -np.inf), (0.0 if outcomes.max() <= 0 else np.inf)
+
+
 @dataclass(frozen=True)
 class Ensemble:
     pool: Pool
@@ -40,12 +45,16 @@ class Ensemble:
     calibration: Calibration | None = None
     patches: tuple[Patch, ...] = ()
     """Further calibrations of single groups, in order."""
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    """The least and the most that is predicted of a quantity."""
 
     @classmethod
     def of(cls, held_out: OutOfSample, combiner: Combiner, loss: LossName) -> "Ensemble":
         """Under a proper loss, probabilities are blended and not voted on, and then calibrated."""
         ensemble = cls(held_out.pool, combiner)
-        if loss == "error" or not held_out.pool.target.classes:
+        if not held_out.pool.target.classes:
+            return replace(ensemble, bounds=_sign_bounds(held_out.outcomes))
+        if loss == "error":
             return ensemble
         ensemble = ensemble.graded()
         if len(held_out.outcomes) < MIN_ROWS_TO_CALIBRATE:
@@ -68,7 +77,10 @@ class Ensemble:
         scores = self.calibration(scores) if self.calibration else scores
         for patch in self.patches:
             scores = patch.applied(scores, predictions.cells)
-        return scores
+        return self.bounded(scores)
+
+    def bounded(self, scores: Floats) -> Floats:
+        return np.clip(scores, *self.bounds)
 
     def scores(self, frame: pd.DataFrame) -> Floats:
         return self.blend(self.pool.predict_members(frame))

@@ -111,7 +111,7 @@ class _SleepingExperts(GroupEstimator):
         scores = np.zeros((len(frame), len(pool.target.classes) or 1))
         for member in np.unique(drawn).tolist():
             scores[drawn == member] = predictions.scores(member, np.flatnonzero(drawn == member))
-        decided = pool.target.decide(scores)
+        decided = pool.target.decide(self._ensemble.bounded(scores))
         return np.asarray(self.classes_[decided] if pool.target.classes else decided)
 
 

@@ -5,6 +5,7 @@ and kinds may be added. None that exists may change its meaning, so one reader s
 and 3.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,7 @@ def _write_ensemble(ensemble: Ensemble, files: Files) -> Json:
         ],
         "combiner": _write_combiner(ensemble.combiner, files),
         "calibration": calibration and _write_calibrations(calibration, ensemble.patches),
+        "bounds": [None if np.isinf(each) else each for each in ensemble.bounds],
     }
 
 
@@ -91,7 +93,10 @@ def _read_ensemble(stored: Json, target: Target, files: Files) -> Ensemble:
     )
     pool = Pool(target, encoder, tuple(map(read_rule, stored["groups"])), tuple(members))
     calibrations = _read_calibrations(stored["calibration"]) if stored["calibration"] else ()
-    return Ensemble(pool, _read_combiner(stored["combiner"], files), *calibrations)
+    ensemble = Ensemble(pool, _read_combiner(stored["combiner"], files), *calibrations)
+    low, high = stored.get("bounds", (None, None))
+    bounds = -np.inf if low is None else low, np.inf if high is None else high
+    return replace(ensemble, bounds=bounds)
 
 
 def _write_combiner(combiner: Combiner, files: Files) -> Json:

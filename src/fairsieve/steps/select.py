@@ -116,7 +116,8 @@ def _about_samples(prepared: Prepared) -> list[str]:
 def _strata(scored: ScoredPool, selected: Trained) -> list[StratumRecord]:
     if not (is_stratum := selected.groups["stratum"]).any():
         return []
-    scores, model = scored.test.held_out.predictions.own_scores(0), selected.model
+    model = selected.model
+    scores = model.ensemble.bounded(scored.test.held_out.predictions.own_scores(0))
     threshold = model.decision.threshold if model.decision and not model.adjustment else None
     before = group_table(scored, scores, model.target.decide(scores, threshold), threshold)
     return stratum_records(before[is_stratum], selected.groups[is_stratum])
