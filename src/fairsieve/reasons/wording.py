@@ -35,6 +35,7 @@ def _stated(values: pd.Series) -> list[str]:
 
     def state(text: str) -> str:
         text = re.sub(r"^(-?\d+)\.0$", r"\1", text)  # So a file's 7.0 reads as a frame's does.
+        text = re.sub(r"^(\d{4}-\d\d-\d\d)[ T]00:00:00$", r"\1", text)  # And so does a day.
         shown = text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
         return f"{name} is missing" if text.lower() in MISSING else f"{name} = {shown}"
 
