@@ -164,11 +164,13 @@ def test_the_model_loads_with_its_own_code(result, partners):
     script = (
         "import sys, mlflow.pyfunc, pandas;"
         "model = mlflow.pyfunc.load_model(sys.argv[1]);"
-        "print(len(model.predict(pandas.read_csv(sys.argv[2]))), sys.modules['fairsieve'].__file__)"
+        "print(len(model.predict(pandas.read_csv(sys.argv[2]))), sys.modules.get('fairsieve'),"
+        "sys.modules[model.loader_module].__file__)"
     )
     command = [sys.executable, "-c", script, f"{result.out}/model", partners / "s0.csv"]
-    rows, code = subprocess.check_output(command, text=True).split()
-    assert (rows, code) == ("600", f"{result.out}/model/code/fairsieve/__init__.py")
+    rows, installed, code = subprocess.check_output(command, text=True).split()
+    assert (rows, installed) == ("600", "None")
+    assert code.startswith(f"{result.out}/model/code/fairsieve_")
 
 
 def test_files_saved_in_other_ways_give_the_same_predictions(result, tmp_path):

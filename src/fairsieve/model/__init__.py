@@ -11,7 +11,7 @@ __all__ = ["Model", "load_model", "save_model"]
 
 
 def _load_pyfunc(path: str) -> Model:
-    """MLflow's entry point, named in every saved model."""
+    """MLflow's entry point for the models of formats 1 and 2, which name it."""
     model = load_model(Path(path))
     # Through MLflow, a format 1 model has always been given rows that were already recoded.
     return replace(model, reading=ReadOptions()) if stored_format(Path(path)) == 1 else model

@@ -20,6 +20,7 @@ from fairsieve.model import Model
 from fairsieve.results import LearnerRecord, Skill
 from fairsieve.steps.prepare import Prepared
 from fairsieve.steps.records import decisions_of, learner_record
+from fairsieve.steps.reload import Evaluated
 from fairsieve.steps.train import Fit, ScoredPool, both_scores, fit_learner
 
 
@@ -31,6 +32,8 @@ class Trained:
     test_scores: Floats
     test_predictions: Array
     notes: Sequence[str]
+    evaluated: Evaluated
+    """What the saved model must reproduce."""
 
 
 def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: Config) -> Trained:
@@ -62,6 +65,11 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: Config) ->
         gaps={str(criterion): gap for criterion, gap in gaps.items()},
         tolerances={config.fairness: config.tolerance} if config.fairness else {},
     )
+    evaluated = Evaluated.among(test, scores, predicted)
+    if test is scored.validation:
+        # The model learned from these rows, so its figures come from fits that left them out.
+        own = model.scores_of(evaluated.features)
+        evaluated = Evaluated(evaluated.features, own, model.decide(own, evaluated.features))
     return Trained(
         replace(model, ensemble=model.ensemble.pruned(), summary=summary),
         record,
@@ -69,6 +77,7 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: Config) ->
         scores,
         predicted,
         fit.notes,
+        evaluated,
     )
 
 

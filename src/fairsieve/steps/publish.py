@@ -20,6 +20,7 @@ from fairsieve.steps.comparison import Candidate
 from fairsieve.steps.evaluate import Trained
 from fairsieve.steps.gates import decide
 from fairsieve.steps.output import MODEL, Findings, staged, write_findings, write_result
+from fairsieve.steps.reload import require_same_once_loaded
 from fairsieve.tracking.models import save_mlflow_model
 from fairsieve.tracking.registry import Version, register
 from fairsieve.tracking.reporting import log_learner, log_result
@@ -44,7 +45,9 @@ def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) ->
         saved = {each.record.name: scratch / each.record.name for each in output.learners}
         saved[result.selected or ""] = draft / MODEL
         for learner in output.learners:
-            save_mlflow_model(learner.model, saved[learner.record.name])
+            name = learner.record.name
+            save_mlflow_model(learner.model, saved[name])
+            require_same_once_loaded(saved[name], learner.model, learner.evaluated, name)
         if result.stress:
             write_csv(pd.DataFrame(map(dict, result.stress)), draft / "stress.csv")
             charts.stress(result).savefig(draft / "stress.png")

@@ -1,19 +1,22 @@
 """Models in MLflow's format, which load anywhere without fairsieve installed."""
 
 import shutil
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-import fairsieve
 from fairsieve.config.monitoring import is_model_uri
-from fairsieve.environment import workspace
+from fairsieve.environment import variables, workspace
 from fairsieve.errors import InputError, without_credentials
-from fairsieve.io.spelling import name_key
 from fairsieve.model import Model, save_model
 from fairsieve.model.estimators import further_requirements
 from fairsieve.model.model import PARAMETERS
+from fairsieve.model.requests import former_names, input_names
+from fairsieve.tracking.shipped_code import LOADER, write_package
 from fairsieve.tracking.store import as_default_store, require_reachable, tracking_uri
 
 _DATA = "fairsieve"
@@ -28,41 +31,29 @@ _REQUIREMENTS = (
     "scikit-learn",
     "scipy",
 )
-_NOT_SHIPPED = (
-    "__pycache__",
-    "cli",
-    "commands",
-    "conf",
-    "flows",
-    "report",
-    "steps",
-    "tasks",
-    "tracking",
-)
+# MLflow would copy the working folder's uv.lock and pyproject.toml, or ask the machine's package
+# index for a lock. Either can hold a password.
+_NOTHING_OF_THE_MACHINE = {
+    "MLFLOW_LOCK_MODEL_DEPENDENCIES": "false",
+    "MLFLOW_LOG_UV_FILES": "false",
+    "MLFLOW_UV_AUTO_DETECT": "false",
+}
+_PROCESS_STATE = threading.Lock()
+"""Saving sets variables, and loading extends `sys.path`. Threads share both."""
 
 
 def save_mlflow_model(model: Model, folder: Path) -> None:
     import mlflow.pyfunc
+    from mlflow.models import Model as Metadata
     from mlflow.models import ModelSignature, infer_signature
     from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
     example = model.example()
     # Typed columns would refuse missing integers, integers for decimals and categoricals.
     # The model converts and checks its input itself.
-    names = model.schema.names
-    # A column that is renamed on reading may come under either name.
-    former = {
-        old: new
-        for old, new in model.reading.rename.items()
-        if name_key(new) in map(name_key, names)
-    }
-    optional = set(map(name_key, [*former, *former.values()]))
-    inputs = Schema(
-        [
-            ColSpec(AnyType(), name, name_key(name) not in optional)
-            for name in dict.fromkeys([*names, *former])
-        ]
-    )
+    former = former_names(model)
+    optional = {*former, *former.values()}  # A renamed column may come under either name.
+    inputs = Schema([ColSpec(AnyType(), name, name not in optional) for name in input_names(model)])
     outputs = infer_signature(model_output=model.predict(example)).outputs
     params = ParamSchema(
         [
@@ -70,14 +61,15 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
             for name, usual in PARAMETERS.items()
         ]
     )
-    with workspace() as scratch:
-        data, code = scratch / "data" / _DATA, scratch / "fairsieve"
-        save_model(model, data)
-        package = Path(fairsieve.__file__).parent
-        shutil.copytree(package, code, ignore=shutil.ignore_patterns(*_NOT_SHIPPED))
+    # `mlflow models build-docker` installs OpenMP only for a model that lists this flavor.
+    metadata = Metadata().add_flavor("lightgbm", lgb_version=version("lightgbm"))
+    with workspace() as scratch, _PROCESS_STATE, variables(_NOTHING_OF_THE_MACHINE):
+        save_model(model, data := scratch / "data" / _DATA)
+        code = write_package(scratch)
         mlflow.pyfunc.save_model(
             str(folder),
-            loader_module="fairsieve.model",
+            mlflow_model=metadata,
+            loader_module=f"{code.name}.{LOADER}",
             data_path=str(data),
             code_paths=[str(code)],
             signature=ModelSignature(inputs, outputs, params),
@@ -89,6 +81,22 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
                 }
             ),
         )
+
+
+@contextmanager
+def loaded_by_mlflow(folder: Path) -> Iterator[Any]:
+    """The model as its users will get it, running the code that it carries."""
+    import mlflow.pyfunc
+
+    with workspace() as scratch:
+        # From a copy, since importing leaves bytecode beside the code.
+        copy = shutil.copytree(folder, scratch / "model")
+        with _PROCESS_STATE:
+            try:
+                loaded = mlflow.pyfunc.load_model(str(copy), suppress_warnings=True)
+            finally:
+                sys.path[:] = [each for each in sys.path if not each.startswith(str(copy))]
+        yield loaded
 
 
 @contextmanager

@@ -1,0 +1,76 @@
+"""The check that a saved model scores test rows as it did when it was evaluated."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Array, Floats
+from fairsieve.errors import InputError
+from fairsieve.learners.assessment import Holdout
+from fairsieve.model import Model
+from fairsieve.tracking.models import loaded_by_mlflow
+
+_SPREAD_ROWS, _ROWS_OF_A_GROUP = 200, 3
+_TOLERANCE = 1e-6
+"""As a share of the largest score. Sums may round otherwise in a batch of another size."""
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """Some test rows, with the scores and decisions that the run's figures rest on."""
+
+    features: pd.DataFrame
+    scores: Floats
+    decisions: Array
+
+    @classmethod
+    def among(cls, test: Holdout, scores: Floats, decisions: Array) -> "Evaluated":
+        """Rows from all over, and a few of each group, so that every specialist has its turn."""
+        spread = np.linspace(0, len(scores) - 1, min(len(scores), _SPREAD_ROWS)).astype(int)
+        by_group = test.means.cells.rows_in_each(np.arange(len(scores)))
+        rows = np.unique(np.concatenate([spread, *(own[:_ROWS_OF_A_GROUP] for own in by_group)]))
+        return cls(test.frame.iloc[rows], scores[rows], decisions[rows])
+
+
+def require_same_once_loaded(folder: Path, model: Model, evaluated: Evaluated, name: str) -> None:
+    """`folder` is the MLflow model that was saved from `model`, which the learner `name` made."""
+    try:
+        fault = _difference(folder, model, evaluated)
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:  # The user's estimator may fail in any way.
+        fault = f"cannot be loaded and used ({error})"
+    if fault:
+        raise InputError(
+            f"the saved {name} model {fault}, so nothing was published. If you set `estimator`, "
+            "saving loses a part of it: choose another class or other params. Otherwise, report "
+            "this as a fault of fairsieve."
+        )
+
+
+def _difference(folder: Path, model: Model, evaluated: Evaluated) -> str | None:
+    features, expected = evaluated.features, evaluated.scores
+    tolerance = _TOLERANCE * np.abs(expected).max()
+    with loaded_by_mlflow(folder) as served:
+        loaded = served.get_raw_model()
+        gaps = np.abs(loaded.scores_of(features) - expected).max(axis=1)
+        if wrong := np.count_nonzero(~(gaps <= tolerance)):
+            return (
+                f"scores {wrong} of {len(gaps)} test rows otherwise than when it was evaluated, by "
+                f"up to {gaps.max():.3g}"
+            )
+        # From the evaluated scores, since rounding could move a score across a cut-off it lies on.
+        if wrong := np.count_nonzero(loaded.decide(expected, features) != evaluated.decisions):
+            return f"decides {wrong} of {len(gaps)} test rows otherwise than when it was evaluated"
+        # The test rows have been read already, so a raw row tries the signature and the reading.
+        example, params = model.example(), {"output": "scores"}
+        theirs, ours = served.predict(example, params), model.predict(example, params)
+    scores = [each.iloc[:, -expected.shape[1] :].to_numpy(float) for each in (theirs, ours)]
+    if (
+        not theirs.columns.equals(ours.columns)
+        or not np.abs(np.subtract(*scores)).max() <= tolerance
+    ):
+        return "reads a raw row otherwise than before it was saved"
+    return None
