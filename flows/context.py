@@ -74,7 +74,8 @@ class RunContext:
             runner, config, files = self.runner, self.config, find_files(self.config)
             read = runner.fan_out("Reading files", tasks.ingest_source, files, config, self.cache)
             sources = [source for each in read for source in each]
-            agreed = runner.call("Agreeing on the schema", tasks.agree_on_schema, sources, config)
+            stage = "Agreeing on the schema"
+            agreed = runner.call(stage, tasks.agree_on_schema, sources, config, self.cache)
         self.inputs_sha256 = history.inputs_sha256(agreed, self.config)
         if is_scheduled() and self.previous and self.previous.inputs_sha256 == self.inputs_sha256:
             raise Unchanged(history.unchanged_since(self.previous))

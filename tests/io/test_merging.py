@@ -1,6 +1,6 @@
 import pytest
 
-from fairsieve.io.merging import merge_options
+from fairsieve.io.merging import common_options, merge_options
 from fairsieve.io.options import ReadOptions
 from tests.support import configured, lenders, screen_files, write
 
@@ -52,3 +52,16 @@ def test_within_one_level_missing_comes_before_a_replacement(level):
     levels = [ReadOptions(), ReadOptions()]
     levels[level] = ReadOptions(missing=[9], values={"age": {9: 1, 8: 2}})
     assert merge_options(*levels)[0].values == {"age": {"8": "2"}}
+
+
+def test_every_setting_that_the_sources_share_is_common():
+    shared = {"encoding": "cp1250", "sheet": "a", "header_row": 2, "decimal": ",", "missing": [-1]}
+    shared |= {"date_order": "day_first", "latest_year": 2025, "timezone": "Europe/Paris"}
+    first = ReadOptions(
+        **shared, scale={"Income": 1000, "fee": 2}, values={"sex": {0: "M", 1: "F"}}
+    )
+    second = ReadOptions(**shared, scale={"income": 1000}, values={"SEX": {0: "M", 2: "F"}})
+    assert common_options(ReadOptions(missing=[-9]), [first, second]) == ReadOptions(
+        **shared | {"missing": [-9, -1]}, scale={"Income": 1000}, values={"sex": {0: "M"}}
+    )
+    assert common_options(ReadOptions(), [first, ReadOptions()]) == ReadOptions()

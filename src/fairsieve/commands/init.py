@@ -57,7 +57,7 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
         profiles = profiles_of(sources := [source for each in read for source in each])
         settings = reading.model_dump(mode="json", exclude_defaults=True)
         config = Config.model_validate(settings := settings | _guesses(profiles, given))
-        agreement = agree(sources, config).agreement
+        agreement = agree(sources, config, store.cache).agreement
     schema, roles = agreement.schema, agreement.roles
     tables = {name: schema.conform(own[0].sample) for name, own in profiles.items()}
     sound = {name: table.frame for name, table in tables.items() if schema.fits(table)}

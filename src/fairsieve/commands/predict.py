@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -13,11 +12,11 @@ import pyarrow.parquet
 
 from fairsieve.errors import DataWarning, InputError
 from fairsieve.io.batches import read_batches
-from fairsieve.io.cleaning import require_one_date_order
 from fairsieve.io.export import write_csv
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
 from fairsieve.model import Model, load_model
+from fairsieve.model.reading.evidence import Evidence
 from fairsieve.scratch import scratch_folder
 from fairsieve.tracking.models import model_data
 
@@ -52,16 +51,12 @@ def predict_file(
 
 
 def _scored(model: Model, file: str, reasons: int) -> Iterator[Scored]:
-    used: dict[str, str] = {}
-    seen = None
+    evidence, seen = Evidence(), None
     try:
-        for raw in read_batches(file, model.reading):
+        for raw in read_batches(file, model.reading, model.reader.holds_totals):
             for warning in raw.warnings:
                 warnings.warn(f"{file}: {warning}.", DataWarning, stacklevel=1)
-            # A batch that does not show its formats is read as the batches before it were.
-            typed = replace(model, formats={**model.formats, **used}).read(raw)
-            require_one_date_order(used, typed)
-            used |= typed.formats
+            typed = model.read(raw, evidence)
             scores = model.score_table(features := model.features(typed.frame), raw, reasons)
             tally = model.watch.tally(features)
             seen = seen + tally if seen else tally
@@ -74,9 +69,17 @@ def _scored(model: Model, file: str, reasons: int) -> Iterator[Scored]:
         model.watch.warn(seen, f"{file}: ")
 
 
+def _given_columns(raw: RawTable) -> list[pd.Series]:
+    """All of the file's columns in their order, with those that have no name."""
+    columns = [values for _, values in raw.frame.items()]
+    for place, values in sorted(raw.unnamed.items()):
+        columns.insert(place, values)
+    return columns
+
+
 def _write_csv(batches: Iterator[Scored], path: Path) -> Iterator[int]:
     for raw, scores in batches:
-        write_csv(pd.concat([raw.frame, scores], axis=1), path, append=path.exists())
+        write_csv(pd.concat([*_given_columns(raw), scores], axis=1), path, append=path.exists())
         yield len(scores)
 
 
@@ -92,8 +95,11 @@ def _write_parquet(batches: Iterator[Scored], path: Path) -> Iterator[int]:
 def _as_arrow(raw: RawTable, scores: pd.DataFrame) -> pa.Table:
     """Columns keep the types that their file states, or else are text, so all batches agree."""
     stated = {field.name: field.type for field in raw.types or ()}
-    columns = {
-        name: pa.array(values, stated[name]) if name in stated else pa.array(values.astype("str"))
-        for name, values in raw.frame.items()
-    }
+    columns = {}
+    for place, values in enumerate(_given_columns(raw)):
+        name = values.name or f"Unnamed: {place}"  # Parquet needs a name, and this is pandas' own.
+        is_stated = name in stated
+        columns[name] = (
+            pa.array(values, stated[name]) if is_stated else pa.array(values.astype("str"))
+        )
     return pa.table(columns | {name: pa.array(values) for name, values in scores.items()})

@@ -12,6 +12,7 @@ import pyarrow.parquet
 from fairsieve.errors import InputError, listing
 from fairsieve.io import files
 from fairsieve.io.archives import damaged, peek, unpacking
+from fairsieve.io.columnar import arrow_table
 from fairsieve.io.delimited import (
     Layout,
     decode,
@@ -30,17 +31,32 @@ _BYTES_OF_A_CELL = 16
 
 _Item = TypeVar("_Item")
 MayType = Callable[[str], bool]
+HoldsTotals = Callable[[RawTable], bool]
 
 
-def read_batches(path: str, options: ReadOptions) -> Iterator[RawTable]:
+def read_batches(
+    path: str, options: ReadOptions, holds_totals: HoldsTotals = lambda _: True
+) -> Iterator[RawTable]:
     with opened(path) as file:
-        yield from batches_of(file, options, BATCH_BYTES)
+        yield from batches_of(file, options, BATCH_BYTES, holds_totals=holds_totals)
 
 
 def batches_of(
-    file: IO[bytes], options: ReadOptions, size: int, may_type: MayType = lambda _: False
+    file: IO[bytes],
+    options: ReadOptions,
+    size: int,
+    may_type: MayType = lambda _: False,
+    holds_totals: HoldsTotals = lambda _: True,
 ) -> Iterator[RawTable]:
-    """At least one batch, all with the same columns, and each of about `size` bytes."""
+    """At least one batch, all with the same columns, and each of about `size` bytes. A last row
+    that looks like totals is left out, if `holds_totals` agrees."""
+    for raw in _batches(file, options, size, may_type):
+        yield raw.settle_totals(holds_totals(raw)) if raw.ends_in_totals else raw
+
+
+def _batches(
+    file: IO[bytes], options: ReadOptions, size: int, may_type: MayType
+) -> Iterator[RawTable]:
     with unpacking(file) as stream:
         head = peek(stream, 2 * size)  # Less than that is one batch.
         if files.is_parquet(head):
@@ -57,15 +73,18 @@ def batches_of(
 
 def _parquet(stream: IO[bytes], size: int) -> Iterator[RawTable]:
     try:
-        file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
+        # Spark's timestamps would be read as nanoseconds, which wrap around after the year 2262.
+        file = pyarrow.parquet.ParquetFile(
+            stream, pre_buffer=False, buffer_size=1 << 20, coerce_int96_timestamp_unit="us"
+        )
         types, first_row, rows = file.schema_arrow, 1, file.metadata.num_rows
         if not rows:
-            yield files.arrow_table(types.empty_table())
+            yield arrow_table(types.empty_table())
         stored = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
         row_bytes = max(stored // max(rows, 1), _BYTES_OF_A_CELL * len(types), 1)
         for batches in _runs(file.iter_batches(size // row_bytes + 1), 1):
             table = pa.Table.from_batches(batches)
-            yield files.arrow_table(table, first_row)
+            yield arrow_table(table, first_row)
             first_row += len(table)
     except InputError:
         raise
@@ -122,7 +141,7 @@ def _delimited(blocks: Iterable[bytes], layout: Layout, may_type: MayType) -> It
             table,
             separator=layout.separator,
             notes=[note + place for note in table.notes],
-            warnings=[*(swallowed_rows(frame, layout) if b'"' in block else ()), *table.warnings],
+            warnings=swallowed_rows(frame, layout) if b'"' in block else [],
         )
         layout = layout.after(lines)
 
@@ -137,7 +156,7 @@ def _json_lines(blocks: Iterable[bytes]) -> Iterator[RawTable]:
                 f"the keys {listing(late)} first come after line {first_line}. Add them to the "
                 "first line, as null."
             )
-        yield RawTable(frame.reindex(columns=columns))
+        yield RawTable(frame.reindex(columns=columns), spells_numbers=True)
         first_line += len(lines)
 
 

@@ -1,19 +1,30 @@
 """From one file's cells to typed columns, before any other source is consulted."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
 from fairsieve.errors import InputError
-from fairsieve.io.dates import DATE_ORDERS, looks_like_date, plain_dates, to_dates
+from fairsieve.io.conventions import (
+    PARSED,
+    VERBATIM,
+    YES_OR_NO,
+    Convention,
+    Formats,
+    only_value,
+    values_of,
+)
+from fairsieve.io.dates import looks_like_date, plain_dates, to_dates
 from fairsieve.io.dtypes import has_long_integers, plain_frame
-from fairsieve.io.header import require_distinct
-from fairsieve.io.numbers import decimal_marks, numbers_of, parse_number, to_numbers
-from fairsieve.io.options import ReadOptions, missing_key
+from fairsieve.io.durations import as_seconds, is_duration_column, is_vague
+from fairsieve.io.marks import OTHER_MARK, decimal_marks, usual_mark
+from fairsieve.io.numbers import DURATION, numbers_of, parse_amount, parse_number, to_numbers
+from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
+from fairsieve.io.recoding import renamed, replaced
 from fairsieve.io.spelling import (
     MISSING,
     as_text,
@@ -24,25 +35,17 @@ from fairsieve.io.spelling import (
     respell,
     value_key,
 )
-from fairsieve.io.unstructured import (
-    as_prose,
-    as_vectors,
-    holds_lists,
-    is_prose_column,
-    is_unstructured,
-)
+from fairsieve.io.unstructured import as_prose, as_vectors, holds_lists, is_unstructured
 
 _CODE = re.compile(r"-?\d+(\.\d+)?")
 _GROUPED = re.compile(r"[-+−]?[\d.,'’\s]+([eE][+-]?\d+)?")
-
-Formats = Mapping[str, str]
-"""By the key of a column's name: its decimal mark, or the order of its day and month."""
+_SAMPLE_ROWS = 200
 
 
 class Typed(NamedTuple):
     frame: pd.DataFrame
     formats: Formats
-    """Of the columns whose text had to be read one way or another."""
+    """The conventions that its columns showed."""
 
 
 @dataclass(frozen=True)
@@ -76,14 +79,17 @@ def clean(
             special.instants,
         )
     )
-    frame = _renamed(raw.frame, options)
+    frame = renamed(raw.frame, options)
     maps = {find_column(name, frame.columns, "values"): to for name, to in options.values.items()}
     frame = plain_frame(frame[[name for name in frame if name_key(name) not in skipped]])
-    columns = {
-        name: _replaced(frame[name], maps.get(name, {}), options.missing) for name in frame.columns
-    }
-    columns |= {name: as_prose(columns[name]) for name in columns if name_key(name) in free}
-    known = {name: usual[name_key(name)] for name in columns if usual and name_key(name) in usual}
+    columns = {}
+    for name in frame.columns:
+        if holds_lists(values := frame[name]):
+            columns[name] = as_vectors(values)
+            continue
+        values = replaced(values, maps.get(name, {}), options.missing)
+        columns[name] = as_prose(values) if name_key(name) in free else values
+    known = {name: (usual or {}).get(name_key(name), ()) for name in columns}
     texts = {
         name: columns[name] for name in columns if frame[name].dtype == columns[name].dtype == "str"
     }
@@ -91,38 +97,36 @@ def clean(
 
     typed, formats = {}, {}
     for name, values in columns.items():
+        key, mark = name_key(name), marks.get(name)
+        shown: set[Convention] = set()
         if is_unstructured(values):
             typed[name] = values
-            continue
-        if name_key(name) in kept_as_text or has_long_integers(values):
-            typed[name] = _as_categories(values)
-            continue
-        zone = options.timezone or ("UTC" if name_key(name) in instants else None)
-        own = options if zone == options.timezone else options.model_copy(update={"timezone": zone})
-        typed[name], used = _typed(values, marks.get(name), own, known.get(name))
-        if name_key(name) in codes and is_number_column(typed[name]):
-            typed[name] = _as_codes(values, typed[name], marks.get(name))
-        if used:
-            formats[name_key(name)] = used
+        elif key in kept_as_text or has_long_integers(values):
+            typed[name], shown = as_categories(values), {VERBATIM}
+        elif is_duration_column(values):
+            typed[name] = as_categories(values) if key in codes else as_seconds(values)
+            shown = {Convention("unit", DURATION)}
+        else:
+            zone = options.timezone or ("UTC" if key in instants else None)
+            own = options.model_copy(update={"timezone": zone})
+            typed[name], shown = _typed(values, mark, own, only_value(known[name], "order"))
+            if is_number_column(typed[name]):
+                shown |= _number_conventions(values, mark, raw.separator)
+                if key in codes:
+                    typed[name] = _as_codes(values, typed[name], mark)
+        if shown:
+            formats[key] = tuple(sorted(shown))
     for given, factor in options.scale.items():
         name = find_column(given, columns, "scale")
         typed[name] = pd.Series(numbers_of(typed[name]) * factor, frame.index)
     return Typed(pd.DataFrame(typed, index=frame.index, copy=False), formats)
 
 
-def common_formats(files: Iterable[Formats]) -> dict[str, str]:
-    """Each column's format, where the files that show one all show the same."""
-    shown: dict[str, set[str]] = {}
-    for formats in files:
-        for column, used in formats.items():
-            shown.setdefault(column, set()).add(used)
-    return {column: min(found) for column, found in sorted(shown.items()) if len(found) == 1}
-
-
 def require_one_date_order(before: Formats, typed: Typed) -> None:
     """For a batch of a large file, given the formats of the batches before it."""
     for name in typed.frame.columns:
-        if {before.get(name_key(name)), typed.formats.get(name_key(name))} == set(DATE_ORDERS):
+        conventions = (*before.get(name_key(name), ()), *typed.formats.get(name_key(name), ()))
+        if len(values_of(conventions, "order")) > 1:
             raise InputError(
                 f"column {name!r}: from row {typed.frame.index[0]} on, its dates have day and "
                 "month in another order than was assumed before. Set `date_order` under `read` in "
@@ -130,49 +134,40 @@ def require_one_date_order(before: Formats, typed: Typed) -> None:
             )
 
 
-def _renamed(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
-    names = {find_column(old, frame.columns, "rename"): new for old, new in options.rename.items()}
-    frame = frame.rename(columns=names)
-    require_distinct(list(frame.columns))
-    return frame
-
-
 def _marks(
     texts: Mapping[str, pd.Series], separator: str | None, given: str | None, known: Formats
 ) -> Mapping[str, str]:
     if given:
         return dict.fromkeys(texts, given)
-    usual = {name: mark for name, mark in known.items() if mark in (".", ",")}
+    usual = {name: mark for name in texts if (mark := usual_mark(known[name]))}
     if separator is None:
         # Outside delimited files, numbers have a point unless the column is known for its comma.
         texts = {name: values for name, values in texts.items() if usual.get(name) == ","}
     return decimal_marks(texts, separator, usual)
 
 
-def _replaced(
-    values: pd.Series, replacements: dict[str | bool, str | bool], missing: Collection[str]
-) -> pd.Series:
-    """A column's own replacements come before the codes for missing, which are for all columns."""
-    if holds_lists(values):
-        return as_vectors(values)
-    if is_prose_column(values):
-        return values
-    if not replacements and not missing:
-        return values
-    table: dict[str, str | None] = dict.fromkeys(map(missing_key, missing))
-    if not replacements and is_number_column(values):
-        codes = pd.to_numeric(pd.Series(list(table)), errors="coerce")
-        return values.mask(values.isin(codes.dropna()))
-    table |= {value_key(old): str(new) for old, new in replacements.items()}
-
-    def replace(value: object) -> str | None:
-        text = as_text(value)
-        return table.get(value_key(text), table.get(missing_key(text), text))
-
-    return respell(values, replace).astype("str")
+def _number_conventions(
+    values: pd.Series, decimal: str | None, separator: str | None
+) -> set[Convention]:
+    """How a column that could be read as numbers wrote them."""
+    within, sample = separator or "", values.iloc[:: len(values) // _SAMPLE_ROWS + 1].dropna()
+    if is_number_column(values):
+        shown = {PARSED} if separator else set()  # The parser of a delimited file has typed it.
+        has_decimals = (sample.to_numpy() % 1 > 0).any()
+        return shown | {Convention("decimal", ".", within)} if has_decimals else shown
+    mark, texts = decimal or ".", values.astype("str")
+    sample = sample if len(sample) else values.dropna()[:_SAMPLE_ROWS]
+    units = {parse_amount(text, mark)[1] for text in sample.unique()}
+    shown = {Convention("unit", unit) for unit in units if unit}
+    has_thousands = texts.str.contains(OTHER_MARK[mark], regex=False).any()
+    if has_thousands:
+        shown.add(Convention("thousands", OTHER_MARK[mark], within))
+    if decimal or has_thousands or texts.str.contains(".", regex=False).any():
+        shown.add(Convention("decimal", mark, within))
+    return shown
 
 
-def _as_categories(values: pd.Series) -> pd.Series:
+def as_categories(values: pd.Series) -> pd.Series:
     return respell(values, lambda value: None if (t := as_text(value)).lower() in MISSING else t)
 
 
@@ -193,23 +188,38 @@ def _as_codes(values: pd.Series, numbers: pd.Series, decimal: str | None) -> pd.
 
 def _typed(
     values: pd.Series, decimal: str | None, options: ReadOptions, usual_order: str | None
-) -> tuple[pd.Series, str | None]:
-    """The column, and the format that it was read in."""
+) -> tuple[pd.Series, set[Convention]]:
+    """The column, and what became of its cells."""
     if is_date_column(values):
-        return plain_dates(values, options.timezone), None
+        return plain_dates(values, options.timezone), set()
     if pd.api.types.is_bool_dtype(values):
-        return _as_categories(values), None
+        return _as_words(values)
     starts_with_text = decimal != "," and to_numbers(values.iloc[:1])[1].any()
-    if starts_with_text and not looks_like_date(values.iloc[0]):
-        return _as_categories(values), None  # As below, without parsing all of it.
+    if (
+        starts_with_text
+        and not looks_like_date(first := values.iloc[0])
+        and not is_vague(str(first))
+    ):
+        return _as_words(values)  # As below, without parsing all of it.
     numbers, wrong = to_numbers(values, decimal or ".")
     if not wrong.any():
-        return pd.Series(numbers, index=values.index, name=values.name, copy=False), decimal
+        was_text = not is_number_column(values) and values.notna().any()
+        typed = pd.Series(numbers, index=values.index, name=values.name, copy=False)
+        return typed, {PARSED} if was_text else set()
+    shown: set[Convention] = set()
     if decimal == "," and wrong.mean() < 0.5:
         # Respell the numbers, so that later messages point at the values that are not.
         values = values.where(wrong, pd.Series(numbers, values.index).astype("str"))
+        shown = {PARSED}
     if looks_like_date(values.iloc[wrong.argmax()]):
         dates = to_dates(values, options, usual_order)
         if not dates.wrong.any():
-            return dates.values, dates.order
-    return _as_categories(values), None
+            return dates.values, {PARSED, *dates.conventions}
+    words, kept = _as_words(values)
+    return words, shown | kept
+
+
+def _as_words(values: pd.Series) -> tuple[pd.Series, set[Convention]]:
+    words = as_categories(values)
+    are_flags = all(value_key(word) in ("true", "false") for word in words.cat.categories)
+    return words, {VERBATIM, YES_OR_NO} if are_flags else {VERBATIM}

@@ -7,15 +7,16 @@ from typing import NamedTuple
 import pandas as pd
 
 from fairsieve.errors import InputError
+from fairsieve.io.conventions import Convention
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import MISSING_AMONG_NUMBERS
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"([T ,]+\d{1,2}:\d\d.*)?"
-_YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_TIME}")
+YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_TIME}")
 _YEAR_AND_MONTH = r"\d{4}-\d\d"
 _DATE = re.compile(
-    rf"{_YEAR_LAST.pattern}|(\d{{4}}[-/.]\d\d?[-/.]\d\d?"
+    rf"{YEAR_LAST.pattern}|(\d{{4}}[-/.]\d\d?[-/.]\d\d?"
     rf"|\d\d?\.?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}){_TIME}",
     re.IGNORECASE,
 )
@@ -23,6 +24,7 @@ _SHORT_YEAR = re.compile(
     rf"(?P<day>\d\d?[-/.]\d\d?[-/.]|\d\d?\.?[- ]{_MONTH}[- ,]+)(?P<year>\d\d)(?P<time>{_TIME})",
     re.IGNORECASE,
 )
+_NANOSECONDS = r"(:\d\d\.\d{6})\d+"
 _UNCLEAR_YEARS = range(31, 69)
 """A birth in 1948, or a loan that ends in 2048. Earlier ones are 20xx, and later ones 19xx."""
 _ZONED = re.compile(
@@ -57,6 +59,8 @@ _ZONES = {
 }
 """Hours east of UTC. CST, IST and BST each stand for several."""
 
+_CONVERTIBLE = pd.Timestamp("0001-01-03"), pd.Timestamp("9999-12-30")
+
 DATE_ORDERS = ("day_first", "month_first")
 
 
@@ -64,8 +68,8 @@ class Dates(NamedTuple):
     values: pd.Series
     wrong: pd.Series
     """Which values are neither a date nor missing."""
-    order: str | None
-    """How dates that end in their year were read, if any needed an order."""
+    conventions: set[Convention]
+    """How the dates that end in their year were read, if any needed an order."""
 
 
 def looks_like_date(value: object) -> bool:
@@ -75,9 +79,13 @@ def looks_like_date(value: object) -> bool:
 def plain_dates(dates: pd.Series, timezone: str | None) -> pd.Series:
     """Timestamps in the one form that tables hold: with no zone attached, in microseconds. Those
     that have a zone are converted to `timezone` or, without one, keep the time on their clock."""
-    if dates.dt.tz and timezone:
-        dates = dates.dt.tz_convert(timezone)
-    return pd.Series(dates.dt.tz_localize(None).dt.as_unit("us"))
+    clock = pd.Series(dates.dt.tz_localize(None).dt.as_unit("us"))
+    if not dates.dt.tz or not timezone:
+        return clock
+    # The first and the last day of the calendar stand for "always" and "never", in any zone.
+    is_inside = clock.between(*_CONVERTIBLE)
+    converted = dates.where(is_inside).dt.tz_convert(timezone).dt.tz_localize(None)
+    return clock.mask(is_inside, converted.dt.as_unit("us"))
 
 
 def _with_century(text: str, column: object, latest_year: int | None) -> str:
@@ -110,8 +118,9 @@ def _on_the_clock(text: str, column: object, timezone: str | None) -> tuple[str,
     return match["time"], 60 * _ZONES[match["name"]]
 
 
-def _order_of(texts: pd.Series, column: object, given: str | None, usual: str | None) -> str | None:
-    matches = [match for text in texts if (match := _YEAR_LAST.fullmatch(text))]
+def _order_of(
+    matches: list[re.Match[str]], column: object, given: str | None, usual: str | None
+) -> str | None:
     unclear = [match[0] for match in matches if int(match[1]) != int(match[3])]
     if given or not unclear:
         return given
@@ -119,7 +128,7 @@ def _order_of(texts: pd.Series, column: object, given: str | None, usual: str | 
     month_first = any(int(match[3]) > 12 for match in matches)
     if day_first != month_first:
         return "day_first" if day_first else "month_first"
-    if usual in DATE_ORDERS and not day_first:
+    if usual and not day_first:
         return usual
     raise InputError(
         f"column {column!r}: its dates, such as {unclear[0]!r}, do not show whether day or "
@@ -133,7 +142,8 @@ def to_dates(values: pd.Series, options: ReadOptions, usual: str | None = None) 
     codes, distinct = pd.factorize(values)
     texts, name = pd.Series(distinct.astype("str")).str.strip(), values.name
     is_date = texts.map(looks_like_date).astype(bool) | texts.str.fullmatch(_YEAR_AND_MONTH)
-    order = _order_of(texts[is_date], name, options.date_order, usual)
+    year_last = [match for text in texts[is_date] if (match := YEAR_LAST.fullmatch(text))]
+    order = _order_of(year_last, name, options.date_order, usual)
     written = pd.DataFrame(
         [
             _on_the_clock(_with_century(text, name, options.latest_year), name, options.timezone)
@@ -143,15 +153,19 @@ def to_dates(values: pd.Series, options: ReadOptions, usual: str | None = None) 
         ["text", "offset"],
     ).astype({"text": "str", "offset": float})
     # A date that starts with its year is never day-first, whatever the others are.
-    dated, year_first = written["text"], written["text"].str.match(r"\d{4}")
+    year_first = written["text"].str.match(r"\d{4}")
+    # One time with nanoseconds would put all dates in that unit, which ends in 2262.
+    dated = written["text"].str.replace(_NANOSECONDS, r"\1", regex=True)
     parsed = pd.concat(
         pd.to_datetime(part, format="mixed", dayfirst=flag, errors="coerce", utc=True).dt.as_unit(
             "us"
         )
         for part, flag in ((dated[year_first], False), (dated[~year_first], order == "day_first"))
     ).sort_index()
-    instants = parsed - pd.to_timedelta(written["offset"], "min")
+    offsets = written["offset"].where(parsed.dt.tz_localize(None).between(*_CONVERTIBLE))
+    instants = parsed - pd.to_timedelta(offsets, "min").dt.as_unit("us")
     found = plain_dates(instants, options.timezone).fillna(plain_dates(parsed, None))
     dates = found.reindex(codes).set_axis(values.index)
     absent = texts.str.lower().isin(MISSING_AMONG_NUMBERS).reindex(codes, fill_value=True)
-    return Dates(pd.Series(dates, name=name), dates.isna() & ~absent.to_numpy(), order)
+    shown = {Convention("order", order, sign) for sign in {m[2] for m in year_last} if order}
+    return Dates(pd.Series(dates, name=name), dates.isna() & ~absent.to_numpy(), shown)

@@ -18,6 +18,7 @@ import pyarrow.csv
 from fairsieve.errors import InputError, counted
 from fairsieve.io.dtypes import EXACT_INTEGERS
 from fairsieve.io.header import HEAD_LINES, Header, find_header
+from fairsieve.io.marks import suggest_thousands
 from fairsieve.io.options import ReadOptions
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -84,9 +85,12 @@ def find_layout(content: bytes, options: ReadOptions) -> Layout:
     if separator != "," or options.decimal or any("," in cell for row in body for cell in row):
         return Layout(separator, header, set())
     columns = enumerate(zip(*body, strict=True))
-    return Layout(
-        separator, header, {n for n, cells in columns if all(map(_PLAIN.fullmatch, cells))}
-    )
+    plain = {
+        place
+        for place, cells in columns
+        if all(map(_PLAIN.fullmatch, cells)) and not suggest_thousands(cells)
+    }
+    return Layout(separator, header, plain)
 
 
 def read_delimited(

@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-_SIGNED_NUMBER = r"[+-][\d.,]*([eE][+-]?\d+)?"
+_SIGNED_NUMBER = r"[+-][\d.,]*([eE][+-]?\d+)?|-(\d+ days?,? \+?)?\d+(:\d\d){1,2}(\.\d+)?"
 
 
 def _as_plain_text(values: pd.Series) -> pd.Series:
     """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
     if pd.api.types.is_numeric_dtype(values):
+        return values
+    if pd.api.types.is_timedelta64_dtype(values):
         return values
     if values.dtype == object:  # NumPy would abbreviate a long vector.
         values = values.map(lambda cell: cell.tolist() if isinstance(cell, np.ndarray) else cell)
@@ -20,7 +22,8 @@ def _as_plain_text(values: pd.Series) -> pd.Series:
 
 
 def write_csv(table: pd.DataFrame, path: Path, append: bool = False) -> None:
-    safe = pd.DataFrame({name: _as_plain_text(table[name]) for name in table.columns})
+    columns = (values for _, values in table.items())  # Those without a name share the empty one.
+    safe = pd.DataFrame(dict(enumerate(map(_as_plain_text, columns))))
     names = _as_plain_text(table.columns.to_series()).tolist()
     separator = "\t" if ".tsv" in path.suffixes else ","
     safe.to_csv(

@@ -12,6 +12,7 @@ import pyarrow.feather
 
 from fairsieve.errors import InputError
 from fairsieve.io.archives import damaged
+from fairsieve.io.columnar import arrow_table, read_orc
 from fairsieve.io.dtypes import plain_frame
 from fairsieve.io.header import require_distinct
 from fairsieve.io.options import ReadOptions
@@ -31,12 +32,6 @@ _REFUSED = {
 }
 
 
-def _orc(content: bytes) -> RawTable:
-    from pyarrow import orc  # Some builds lack it.
-
-    return arrow_table(orc.read_table(pa.BufferReader(content)))
-
-
 def _stata(content: bytes) -> RawTable:
     return _statistical(pd.read_stata(io.BytesIO(content)))
 
@@ -54,12 +49,13 @@ def _statistical(frame: pd.DataFrame) -> RawTable:
 
 def _json_array(content: bytes) -> RawTable:
     records = enumerate(json.loads(content, parse_int=str, parse_float=str), start=1)
-    return RawTable(json_table((n, {**record}) for n, record in records).rename_axis("row"))
+    frame = json_table((n, {**record}) for n, record in records)
+    return RawTable(frame.rename_axis("row"), spells_numbers=True)
 
 
 _READERS: dict[bytes, Callable[[bytes], RawTable]] = {
     rb"ARROW1\0": lambda content: arrow_table(pyarrow.feather.read_table(pa.BufferReader(content))),
-    rb"ORC[\0-\x08\x0b-\x1f]|ORC\n[\0-\x1f]": _orc,
+    rb"ORC[\0-\x08\x0b-\x1f]|ORC\n[\0-\x1f]": read_orc,
     rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01": _stata,
     rb"\0{12}\xc2\xea\x81\x60": _sas("sas7bdat"),
     rb"HEADER RECORD\*{7}LIBRARY": _sas("xport"),
@@ -95,17 +91,6 @@ def is_parquet(content: bytes) -> bool:
 
 def is_json_lines(content: bytes) -> bool:
     return re.match(rb'\s*\{\s*"', content) is not None
-
-
-def arrow_table(table: pa.Table, first_row: int = 1) -> RawTable:
-    # Whole numbers beside a null would become floats, and lose their last digits.
-    frame: pd.DataFrame = table.to_pandas(
-        types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get
-    )
-    frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
-    require_distinct(list(frame.columns))
-    index = pd.RangeIndex(first_row, first_row + len(frame), name="row")
-    return RawTable(frame.set_axis(index), types=table.schema)
 
 
 def json_records(lines: Iterable[bytes], first_line: int) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -18,8 +18,8 @@ _MIN_ROWS_TO_SUM = 10
 
 
 def tidy(frame: pd.DataFrame, header: Header, is_last: bool = True) -> RawTable:
-    """Name the columns, and set aside what is not part of the table."""
-    notes, warnings = [], []
+    """Name the columns, set aside what is not part of the table, and mark a row of totals."""
+    notes = []
     if header.title_rows:
         notes.append(f"skipped {counted(header.title_rows, 'line')} above the table")
     if (blank := _blank_rows(frame)).any():
@@ -29,17 +29,20 @@ def tidy(frame: pd.DataFrame, header: Header, is_last: bool = True) -> RawTable:
         frame = frame[~blank]
 
     named = [bool(name) for name in header.names]
+    unnamed = {
+        place: frame.iloc[:, place].rename("")
+        for place, name in enumerate(header.names)
+        if not name
+    }
     notes += [
         f"left out column {place + 1}, which has values but no name"
-        for place, name in enumerate(header.names)
-        if not name and frame.iloc[:, place].notna().any()
+        for place, values in unnamed.items()
+        if values.notna().any()
     ]
-    is_total = is_last and _ends_in_totals(frame)
+    ends_in_totals = is_last and _ends_in_totals(frame)
     frame = frame.loc[:, named].set_axis([name for name in header.names if name], axis=1)
     _require_one_header(frame)
-    if is_total:
-        warnings.append(f"left out {frame.index.name} {frame.index[-1]}, which holds totals")
-    return RawTable(frame[:-1] if is_total else frame, notes=notes, warnings=warnings)
+    return RawTable(frame, notes=notes, unnamed=unnamed, ends_in_totals=ends_in_totals)
 
 
 def _blank_rows(frame: pd.DataFrame) -> pd.Series:
@@ -66,17 +69,17 @@ def _require_one_header(frame: pd.DataFrame) -> None:
     )
 
 
+def says_total(cell: object) -> bool:
+    return isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) is not None
+
+
 def _ends_in_totals(frame: pd.DataFrame) -> bool:
     """It takes two signs of three: a label of its own, cells left empty, or a column's sum. A
     knee replacement may be "total", and a number may be a sum by chance."""
     if len(frame) < 3:
         return False
     last, above = frame.iloc[-1], frame[:-1]
-    labels = [
-        (place, cell)
-        for place, cell in last.items()
-        if isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())
-    ]
+    labels = [(place, cell) for place, cell in last.items() if says_total(cell)]
     is_labelled = any(not (above[place] == cell).any() for place, cell in labels)
     has_gaps = any(above[place].notna().all() for place in last.index[last.isna()])
     if is_labelled and has_gaps:

@@ -8,6 +8,7 @@ from fairsieve.io.spelling import name_key, value_key
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
+_LAYOUT = ("encoding", "sheet", "header_row", "columns")
 
 
 def merge_options(general: ReadOptions, own: ReadOptions) -> tuple[ReadOptions, list[str]]:
@@ -52,6 +53,15 @@ def merge_options(general: ReadOptions, own: ReadOptions) -> tuple[ReadOptions, 
     return general.model_copy(update=single | combined), notes
 
 
+def with_settings(stored: ReadOptions, given: ReadOptions) -> ReadOptions:
+    """A model's settings, for new files that have settings of their own. Those say anew how the
+    files are laid out. The model's recoding stays, but for a key that is given as empty."""
+    emptied = (key for key in given.model_fields_set if not getattr(given, key))
+    # The hours that the model learned stay in their zone.
+    unset = {key: getattr(ReadOptions(), key) for key in (*_LAYOUT, *emptied) if key != "timezone"}
+    return merge_options(stored.model_copy(update=unset), given)[0]
+
+
 def _is_missing(value: object, options: ReadOptions) -> bool:
     return missing_key(value) in map(missing_key, options.missing)
 
@@ -89,13 +99,32 @@ def applicable(merged: ReadOptions, own: ReadOptions, columns: Sequence[str]) ->
 
 
 def common_options(general: ReadOptions, owns: Sequence[ReadOptions]) -> ReadOptions:
-    """The general settings, and the codes and names that every source adds to them alike."""
-    first, *others = owns or [ReadOptions()]
+    """The general settings, and every setting that all sources add to them alike."""
+    first, *others = [merge_options(general, own)[0] for own in owns] or [general]
 
-    def shared(key: str) -> dict[str, Any]:
-        entries = getattr(first, key).items()
-        return {n: to for n, to in entries if all(getattr(o, key).get(n) == to for o in others)}
+    def shared(
+        ours: dict[Any, Any], theirs: list[dict[Any, Any]], key: Callable[[Any], str]
+    ) -> Any:
+        keyed = [{key(name): value_key(to) for name, to in each.items()} for each in theirs]
+        return {
+            name: to
+            for name, to in ours.items()
+            if all(each.get(key(name)) == value_key(to) for each in keyed)
+        }
 
-    missing = tuple(code for code in first.missing if all(code in o.missing for o in others))
-    common = ReadOptions(missing=missing, rename=shared("rename"), values=shared("values"))
-    return merge_options(general, common)[0]
+    alike = {
+        key: value
+        for key in ReadOptions.model_fields
+        if (value := getattr(first, key)) and all(getattr(o, key) == value for o in others)
+    }
+    maps = {
+        column: shared(replacements, [_map_of(column, o) for o in others], value_key)
+        for column, replacements in first.values.items()
+    }
+    alike |= {
+        "missing": [code for code in first.missing if all(_is_missing(code, o) for o in others)],
+        "values": {column: replacements for column, replacements in maps.items() if replacements},
+        "rename": shared(first.rename, [o.rename for o in others], name_key),
+        "scale": shared(first.scale, [o.scale for o in others], name_key),
+    }
+    return merge_options(general, ReadOptions.model_validate(alike))[0]

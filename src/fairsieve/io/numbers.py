@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 from decimal import Decimal
 from math import isfinite, nan
 from unicodedata import normalize
@@ -14,6 +13,7 @@ import pyarrow as pa
 from fairsieve.arrays import Floats, Mask
 from fairsieve.errors import InputError
 from fairsieve.io.dtypes import EXACT_INTEGERS
+from fairsieve.io.durations import is_vague, parse_duration
 from fairsieve.io.spelling import MISSING_AMONG_NUMBERS, distinct, is_date_column, is_number_column
 
 _THOUSANDS = {".": ", '’", ",": ". '’"}
@@ -35,19 +35,26 @@ _ADORNED = re.compile(
     rf" ?(?P<last>{_CURRENCY}|%)? ?(?P<end>[-)]?)"
 )
 _LONGEST = 400
-_SAMPLE_ROWS = 2000
+_EPOCH = pd.Timestamp("1970-01-01", tz="UTC").as_unit("s")  # Nanoseconds would end in 2262.
+
+DURATION = "s"
+"""The unit of a duration."""
 
 
 def parse_number(value: object, decimal: str = ".") -> float:
     """NaN unless the value is a finite number under this decimal mark."""
-    return _parsed(value, decimal)[0]
+    return parse_amount(value, decimal)[0]
 
 
-def _parsed(value: object, decimal: str) -> tuple[float, str]:
-    """Also its currency or percent sign. As in accounts, (5) and 5- are negative, and $- is 0."""
+def parse_amount(value: object, decimal: str) -> tuple[float, str]:
+    """The number and its unit: a currency, a percent sign, `DURATION` or none. As in accounts,
+    (5) and 5- are negative, and $- is 0."""
     text = normalize("NFKC", str(value)).strip()
-    if len(text) > _LONGEST or not (match := _ADORNED.fullmatch(" ".join(text.split()))):
+    if len(text) > _LONGEST:
         return nan, ""
+    if not (match := _ADORNED.fullmatch(text := " ".join(text.split()))):
+        seconds = parse_duration(text)
+        return (seconds, DURATION) if isfinite(seconds) and not is_vague(text) else (nan, "")
     signs, digits = match["sign"] + match["inner"] + match["end"], match["digits"]
     unit = (match["first"] or "") + (match["last"] or "")
     if digits == "-":
@@ -63,24 +70,33 @@ def _parsed(value: object, decimal: str) -> tuple[float, str]:
     return (number if signs in ("", "+") else -number), unit
 
 
+def plain_numbers(values: pd.Series) -> Floats | None:
+    """Quickly, the floats of a text column that holds nothing but numbers such as -1.5."""
+    if not isinstance(values.dtype, pd.StringDtype):
+        return None
+    try:
+        pa.array(values.array[:20]).cast(pa.float64())  # A cast that fails is slow to say so.
+        numbers = np.asarray(pa.array(values).cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    return None if (np.isfinite(numbers) & (np.abs(numbers) >= EXACT_INTEGERS)).any() else numbers
+
+
 def to_numbers(values: pd.Series, decimal: str = ".") -> tuple[Floats, Mask]:
     """The values as floats, and which of them are neither a finite number nor missing."""
     if is_number_column(values) or pd.api.types.is_bool_dtype(values):
         is_float = values.dtype == np.float64  # Which needs no copy.
         numbers = values.to_numpy() if is_float else values.to_numpy(float, na_value=np.nan)
         return numbers, np.isinf(numbers)
-    if decimal == "." and isinstance(values.dtype, pd.StringDtype):
-        try:
-            pa.array(values.array[:20]).cast(pa.float64())  # A cast that fails is slow to say so.
-            numbers = np.asarray(pa.array(values).cast(pa.float64()))
-            if not (np.isfinite(numbers) & (np.abs(numbers) >= EXACT_INTEGERS)).any():
-                return numbers, np.isinf(numbers)
-        except pa.ArrowInvalid:
-            pass  # Not plain numbers throughout: look at each distinct spelling.
+    if decimal == "." and (plain := plain_numbers(values)) is not None:
+        return plain, np.isinf(plain)
     codes, found = distinct(values)
     # The entry appended to each list serves code -1, a missing value.
-    read, units = zip(*(_parsed(value, decimal) for value in found), (nan, ""), strict=True)
+    read, units = zip(*(parse_amount(value, decimal) for value in found), (nan, ""), strict=True)
     parsed = np.array(read)
+    if DURATION in units:  # Among durations, 45m is one too.
+        for place in np.flatnonzero(np.isnan(parsed[:-1])):
+            parsed[place] = parse_duration(str(found[place]).strip())
     if len(kinds := Counter(filter(None, units))) > 1:  # Dollars and euros do not add up.
         parsed[~np.isin(units, ["", kinds.most_common(1)[0][0]])] = nan
     absent = np.array(
@@ -92,7 +108,7 @@ def to_numbers(values: pd.Series, decimal: str = ".") -> tuple[Floats, Mask]:
 def numbers_of(values: pd.Series) -> Floats:
     """A column that must hold numbers, as floats. Dates count in days."""
     if is_date_column(values):
-        days = (pd.to_datetime(values, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta("1D")
+        days = (pd.to_datetime(values, utc=True) - _EPOCH) / np.timedelta64(1, "D")
         return days.to_numpy(float, na_value=np.nan)
     numbers, wrong = to_numbers(values)
     if wrong.any():
@@ -101,35 +117,3 @@ def numbers_of(values: pd.Series) -> Floats:
             f"{str(values.iloc[wrong.argmax()])!r}. Replace it with a number or a missing value."
         )
     return numbers
-
-
-def decimal_marks(
-    texts: Mapping[str, pd.Series], separator: str | None, usual: Mapping[str, str]
-) -> dict[str, str]:
-    """The decimal mark of each column that has one: from its own values, or else from the rest
-    of the file, or else the `usual` mark of that column in other files."""
-    marks, undecided = {}, {}
-    for name, values in texts.items():
-        sample = values.array[:: len(values) // _SAMPLE_ROWS + 1].dropna().unique().tolist()
-        marked = [text for text in sample if "," in text or "." in text]
-        with_point, with_comma = (
-            sum(isfinite(parse_number(t, mark)) for t in marked) for mark in ".,"
-        )
-        if with_point != with_comma:
-            marks[name] = "." if with_point > with_comma else ","
-        elif with_point:
-            undecided[name] = marked[0]
-    shown = set(marks.values())
-    if len(shown) == 1:
-        return dict.fromkeys(texts, shown.pop())
-    for name, text in undecided.items():
-        # Formats that are written for machines never use a point between thousands.
-        if name in usual and ("," in text or separator not in (",", None)):
-            marks[name] = usual[name]
-        elif separator != "," and "," in text:
-            line = (texts[name] == text).idxmax()
-            raise InputError(
-                f"line {line}, column {name!r}: the comma in {text!r} may "
-                "mark decimals or thousands. Set `decimal` to ',' or '.' for this source."
-            )
-    return marks

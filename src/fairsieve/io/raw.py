@@ -1,6 +1,7 @@
 """What every reader returns, before any cell has been interpreted."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import pyarrow as pa
@@ -18,3 +19,25 @@ class RawTable:
     """Notes that the user should not miss."""
     types: pa.Schema | None = None
     """For a file that states them."""
+    unnamed: Mapping[int, pd.Series] = field(default_factory=dict)
+    """The columns that have no name, by their place among all columns. Nothing reads them, but a
+    scored file keeps them."""
+    ends_in_totals: bool = False
+    """Whether the last row looks like one of totals."""
+    spells_numbers: bool = False
+    """Whether the file held real numbers, as JSON and workbooks do. They are text with a decimal
+    point here."""
+
+    def settle_totals(self, are_totals: bool) -> "RawTable":
+        """The table without its last row or with it, and in either case with a warning."""
+        place = f"{self.frame.index.name} {self.frame.index[-1]}"
+        if not are_totals:
+            warning = f"kept {place}, which may hold totals. If it does, remove it"
+            return replace(self, warnings=[*self.warnings, warning])
+        return replace(
+            self,
+            frame=self.frame[:-1],
+            unnamed={position: values[:-1] for position, values in self.unnamed.items()},
+            warnings=[*self.warnings, f"left out {place}, which holds totals"],
+            ends_in_totals=False,
+        )

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Context, Decimal
 from functools import lru_cache
 from typing import Any
@@ -18,6 +18,8 @@ MISSING = frozenset({"", "?", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"
 MISSING_AMONG_NUMBERS = MISSING | {"na", "none", "-", "--", ".", "..", "–", "—", "missing"}
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)")
+_IN_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+")
+_WITH_DECIMALS = re.compile(r"-?\d+[.,]\d+")
 _SYNONYMS = {"yes": "true", "no": "false"}
 
 
@@ -58,6 +60,22 @@ def exact_key(value: object) -> str:
 
 def is_numeral(value: object) -> bool:
     return _NUMBER.fullmatch(as_text(value)) is not None
+
+
+def is_among_codes(spellings: Mapping[str, str | None]) -> bool:
+    """Whether NA, in a column with these spellings, is a code such as that of Namibia or North
+    America. Anywhere else it is a missing value."""
+    others = [text for key, text in spellings.items() if text and key != "na"]
+    codes = sum(2 <= len(text) <= 5 and text.isupper() for text in others)
+    return codes > len(others) / 2 and "true" not in spellings
+
+
+def other_spellings(text: str) -> list[str]:
+    """A code that is a number, with the other decimal mark or without commas between thousands."""
+    spellings = [text.replace(",", "")] if _IN_THOUSANDS.fullmatch(text) else []
+    if _WITH_DECIMALS.fullmatch(text):
+        spellings.append(text.translate(str.maketrans(",.", ".,")))
+    return spellings
 
 
 def find_column(name: object, columns: Iterable[str], setting: str, where: str = "") -> str:

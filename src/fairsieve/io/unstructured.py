@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from fairsieve.arrays import Floats
 from fairsieve.errors import InputError, counted
-from fairsieve.io.spelling import MISSING, as_text, distinct
+from fairsieve.io.spelling import MISSING, MISSING_AMONG_NUMBERS, as_text, distinct
 
 MAX_VECTOR_LENGTH = 8192
 
@@ -87,8 +87,10 @@ def holds_lists(values: pd.Series) -> bool:
     if isinstance(values.dtype, pd.ArrowDtype):
         return bool(pa.types.is_nested(_arrow_type(values)))
     if values.dtype == "str" and len(values):
-        first = values.iloc[values.notna().argmax()]
-        return _WRITTEN_VECTOR.fullmatch(str(first)) is not None
+        start = values.notna().argmax()
+        texts = (str(cell) for cell in values.array[start : start + _SAMPLE])
+        first = next((text for text in texts if text.lower() not in MISSING_AMONG_NUMBERS), "")
+        return _WRITTEN_VECTOR.fullmatch(first) is not None
     return values.dtype == object and any(map(pd.api.types.is_list_like, values.dropna()[:100]))
 
 
@@ -126,7 +128,8 @@ def as_vectors(values: pd.Series, length: int | None = None) -> pd.Series:
 
 def _numbers(cell: Any, column: pd.Series, place: int) -> Floats:
     try:
-        cell = json.loads(cell) if isinstance(cell, str) else cell
+        if isinstance(cell, str):
+            cell = [] if cell.strip().lower() in MISSING_AMONG_NUMBERS else json.loads(cell)
         numbers = np.asarray([] if pd.isna(cell) is True else cell, np.float32)
         if numbers.ndim == 1:
             return numbers

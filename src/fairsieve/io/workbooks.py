@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+from dataclasses import replace
 
 import pandas as pd
 from python_calamine import CalamineError
@@ -44,7 +45,7 @@ def read_workbook(content: bytes, options: ReadOptions) -> RawTable:
     frame = sheets[name].map(as_text).astype("str")
     header = find_header(frame[:HEAD_LINES].to_numpy().tolist(), options)
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))[header.rows_above_data :]
-    return tidy(frame.replace("", None), header)
+    return replace(tidy(frame.replace("", None), header), spells_numbers=True)
 
 
 def _require_compact(content: bytes) -> None:

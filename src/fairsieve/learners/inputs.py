@@ -14,6 +14,7 @@ from sklearn.utils.validation import validate_data
 from fairsieve.arrays import Array
 from fairsieve.errors import InputError
 from fairsieve.io.dtypes import as_pandas, plain, plain_frame
+from fairsieve.io.durations import as_seconds, holds_durations, is_duration_column
 from fairsieve.io.header import require_distinct
 from fairsieve.io.spelling import find_column, is_number_column
 from fairsieve.io.unstructured import as_prose, with_vectors
@@ -48,8 +49,13 @@ def as_frame(estimator: Any, X: Any, reset: bool, unused: Collection[str] = ()) 
     if reset:
         estimator._names = list(frame.columns) if named else None
         estimator._flags = [name for name, v in frame.items() if infer_dtype(v) == "boolean"]
+        estimator._durations = [name for name, v in frame.items() if holds_durations(v)]
     flags = (name for name in getattr(estimator, "_flags", ()) if name in frame)
-    return frame.assign(**{name: _as_flags(frame[name]) for name in flags})
+    durations = (name for name in getattr(estimator, "_durations", ()) if name in frame)
+    return frame.assign(
+        **{name: _as_flags(frame[name]) for name in flags},
+        **{name: as_seconds(frame[name]) for name in durations},
+    )
 
 
 def _as_flags(values: pd.Series) -> pd.Series:
@@ -70,6 +76,8 @@ def as_outcomes(estimator: Any, y: Any, rows: pd.DataFrame, are_classes: bool) -
         raise InputError(f"{name} requires y to be passed, but the target y is None.")
     y = plain(y) if isinstance(y := as_pandas(y), pd.Series) else y
     outcomes = column_or_1d(y, warn=True)
+    if not are_classes and is_duration_column(pd.Series(outcomes)):
+        outcomes = as_seconds(pd.Series(outcomes)).to_numpy()
     if missing := int(pd.isna(outcomes).sum()):
         raise InputError(f"y is missing (NaN) in {missing:,} rows. Leave those rows out.")
     outcomes = check_array(outcomes, ensure_2d=False, dtype=None if are_classes else float)

@@ -12,6 +12,7 @@ from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.groups.rules import EVERYONE
 from fairsieve.io.dtypes import as_pandas, plain, plain_frame
+from fairsieve.io.durations import with_seconds
 from fairsieve.io.numbers import numbers_of
 from fairsieve.metrics.figures import (
     Columns,
@@ -97,7 +98,7 @@ def group_report(
     predicted = _column(y_pred, "y_pred", len(truth))
     frame = pd.DataFrame(index=truth.index) if groups is None else pd.DataFrame(as_pandas(groups))
     _require_length("groups", len(frame), len(truth))
-    frame = plain_frame(frame.rename(columns=str))
+    frame = with_seconds(plain_frame(frame.rename(columns=str)))
     sampling = Sampling.of(len(truth), sample_weight, ids)
 
     if (truth.dtype == bool) != (predicted.dtype == bool):

@@ -42,7 +42,6 @@ from fairsieve.table.target import Target
 def write(model: Model, folder: Path) -> Json:
     files, target = Files(folder), model.target
     return {
-        "formats": dict(model.formats),
         "bands": {name: list(cuts) for name, cuts in model.bands.items()},
         "columns": list(map(write_column, model.schema.columns)),
         "target": {"classes": target.classes, "positive": target.positive, "span": target.span},
@@ -63,7 +62,6 @@ def read(stored: Json, folder: Path) -> Json:
         "schema": Schema(tuple(map(read_column, stored["columns"]))),
         "ensemble": _read_ensemble(stored, target, files),
         "decision": stored["decision"] and _read_decision(stored["decision"]),
-        "formats": stored["formats"],
         "bands": stored["bands"],
         "summary": stored.get("summary") and read_summary(stored["summary"], files),
         **(_read_adjustment(stored["adjustment"], target, files) if stored["adjustment"] else {}),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import isclose
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from fairsieve.drift.summary import Summary
 from fairsieve.drift.watch import Watch
 from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.bands import Bands
-from fairsieve.io.cleaning import Columns, Formats, Typed, clean
+from fairsieve.io.cleaning import Typed
+from fairsieve.io.conventions import Formats
 from fairsieve.io.dtypes import as_pandas
+from fairsieve.io.merging import with_settings
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
 from fairsieve.io.spelling import as_text, name_key
@@ -21,6 +24,8 @@ from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.penalty import Adjustment, adjusted
 from fairsieve.learners.guard import Guard
+from fairsieve.model.reading.evidence import Evidence
+from fairsieve.model.reading.reader import Reader
 from fairsieve.reasons.explainer import Explainer
 from fairsieve.reasons.wording import reason_table
 from fairsieve.table.encoding import NumberFeature
@@ -40,7 +45,7 @@ class Model:
     adjustment: Adjustment | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
     formats: Formats = field(default_factory=dict)
-    """The decimal marks and date orders that the training files showed."""
+    """The decimal marks, date orders and units that the training files showed."""
     bands: Bands = field(default_factory=dict)
     decision: DecisionRule | None = None
     """Without one, the prediction is the likeliest class."""
@@ -60,23 +65,36 @@ class Model:
     def _explainer(self) -> Explainer:
         return Explainer(self.schema, self.ensemble, self.adjustment, self.summary)
 
-    def reading_by(self, options: ReadOptions) -> "Model":
-        """In place of its own settings. The hours that it learned stay in their zone."""
-        zone = {"timezone": options.timezone or self.reading.timezone}
-        return replace(self, reading=options.model_copy(update=zone))
+    @cached_property
+    def reader(self) -> Reader:
+        numbers = (f for f in self.ensemble.pool.encoder.features if isinstance(f, NumberFeature))
+        # Only a column of zeros and ones has the variance m (1 − m), where m is its mean.
+        measurements = {
+            each.name
+            for each in numbers
+            if each.centre not in (0, 1)
+            and not isclose(each.scale**2, each.centre * (1 - each.centre))
+        }
+        return Reader(self.schema, self.reading, self.formats, measurements)
 
-    def read(self, raw: RawTable) -> Typed:
-        """The model's columns, typed. Every route to a prediction starts here."""
-        # Settings for the target, or for a dropped column, have nothing to apply to here.
-        own = self.reading.for_columns(list(raw.frame.columns), self.schema.names)
-        wanted = {*map(name_key, self.schema.names)}
-        unused = [
-            n for n in (*raw.frame.columns, *own.rename.values()) if name_key(n) not in wanted
-        ]
-        prose, codes = (
-            [c.name for c in self.schema.columns if c.kind == k] for k in ("prose", "text")
-        )
-        return clean(raw, own, Columns(skip=unused, prose=prose, codes=codes), self.formats)
+    def reading_by(self, options: ReadOptions) -> "Model":
+        """The model for files that need these settings on top of its own. A decimal mark or a date
+        order among them takes the place of what the training files showed."""
+        given = {
+            "decimal": options.decimal,
+            "thousands": options.decimal,
+            "order": options.date_order,
+        }
+        formats = {
+            column: tuple(each for each in conventions if not given.get(each.aspect))
+            for column, conventions in self.formats.items()
+        }
+        return replace(self, reading=with_settings(self.reading, options), formats=formats)
+
+    def read(self, raw: RawTable, evidence: Evidence | None = None) -> Typed:
+        """The model's columns, typed. Every route to a prediction starts here. The batches of one
+        file share their `evidence`."""
+        return Typed(self.reader.read(raw, evidence or Evidence()), self.formats)
 
     def features(self, typed: pd.DataFrame) -> pd.DataFrame:
         return expand_dates(self.schema.require(typed))

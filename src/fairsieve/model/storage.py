@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from fairsieve.errors import InputError, ServiceError, require_known_format
+from fairsieve.io.conventions import Convention, Formats
 from fairsieve.io.options import ReadOptions
 from fairsieve.legacy import read_format_1
+from fairsieve.legacy.formats import read_formats
 from fairsieve.model import document
 from fairsieve.model.model import Model
 
@@ -19,7 +21,8 @@ _LOCAL_TIME = "local_time"
 def save_model(model: Model, folder: Path) -> None:
     folder.mkdir(parents=True)
     index = {"format": FORMAT, "read": model.reading.model_dump(mode="json"), _LOCAL_TIME: True}
-    text = json.dumps(index | document.write(model, folder), ensure_ascii=False, allow_nan=False)
+    index |= document.write(model, folder) | {"conventions": dict(model.formats)}
+    text = json.dumps(index, ensure_ascii=False, allow_nan=False)
     (folder / _INDEX).write_text(text, encoding="utf-8")
 
 
@@ -27,12 +30,20 @@ def load_model(folder: Path) -> Model:
     index = _index(folder)
     try:
         parts = read_format_1(folder) if index["format"] == 1 else document.read(index, folder)
+        parts["formats"] = _formats(index, parts["schema"].names)
         zone = {} if index.get(_LOCAL_TIME) else {"timezone": "UTC"}
         return Model(**parts, reading=ReadOptions.model_validate(zone | index["read"]))
     except (InputError, ServiceError):
         raise
     except Exception as error:  # Any part of any file may be missing or wrong.
         raise InputError(f"the model in {folder} is damaged ({error!r}). Copy it again.") from None
+
+
+def _formats(index: dict[str, Any], columns: list[str]) -> Formats:
+    if index["format"] < 3:
+        return read_formats(index.get("formats", {}), columns)
+    stored = index["conventions"].items()
+    return {column: tuple(Convention(*each) for each in found) for column, found in stored}
 
 
 def stored_format(folder: Path) -> int:

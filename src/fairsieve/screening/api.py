@@ -12,7 +12,7 @@ from fairsieve.io.cleaning import Columns, clean
 from fairsieve.io.dtypes import as_pandas
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
-from fairsieve.io.spelling import find_column
+from fairsieve.io.spelling import find_column, is_number_column, name_key
 from fairsieve.screening.findings import FIELDS
 from fairsieve.screening.screen import Screened, reference_table, screen
 from fairsieve.screening.verdicts import (
@@ -190,19 +190,28 @@ def _row_table(
 ) -> tuple[RowTable, Roles]:
     """What the pipeline would quarantine is an error here."""
 
-    def typed(frame: pd.DataFrame) -> pd.DataFrame:
+    def typed(frame: pd.DataFrame, words: Sequence[str] = ()) -> pd.DataFrame:
         raw = RawTable(frame.rename(columns=str).reset_index(drop=True))
         ids, times = ([*filter(None, [name])] for name in (named.id_column, named.time_column))
-        return clean(raw, ReadOptions(), Columns(ids, prose=text, instants=times)).frame
+        return clean(raw, ReadOptions(), Columns([*ids, *words], prose=text, instants=times)).frame
 
     for name in text:
         find_column(name, sorted({str(c) for frame in sources.values() for c in frame}), "text")
     profiles = {name: [Profile(typed(frame))] for name, frame in sources.items()}
     agreed = reconcile(profiles, named, task=task)
+    # Where a source has only NA or only numbers among the others' words, those are words too.
+    words = agreed.categories
+    if any(
+        is_number_column(values) and name_key(name) in map(name_key, words)
+        for (profile,) in profiles.values()
+        for name, values in profile.sample.items()
+    ):
+        profiles = {name: [Profile(typed(frame, words))] for name, frame in sources.items()}
+        agreed = reconcile(profiles, named, task=task)
     schema, roles = agreed.schema, agreed.roles
     tables, frames = {name: table for name, (table,) in agreed.tables.items()}, {}
     if reference is not None:
-        tables[REFERENCE] = schema.conform(typed(reference))
+        tables[REFERENCE] = schema.conform(typed(reference, words))
     for name, table in tables.items():
         needed = schema.without(*roles.about_rows) if name == REFERENCE else schema
         try:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from fairsieve.config import Config
 from fairsieve.errors import listing
-from fairsieve.io.cleaning import Formats
+from fairsieve.io.conventions import Formats
 from fairsieve.io.options import ReadOptions
 from fairsieve.results import Check, SourceRecord
 from fairsieve.steps.agree import AgreedSource

@@ -12,7 +12,7 @@ from fairsieve.environment import cores
 from fairsieve.errors import InputError
 from fairsieve.groups.declared import declare_groups, split_declarations
 from fairsieve.groups.parsing import column_of, is_rule
-from fairsieve.io.cleaning import Formats, common_formats
+from fairsieve.io.conventions import Formats, combined_formats
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import as_text, find_column, name_key
 from fairsieve.learners.guard import deal_sources
@@ -20,9 +20,11 @@ from fairsieve.screening.screen import reference_table
 from fairsieve.steps.expectations import own_requirements
 from fairsieve.steps.ingest import (
     Source,
+    columns_of_words,
     find_files,
     ingest,
     read_required_file,
+    with_words_kept,
 )
 from fairsieve.steps.reading import source_names
 from fairsieve.storage.cache import Cache
@@ -88,22 +90,26 @@ def read_and_agree(config: Config, cache: Cache) -> Agreed:
     """The first two stages, for a caller that has no flow to run them as tasks."""
     with allowing_threads(cores()):
         read = parallel_map(lambda files: ingest(files, config, cache), find_files(config))
-    return agree([source for sources in read for source in sources], config)
+    return agree([source for sources in read for source in sources], config, cache)
 
 
-def agree(sources: Sequence[Source], config: Config) -> Agreed:
+def agree(sources: Sequence[Source], config: Config, cache: Cache) -> Agreed:
     """Raises whatever the files and the settings make certain to fail."""
     profiles = profiles_of(sources)
     reconciled = _reconciled(sources, profiles, config)
+    words = columns_of_words(sources, reconciled.categories)
+    if again := with_words_kept(sources, words, config, cache):
+        sources = [again.get(each.name, each) for each in sources]
+        reconciled = _reconciled(sources, profiles := profiles_of(sources), config)
     agreement = Agreement(reconciled.schema, reconciled.roles)
     suite = _suite(reconciled, profiles, config)
-    formats = common_formats(file.content.formats for each in sources for file in each.files)
+    formats = combined_formats(file.content.formats for each in sources for file in each.files)
     if config.test:
-        test = _given(config.test, agreement, formats, config)
+        test = _given(config.test, agreement, formats, words, config)
         held_out = test.table.marked(lambda each: each.with_parts(Part.TEST))
         agreement = replace(agreement, test=replace(test, table=held_out))
     if config.reference:
-        given = _given(config.reference, agreement, formats, config)
+        given = _given(config.reference, agreement, formats, words, config)
         agreement = replace(agreement, reference=replace(given, table=reference_table(given.table)))
     _check_settings(reconciled, profiles, sources, config)
     check_own(suite.own)
@@ -182,9 +188,11 @@ def _every_value(reconciled: Reconciled, profiles: Profiles) -> pd.DataFrame | N
     return stack([*sound, *(each.frame for each in rare if schema.fits(each))]) if sound else None
 
 
-def _given(entry: SourceFile, agreement: Agreement, formats: Formats, config: Config) -> GivenRows:
+def _given(
+    entry: SourceFile, agreement: Agreement, formats: Formats, words: Sequence[str], config: Config
+) -> GivenRows:
     """It may lack the ID, the time and the weight."""
-    file = read_required_file(entry, config, formats)
+    file = read_required_file(entry, config, formats, words)
     schema, roles = agreement.schema, agreement.roles
     given = file.whole()
     try:

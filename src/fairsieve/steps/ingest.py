@@ -3,15 +3,17 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from urllib.parse import unquote
 
 from fairsieve.config import Config, SourceFile
 from fairsieve.errors import InputError, listing
-from fairsieve.io.cleaning import Formats, common_formats
-from fairsieve.io.locations import Found, expand, file_name
+from fairsieve.io.conventions import PARSED, VERBATIM, Formats, combined_formats
+from fairsieve.io.locations import Found, expand, file_name, is_remote
+from fairsieve.io.spelling import name_key
 from fairsieve.results import FileRecord, SourceRecord, Standing
 from fairsieve.steps.reading import File, Piece, read_file, require_few
 from fairsieve.storage.cache import Cache
@@ -122,12 +124,16 @@ def _files_of(entry: SourceFile) -> tuple[list[Found], list[str]]:
     return ([Found(entry.path)], []) if entry.query else expand(entry.path)
 
 
-def ingest(entries: Sequence[SourceFile], config: Config, cache: Cache) -> list[Source]:
+def ingest(
+    entries: Sequence[SourceFile], config: Config, cache: Cache, verbatim: Sequence[str] = ()
+) -> list[Source]:
     """One source from its files or, with a source column, all sources from one table's files."""
-    read = partial(read_file, config=config, cache=cache, by=config.source_column)
+    read = partial(
+        read_file, config=config, cache=cache, by=config.source_column, verbatim=verbatim
+    )
     files = [read(entry, {}) for entry in entries]
     # A file, or a batch of one, that does not show its formats takes those of the others.
-    if shown := common_formats(file.content.formats for file in files):
+    if shown := combined_formats(file.content.formats for file in files):
         files = [read(file.entry, shown) if file.fault else file for file in files]
     table = Source(entries[0].name or "", files)
     if not config.source_column:
@@ -147,14 +153,45 @@ def ingest(entries: Sequence[SourceFile], config: Config, cache: Cache) -> list[
     return [Source(name, by_name[name]) for name in sorted(by_name)]
 
 
-def read_required_file(entry: SourceFile, config: Config, usual: Formats | None = None) -> File:
+def columns_of_words(sources: Sequence[Source], texts: Iterable[str]) -> list[str]:
+    """Of the columns that the sources agree to be text, those in which some file has words."""
+    shown = combined_formats(file.content.formats for each in sources for file in each.files)
+    return [name for name in texts if VERBATIM in shown.get(name_key(name), ())]
+
+
+def with_words_kept(
+    sources: Sequence[Source], columns: Sequence[str], config: Config, cache: Cache
+) -> dict[str, Source]:
+    """The sources that had to be read again to keep these columns as written, by their names.
+
+    A file in which such a column holds only NA, or only codes such as 250.10, was taken to hold
+    numbers there. Its cells must mean what they do in the other files.
+    """
+
+    def kept(files: Sequence[File]) -> list[Source]:
+        shown = combined_formats(file.content.formats for file in files)
+        parsed = [name for name in columns if PARSED in shown.get(name_key(name), ())]
+        entries = list({file.entry.path: file.entry for file in files}.values())
+        # A pipe gives its rows only once.
+        if not parsed or any(not is_remote(e.path) and Path(e.path).is_fifo() for e in entries):
+            return []
+        return ingest(entries, config, cache, parsed)
+
+    tables = [each.files for each in sources]
+    if config.source_column:
+        tables = [[file for files in tables for file in files]]
+    return {source.name: source for files in tables for source in kept(files)}
+
+
+def read_required_file(
+    entry: SourceFile, config: Config, usual: Formats | None = None, verbatim: Sequence[str] = ()
+) -> File:
     """A file that the run cannot do without, such as the test file. It stays in memory."""
     (found, *others), _ = _files_of(entry)
     if others:
         raise InputError(f"{entry.path} must be one file, and it is {len(others) + 1}.")
-    file = read_file(
-        entry.model_copy(update={"path": found.address}), usual or {}, config, Cache(), None
-    )
+    entry = entry.model_copy(update={"path": found.address})
+    file = read_file(entry, usual or {}, config, Cache(), None, verbatim)
     if file.fault:
         raise InputError(file.fault)
     return file

@@ -14,7 +14,7 @@ from fairsieve.errors import counted
 from fairsieve.groups.bands import Bands
 from fairsieve.groups.declared import declare_groups, declared_bands, split_declarations
 from fairsieve.groups.rules import Rule
-from fairsieve.io.cleaning import Formats
+from fairsieve.io.conventions import Formats
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import name_key
 from fairsieve.learners.crossfit import TrainingSet

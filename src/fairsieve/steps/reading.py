@@ -15,7 +15,8 @@ from fairsieve.errors import InputError
 from fairsieve.groups.parsing import binarised
 from fairsieve.io.archives import peek
 from fairsieve.io.batches import batches_of
-from fairsieve.io.cleaning import Columns, Formats, clean, require_one_date_order
+from fairsieve.io.cleaning import Columns, clean, require_one_date_order
+from fairsieve.io.conventions import Convention, Formats, combined_formats
 from fairsieve.io.locations import CHANGED, file_name, opened
 from fairsieve.io.merging import applicable, merge_options
 from fairsieve.io.options import ReadOptions
@@ -49,7 +50,7 @@ class Content:
     fault: str = ""
     """Why the file could not be read, if it could not."""
     encoding: str | None = None
-    formats: dict[str, str] = field(default_factory=dict)
+    formats: dict[str, tuple[Convention, ...]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
@@ -89,13 +90,19 @@ def require_few(sources: int, subject: str) -> None:
 
 
 def read_file(
-    entry: SourceFile, usual: Formats, config: Config, cache: Cache, by: str | None
+    entry: SourceFile,
+    usual: Formats,
+    config: Config,
+    cache: Cache,
+    by: str | None,
+    verbatim: Sequence[str] = (),
 ) -> File:
-    """A file that cannot be read has a fault, since the run goes on without its source."""
+    """A file that cannot be read has a fault, since the run goes on without its source. The
+    `verbatim` columns stay text, whatever they hold."""
     merged, conflicts = merge_options(config.read, entry.options)
     labels = [config.target, *filter(None, [config.prediction])]
     columns = Columns(
-        verbatim=[*filter(None, [config.id_column, config.source_column])],
+        verbatim=[*filter(None, [config.id_column, config.source_column]), *verbatim],
         skip=config.drop,
         prose=config.text,
         codes=[*config.categorical, *(labels if config.task == "classification" else ())],
@@ -118,7 +125,7 @@ def read_file(
 
 
 class _Unreadable(Exception):
-    def __init__(self, cause: object, formats: dict[str, str]) -> None:
+    def __init__(self, cause: object, formats: dict[str, tuple[Convention, ...]]) -> None:
         super().__init__(cause)
         self.formats = formats
 
@@ -170,7 +177,13 @@ class _Reading:
         """After a fault, the batches that follow can still show the formats for a second try."""
         raw = with_partition(raw, self.partition)
         options = applicable(self.options, self.own, list(raw.frame.columns))
-        usual = {**self.usual, **content.formats}
+        # Once a column has shown its own mark or order, those of other files no longer count.
+        own = {
+            column: conventions
+            for column, conventions in content.formats.items()
+            if any(each.aspect in ("decimal", "order") for each in conventions)
+        }
+        usual = {**self.usual, **own}
         try:
             typed = clean(raw, options, self.columns, usual)
             require_one_date_order(content.formats, typed)
@@ -182,7 +195,7 @@ class _Reading:
             content,
             pieces=[] if content.fault else [*content.pieces, *self._pieces(frame, folder)],
             encoding=raw.encoding,
-            formats={**content.formats, **typed.formats},
+            formats=combined_formats([content.formats, typed.formats]),
             notes=[*content.notes, *raw.notes],
             warnings=[*content.warnings, *raw.warnings],
             dropped=[name for name in names if name_key(name) in map(name_key, self.columns.skip)],

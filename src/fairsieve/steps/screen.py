@@ -8,7 +8,7 @@ import pandas as pd
 from fairsieve.config import Config
 from fairsieve.config.usage import unused_settings
 from fairsieve.errors import InputError
-from fairsieve.io.cleaning import Formats, common_formats
+from fairsieve.io.conventions import Formats, combined_formats
 from fairsieve.io.merging import common_options
 from fairsieve.io.options import ReadOptions
 from fairsieve.results import FindingRecord, Result, SampleRecord, SourceRecord, Timeline, versions
@@ -91,7 +91,7 @@ def screen_admitted(
         result,
         trusted_rows,
         common_options(config.read, [options for each in used for options in each.options]),
-        common_formats(formats for each in used for formats in each.formats),
+        combined_formats(formats for each in used for formats in each.formats),
         {name: stack(own) for name, own in listings.items()},
     )
 

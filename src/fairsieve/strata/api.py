@@ -8,6 +8,7 @@ import pandas as pd
 from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.conditions import Conditions
 from fairsieve.io.dtypes import as_pandas, plain_frame
+from fairsieve.io.durations import with_seconds
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.unstructured import structured, with_vectors
 from fairsieve.metrics.intervals import CONFIDENCE, mean_interval
@@ -80,7 +81,7 @@ def find_strata(
     frame = pd.DataFrame(as_pandas(X)).rename(
         columns=lambda name: name if isinstance(name, str) else f"x{name}"
     )
-    frame = structured(with_vectors(expand_dates(plain_frame(frame))))
+    frame = structured(with_vectors(expand_dates(with_seconds(plain_frame(frame)))))
     if np.shape(loss) != (len(frame),) or not frame.shape[1]:
         raise InputError(
             f"loss needs one value for each row of X, not {np.shape(loss)} for {frame.shape}."

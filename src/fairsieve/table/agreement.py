@@ -17,10 +17,12 @@ from fairsieve.io.spelling import (
     as_text,
     distinct,
     exact_key,
+    is_among_codes,
     is_date_column,
     is_number_column,
     is_numeral,
     name_key,
+    other_spellings,
     value_key,
 )
 from fairsieve.io.unstructured import (
@@ -126,12 +128,22 @@ def _agree_on_spellings(by_source: list[list[pd.Series]]) -> dict[str, str | Non
         for own in by_source
     )
     spellings: dict[str, str | None] = {**_winners(pair for own in ballots for pair in own.items())}
-    # NA is Namibia or North America among other codes; anywhere else it is a missing value.
-    codes = [text for key, text in spellings.items() if text and key != "na"]
-    among_codes = sum(2 <= len(text) <= 5 and text.isupper() for text in codes) > len(codes) / 2
-    if "na" in spellings and not (among_codes and "true" not in spellings):
+    if "na" in spellings and not is_among_codes(spellings):
         spellings["na"] = None
-    return spellings | _codes_told_apart(by_source)
+    spellings |= _codes_told_apart(by_source)
+    return spellings | _with_commas(spellings)
+
+
+def _with_commas(spellings: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Where some files write 0,5 and others 0.5, or 1,200 and 1200, those are one value."""
+    return {
+        key: spellings[twin]
+        for key in spellings
+        if "," in key
+        for other in other_spellings(key)
+        for twin in (value_key(other), exact_key(other))
+        if twin in spellings
+    }
 
 
 def _codes_told_apart(by_source: list[list[pd.Series]]) -> dict[str, str]:

@@ -25,6 +25,12 @@ class Reconciled:
     tables: Mapping[str, Sequence[Conformed]]
     """The profiles' samples."""
 
+    @property
+    def categories(self) -> list[str]:
+        """The columns of text, but for the target and for those of yes and no."""
+        columns = self.schema.without(self.roles.target_column).columns
+        return [each.name for each in columns if each.kind == "text" and not each.is_yes_or_no]
+
     def versions(self, column: str) -> list[pd.Series]:
         return list(_versions(self.tables, column).values())
 

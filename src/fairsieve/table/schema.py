@@ -54,12 +54,17 @@ class Column:
     length: int = 0
     """Of a vector."""
 
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Whether it holds nothing but yes and no, so that 1 and 0 stand for those."""
+        return {"true", "false"} <= self.spellings.keys() <= _FLAGS
+
     def spell(self, value: object) -> str | None:
         if (exact := exact_key(value)) in self.spellings:
             return self.spellings[exact]
         key = value_key(value)
-        if key in _DIGITS and "true" in self.spellings and "false" in self.spellings:
-            key = _DIGITS[key] if self.spellings.keys() <= _FLAGS else key
+        if key in _DIGITS and self.is_yes_or_no:
+            key = _DIGITS[key]
         return None if key in MISSING else self.spellings.get(key, as_text(value))
 
     def for_keys(self, keys: Iterable[str]) -> "Column":

@@ -14,12 +14,12 @@ from fairsieve.drift.summary import Names
 from fairsieve.errors import InputError, counted, listing, such_as, suggestion
 from fairsieve.groups.parsing import binarised, column_of
 from fairsieve.groups.rules import Rule
-from fairsieve.io.cleaning import require_one_date_order
+from fairsieve.io.cleaning import Columns, clean
 from fairsieve.io.locations import file_name
-from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
 from fairsieve.io.spelling import as_text, distinct, name_key, repeated, value_key
 from fairsieve.model import Model
+from fairsieve.model.reading.evidence import Evidence
 from fairsieve.results import Alert
 from fairsieve.steps.reading import source_names
 from fairsieve.table.frames import expand_dates
@@ -40,6 +40,26 @@ class Batch:
     """The features, and each row's `source`, `person`, `weight` and encoded `outcome`."""
     alerts: Sequence[Alert] = ()
     notes: Sequence[str] = ()
+
+
+def _typed(
+    raw: RawTable, model: Model, others: Mapping[str, Column], evidence: Evidence
+) -> pd.DataFrame:
+    """The model's columns as it reads them, and the others as a run would read them."""
+    protected = [each for role, each in others.items() if role == "protected"]
+    reader = replace(model.reader, schema=Schema((*model.schema.columns, *protected)))
+    typed = reader.read(raw, evidence)
+    rest = {role: each for role, each in others.items() if role != "protected"}
+    names = [each.name for each in rest.values()]
+    own = model.reading.for_columns(list(raw.frame.columns), names)
+    own = own.model_copy(update={"decimal": evidence.only_shown("", ".") or own.decimal})
+    present = (*raw.frame.columns, *own.rename.values())
+    columns = Columns(
+        verbatim=[each.name for role, each in rest.items() if role in ("source", "id")],
+        skip=[name for name in present if name_key(name) not in map(name_key, names)],
+        codes=[each.name for each in rest.values() if each.kind == "text"],
+    )
+    return typed.assign(**{str(n): v for n, v in clean(raw, own, columns).frame.items()})
 
 
 @dataclass
@@ -73,11 +93,9 @@ class BatchReader:
         hidden = [each.name for each in [self.names.protected] if each]
         return features.drop(columns=[*{*hidden} - {*self.model.schema.names}], errors="ignore")
 
-    def read(
-        self, raw: RawTable, entry: SourceFile, options: ReadOptions, formats: dict[str, str]
-    ) -> Batch:
-        """`formats` are those of the file so far, and gain this batch's."""
-        file, names, model = file_name(entry.path), self.names, self.model
+    def read(self, raw: RawTable, entry: SourceFile, model: Model, evidence: Evidence) -> Batch:
+        """The model has this file's own settings, and the evidence is that of the file so far."""
+        file, names, options = file_name(entry.path), self.names, model.reading
         keys = {name_key(n): n for n in (*raw.frame.columns, *options.rename.values())}
         self._columns_seen |= dict.fromkeys(keys.values())
         for setting, name in self.required.items():
@@ -86,13 +104,11 @@ class BatchReader:
                 raise InputError(f"{setting}: there is no column {name!r}. {hint}")
         others = self._other_columns(keys)
         wider = Schema((*model.schema.columns, *others.values()))
-        typed = replace(model, schema=wider, reading=options, formats=formats).read(raw)
-        require_one_date_order({k: v for k, v in formats.items() if k not in model.formats}, typed)
-        formats |= typed.formats
+        typed = _typed(raw, model, others, evidence)
 
         def column(role: str) -> pd.Series | None:
             own = Schema((others[role],)) if role in others else None
-            return own.require(typed.frame).iloc[:, 0] if own else None
+            return own.require(typed).iloc[:, 0] if own else None
 
         sources = column("source")
         if sources is None:
@@ -101,7 +117,7 @@ class BatchReader:
         known = {*map(name_key, [*wider.names, *options.rename, column_of(names.target, keys)])}
         extra = [name for key, name in keys.items() if key not in known]
         notes = [f"The model does not use {listing(extra)}."] if extra else []
-        conformed = model.schema.conform(typed.frame)
+        conformed = model.schema.conform(typed)
         if not model.schema.fits(conformed):
             return Batch(sources, None, self._misfits(conformed, column("id"), file, extra), notes)
 
@@ -117,7 +133,7 @@ class BatchReader:
             "source": sources,
             "person": person_keys(column("id"), places ^ salt("position"), 0),
             "weight": 1.0 if weights is None else weights,
-            "outcome": self._outcomes(typed.frame) if "target" in others else np.nan,
+            "outcome": self._outcomes(typed) if "target" in others else np.nan,
         }
         rows = Rows(features, pd.DataFrame(meta, features.index))
         self._count_unknown(conformed.frame, rows.people)

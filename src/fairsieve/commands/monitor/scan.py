@@ -24,6 +24,7 @@ from fairsieve.io.locations import file_name
 from fairsieve.io.merging import merge_options
 from fairsieve.io.spelling import distinct
 from fairsieve.model import Model
+from fairsieve.model.reading.evidence import Evidence
 from fairsieve.results import Alert, FileRecord, SampleRecord, SourceRecord
 from fairsieve.steps.ingest import files_by_source, sha256_of_all
 from fairsieve.steps.reading import require_few, sha256_of, stream_of, with_partition
@@ -74,14 +75,17 @@ class Scan:
         return sorted(self.checked)
 
     def read_file(self, entry: SourceFile) -> None:
-        name, formats, rows = file_name(entry.path), dict(self.model.formats), Counter[str]()
+        name, evidence, rows = file_name(entry.path), Evidence(), Counter[str]()
         options, _ = merge_options(self.model.reading, entry.options)
+        model = replace(self.model.reading_by(entry.options), reading=options)
         with stream_of(entry) as stream:
-            for raw in batches.batches_of(stream, options, batches.BATCH_BYTES):
+            for raw in batches.batches_of(
+                stream, options, batches.BATCH_BYTES, holds_totals=model.reader.holds_totals
+            ):
                 self.notes |= dict.fromkeys(f"{name}: {warning}." for warning in raw.warnings)
                 if len(raw.frame):
                     batch = self.reader.read(
-                        with_partition(raw, entry.partition), entry, options, formats
+                        with_partition(raw, entry.partition), entry, model, evidence
                     )
                     rows.update(_counts(batch.sources))
                     require_few(len(self.rows | rows), "the new rows name")

@@ -1,0 +1,69 @@
+"""A column in which a model expects dates."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.io.conventions import UNRECORDED, Convention, only_value, values_of
+from fairsieve.io.dates import YEAR_LAST, plain_dates, to_dates
+from fairsieve.io.options import ReadOptions
+from fairsieve.io.spelling import as_text, distinct, is_date_column
+from fairsieve.model.reading.evidence import Assumption, Evidence, place_of, unclear
+
+
+def read_dates(
+    values: pd.Series, seen: Collection[Convention], options: ReadOptions, evidence: Evidence
+) -> pd.Series:
+    """Timestamps. If some cell is no date the result is text, for the schema to point at it."""
+    if is_date_column(values):
+        return plain_dates(values, options.timezone)
+    texts = _day_first(values, seen, options.date_order, evidence)
+    dates = to_dates(texts, options.model_copy(update={"date_order": "day_first"}))
+    return (
+        dates.values.astype("str").mask(dates.wrong, texts) if dates.wrong.any() else dates.values
+    )
+
+
+def _day_first(
+    values: pd.Series, seen: Collection[Convention], setting: str | None, evidence: Evidence
+) -> pd.Series:
+    """The cells as text, in which each date that ends in its year starts with its day."""
+    name, (codes, found) = str(values.name), distinct(values)
+    texts, shown = list(map(as_text, found)), set()
+    assumed: dict[str, str] = {}
+    for place, text in enumerate(texts):
+        if not (match := YEAR_LAST.fullmatch(text)) or int(match[1]) == int(match[3]):
+            continue
+        first, sign, second = match[1], match[2], match[3]
+        if max(int(first), int(second)) > 12:
+            order = "day_first" if int(first) > 12 else "month_first"
+            shown.add(order)
+        else:
+            if sign not in assumed:
+                where = place_of(values, int(np.argmax(codes == place)))
+                if not (assumption := _assumption(name, sign, seen, setting, evidence)):
+                    raise unclear(name, where, is_number=False)
+                evidence.assumptions.setdefault(assumption, where)
+                assumed[sign] = assumption.value
+            order = assumed[sign]
+        if order == "month_first":
+            texts[place] = f"{second}{sign}{first}{text[match.end(3) :]}"
+    evidence.note(name, shown, values_of(seen, "order") or {setting or ""})
+    cells = np.array([*texts, None], object)[codes]
+    return pd.Series(cells, values.index, "str", name)
+
+
+def _assumption(
+    name: str, sign: str, seen: Collection[Convention], setting: str | None, evidence: Evidence
+) -> Assumption | None:
+    """The order of a date such as 01/02/2024, which has this sign between its parts."""
+    alike = [each for each in seen if each.aspect == "order" and each.within == sign]
+    if order := only_value(alike, "order") or setting:
+        return Assumption(name, order, is_settled=True, is_set=order == setting)
+    if UNRECORDED in seen:
+        return Assumption(name, evidence.only_shown(name, "day_first") or "day_first", False)
+    if alike:
+        return None  # The training files had both orders.
+    order = "day_first" if sign == "." else only_value(seen, "order")
+    return Assumption(name, order, is_settled=False) if order else None

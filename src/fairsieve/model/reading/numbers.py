@@ -1,0 +1,187 @@
+"""A column in which a model expects numbers."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from math import isfinite, nan
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Floats
+from fairsieve.errors import InputError
+from fairsieve.io.conventions import UNRECORDED, Convention, values_of
+from fairsieve.io.dtypes import EXACT_INTEGERS, has_long_integers
+from fairsieve.io.durations import parse_duration
+from fairsieve.io.marks import OTHER_MARK, UNCLEAR, learned_mark, suggest_thousands
+from fairsieve.io.numbers import DURATION, parse_amount, plain_numbers
+from fairsieve.io.spelling import (
+    MISSING_AMONG_NUMBERS,
+    as_text,
+    distinct,
+    is_number_column,
+    value_key,
+)
+from fairsieve.model.reading.evidence import Assumption, Evidence, place_of
+
+_LAST_MARK = re.compile(r".*(?<![a-z])([.,])\d")
+_FLAGS = {"true": 1.0, "false": 0.0}
+_SAME_CURRENCY = (
+    {"$", "US$", "USD"},
+    {"$", "C$", "CAD"},
+    {"$", "A$", "AUD"},
+    {"$", "NZD"},
+    {"$", "MXN"},
+    {"R$", "BRL"},
+    {"€", "EUR"},
+    {"£", "GBP"},
+    {"¥", "JPY"},
+    {"¥", "CNY"},
+    {"₹", "INR", "Rs", "Rs."},
+    *({"kr", "kr.", code} for code in ("SEK", "NOK", "DKK")),
+    {"zł", "PLN"},
+    {"Kč", "CZK"},
+)
+_PROBED_CELLS = 50
+
+
+@dataclass(frozen=True)
+class NumberReader:
+    name: str
+    seen: Collection[Convention]
+    """What the column showed in training."""
+    decimal: str | None
+    """The setting, which decides where `seen` holds no decimal mark."""
+    takes_flags: bool
+    """Whether yes is 1 and no is 0."""
+    separator: str
+    spells_numbers: bool
+    """Whether the text was made from real numbers, so that a point is a decimal mark."""
+
+    def read(self, values: pd.Series, evidence: Evidence) -> pd.Series:
+        """Floats. If some cell is no number the result is text, for the schema to point at it."""
+        if is_number_column(values) and not has_long_integers(values):
+            return values.astype(float)
+        if (plain := self._plain(values, evidence)) is not None:
+            return pd.Series(plain, values.index, copy=False)
+        codes, found = distinct(values)
+        texts = {n: cell.strip() for n, cell in enumerate(found) if isinstance(cell, str)}
+        marks = self._marks(texts, values, evidence)
+        amounts = [self._amount(cell, marks.get(n, ".")) for n, cell in enumerate(found)]
+        self._require_known_units([unit for _, unit in amounts], values)
+        read = np.array([*(number for number, _ in amounts), nan])
+        wrong = [
+            n
+            for n in np.flatnonzero(~np.isfinite(read[:-1])).tolist()
+            if as_text(found[n]).lower() not in MISSING_AMONG_NUMBERS
+        ]
+        numbers = pd.Series(read[codes], values.index)
+        if not wrong:
+            return numbers
+        if flags := [n for n in wrong if value_key(found[n]) in _FLAGS]:
+            raise self._refusal(values, flags[0], "yes or no, where the model expects a number")
+        return numbers.astype("str").mask(np.isin(codes, wrong), values.astype("str"))
+
+    def _plain(self, values: pd.Series, evidence: Evidence) -> Floats | None:
+        """The quick way, for a column of numbers such as -1.5 whose points mark decimals."""
+        if (
+            self._assumption(".", evidence).value != "."
+            or (numbers := plain_numbers(values)) is None
+        ):
+            return None
+        texts = values.array
+        # A few cells mostly show the decimal point, and then nothing here is in doubt.
+        probed = (text for text in texts[:_PROBED_CELLS] if isinstance(text, str) and "." in text)
+        if not all(map(UNCLEAR.fullmatch, probed)):
+            evidence.note(self.name, set() if self.spells_numbers else {"."}, self._expected)
+        elif len(texts) > _PROBED_CELLS and not values.str.contains(".", regex=False).any():
+            return numbers
+        else:
+            self._marks(dict(enumerate(distinct(values)[1])), values, evidence)
+        return numbers
+
+    def _marks(
+        self, texts: dict[int, str], values: pd.Series, evidence: Evidence
+    ) -> dict[int, str]:
+        """The decimal mark of each text that needs one, by its place among the distinct values."""
+        marks, shown = {}, set()
+        assumed: dict[str, Assumption] = {}
+        for place, text in texts.items():
+            if match := UNCLEAR.fullmatch(text):
+                if (sign := match[1]) not in assumed:
+                    assumed[sign] = self._assumption(sign, evidence)
+                    if not (sign == "." and self.spells_numbers):
+                        evidence.assumptions.setdefault(assumed[sign], _first_with(place, values))
+                marks[place] = assumed[sign].value
+            elif (match := _LAST_MARK.match(text)) and ":" not in text:
+                # A mark that comes twice, as in 1,234,567, stands between thousands.
+                is_single = text.count(match[1]) == 1 + (match[1] == "." and _has_dotted_unit(text))
+                marks[place] = match[1] if is_single else OTHER_MARK[match[1]]
+                shown.add(marks[place])
+        if "." in assumed and not assumed["."].is_set and suggest_thousands(texts.values()):
+            shown.add(",")
+        evidence.note(self.name, shown - {"."} if self.spells_numbers else shown, self._expected)
+        return marks
+
+    def _assumption(self, sign: str, evidence: Evidence) -> Assumption:
+        if self.decimal and not values_of(self.seen, "decimal"):
+            return Assumption(self.name, self.decimal, is_settled=True, is_set=True)
+        if sign == "." and self.spells_numbers and self.decimal != ",":
+            return Assumption(self.name, ".", is_settled=True)
+        mark, is_settled = learned_mark(sign, self.seen, self.separator)
+        if UNRECORDED in self.seen and not is_settled:
+            mark = evidence.only_shown(self.name, mark) or mark
+        is_set = mark == self.decimal
+        return Assumption(self.name, mark, is_settled or is_set, is_set)
+
+    @property
+    def _expected(self) -> set[str]:
+        alike = (each for each in self.seen if self.separator and each.within == self.separator)
+        marks = values_of(alike, "decimal") or values_of(self.seen, "decimal")
+        return marks or set(self.decimal or "")
+
+    def _amount(self, cell: object, decimal: str) -> tuple[float, str]:
+        if isinstance(cell, Real) and not isinstance(cell, bool):
+            is_long = isinstance(cell, int) and abs(cell) >= EXACT_INTEGERS
+            return nan if is_long else float(cell), ""
+        number, unit = parse_amount(cell, decimal)
+        if isfinite(number):
+            return number, unit
+        if isfinite(seconds := parse_duration(str(cell).strip())):
+            return seconds, DURATION
+        return _FLAGS.get(value_key(cell), nan) if self.takes_flags else nan, ""
+
+    def _require_known_units(self, units: list[str], values: pd.Series) -> None:
+        """Dollars are no euros, and nothing says in which unit of time a plain number was."""
+        known = values_of(self.seen, "unit")
+        for unit in dict.fromkeys(filter(None, units)):
+            if unit == DURATION and DURATION not in known:
+                raise self._refusal(values, units.index(unit), "a duration, and training had none")
+            known = known or {unit}
+            if not any(_is_same(unit, each) for each in known):
+                fault = f"{_named(unit)}, where the column is in {_named(min(known))}"
+                raise self._refusal(values, units.index(unit), fault)
+
+    def _refusal(self, values: pd.Series, place: int, fault: str) -> InputError:
+        return InputError(
+            f"{_first_with(place, values)}, column {self.name!r}: it holds {fault}. Write it as a "
+            "plain number, in the units of the training files."
+        )
+
+
+def _first_with(place: int, values: pd.Series) -> str:
+    """Where the distinct value at this place first stands."""
+    return place_of(values, int(np.argmax(distinct(values)[0] == place)))
+
+
+def _has_dotted_unit(text: str) -> bool:
+    return "kr." in text or "Rs." in text
+
+
+def _is_same(unit: str, other: str) -> bool:
+    return unit == other or any({unit, other} <= each for each in _SAME_CURRENCY)
+
+
+def _named(unit: str) -> str:
+    return "seconds" if unit == DURATION else unit
