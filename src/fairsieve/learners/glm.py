@@ -4,7 +4,7 @@ With n rows, margins η are (n, k): the log odds for two classes (k = 1), one lo
 classes, or the predicted quantity (k = 1).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -168,17 +168,24 @@ class Glm:
 
 
 def cross_fit_ridge(
-    glm: Glm, folds: Indices, path: Sequence[Floats | float]
+    glm: Glm,
+    folds: Indices,
+    path: Sequence[Floats | float],
+    factors: Callable[[Glm], Floats | float] = lambda _: 1.0,
 ) -> tuple[LinearModel, Floats]:
     """The model of all rows, and out-of-fold margins. The penalties of the `path` are tried in
-    turn, from the strongest, for as long as each does better than the last."""
+    turn, from the strongest, for as long as each does better than the last. `factors`
+    gives each column's multiple of the penalty, from the rows that a model is fitted on."""
     held = [folds == fold for fold in np.unique(folds)]
     teachers, pupils = [glm[~rows] for rows in held], [glm[rows] for rows in held]
+    multiples = list(map(factors, teachers))
 
     def fitted(
         penalties: Floats | float, starts: Sequence[LinearModel | None]
     ) -> list[LinearModel]:
-        return parallel_map(lambda n: teachers[n].fit(penalties, starts[n]), range(len(held)))
+        return parallel_map(
+            lambda n: teachers[n].fit(penalties * multiples[n], starts[n]), range(len(held))
+        )
 
     def margins_of(models: Sequence[LinearModel]) -> Floats:
         margins = np.empty(glm.offsets.shape)
@@ -192,4 +199,4 @@ def cross_fit_ridge(
         if glm.loss(new := margins_of(tried := fitted(penalties, models))) >= glm.loss(margins):
             break
         chosen, models, margins = penalties, tried, new
-    return glm.fit(chosen, models[0]), margins
+    return glm.fit(chosen * factors(glm), models[0]), margins

@@ -186,6 +186,7 @@ def _write_decision(rule: DecisionRule) -> Json:
             {"value": write_rule(each.value), "cutoffs": each.cutoffs, "shares": each.shares}
             for each in rule.by_group
         ],
+        "vocabulary": rule.vocabulary and {name: [*own] for name, own in rule.vocabulary.items()},
     }
 
 
@@ -196,6 +197,6 @@ def _read_decision(stored: Json) -> Any:
             for each in stored["by_group"]
         )
         policy = stored["fitted_for"] and Policy(*stored["fitted_for"])
-        return DecisionRule(stored["threshold"], policy, tuple(by_group))
+        return DecisionRule(stored["threshold"], policy, tuple(by_group), stored.get("vocabulary"))
 
     return of_kind(stored, cutoffs=cutoffs)

@@ -7,7 +7,7 @@ vectors. Each is then refitted on all rows, so a prediction costs one model of e
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, sparse
 
 from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.learners.glm import Glm, Link, cross_fit_ridge
@@ -27,6 +27,7 @@ from fairsieve.threads import parallel_map
 
 MIN_ROWS_FOR_TREES = 200
 _BLOCK_PENALTIES = (10, 3, 1, 0.3, 0.1, 0.03, 0.01)
+_PRIOR_ROWS = 10
 _PULL_TO_EQUAL_SHARES = 5.0
 
 
@@ -75,7 +76,7 @@ def cross_fit_stack(
         margins.append(held_out)
     for matrix in rows.matrices:
         block = Glm(link, matrix, targets, weights, zeros)
-        reader, held_out = cross_fit_ridge(block, folds, _BLOCK_PENALTIES)
+        reader, held_out = cross_fit_ridge(block, folds, _BLOCK_PENALTIES, _penalty_factors)
         readers.append(reader)
         margins.append(held_out)
 
@@ -83,6 +84,23 @@ def cross_fit_stack(
     shares, biases = scale * shares, scale * biases + centre
     stack = Stack(link, curves, additive, trees, tuple(readers), shares, biases)
     return stack, link.scores(np.tensordot(shares, margins, 1) + biases)
+
+
+def _penalty_factors(block: Glm) -> Floats | float:
+    """Most words say nothing, so one that tells the outcome on its own is penalised less, as in
+    the NBSVM of Wang and Manning (2012). A vector's numbers are all treated alike.
+
+    Over the rows that hold term j, its effect is e_j = ‖Σ w (y − ȳ)‖ / (Σ w + m), and its prior
+    variance is in proportion to ē² + e_j². The factors are the inverses of those: (width,).
+    """
+    if not sparse.issparse(block.design) or not block.design.shape[1]:
+        return 1.0
+    holds, weights = (block.design != 0).T, block.weights
+    centred = block.targets - np.average(block.targets, axis=0, weights=weights)
+    sums = np.linalg.norm(holds @ (weights[:, None] * centred), axis=1)
+    effects = sums / (holds @ weights + _PRIOR_ROWS)
+    variances = 1 + (effects / (effects.mean() or 1)) ** 2
+    return np.asarray(variances.mean() / variances)
 
 
 def _cross_fit_additive(glm: Glm, families: Indices, folds: Indices) -> tuple[LinearModel, Floats]:
