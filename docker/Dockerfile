@@ -3,7 +3,7 @@ FROM python:3.11-slim AS build
 COPY . /source
 RUN python -m venv /opt/fairsieve \
     && /opt/fairsieve/bin/pip install --no-cache-dir --constraint /source/constraints.txt \
-        "/source[dask,postgres,s3]"
+        "/source[dask,postgres,s3,sftp]"
 
 FROM python:3.11-slim
 # LightGBM needs OpenMP.

@@ -175,11 +175,12 @@ def _ready_client(dask: DaskTaskRunner, address: str, folder: str) -> Client:
         found = [each.version for each in importlib.metadata.distributions(name="fairsieve")]
         if version not in found:
             return f"lack fairsieve {version}. Install it there"
-        import fsspec
+        from fairsieve.io.filesystems import locate
 
         try:
-            with fsspec.open(probe):
-                return ""
+            system, path = locate(probe)
+            system.cat_file(path)
+            return ""
         except Exception:  # Each storage library raises errors of its own.
             return f"cannot read {probe}. Set `storage` to a place that they can reach"
 

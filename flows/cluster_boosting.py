@@ -1,16 +1,20 @@
 """Boosting across a cluster, by LightGBM's own Dask support. Each worker holds some of the rows."""
 
 import logging
+import time
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
+from secrets import token_hex
 from threading import Thread
 from typing import Any
 
 import dask.array
 import numpy as np
-from distributed import Client
+from distributed import Client, Event, as_completed
 
 from fairsieve.errors import ServiceError, listing
 from fairsieve.learners.boosting import BoostedTrees
@@ -22,6 +26,42 @@ from fairsieve.threads import one_native_thread
 _LOOK_SECONDS = 2
 _SILENCE_MINUTES = 10
 """After which a worker gives up on a peer."""
+_PATIENCE_SECONDS = 100
+"""LightGBM tries to connect to a peer for a little longer, whatever `time_out` says. Then the
+process of the waiting worker ends."""
+
+
+@dataclass
+class _Progress:
+    """How far the training has come, which tells why a worker was lost."""
+
+    first_round: str
+    """The name of the Dask event that the workers set as they begin to grow trees."""
+    loaded_at: float | None = None
+
+    def loss(self, lost: Sequence[str], client: Client) -> ServiceError:
+        worker = f"The Dask worker {listing(lost, 3)}"
+        if self.loaded_at is None:
+            return ServiceError(
+                f"{worker} died while it loaded its rows, perhaps for lack of memory. Add workers "
+                "or memory, and run again."
+            )
+        has_waited = time.monotonic() - self.loaded_at > _PATIENCE_SECONDS
+        if has_waited and not Event(self.first_round, client).is_set():
+            return ServiceError(
+                f"{worker} ended before the first tree, as one does that has waited two minutes "
+                "for a peer. Check that no worker is slow or busy with other work, and that they "
+                "can reach each other on any port. Then run again."
+            )
+        return ServiceError(
+            f"{worker} died while the trees were training, or stopped answering. Its log may say "
+            "why. If it ran out of memory, add workers or memory. Then run again."
+        )
+
+
+def _note_first_round(event: str, state: Any) -> None:
+    if state.iteration == state.begin_iteration:
+        Event(event).set()
 
 
 class _InOrder(Client):
@@ -39,11 +79,12 @@ def boost_on_cluster(shared: Client, address: str, course: Course, folder: str) 
         crew, outcome = sorted(client.nthreads())[: len(course.lots)], Future[BoostedTrees]()
         if not crew:
             raise ServiceError("Dask has no workers left to train on. Start some, and run again.")
+        progress = _Progress(f"fairsieve-first-round-{token_hex(8)}")
 
         def train() -> None:
             try:
                 with client.as_current():
-                    outcome.set_result(_trained(client, crew, course, folder))
+                    outcome.set_result(_trained(client, crew, course, folder, progress))
             except BaseException as error:
                 outcome.set_exception(error)
 
@@ -53,15 +94,14 @@ def boost_on_cluster(shared: Client, address: str, course: Course, folder: str) 
                 if outcome.exception(_LOOK_SECONDS) is None:
                     return outcome.result()
             if lost := set(crew) - set(shared.nthreads()):
-                raise ServiceError(
-                    f"The Dask worker {listing(sorted(lost), 3)} died while the trees were "
-                    "training, perhaps for lack of memory. Add workers or memory, and run again."
-                )
+                raise progress.loss(sorted(lost), shared)
             if outcome.done():
                 return outcome.result()
 
 
-def _trained(client: Client, crew: Sequence[str], course: Course, folder: str) -> BoostedTrees:
+def _trained(
+    client: Client, crew: Sequence[str], course: Course, folder: str, progress: _Progress
+) -> BoostedTrees:
     # The largest lots are dealt first, each to the worker that has the fewest rows so far.
     shares: list[list[int]] = [[] for _ in crew]
     sizes = np.full(len(crew), len(course.guide))
@@ -69,15 +109,21 @@ def _trained(client: Client, crew: Sequence[str], course: Course, folder: str) -
         shares[least := int(sizes.argmin())].append(lot)
         sizes[least] += course.sizes[lot]
 
-    parcel, blocks = Parcel.of(course, folder), []
+    parcel, loads, blocks = Parcel.of(course, folder), [], []
     for worker, share, rows in zip(crew, shares, sizes.tolist(), strict=True):
         here: dict[str, Any] = {"workers": [worker], "pure": False}
         loaded = client.submit(_loaded, parcel, sorted(share), **here)
+        loads.append(loaded)
         shapes = (rows, course.guide.shape[1]), (rows,), (rows,)
         parts = (client.submit(itemgetter(place), loaded, **here) for place in range(len(shapes)))
         pairs = zip(parts, shapes, strict=True)
         blocks.append([dask.array.from_delayed(*each, np.float32) for each in pairs])
     columns, labels, weights = map(dask.array.concatenate, zip(*blocks, strict=True))
+    # LightGBM would lose the error of a load, and raise an AttributeError in its place.
+    for load in as_completed(loads):
+        if error := load.exception():
+            raise error
+    progress.loaded_at = time.monotonic()
 
     settings = course.settings | repeatable(course.settings["seed"])
     del settings["num_threads"]  # Each worker uses as many as Dask gives it.
@@ -86,7 +132,18 @@ def _trained(client: Client, crew: Sequence[str], course: Course, folder: str) -
     model = lightgbm.DaskLGBMRegressor(
         client=client, n_estimators=course.rounds, time_out=_SILENCE_MINUTES, **settings
     )
-    model.fit(columns, labels, weights, categorical_feature=course.categories)
+    callbacks = [partial(_note_first_round, progress.first_round)]
+    try:
+        model.fit(
+            columns, labels, weights, categorical_feature=course.categories, callbacks=callbacks
+        )
+    except lightgbm.basic.LightGBMError as error:
+        if "socket" not in str(error).lower():
+            raise
+        raise ServiceError(
+            f"A Dask worker lost touch with a peer while the trees were training ({error}). One "
+            f"died, or was silent for {_SILENCE_MINUTES} minutes. Check their logs, and run again."
+        ) from None
     return BoostedTrees.of(model.booster_)
 
 

@@ -1,14 +1,18 @@
 """Real servers on loopback, for the slow tests. One that is not installed skips its tests."""
 
+import getpass
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
 import pytest
 from distributed import Client
@@ -18,7 +22,7 @@ from tests.support import free_port, is_listening, wait_for
 
 
 def program(name):
-    debian = os.pathsep.join(map(str, Path("/usr/lib/postgresql").glob("*/bin")))
+    debian = os.pathsep.join(map(str, [*Path("/usr/lib/postgresql").glob("*/bin"), "/usr/sbin"]))
     return (
         shutil.which(name)
         or shutil.which(name, path=debian)
@@ -97,13 +101,17 @@ def s3_server(folder, secret):
         free_port(),
     )
     with running([*command, folder, f"--addr=127.0.0.1:{port}", f"--auth-key=key,{secret}"], port):
-        yield {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
-            "AWS_ACCESS_KEY_ID": "key",
-            "AWS_SECRET_ACCESS_KEY": secret,
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-        }
+        yield s3_variables(port, secret)
+
+
+def s3_variables(port, secret):
+    return {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": "key",
+        "AWS_SECRET_ACCESS_KEY": secret,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
 
 
 @contextmanager
@@ -162,3 +170,70 @@ class PrefectApi:
             return run if run["state_type"] in ("COMPLETED", "FAILED", "CRASHED") else None
 
         return wait_for(final, seconds)
+
+
+@contextmanager
+def sftp_server(folder, port):
+    """OpenSSH, with the keys `host` and `client` in the folder. Yields its address, the variables
+    that reach it, and its process."""
+    sshd, keygen = program("sshd"), program("ssh-keygen")
+    for key in (folder / "host", folder / "client"):
+        if not key.exists():
+            subprocess.run([keygen, "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)  # As root, it refuses to start without this.
+    (folder / "sshd_config").write_text(
+        f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nPidFile none\nStrictModes no\n"
+        f"AuthorizedKeysFile {folder}/client.pub\nPasswordAuthentication no\n"
+        "Subsystem sftp internal-sftp\nForceCommand internal-sftp\n"
+    )
+    with running([sshd, "-D", "-e", "-f", folder / "sshd_config"], port) as process:
+        env = {"FSSPEC_SFTP_KEY_FILENAME": str(folder / "client")}
+        yield f"sftp://{getpass.getuser()}@127.0.0.1:{port}", env, process
+
+
+@contextmanager
+def ftp_server(folder, password):
+    """Yields the address of the folder, and the variables that reach it."""
+    port = free_port()
+    command = [sys.executable, "-m", "pyftpdlib", "-i", "127.0.0.1", "-p", port, "-d", folder]
+    with running([*command, "--write", "-u", "partner", "-P", password], port):
+        yield f"ftp://partner@127.0.0.1:{port}", {"FSSPEC_FTP_PASSWORD": password}
+
+
+@contextmanager
+def strict_s3():
+    """A mock of S3 with the one bucket `bucket`, for credentials that may only put and get objects.
+    Like S3, it then calls a missing object forbidden. Yields the variables that reach it, the
+    method and path of each request, and the objects by path."""
+    requests, objects = [], {}
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def answer(self):
+            path = unquote(urlsplit(self.path).path).rstrip("/")
+            requests.append((self.command, path))
+            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            status, body = 403, b"<Error><Code>AccessDenied</Code><Message>Denied</Message></Error>"
+            if path.split("/")[1:2] != ["bucket"]:
+                message = b"<Message>The specified bucket does not exist</Message>"
+                status, body = 404, b"<Error><Code>NoSuchBucket</Code>%b</Error>" % message
+            elif self.command == "PUT" and path != "/bucket":
+                status, body, objects[path] = 200, b"", sent
+            elif self.command in ("GET", "HEAD") and path in objects:
+                status, body = 200, objects[path]
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Last-Modified", self.date_time_string())
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else body)
+
+        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield s3_variables(server.server_port, "secret"), requests, objects
+        finally:
+            server.shutdown()

@@ -42,6 +42,7 @@ def invoke(tmp_path, monkeypatch):
         ("run partners --target repaid --test missing.csv", "no such file"),
         ("run partners --target repaid --out earlier", "holds an earlier run"),
         ("run partners --target repaid --out partners/s0.csv/x", "not a folder"),
+        ("screen partners --target repaid --out s3://bucket/x", "not to an address"),
         ("run partners --target repaid --fairness demographic_parity", "with --protected"),
         ("run partners --target repaid --protected sex --tolerance 1.5", "from 0 to 1"),
         (

@@ -10,6 +10,7 @@ import pytest
 
 from fairsieve import InputError
 from fairsieve.config import load_config
+from fairsieve.io.queries import fetch_query
 from tests.support import configured, lenders, screen_files, screened, write
 
 
@@ -106,3 +107,10 @@ def test_dates_in_a_configuration_bound_an_expectation(tmp_path):
     sources = screen_files(load_config(file, {})).result.sources
     assert [each.verdict for each in sources] == ["trusted", "quarantined"]
     assert "2019-01-01" in sources[1].reason
+
+
+def test_an_option_in_a_databases_url_is_not_quoted(monkeypatch):
+    monkeypatch.setenv("URL", "sqlite://?timeout=hunter2")
+    with pytest.raises(InputError, match="its query failed") as refusal:
+        fetch_query("select 1", "URL")
+    assert "hunter2" not in str(refusal.value)

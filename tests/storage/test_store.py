@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
-from fairsieve.errors import ServiceError
+from fairsieve.errors import DataWarning, ServiceError
 from fairsieve.io.unstructured import as_prose, as_vectors
 from fairsieve.storage.blobs import Damaged
 from fairsieve.storage.frames import Held, hold, load
@@ -135,3 +136,12 @@ def test_storage_that_refuses_is_named(tmp_path, storage):
         open_store(storage.format(folder=tmp_path), 1),
     ):
         pass
+
+
+def test_storage_that_ignores_a_deletion_is_not_called_empty(tmp_path, monkeypatch):
+    monkeypatch.setattr(MemoryFileSystem, "rm", lambda *_, **__: None)
+    storage = f"memory://{tmp_path}"
+    with pytest.warns(DataWarning, match="rows stay there"), open_store(storage, 0) as store:
+        keep(store, 1)
+    with pytest.raises(ServiceError, match="kept files that were to be deleted"):
+        tidy(storage, 0)

@@ -92,6 +92,9 @@ def _show_warnings(verbose: bool) -> None:
             stderr.print(f"Warning: {text}", style="yellow", soft_wrap=True)
 
     if not verbose:
+        # Great Expectations makes this call as it is imported, which would send every later
+        # warning to a silenced log. Once it has been made, making it again changes nothing.
+        logging.captureWarnings(True)
         warnings.showwarning = show
         for category in _FOR_PROGRAMMERS:
             warnings.simplefilter("ignore", category)

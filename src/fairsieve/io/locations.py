@@ -6,14 +6,13 @@ import io
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
-import fsspec
-
 from fairsieve.environment import workspace
 from fairsieve.errors import InputError, suggestion, without_credentials
+from fairsieve.io.filesystems import locate
 
 MAX_BYTES = 4 * 1024**3
 CHANGED = "it changed while it was being read. Run again once it is complete."
@@ -89,18 +88,22 @@ def _expand_remote(pattern: str) -> list[Found]:
     """A file system drops the host and the archive from its paths, so they are put back."""
     before, own, after = split_chain(pattern)
     try:
-        system, path = fsspec.url_to_fs(pattern, use_listings_cache=False)
+        system, path = locate(pattern)
         if not glob.has_magic(path) and system.isfile(path):
             return [Found(pattern)]
         if is_pattern := glob.has_magic(path):
             folder = re.split(r"[^/]*[*?\[]", own)[0]
             base, matches = (
-                fsspec.url_to_fs(before + folder + after)[1],
+                locate(before + folder + after)[1],
                 system.glob(path, detail=True),
             )
         else:
             folder, base = own if own.endswith("/") else f"{own}/", path
             matches = system.find(path, detail=True)
+        if not matches:
+            # The calls above take a refusal for an empty folder, and this one does not.
+            with suppress(FileNotFoundError):
+                system.ls(base)
     except Exception as error:  # Each storage library raises errors of its own.
         raise InputError(f"{pattern}: {_remote_fault(error)}") from None
     files = (name for name, about in matches.items() if about["type"] == "file")
@@ -122,7 +125,7 @@ def opened(path: str) -> Iterator[IO[bytes]]:
         # One plain download, since not every server can send a part of a file.
         with workspace() as folder:
             try:
-                system, own = fsspec.url_to_fs(path, use_listings_cache=False)
+                system, own = locate(path)
                 system.get_file(own, str(folder / "copy"))
             except Exception as error:
                 if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):

@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from secrets import token_hex
-from typing import Any
 
 from fairsieve.errors import ServiceError, without_credentials
 
@@ -24,31 +22,22 @@ def naming_storage(action: str, address: str) -> Iterator[None]:
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise ServiceError(
             f"storage: cannot {action} {address} ({without_credentials(cause).rstrip('.')}). Check "
-            "that it has room, and that every worker has access to it."
+            "the address, that it has room, and that every worker has access to it."
         ) from error
-
-
-def locate(address: str) -> tuple[Any, str]:
-    """Other processes write there too, so no listing is remembered."""
-    import fsspec  # Not at the top, since a saved model runs without it.
-
-    system, path = fsspec.url_to_fs(address, use_listings_cache=False)
-    return system, path
 
 
 def write_bytes(address: str, content: bytes) -> None:
     """A reader sees all of it, or nothing."""
+    # It is not imported at the top, since a saved model runs without fsspec.
+    from fairsieve.io.filesystems import locate, write_file
+
     with naming_storage("write to", address.rpartition("/")[0]):
-        system, path = locate(address)
-        system.makedirs(path.rpartition("/")[0], exist_ok=True)
-        if "file" in system.protocol:
-            system.pipe_file(draft := f"{path}.{token_hex(4)}", content)
-            system.mv(draft, path)
-        else:
-            system.pipe_file(path, content)
+        write_file(*locate(address), content)
 
 
 def read_bytes(address: str) -> bytes | None:
+    from fairsieve.io.filesystems import locate
+
     with naming_storage("read from", address.rpartition("/")[0]):
         system, path = locate(address)
         try:

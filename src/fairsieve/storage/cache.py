@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter
 
-from fairsieve.storage.blobs import Blob, Damaged, digest, read_bytes, write_bytes
+from fairsieve.errors import ServiceError
+from fairsieve.storage.blobs import Blob, digest, read_bytes, write_bytes
 
 ENTRY = "entry.json"
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "python-calamine", "great-expectations")
@@ -56,7 +57,9 @@ def _intact(folder: str, adapter: TypeAdapter[Any]) -> list[Any]:
         found: list[Any] = adapter.validate_json(entry["value"])
         for blob in _blobs(found):
             blob.read()
-    except (ValueError, KeyError, TypeError, AttributeError, Damaged):
+    except (ValueError, KeyError, TypeError, AttributeError, ServiceError):
+        # To credentials that may not list a bucket, S3 reports a missing object as forbidden.
+        # If the storage is really at fault, writing the entry anew will say so.
         return []
     return found
 

@@ -7,6 +7,7 @@ fairsieve-store/runs/ID/…      a run's own files, and the signs that it is ali
 import json
 import socket
 import threading
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,10 +17,11 @@ from pathlib import Path
 from secrets import token_hex
 
 from fairsieve.environment import home, workspace
-from fairsieve.errors import ServiceError
+from fairsieve.errors import DataWarning, ServiceError
+from fairsieve.io.filesystems import locate, modified
 from fairsieve.io.locations import is_remote
 from fairsieve.scratch import is_in_use
-from fairsieve.storage.blobs import locate, naming_storage, read_bytes, write_bytes
+from fairsieve.storage.blobs import naming_storage, read_bytes, write_bytes
 from fairsieve.storage.cache import ENTRY, Cache
 
 _FOLDER, _STARTED, _ALIVE = "fairsieve-store", "started", "alive"
@@ -48,9 +50,19 @@ def open_store(storage: str | None, limit_gb: float) -> Iterator[RunStore]:
     try:
         with _lease(root) as folder:
             yield RunStore(Cache(f"{root}/cache"), folder)
-    finally:
-        with suppress(ServiceError):  # The next run tidies, and a result is not lost over it.
+    except BaseException:
+        with suppress(ServiceError):  # The first error is the one to report.
             tidy(storage, limit_gb)
+        raise
+    try:
+        tidy(storage, limit_gb)
+    except ServiceError as error:  # A result is not lost over it.
+        warnings.warn(
+            f"{error} The partners' rows stay there, whatever `storage_limit_gb` says, until a "
+            "run may list and delete them.",
+            DataWarning,
+            stacklevel=1,
+        )
 
 
 def _root(storage: str | None) -> str:
@@ -109,8 +121,7 @@ def tidy(storage: str | None, limit_gb: float) -> Tidied:
 def _sweep(root: str, runs: dict[str, dict[str, int]]) -> list[datetime]:
     """Remove the folders of dead runs. Gives the times at which the others began."""
     write_bytes(clock := f"{root}/clock", b"")  # Machines disagree on the time; storage cannot.
-    system, path = locate(clock)
-    now, starts = system.modified(path), []
+    now, starts = modified(*locate(clock)), []
     for folder, files in runs.items():
         owner = _owner(folder)
         signs = [name for name in files if name in (_STARTED, _ALIVE)] or list(files)
@@ -145,11 +156,13 @@ def _folders(parent: str) -> dict[str, dict[str, int]]:
 
 def _last_written(folder: str, names: list[str]) -> datetime:
     system, path = locate(folder)
-    latest: datetime = max(system.modified(f"{path}/{name}") for name in names)
-    return latest
+    return max(modified(system, f"{path}/{name}") for name in names)
 
 
 def _remove(folder: str) -> None:
     system, path = locate(folder)
     with suppress(FileNotFoundError):  # Another run was quicker.
         system.rm(path, recursive=True)
+    # s3fs ignores the objects that it was not allowed to delete.
+    if is_remote(folder) and system.find(path):
+        raise PermissionError("it kept files that were to be deleted")
