@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 from fairsieve import FairClassifier, InputError, MultiGroupClassifier, screen_sources
+from fairsieve.groups.bands import levels_of
 from fairsieve.table.disclosure import Disclosure
+from fairsieve.table.encoding import Encoder
 from fairsieve.table.partitions import RowTable
-from fairsieve.table.rare import RARE, common_values
+from fairsieve.table.rare import RARE, common_values, pooled, vocabulary_of
 from fairsieve.table.roles import Roles
 from fairsieve.table.schema import Column
 from tests.support import configured, lenders, screen_files, write
@@ -140,3 +142,31 @@ def test_a_rare_code_is_not_read_as_its_common_twin():
     narrowed = column.spelling_only(["250.1"])
     assert "250.10" not in str(narrowed)
     assert [narrowed.spell(each) for each in ("250.1", "250.10")] == ["250.1", "250.10"]
+
+
+def test_rare_codes_join_the_narrowest_pool_that_ten_people_share():
+    codes = [*["4310"] * 10, *range(4320, 4330), *range(4331, 4339), *range(4400, 4490, 10), 77]
+    values = pd.Series(list(map(str, codes)))
+    shown = vocabulary_of(values, np.arange(len(values), dtype=np.uint64))
+    assert shown == {"4310", "432* (rare)", "4*** (rare)"}
+    new = pooled(pd.Series(["4310", "4321", "4399", "43", "V57"]), shown)
+    assert list(new) == ["4310", "432* (rare)", "4*** (rare)", RARE, RARE]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rule_and_an_encoder_of_pooled_rows_treat_the_rows_as_given_alike(seed):
+    random = np.random.default_rng(seed)
+    given = pd.Series((random.zipf(1.2, 3000) % 5000).astype(str), name="code")
+    people = np.arange(len(given), dtype=np.uint64)
+    hidden = pooled(given, vocabulary_of(given, people))
+    assert hidden.value_counts().drop(RARE, errors="ignore").min() >= 10
+    for rule in levels_of(hidden[:1000], {})[0]:
+        np.testing.assert_array_equal(rule.holds(given.to_frame()), rule.holds(hidden.to_frame()))
+    encoder = Encoder.fit(hidden[:1000].to_frame(), people=people[:1000])
+    np.testing.assert_array_equal(encoder.codes(given.to_frame()), encoder.codes(hidden.to_frame()))
+
+
+def test_a_rare_code_is_scored_like_its_neighbours():
+    codes = RANDOM.integers(1000, 3000, 3000)
+    X, y = pd.DataFrame({"code": codes.astype(str)}), (codes < 2000) ^ (RANDOM.random(3000) < 0.1)
+    assert MultiGroupClassifier("linear").fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.8

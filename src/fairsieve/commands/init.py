@@ -70,7 +70,9 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
 
     warnings = [] if given.get("target") else [f"The target is a guess: {settings['target']!r}."]
     warnings += [
-        f"This source cannot be read. {source.fault}" for source in sources if source.fault
+        f"This source cannot be read. {source.fault.redacted()}"
+        for source in sources
+        if source.fault
     ]
     warnings += [f"Column {name!r} looks like an ID, so it is no feature." for name in ids]
     warnings += [str(each) for each in hazards if each.column not in ids]

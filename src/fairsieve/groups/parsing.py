@@ -106,7 +106,10 @@ def parse_condition(
             raise InputError(
                 f"rule {rule!r}: column {column!r} has no value {value!r}. {hint}", known
             )
-        return Condition(column, operator, value if value in matches or not matches else matches[0])
+        spelled = value if value in matches or not matches else matches[0]
+        if operator == "=":
+            return Condition.of_value(column, spelled, known)
+        return Condition(column, operator, spelled)
     if is_dated and looks_like_date(value):
         return Condition(column, operator, _day(value, rule))
     number = pd.to_numeric(pd.Series([value]), errors="coerce").iloc[0]

@@ -15,7 +15,7 @@ from fairsieve.arrays import Mask
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import as_text, is_date_column, respell
 from fairsieve.table.frames import fractional_years
-from fairsieve.table.rare import RARE
+from fairsieve.table.rare import is_pool, pooled
 
 Operator = Literal["=", "!=", "<", "<=", ">", ">=", "is missing"]
 
@@ -40,15 +40,15 @@ class Condition:
     operator: Operator
     value: str | float = ""
     common: tuple[str, ...] | None = field(default=None, compare=False)
-    """For a condition that the value is `RARE`: the values that are not. So it also holds for a
-    new row's own rare value, which it need not know."""
+    """If the value is a pool of rare ones: the column's other values. So the condition also holds
+    for a new row's own rare value, which it need not know."""
 
     @classmethod
     def of_value(cls, column: str, value: object, among: Iterable[object]) -> "Condition":
         """That a column has this value, which is one `among` all of its own."""
-        if (text := as_text(value)) != RARE:
+        if not is_pool(text := as_text(value)):
             return cls(column, "=", text)
-        return cls(column, "=", RARE, tuple(sorted({*map(as_text, among)} - {RARE})))
+        return cls(column, "=", text, tuple(sorted({*map(as_text, among)} - {text})))
 
     def holds(self, values: pd.Series) -> Mask:
         return which_hold([self], values)[:, 0]
@@ -86,7 +86,7 @@ def which_hold(conditions: Sequence[Condition], values: pd.Series) -> Mask:
     if signs & _COMPARISONS.keys():
         numbers = numbers_of(fractional_years(values) if is_date_column(values) else values)
     if signs & {"=", "!="}:
-        spelled = (spelled_values := respell(values, as_text)).cat
+        spelled = respell(values, as_text).cat
         codes, code_of = spelled.codes.to_numpy(), dict(zip(spelled.categories.tolist(), count()))
 
     def holds(condition: Condition) -> Mask:
@@ -95,7 +95,8 @@ def which_hold(conditions: Sequence[Condition], values: pd.Series) -> Mask:
         if compare := _COMPARISONS.get(condition.operator):
             return np.asarray(compare(numbers, _as_number(condition.value)))
         if condition.common is not None:
-            return ~missing & ~spelled_values.isin(condition.common).to_numpy()
+            pool = str(condition.value)
+            return np.asarray(pooled(values, [pool, *condition.common]) == pool)
         matches = codes == code_of.get(condition.value, -2)
         return np.asarray(matches if condition.operator == "=" else ~matches & ~missing)
 

@@ -24,7 +24,9 @@ _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.
 
 
 def damaged(error: Exception) -> InputError:
-    return InputError(f"it is damaged or cut off ({error}). Ask for it again.")
+    # What a library quotes in its error may be a cell.
+    quoted = re.findall(r"'([^']*)'", str(error))
+    return InputError(f"it is damaged or cut off ({error}). Ask for it again.", quoted)
 
 
 def peek(stream: IO[bytes], size: int) -> bytes:

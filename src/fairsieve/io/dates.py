@@ -95,7 +95,8 @@ def _with_century(text: str, column: object, latest_year: int | None) -> str:
     if latest_year is None and short in _UNCLEAR_YEARS:
         raise InputError(
             f"column {column!r}: {text!r} does not show its century. Set `latest_year` for this "
-            "source to the last year that its dates can be in."
+            "source to the last year that its dates can be in.",
+            cells=[text],
         )
     last = latest_year or 1999 + _UNCLEAR_YEARS.start
     return f"{match['day']}{last - (last - short) % 100}{match['time'] or ''}"
@@ -113,7 +114,8 @@ def _on_the_clock(text: str, column: object, timezone: str | None) -> tuple[str,
     if match["name"] not in _ZONES:
         raise InputError(
             f"column {column!r}: the zone {match['name']} in {text!r} could be any of several. "
-            "Write its offset, such as +05:30."
+            "Write its offset, such as +05:30.",
+            cells=[text],
         )
     return match["time"], 60 * _ZONES[match["name"]]
 
@@ -132,7 +134,8 @@ def _order_of(
         return usual
     raise InputError(
         f"column {column!r}: its dates, such as {unclear[0]!r}, do not show whether day or "
-        "month comes first. Set `date_order` to day_first or month_first for this source."
+        "month comes first. Set `date_order` to day_first or month_first for this source.",
+        cells=unclear[:1],
     )
 
 

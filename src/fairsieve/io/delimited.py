@@ -175,11 +175,13 @@ def _read_line_by_line(content: bytes, layout: Layout) -> tuple[pd.DataFrame, in
         frame = _parse(content, layout, [pa.large_string()] * width, on_invalid_row=set_aside)
     except pa.ArrowInvalid as error:
         if not odd_rows or not _is_ragged(row := odd_rows[-1], layout):
-            raise InputError(f"it is not a table ({error}). Check its quotes.") from None
+            cause = str(error)  # It may quote a row.
+            raise InputError(f"it is not a table: {cause!r}. Check its quotes.", [cause]) from None
         raise InputError(
             f"line {layout.lines_before + row.number} has {counted(row.actual_columns, 'field')} "
             f"where the table has {width}: {row.text[:60]!r}. Mend or remove that line; the file "
-            "may be cut off."
+            "may be cut off.",
+            cells=[row.text[:60]],
         ) from None
     lines = pd.RangeIndex(1, len(frame) + len(odd_rows) + 1)
     return frame.set_axis(lines.difference([row.number for row in odd_rows])), len(lines)

@@ -60,7 +60,8 @@ def decimal_marks(
             raise InputError(
                 f"line {line}, column {name!r}: the {'comma' if ',' in text else 'point'} in "
                 f"{text!r} may mark decimals or thousands. Set `decimal` to ',' or '.' for this "
-                "source."
+                "source.",
+                cells=[text],
             )
     return marks
 

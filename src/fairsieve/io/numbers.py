@@ -112,8 +112,10 @@ def numbers_of(values: pd.Series) -> Floats:
         return days.to_numpy(float, na_value=np.nan)
     numbers, wrong = to_numbers(values)
     if wrong.any():
+        cell = str(values.iloc[wrong.argmax()])
         raise InputError(
-            f"column {values.name!r} should hold finite numbers, but has "
-            f"{str(values.iloc[wrong.argmax()])!r}. Replace it with a number or a missing value."
+            f"column {values.name!r} should hold finite numbers, but has {cell!r}. Replace it with "
+            "a number or a missing value.",
+            cells=[cell],
         )
     return numbers

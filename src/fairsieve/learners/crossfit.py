@@ -20,7 +20,7 @@ from fairsieve.learners.views import EncodedFrame
 from fairsieve.metrics.means import GroupMeans
 from fairsieve.table.encoding import MAX_LEVELS, Encoder
 from fairsieve.table.examples import Examples
-from fairsieve.table.rare import MIN_HOLDERS
+from fairsieve.table.rare import MIN_HOLDERS, with_rare_pooled
 from fairsieve.table.target import Target
 
 Base = Literal["stack", "mixed", "linear", "trees"]
@@ -66,7 +66,9 @@ class TrainingSet:
         seed: int,
         min_group_rows: int = MIN_GROUP_ROWS,
         base: Any = None,
+        is_pooled: bool = False,
     ) -> "TrainingSet":
+        """With `is_pooled`, the examples' rare values have been pooled already."""
         frame, sampling = examples.features, examples.sampling
         cells = Cells.of(frame, groups)
         kept = _worth_learning(GroupMeans(cells, sampling), min_group_rows)
@@ -76,7 +78,8 @@ class TrainingSet:
                 f"and the product may be at most {MAX_CELLS_TIMES_GROUPS:,}. Name fewer columns."
             )
         levels = _MAX_LEVELS_IN_A_STACK if base == "stack" else MAX_LEVELS
-        table = EncodedFrame(frame, Encoder.fit(frame, sampling.weights, levels, sampling.people))
+        shown = frame if is_pooled else with_rare_pooled(frame, sampling.people)
+        table = EncodedFrame(frame, Encoder.fit(shown, sampling.weights, levels, sampling.people))
         useful, folds = tuple(groups[place] for place in kept), sampling.folds(FOLDS, "pool")
         return cls(examples, table, target, useful, cells.select(kept), folds, seed)
 

@@ -53,7 +53,8 @@ def fit_bag(bag: Bag) -> Ensemble:
     """With its own encoder, its own blend of the global models, and its own calibration."""
     target = bag.target.fitted(bag.rows.outcomes, bag.rows.sampling.weights)
     held_out = fit_pool(
-        TrainingSet.of(bag.rows, target, [EVERYONE], bag.seed, base=bag.base), bag.base
+        TrainingSet.of(bag.rows, target, [EVERYONE], bag.seed, base=bag.base, is_pooled=True),
+        bag.base,
     )
     return Ensemble.of(held_out, corrections(held_out, "log"), "log").pruned()
 

@@ -60,7 +60,7 @@ class _Validated:
 def admit(agreed: AgreedSource, config: Config, cache: Cache) -> Admitted:
     """One broken file quarantines its whole source, which would otherwise have a silent gap."""
     source, suite = agreed.source, agreed.suite
-    record = source.record("quarantined", source.fault)
+    record = source.record("quarantined", source.fault.redacted() if source.fault else "")
     if source.fault:
         return Admitted(record)
 

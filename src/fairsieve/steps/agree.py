@@ -134,8 +134,9 @@ def profiles_of(sources: Sequence[Source]) -> Profiles:
 def _reconciled(sources: Sequence[Source], profiles: Profiles, config: Config) -> Reconciled:
     samples = [each.sample for own in profiles.values() for each in own]
     if not any(map(len, samples)):
-        faults = (each.fault or f"{each.files[0].name}: it has no rows." for each in sources)
-        raise InputError("No source can be read.\n" + "\n".join(faults))
+        faults = [s.fault or InputError(f"{s.files[0].name}: it has no rows.") for s in sources]
+        cells = (cell for fault in faults for cell in fault.cells)
+        raise InputError("\n".join(["No source can be read.", *map(str, faults)]), cells)
     dropped = (name for each in sources for file in each.files for name in file.content.dropped)
     columns = dict.fromkeys([*dropped, *(name for frame in samples for name in frame.columns)])
     for setting in ("drop", "keep", "categorical", "text"):

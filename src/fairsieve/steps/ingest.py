@@ -27,8 +27,8 @@ class Source:
     files: Sequence[File]
 
     @property
-    def fault(self) -> str:
-        return next((file.fault for file in self.files if file.fault), "")
+    def fault(self) -> InputError | None:
+        return next((file.fault for file in self.files if file.fault), None)
 
     @property
     def sha256(self) -> str:
@@ -139,7 +139,7 @@ def ingest(
     if not config.source_column:
         return [table]
     if table.fault:
-        raise InputError(table.fault)
+        raise table.fault
     by_name: dict[str, list[File]] = defaultdict(list)
     for file in files:
         pieces: dict[str, list[Piece]] = defaultdict(list)
@@ -193,5 +193,5 @@ def read_required_file(
     entry = entry.model_copy(update={"path": found.address})
     file = read_file(entry, usual or {}, config, Cache(), None, verbatim)
     if file.fault:
-        raise InputError(file.fault)
+        raise file.fault
     return file

@@ -103,6 +103,7 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
         config.seed,
         config.min_group_rows,
         config.pool_base(roles.target),
+        is_pooled=True,
     )
     training_set.table.encode()
 

@@ -49,12 +49,20 @@ class Content:
     pieces: list[Piece] = field(default_factory=list)
     fault: str = ""
     """Why the file could not be read, if it could not."""
+    quoted: list[str] = field(default_factory=list)
+    """The cells that the fault quotes."""
     encoding: str | None = None
     formats: dict[str, tuple[Convention, ...]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     scaled: list[str] = field(default_factory=list)
+
+    def failing(self, error: InputError) -> "Content":
+        """With this fault, unless it has one already. Only the formats are of any further use."""
+        if self.fault:
+            return self
+        return Content(fault=str(error), quoted=list(map(str, error.cells)), formats=self.formats)
 
 
 @dataclass(frozen=True)
@@ -70,8 +78,9 @@ class File:
         return file_name(self.entry.path)
 
     @property
-    def fault(self) -> str:
-        return self.content.fault and f"{self.name}: {self.content.fault}"
+    def fault(self) -> InputError | None:
+        fault = self.content.fault
+        return InputError(f"{self.name}: {fault}", self.content.quoted) if fault else None
 
     @property
     def rows(self) -> int:
@@ -117,17 +126,17 @@ def read_file(
             build = partial(reading.read, stream, sha256 := sha256_of(stream))
             try:
                 content = cache.remembered(Content, (sha256, reading), build)
-            except _Unreadable as fault:  # It is not remembered, since its cause may pass.
-                content = Content(fault=str(fault), formats=fault.formats)
+            except _Unreadable as unreadable:  # It is not remembered, since its cause may pass.
+                content = unreadable.content
     except InputError as fault:
-        return File(entry, Content(fault=str(fault)))
+        return File(entry, Content().failing(fault))
     return File(entry, content, sha256, conflicts)
 
 
 class _Unreadable(Exception):
-    def __init__(self, cause: object, formats: dict[str, tuple[Convention, ...]]) -> None:
-        super().__init__(cause)
-        self.formats = formats
+    def __init__(self, content: Content) -> None:
+        super().__init__(content.fault)
+        self.content = content
 
 
 def sha256_of(stream: Any) -> str:
@@ -166,9 +175,9 @@ class _Reading:
             for raw in batches:
                 content = self._extended(content, raw, folder)
         except InputError as fault:
-            raise _Unreadable(content.fault or fault, {}) from None
+            raise _Unreadable(replace(content.failing(fault), formats={})) from None
         if content.fault:
-            raise _Unreadable(content.fault, content.formats)
+            raise _Unreadable(content)
         if not isinstance(stream, io.BytesIO) and sha256_of(stream) != sha256:
             raise InputError(CHANGED)
         return content
@@ -189,7 +198,7 @@ class _Reading:
             require_one_date_order(content.formats, typed)
             frame = binarised(typed.frame, self.target)
         except InputError as fault:
-            return replace(content, fault=content.fault or str(fault))
+            return content.failing(fault)
         names = [*raw.frame.columns, *options.rename.values()]
         return replace(
             content,

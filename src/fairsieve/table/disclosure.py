@@ -17,7 +17,7 @@ from fairsieve.io.unstructured import looks_like_prose
 from fairsieve.table.hashing import person_keys
 from fairsieve.table.identifiers import identifies
 from fairsieve.table.partitions import RowTable
-from fairsieve.table.rare import MIN_HOLDERS, RARE, Vocabulary, common_values
+from fairsieve.table.rare import MIN_HOLDERS, RARE, Vocabulary, common_values, vocabulary_of
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Rows
 from fairsieve.table.samples import SAMPLE_ROWS, sample
@@ -74,6 +74,8 @@ class Disclosure:
             name: frozenset(
                 [*common_values(texts[name], *owners), *_among(texts[name], named.get(name, ()))]
             )
+            if name in named or name == roles.target_column
+            else vocabulary_of(texts[name], *owners)
             for name in texts.columns
         }
         classes = shown.pop(roles.target_column, None)

@@ -12,7 +12,7 @@ from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import as_text, distinct, is_date_column, is_number_column, respell
 from fairsieve.io.unstructured import structured, unstructured_columns
 from fairsieve.table.blocks import Block, Matrix
-from fairsieve.table.rare import common_values
+from fairsieve.table.rare import common_values, shown_as
 
 # Boosted trees take 255 categories, and one is kept for the rare and the unseen.
 MAX_LEVELS = 254
@@ -82,7 +82,7 @@ class TextFeature:
     def codes(self, values: pd.Series) -> Floats:
         codes, found = distinct(values)
         place = {level: code for code, level in enumerate(self.levels)}
-        known = [place.get(as_text(value), len(place)) for value in found]
+        known = [place.get(shown_as(as_text(value), place), len(place)) for value in found]
         return np.array([*known, np.nan])[codes]
 
     def entries(self, codes: Floats) -> tuple[Array, Floats]:

@@ -1,10 +1,12 @@
 """The threshold rule of disclosure control: a text that few people have is never published.
 
 Such a text may be a name, an address or an uncommon diagnosis. Wherever values are stored or
-shown, all of a column's rare ones are pooled into one, which is called `RARE`.
+shown, a column's rare ones are pooled into one, which is called `RARE`. Codes that begin alike
+mostly mean alike, so a rare code first joins those neighbours: 4321 may become "43** (rare)".
 """
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Container, Mapping
 
 import numpy as np
 import pandas as pd
@@ -14,14 +16,21 @@ from fairsieve.io.spelling import (
     MISSING_AMONG_NUMBERS,
     as_text,
     distinct,
+    is_date_column,
     is_number_column,
     respell,
+    value_key,
 )
+from fairsieve.io.unstructured import structured
 from fairsieve.table.hashing import person_keys
 
 MIN_HOLDERS = 10
 """A value that fewer people have is rare."""
 RARE = "(rare)"
+_LONGEST_CODE = 8
+_CODE = re.compile(rf"([a-z]{{0,2}}\d[\d.]*)(\**)( {re.escape(RARE)})?")
+_MIN_CODES = 20
+"""A column of fewer values has no hierarchy to speak of."""
 _LEAST_CODE = 10_000
 _STOCK_WORDS = MISSING_AMONG_NUMBERS | {
     *("yes", "no", "true", "false", "unknown", "inf", "-inf"),
@@ -52,6 +61,41 @@ def common_values(values: pd.Series, *people: Keys) -> list[str]:
     return [texts[code] for code in np.flatnonzero(holders >= MIN_HOLDERS) if texts[code] != RARE]
 
 
+def vocabulary_of(values: pd.Series, *people: Keys) -> frozenset[str]:
+    """The common values, and the narrowest pools of rare codes that are common in turn."""
+    shown = set(common_values(values, *people))
+    codes, texts = distinct(respell(values, as_text))
+    pools = {code: _pools_of(text) for code, text in enumerate(texts) if text not in shown}
+    for stars in range(_LONGEST_CODE if len(texts) >= _MIN_CODES else 0):
+        if not (next_pool := {code: own[stars] for code, own in pools.items() if own[stars:]}):
+            break
+        rows = np.isin(codes, list(next_pool))
+        candidates = pd.Series(codes[rows]).map(next_pool)
+        shown.update(common_values(candidates, *(each[rows] for each in people)))
+        pools = {code: pools[code] for code, pool in next_pool.items() if pool not in shown}
+    return frozenset(shown)
+
+
+def _pools_of(text: str) -> list[str]:
+    """The ever wider pools of a code, or of such a pool: 432*, 43** and 4***."""
+    match = _CODE.fullmatch(value_key(text))
+    if not match or (length := len(match[1] + match[2])) > _LONGEST_CODE:
+        return []
+    start = match[1].upper()
+    return [f"{start[:end]:*<{length}} {RARE}" for end in range(len(start) - 1, 0, -1)]
+
+
+def is_pool(text: object) -> bool:
+    return str(text).endswith(RARE)
+
+
+def shown_as(text: str, shown: Container[str]) -> str:
+    """The value itself if it may be shown, or else the narrowest pool that holds it."""
+    if text in shown:
+        return text
+    return next((pool for pool in _pools_of(text) if pool in shown), RARE)
+
+
 def quotable(values: pd.Series, ids: pd.Series | None) -> set[str]:
     """The texts that a stored message about a column may quote, given any IDs of its rows."""
     if is_number_column(values):
@@ -65,9 +109,9 @@ def quotable(values: pd.Series, ids: pd.Series | None) -> set[str]:
 
 
 def pooled(values: pd.Series, shown: Collection[str]) -> pd.Series:
-    """The column as categories, with `RARE` in place of every value but those shown."""
+    """The column as categories, with a pool in place of every value but those shown."""
     kept = shown if isinstance(shown, frozenset) else frozenset(shown)
-    return respell(values, lambda value: text if (text := as_text(value)) in kept else RARE)
+    return respell(values, lambda value: shown_as(as_text(value), kept))
 
 
 def pool_rare(frame: pd.DataFrame, vocabulary: Vocabulary) -> pd.DataFrame:
@@ -76,3 +120,13 @@ def pool_rare(frame: pd.DataFrame, vocabulary: Vocabulary) -> pd.DataFrame:
         name: pooled(frame[name], shown) for name, shown in vocabulary.items() if name in frame
     }
     return frame.assign(**columns) if columns else frame
+
+
+def with_rare_pooled(frame: pd.DataFrame, people: Keys) -> pd.DataFrame:
+    """The table, with each column of text `pooled` by what its own rows show."""
+    texts = (
+        (str(name), values)
+        for name, values in structured(frame).items()
+        if not is_number_column(values) and not is_date_column(values)
+    )
+    return pool_rare(frame, {name: vocabulary_of(values, people) for name, values in texts})
