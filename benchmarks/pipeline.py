@@ -12,10 +12,12 @@ from fairsieve.steps.agree import Agreement, read_and_agree
 from fairsieve.steps.all_rows import has_more_to_learn, learn_from_all_rows
 from fairsieve.steps.bags import learn_bag
 from fairsieve.steps.comparison import Candidate
+from fairsieve.steps.disclose import disclose
 from fairsieve.steps.evaluate import Trained, train_and_evaluate
 from fairsieve.steps.prepare import prepare
 from fairsieve.steps.screen import TrustedRows, screen_admitted
 from fairsieve.steps.select import select
+from fairsieve.steps.sentinels import set_aside_sentinels
 from fairsieve.steps.split import Split, split_rows
 from fairsieve.steps.strata import find_strata, with_strata
 from fairsieve.steps.train import ScoredPool, score_pool
@@ -46,8 +48,9 @@ class FittedPool:
         config = load_config(None, settings)
         with one_native_thread():
             agreed = read_and_agree(config, Cache())
-            agreement = agreed.agreement
             admitted = [admit(each, config, Cache()) for each in agreed.sources]
+            measured = set_aside_sentinels(admitted, agreed.agreement, config)
+            admitted, agreement = disclose(*measured, config)
             trusted = screen_admitted(admitted, agreement, config)
             split = split_rows(trusted, agreement, config)
             rows = prepare(split, trusted, agreement, config)

@@ -88,6 +88,9 @@ class RunContext:
         stage, shared = f"Validating {counted(rows, 'row')}", (self.config, self.cache)
         admitted = self.runner.fan_out(stage, tasks.validate_source, agreed.sources, *shared)
         arguments = admitted, agreed.agreement, self.config
+        if not agreed.agreement.roles.target.classes:
+            stage = "Looking for sentinels"
+            arguments = *self.runner.call(stage, tasks.set_aside_sentinels, *arguments), self.config
         return self.runner.call("Hiding rare values", tasks.hide_rare_values, *arguments)
 
     def publish(self, output: RunOutput) -> Result:

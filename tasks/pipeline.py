@@ -24,6 +24,7 @@ from fairsieve.steps import (
     publish,
     screen,
     select,
+    sentinels,
     split,
     strata,
     stress,
@@ -75,6 +76,7 @@ def as_task(
 ingest_source = as_task("ingest", ingest.ingest, lambda files: files[0].name)
 agree_on_schema = as_task("agree on the schema", agree.agree)
 validate_source = as_task("validate", admit.admit, lambda agreed: agreed.source.name)
+set_aside_sentinels = as_task("set aside sentinels", sentinels.set_aside_sentinels)
 hide_rare_values = as_task("hide rare values", disclose.disclose)
 screen_sources = as_task("screen", screen.screen_admitted)
 split_rows = as_task("split", split.split_rows)

@@ -69,6 +69,8 @@ class SourceRecord(Record):
     rows_used: int | None = None
     """In any part of the split."""
     rows_without_target: int = 0
+    rows_with_sentinel: int = 0
+    """Set aside because their numeric target is a code for unknown, or absurd."""
     warnings: list[str] = []
     """Soft expectations that failed, and rows that could not be used."""
     notes: list[str] = []

@@ -30,6 +30,7 @@ _FLAGS = {
     "split": _flag(str, _LEARNING, "KIND", "What to test on: rows, time or sources."),
     "drop": _flag(list[str], _COLUMNS, "A,B", "Columns to leave out."),
     "keep": _flag(list[str], _COLUMNS, "A,B", "Columns that only look like IDs."),
+    "keep_extremes": _flag(bool, _COLUMNS, "", "Use targets that look like codes, such as 999999."),
     "categorical": _flag(list[str], _COLUMNS, "A,B", "Number columns that are categories."),
     "text": _flag(list[str], _COLUMNS, "A,B", "Columns of free text."),
     "filter": _flag(str, _SCREENING, "NAME", "auto (default), flea, discrepancy, weights, none."),
@@ -81,6 +82,7 @@ _COMMON = (
     *_ABOUT_ROWS,
     "drop",
     "keep",
+    "keep_extremes",
     "categorical",
     "text",
     "seed",
@@ -91,7 +93,7 @@ _FLOW = ("guard", "test", "blind", "experiment", "runner", "dask_address")
 _JUDGING = ("loss", "threshold", "recall", "capacity", "miss_cost")
 INIT = ("target", "protected", "groups", "source_column", *_ABOUT_ROWS, "drop", "text")
 AUDIT = (*_COMMON, "prediction", *_JUDGING)
-MONITOR = ("source_column", "id_column", "weight_column", "experiment", "out")
+MONITOR = ("source_column", "id_column", "weight_column", "keep_extremes", "experiment", "out")
 SCREENING = (*_COMMON, "filter", "trust", "salvage", "split", *_SOURCES)
 STRESS = (*_COMMON, *_SOURCES, "repeats", *_FLOW)
 TRAINING = (

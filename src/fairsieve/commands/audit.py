@@ -46,6 +46,7 @@ from fairsieve.table.partitions import RowTable
 from fairsieve.table.profiles import Profile
 from fairsieve.table.reconcile import reconcile, require_usable
 from fairsieve.table.rows import Rows
+from fairsieve.table.sentinel_rows import about_sentinels, without_sentinels
 from fairsieve.table.target import MAX_CLASSES, Target
 
 
@@ -92,7 +93,13 @@ def _audited_rows(
     table = RowTable.of_frames({"": complete}, roles, config.seed)
     if not table.count():
         raise InputError(f"no row has both a target and a prediction in {prediction!r}.")
-    remarks = [*unusable_rows(table), *rows_without_id(table, roles)]
+    if config.target and not config.keep_extremes:
+        table = without_sentinels(table, roles)
+    remarks = [
+        *unusable_rows(table),
+        *about_sentinels(table, roles),
+        *rows_without_id(table, roles),
+    ]
     notes = [f"{remark[0].upper()}{remark[1:]}." for remark in remarks]
     wanted = named_values(table, roles, config.keep)
     disclosure = Disclosure.of(table, roles, wanted, table.count(), prediction)

@@ -9,7 +9,7 @@ from fairsieve.config.production import Timing
 from fairsieve.io.options import ReadOptions, Settings
 from fairsieve.table.samples import SAMPLE_ROWS
 
-INHERITED = ("read", "out", "experiment", "sample_rows")
+INHERITED = ("read", "keep_extremes", "out", "experiment", "sample_rows")
 """The keys that the rest of a configuration gives, unless its `monitor` does."""
 
 
@@ -30,6 +30,8 @@ class Monitoring(Settings):
     """The person of each row, with the same default."""
     weight_column: str | None = None
     """Each row's weight, with the same default."""
+    keep_extremes: bool = False
+    """Use the outcomes that look like codes for unknown, or are far beyond all others."""
     read: ReadOptions | None = None
     """Reading settings, in place of the model's."""
     schedule: Timing | None = None

@@ -95,6 +95,9 @@ class Config(Settings):
     """Columns to leave out."""
     keep: Names = ()
     """Columns that look as if they identified people or rows, and are features all the same."""
+    keep_extremes: bool = False
+    """Use the rows whose numeric target looks like a code for unknown, such as 999999, or is far
+    beyond all other values. By default they are set aside."""
     categorical: Names = ()
     """Columns of numbers that stand for categories."""
     text: Names = ()

@@ -36,6 +36,7 @@ from fairsieve.learners.inputs import (
 )
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.metrics.losses import LossName
+from fairsieve.table.sentinels import warn_of_sentinels
 from fairsieve.table.target import Target
 
 _MAX_SEARCHES = 6
@@ -89,6 +90,8 @@ class GroupEstimator(BaseEstimator, ABC):
         if is_classifier(self):
             self.classes_ = np.unique(labels)
             target = Target.of_classes(self.classes_.tolist())
+        else:
+            warn_of_sentinels(labels, "y")
         rows = as_examples(frame, target.encode(labels), sample_weight, ids, seed)
 
         names, weights = as_names(self.groups, frame), rows.sampling.weights

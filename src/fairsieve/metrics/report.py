@@ -25,6 +25,7 @@ from fairsieve.metrics.figures import (
 from fairsieve.metrics.intervals import CONFIDENCE, mean_interval
 from fairsieve.metrics.losses import prediction_losses
 from fairsieve.metrics.means import GroupMeans
+from fairsieve.table.sentinels import warn_of_sentinels
 from fairsieve.table.target import Target, Task, infer_task
 from fairsieve.table.weights import Sampling
 
@@ -109,6 +110,7 @@ def group_report(
         both = pd.Series([0, 1], dtype=both.dtype)  # A batch of a rare outcome may well hold none.
     if (task or infer_task(labels[0])) == "regression":
         target = Target.of(truth, "regression").fitted(truth.to_numpy(float), sampling.weights)
+        warn_of_sentinels(truth.to_numpy(float), "y_true")
     elif task is None and infer_task(both) == "regression":
         raise InputError(
             "y_true holds classes but y_pred holds other numbers. Pass predicted labels as "

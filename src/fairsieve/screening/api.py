@@ -29,6 +29,7 @@ from fairsieve.table.partitions import RowTable
 from fairsieve.table.profiles import Profile
 from fairsieve.table.reconcile import reconcile, require_usable
 from fairsieve.table.roles import Roles
+from fairsieve.table.sentinel_rows import about_sentinels, sentinels_of, without_sentinels
 from fairsieve.table.target import Task
 
 
@@ -75,6 +76,7 @@ def screen_sources(
     salvage: bool = False,
     text: Sequence[str] = (),
     keep: Sequence[str] = (),
+    keep_extremes: bool = False,
 ) -> Screening:
     """Find the sources that disagree with the majority.
 
@@ -118,6 +120,9 @@ def screen_sources(
         Columns of free text. Columns that hold a vector in each row need no naming.
     keep : sequence of str
         Columns that look as if they identified people or rows, and are features all the same.
+    keep_extremes : bool, default False
+        Use the rows whose numeric target looks like a code for unknown, such as 999999, or is far
+        beyond all other values. By default they are set aside, with a note.
 
     Examples
     --------
@@ -159,6 +164,9 @@ def screen_sources(
     )
     table, roles = _row_table(sources, reference, named, _as_tuple(text), task, random_state)
     voters = table.of_sources(set(table.by_source) - set(options.exclude))
+    if not keep_extremes:
+        sentinels = sentinels_of(voters, roles)
+        table, voters = (without_sentinels(each, roles, sentinels) for each in (table, voters))
     wanted = named_values(table, roles, _as_tuple(keep))
     disclosure = Disclosure.of(voters, roles, wanted).with_classes_pooled()
     table, roles = disclosure.applied_to(table), disclosure.roles
@@ -176,8 +184,10 @@ def screen_sources(
         for each in screened.result.verdicts[name].findings
     ]
     findings = pd.DataFrame(found, columns=["source", *FIELDS], dtype=object).astype({"rows": int})
-    verdicts = _verdicts(screened, list(sources))
-    return Screening(verdicts, distances, [*screened.result.notes, *disclosure.notes], findings)
+    verdicts = _verdicts(screened, list(sources), roles)
+    in_reference = about_sentinels(table.of_sources([REFERENCE]), roles)
+    notes = [*screened.result.notes, *(f"In the reference, {each}." for each in in_reference)]
+    return Screening(verdicts, distances, [*notes, *disclosure.notes], findings)
 
 
 def _row_table(
@@ -224,7 +234,7 @@ def _row_table(
     return RowTable.of_frames(frames, roles, seed), roles
 
 
-def _verdicts(screened: Screened, names: list[str]) -> pd.DataFrame:
+def _verdicts(screened: Screened, names: list[str], roles: Roles) -> pd.DataFrame:
     rows = []
     for name in names:
         verdict, own = screened.result.verdicts[name], screened.table.by_source[name]
@@ -234,7 +244,9 @@ def _verdicts(screened: Screened, names: list[str]) -> pd.DataFrame:
                 "rows": own.uses().total(),
                 "verdict": verdict.standing,
                 "reason": verdict.reason,
-                "notes": "; ".join([*verdict.notes, *unusable_rows(own)]),
+                "notes": "; ".join(
+                    [*verdict.notes, *unusable_rows(own), *about_sentinels(own, roles)]
+                ),
                 "weight": verdict.factor * own.column("weight").sum(),
                 "rows_used": own.count(),
             }

@@ -11,13 +11,18 @@ from fairsieve.table.disclosure import Disclosure
 from fairsieve.table.partitions import RowTable
 
 
+def rows_with_a_say(sources: Sequence[Admitted], agreement: Agreement, config: Config) -> RowTable:
+    """Those of the sources that are not excluded, the test file and the reference."""
+    voters = (each.table for each in sources if each.record.name not in config.exclude)
+    given = (each.table for each in (agreement.test, agreement.reference) if each)
+    return sum([*voters, *given], RowTable([]))
+
+
 def disclose(
     sources: Sequence[Admitted], agreement: Agreement, config: Config
 ) -> tuple[list[Admitted], Agreement]:
     """The same sources and agreement, with identifiers named and rare values pooled."""
-    voters = (each.table for each in sources if each.record.name not in config.exclude)
-    given = (each.table for each in (agreement.test, agreement.reference) if each)
-    table = sum([*voters, *given], RowTable([]))
+    table = rows_with_a_say(sources, agreement, config)
     if not table.count():
         return list(sources), agreement
     roles, named = agreement.roles, named_values(table, agreement.roles, config.keep)
@@ -31,5 +36,5 @@ def disclose(
         roles=disclosure.roles,
         test=applied(agreement.test),
         reference=applied(agreement.reference),
-        notes=disclosure.notes,
+        notes=[*agreement.notes, *disclosure.notes],
     )

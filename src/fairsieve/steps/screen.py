@@ -19,6 +19,7 @@ from fairsieve.steps.agree import Agreement, read_and_agree
 from fairsieve.steps.curves import timelines
 from fairsieve.steps.disclose import disclose
 from fairsieve.steps.leakage import without_rows_of
+from fairsieve.steps.sentinels import set_aside_sentinels
 from fairsieve.storage.cache import Cache
 from fairsieve.table.accounting import shared_ids
 from fairsieve.table.frames import stack
@@ -164,5 +165,6 @@ def screen_files(config: Config, cache: Cache) -> TrustedRows:
     """The stages up to screening, one after the other, with no server."""
     agreed = read_and_agree(config, cache)
     admitted = [admit(each, config, cache) for each in agreed.sources]
-    trusted = screen_admitted(*disclose(admitted, agreed.agreement, config), config)
+    measured = set_aside_sentinels(admitted, agreed.agreement, config)
+    trusted = screen_admitted(*disclose(*measured, config), config)
     return replace(trusted, result=trusted.result.noting(*unused_settings(config, "screen")))

@@ -39,6 +39,8 @@ class Use(IntEnum):
     """A finding covers it, and the rest of its source is salvaged."""
     OTHER_PART = 8
     """In a view of some parts alone."""
+    SENTINEL = 9
+    """Its numeric target is a code for unknown, or absurd."""
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,8 @@ class Batch:
     sources: pd.Series
     """Of every row."""
     rows: Rows | None
-    """The features, and each row's `source`, `person`, `weight` and encoded `outcome`."""
+    """The features, and each row's `source`, `person`, `weight` and encoded `outcome`, and its
+    place: the `file`, and the `line` in that file's `unit`, such as lines or rows."""
     alerts: Sequence[Alert] = ()
     notes: Sequence[str] = ()
 
@@ -131,6 +132,9 @@ class BatchReader:
         self._rows_read += len(features)
         meta = {
             "source": sources,
+            "file": repeated(file, len(features)),
+            "unit": repeated(str(features.index.name or "row"), len(features)),
+            "line": features.index,
             "person": person_keys(column("id"), places ^ salt("position"), 0),
             "weight": 1.0 if weights is None else weights,
             "outcome": self._outcomes(typed) if "target" in others else np.nan,

@@ -31,6 +31,12 @@ from fairsieve.steps.reading import require_few, sha256_of, stream_of, with_part
 from fairsieve.table.examples import Examples
 from fairsieve.table.rare import common_values, pool_rare
 from fairsieve.table.rows import Rows
+from fairsieve.table.sentinels import (
+    describe_places,
+    describe_sentinels,
+    find_sentinels,
+    value_tally,
+)
 
 Subject = Literal["columns", "outputs"]
 
@@ -141,6 +147,18 @@ class Scan:
         assert self._sample is not None
         return self._sample
 
+    def set_aside_sentinels(self) -> None:
+        """Such a row loses only its outcome. Its columns and its score are still compared."""
+        if not (rows := self._sample) or self.model.target.classes:
+            return
+        outcomes = rows.meta["outcome"]
+        is_sentinel = outcomes.isin(find_sentinels(value_tally(outcomes)))
+        for (file, unit), own in rows.meta[is_sentinel].groupby(["file", "unit"], observed=True):
+            places = describe_places(unit, own["line"].tolist(), str(file))
+            phrase = describe_sentinels(own["outcome"].tolist(), self.target, places)
+            self.notes[f"Set aside the outcome of {phrase}."] = None
+        self._sample = rows.with_meta(outcome=outcomes.mask(is_sentinel))
+
     def samples(self) -> list[SampleRecord]:
         total = self.checked.total()
         is_cut = total > self.most_rows
@@ -220,6 +238,8 @@ def scan(model: Model, settings: Monitoring) -> Scan:
         files = listing([file_name(each.path) for each in entries], 3)
         raise InputError(f"there are no rows in {files}. Ask for them again.")
     found.notes |= dict.fromkeys(reader.closing_notes())
+    if not settings.keep_extremes:
+        found.set_aside_sentinels()
     for sample in found.samples():
         note = (
             f"Columns and scores were compared in all {sample.total:,} rows. The other figures "
