@@ -133,10 +133,13 @@ def without(name, **more):
     return {key: cell for key, cell in ROW.items() if key != name} | more
 
 
+@pytest.mark.filterwarnings("ignore:column .country. has missing values")
 def test_codes_that_pandas_would_merge_keep_their_own_scores(send):
     cells = [("NA", "V45"), (None, "V45"), ("US", "250.10"), ("US", "V45")]
     rows = [ROW | {"country": country, "diagnosis": code} for country, code in cells]
-    alone = [send(pd.DataFrame([row]).to_csv(index=False))[1]["predictions"][0] for row in rows]
+    answers = [send(pd.DataFrame([row]).to_csv(index=False))[1] for row in rows]
+    assert all("predictions" in each for each in answers), answers
+    alone = [each["predictions"][0] for each in answers]
     assert np.diff(np.sort(alone)).min() > 1
 
 
