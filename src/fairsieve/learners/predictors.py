@@ -15,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.errors import InputError, listing
-from fairsieve.learners.boosting import fit_trees
+from fairsieve.learners.boosting import BoostedTrees, fit_trees
 from fairsieve.learners.foreign import Foreign, package_of
 from fairsieve.learners.fresh import fresh_copy
 from fairsieve.learners.linear_fit import fit_linear
@@ -74,6 +74,9 @@ class Predictor:
         return scores
 
     def _scores(self, features: Any, rows: int, target: Target) -> Floats:
+        is_lightgbm = isinstance(self.model, BoostedTrees) or package_of(self.model) == "lightgbm"
+        if is_lightgbm and sparse.issparse(features):  # It warns of any other sparse type.
+            features = sparse.csr_matrix(features)
         if not target.classes:
             predicted = np.asarray(self.model.predict(features), dtype=float)
             if predicted.size != rows:
