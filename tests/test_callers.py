@@ -101,6 +101,7 @@ def test_a_caller_may_choose_among_files_buckets_and_the_servers_that_are_named(
         {"sources": ["https://hunter2@127.0.0.1/a"]},
         {"sources": ["zip://a::sftp://me:hunter2@127.0.0.1/a"]},
         {"storage": "s3://key:hunter2/x@bucket/a"},
+        {"dask_address": "tls://me:hunter2@127.0.0.1:1"},
     ],
     ids=str,
 )

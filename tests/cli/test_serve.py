@@ -2,6 +2,7 @@ import json
 import re
 import signal
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
 
@@ -134,4 +135,29 @@ def test_monitoring_runs_on_its_own_schedule_and_the_password_stays(tmp_path):
     with serving(tmp_path) as (_, again):
         typed = (tmp_path / "home/prefect.password").read_text().strip()
         assert again.env["PREFECT_API_AUTH_STRING"] == api.env["PREFECT_API_AUTH_STRING"] == typed
+    wait_for(lambda: not processes_of(tmp_path / "home"), seconds=60)
+
+
+def test_a_schedule_from_the_ui_runs_stays_red_on_a_retry_and_survives_a_restart(tmp_path):
+    (tmp_path / "old/data").mkdir(parents=True)
+    (tmp_path / "old/data/fairsieve").symlink_to(ROOT / "tests/stored/format-1/prepend")
+    write({"new": lenders(1)["s0"].assign(debt_ratio=0)}, tmp_path / "incoming")
+    section = {"model": "old", "sources": "incoming"}
+    with serving(tmp_path, monitor=section) as (process, api):
+        schedules = f"{api.deployment('fairsieve-monitor/loans')}/schedules"
+        soon = (datetime.now(UTC) + timedelta(seconds=70)).isoformat()
+        daily = {"interval": 86400, "anchor_date": soon}
+        api.http.post(schedules, json=[{"schedule": daily, "parameters": {"config": None}}])
+        failed = {"state": {"type": {"any_": ["FAILED"]}}}
+        (red,) = wait_for(lambda: api.post("/flow_runs/filter", flow_runs=failed), 300, pause=2)
+        retry = {"type": "SCHEDULED", "name": "AwaitingRetry"}
+        api.post(f"/flow_runs/{red['id']}/set_state", state=retry, force=True)
+        again = api.ended(red["id"])["state"]
+        process.send_signal(signal.SIGTERM)
+        process.wait(120)
+    assert (red["state_name"], again["type"], again["name"]) == ("Alert", "FAILED", "Alert")
+    assert all(each in again["message"] for each in ("are unchanged", "debt_ratio"))
+    with serving(tmp_path, monitor=section) as (_, api):
+        wait_for(lambda: not api.http.get(schedules.removesuffix("/schedules")).json()["paused"])
+        assert [each["active"] for each in api.http.get(schedules).json()] == [True]
     wait_for(lambda: not processes_of(tmp_path / "home"), seconds=60)

@@ -196,10 +196,10 @@ class Config(Settings):
     """The most rows that screening, or any part of the split, holds in one place. Beyond that they
     take a random sample, and only the stack's trees learn from all rows."""
 
-    @field_validator("storage")
+    @field_validator("storage", "dask_address")
     @classmethod
-    def _holds_no_secret(cls, storage: str | None) -> str | None:
-        return storage and without_secret(storage)
+    def _holds_no_secret(cls, address: str | None) -> str | None:
+        return address and without_secret(address)
 
     @model_validator(mode="after")
     def _columns_have_one_role(self) -> Self:
