@@ -12,6 +12,8 @@ import pyarrow.parquet
 import pytest
 
 from fairsieve import InputError, MultiGroupClassifier
+from fairsieve.groups.parsing import parse_rule
+from fairsieve.groups.rules import Condition, Rule, in_days
 from fairsieve.io.batches import batches_of
 from fairsieve.io.cleaning import Columns, clean
 from fairsieve.io.numbers import numbers_of
@@ -140,6 +142,18 @@ def test_far_dates_are_read_as_written(form):
     assert dates.tolist() == [*DAYS, pd.NaT]
     assert numbers_of(dates)[0] == (date(9999, 12, 31) - date(1970, 1, 1)).days
     assert expand_dates(dates.to_frame())["x"][:4].astype(int).tolist() == [9999, 1, 2024, 1600]
+
+
+@pytest.mark.parametrize("operator", ["=", "<", ">="])
+@pytest.mark.parametrize("day", DAYS)
+def test_a_rule_on_a_far_date_names_its_days_and_can_be_read_again(day, operator):
+    dates = pd.DataFrame({"x": DAYS})
+    years = expand_dates(dates)["x"]
+    for bound in (years[DAYS.index(day)], years[DAYS.index(day)] + 0.004 * (operator != "=")):
+        condition = Condition("x", operator, bound)
+        rule = parse_rule(str(Rule(tuple(in_days(condition)))), dates)
+        expected = years == bound if operator == "=" else condition.holds(years)
+        assert rule.holds(dates).tolist() == expected.tolist()
 
 
 def test_the_end_of_the_calendar_stays_in_any_zone():

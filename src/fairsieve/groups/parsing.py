@@ -126,4 +126,4 @@ def _day(text: str, rule: str) -> str:
     day = pd.to_datetime(text, format="%Y-%m-%d", errors="coerce")
     if pd.isna(day):
         raise InputError(f"rule {rule!r}: write {text!r} as year-month-day, such as 2024-03-01.")
-    return f"{day:%Y-%m-%d}"
+    return day.date().isoformat()

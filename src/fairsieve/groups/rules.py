@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import count
 from typing import Literal
 
@@ -73,10 +74,14 @@ def in_days(condition: Condition) -> list[Condition]:
     days = pd.Series(pd.date_range(pd.Timestamp(year, 1, 1), periods=368))
     first = int(fractional_years(days).searchsorted(number))
     signs: list[Operator] = [">=", "<"] if condition.operator == "=" else [condition.operator]
-    return [
-        Condition(condition.column, sign, f"{days[first + n]:%Y-%m-%d}")
-        for n, sign in enumerate(signs)
-    ]
+    conditions = []
+    for sign, day in zip(signs, days[first:], strict=False):
+        if day.year <= date.max.year:
+            conditions.append(Condition(condition.column, sign, day.date().isoformat()))
+        elif condition.operator != "=":  # This day cannot be written, and every date is before it.
+            beyond: Operator = "<=" if sign in ("<", "<=") else ">"
+            conditions.append(Condition(condition.column, beyond, date.max.isoformat()))
+    return conditions
 
 
 def which_hold(conditions: Sequence[Condition], values: pd.Series) -> Mask:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from decimal import Decimal
-from math import isfinite, nan
+from math import floor, isfinite, nan
 from unicodedata import normalize
 
 import numpy as np
@@ -103,6 +103,11 @@ def to_numbers(values: pd.Series, decimal: str = ".") -> tuple[Floats, Mask]:
         [*(str(value).strip().lower() in MISSING_AMONG_NUMBERS for value in found), True]
     )
     return parsed[codes], (np.isnan(parsed) & ~absent)[codes]
+
+
+def day_as_text(days: float) -> str:
+    """The day that `numbers_of` counts as this number, year first."""
+    return str(np.datetime64(floor(days), "D"))
 
 
 def numbers_of(values: pd.Series) -> Floats:

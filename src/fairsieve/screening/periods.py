@@ -8,7 +8,7 @@ import pandas as pd
 from fairsieve.arrays import Floats, Indices
 from fairsieve.groups.bands import round_quantiles
 from fairsieve.groups.rules import Condition, Operator, Rule
-from fairsieve.io.numbers import numbers_of
+from fairsieve.io.numbers import day_as_text, numbers_of
 from fairsieve.io.spelling import is_date_column
 from fairsieve.screening.auto.constants import PERIODS
 
@@ -55,7 +55,7 @@ class Periods:
 
     def rule(self, start: float, end: float) -> Rule:
         def condition(operator: Operator, time: float) -> Condition:
-            value = f"{pd.Timestamp(time, unit='D'):%Y-%m-%d}" if self.are_dates else time
+            value = day_as_text(time) if self.are_dates else time
             return Condition(self.column, operator, value)
 
         bounds: dict[Operator, float] = {">=": start, "<": end}

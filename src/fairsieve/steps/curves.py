@@ -7,6 +7,7 @@ import pandas as pd
 
 from fairsieve.arrays import Floats, Mask, sums_by
 from fairsieve.groups.rules import Rule
+from fairsieve.io.numbers import day_as_text
 from fairsieve.metrics.fairness import MIN_PEOPLE
 from fairsieve.metrics.intervals import ratio
 from fairsieve.metrics.means import GroupMeans
@@ -85,7 +86,7 @@ def timelines(
         middles = sums_by(period, rows * times) / sums_by(period, rows)
         return Timeline(
             source=source.partitions[0].source,
-            times=[f"{pd.Timestamp(t, unit='D'):%Y-%m-%d}" if are_dates else t for t in middles],
+            times=[day_as_text(t) if are_dates else t for t in middles],
             outcomes=(sums_by(period, outcomes) / sums_by(period, weights)).tolist(),
         )
 

@@ -50,6 +50,8 @@ def _day_first(
         if order == "month_first":
             texts[place] = f"{second}{sign}{first}{text[match.end(3) :]}"
     evidence.note(name, shown, values_of(seen, "order") or {setting or ""})
+    if values.dtype == "str" and texts == found:
+        return values
     cells = np.array([*texts, None], object)[codes]
     return pd.Series(cells, values.index, "str", name)
 

@@ -84,20 +84,25 @@ class NumberReader:
         return numbers.astype("str").mask(np.isin(codes, wrong), values.astype("str"))
 
     def _plain(self, values: pd.Series, evidence: Evidence) -> Floats | None:
-        """The quick way, for a column of numbers such as -1.5 whose points mark decimals."""
-        if (
-            self._assumption(".", evidence).value != "."
-            or (numbers := plain_numbers(values)) is None
-        ):
+        """The quick way, for a column of numbers such as -1.5, or else of such as -1,5."""
+        if values.dtype != "str":
             return None
-        texts = values.array
-        # A few cells mostly show the decimal point, and then nothing here is in doubt.
-        probed = (text for text in texts[:_PROBED_CELLS] if isinstance(text, str) and "." in text)
-        if not all(map(UNCLEAR.fullmatch, probed)):
-            evidence.note(self.name, set() if self.spells_numbers else {"."}, self._expected)
-        elif len(texts) > _PROBED_CELLS and not values.str.contains(".", regex=False).any():
-            return numbers
-        else:
+        probed = [text for text in values.array[:_PROBED_CELLS].tolist() if isinstance(text, str)]
+        mark = "," if any("," in text for text in probed) else "."
+        if self._assumption(mark, evidence).value != mark:
+            return None
+        if mark == "," and values.str.contains(".", regex=False).any():
+            return None
+        pointed = values.str.replace(",", ".", regex=False) if mark == "," else values
+        if (numbers := plain_numbers(pointed)) is None:
+            return None
+        marked = [text for text in probed if mark in text]
+        if all(map(UNCLEAR.fullmatch, marked)) and len(values) > _PROBED_CELLS:
+            cells = values[values.str.contains(mark, regex=False)]
+            marked = cells[~cells.str.fullmatch(UNCLEAR.pattern)][:1].tolist() or cells[:1].tolist()
+        if not all(map(UNCLEAR.fullmatch, marked)):
+            self._note({mark}, evidence)
+        elif marked:
             self._marks(dict(enumerate(distinct(values)[1])), values, evidence)
         return numbers
 
@@ -121,8 +126,14 @@ class NumberReader:
                 shown.add(marks[place])
         if "." in assumed and not assumed["."].is_set and suggest_thousands(texts.values()):
             shown.add(",")
-        evidence.note(self.name, shown - {"."} if self.spells_numbers else shown, self._expected)
+        self._note(shown, evidence)
         return marks
+
+    def _note(self, shown: set[str], evidence: Evidence) -> None:
+        alike = (each for each in self.seen if self.separator and each.within == self.separator)
+        expected = values_of(alike, "decimal") or values_of(self.seen, "decimal")
+        shown = shown - {"."} if self.spells_numbers else shown
+        evidence.note(self.name, shown, expected or set(self.decimal or ""))
 
     def _assumption(self, sign: str, evidence: Evidence) -> Assumption:
         if self.decimal and not values_of(self.seen, "decimal"):
@@ -134,12 +145,6 @@ class NumberReader:
             mark = evidence.only_shown(self.name, mark) or mark
         is_set = mark == self.decimal
         return Assumption(self.name, mark, is_settled or is_set, is_set)
-
-    @property
-    def _expected(self) -> set[str]:
-        alike = (each for each in self.seen if self.separator and each.within == self.separator)
-        marks = values_of(alike, "decimal") or values_of(self.seen, "decimal")
-        return marks or set(self.decimal or "")
 
     def _amount(self, cell: object, decimal: str) -> tuple[float, str]:
         if isinstance(cell, Real) and not isinstance(cell, bool):
