@@ -19,7 +19,9 @@ from fairsieve.io.cleaning import Columns, clean
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
+from fairsieve.report.curves import over_time
 from fairsieve.table.frames import expand_dates
+from tests.support import configured, lenders, screen_files, write
 
 
 def read(content, **settings):
@@ -33,8 +35,8 @@ def as_csv(cells, separator=","):
     return pd.DataFrame({"row": range(len(cells)), "x": cells}).to_csv(index=False, sep=separator)
 
 
-def saved(write, table, **options):
-    write(table, buffer := io.BytesIO(), **options)
+def saved(save, table, **options):
+    save(table, buffer := io.BytesIO(), **options)
     return buffer.getvalue()
 
 
@@ -154,6 +156,17 @@ def test_a_rule_on_a_far_date_names_its_days_and_can_be_read_again(day, operator
         rule = parse_rule(str(Rule(tuple(in_days(condition)))), dates)
         expected = years == bound if operator == "=" else condition.holds(years)
         assert rule.holds(dates).tolist() == expected.tolist()
+
+
+def test_a_report_draws_times_at_the_ends_of_the_calendar(tmp_path):
+    days = ["0001-01-01"] * 200 + ["2024-03-01"] * 200 + ["9999-12-31"] * 200
+    tables = {name: table.assign(day=days) for name, table in lenders(2).items()}
+    result = screen_files(
+        configured(write(tables, tmp_path), time_column="day", filter="none")
+    ).result
+    assert result.timelines[0].times == sorted(set(days))
+    (chart,) = over_time(result)
+    chart.figure.draw_without_rendering()
 
 
 def test_the_end_of_the_calendar_stays_in_any_zone():

@@ -33,7 +33,7 @@ class Monitoring(Settings):
     keep_extremes: bool = False
     """Use the outcomes that look like codes for unknown, or are far beyond all others."""
     read: ReadOptions | None = None
-    """Reading settings, in place of the model's."""
+    """Reading settings, on top of the model's."""
     schedule: Timing | None = None
     """When `serve` runs it, if not with the flows of the main `schedule`."""
     out: str | None = None

@@ -14,6 +14,7 @@ from fairsieve.results import Result, Timeline
 
 # Okabe and Ito's, which stay apart under colour blindness.
 COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
+_CALENDAR = np.array(["0001-01-01", "9999-12-31"], "datetime64[D]").astype(float)
 _GUIDE: dict[str, Any] = {"color": "#a0aec0", "linestyle": "--", "linewidth": 1}
 
 
@@ -94,4 +95,7 @@ def over_time(result: Result) -> Iterator[Chart]:
             axes.xaxis.set_major_locator(locator)
             axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         charts.append(Chart("", figure, list(map(named, shown))))
+    if first is not None and are_dates:
+        # The margin around a day such as 9999-12-31 would lie outside Matplotlib's calendar.
+        first.set_xlim(*np.clip(first.get_xlim(), *_CALENDAR))
     yield from charts
