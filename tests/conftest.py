@@ -26,10 +26,24 @@ def real_data():
     return Path(folder)
 
 
-@pytest.fixture(scope="session")
-def format_1(tmp_path_factory):
-    """What the first release stored. tests/stored/README.md lists it."""
-    folder = tmp_path_factory.mktemp("format-1")
-    with tarfile.open(Path(__file__).parent / "stored/format-1/release.tar.xz") as archive:
+def unpacked(name, tmp_path_factory):
+    """What the release of a format stored. tests/stored/README.md lists it."""
+    folder = tmp_path_factory.mktemp(name)
+    with tarfile.open(Path(__file__).parent / "stored" / name / "release.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def format_1(tmp_path_factory):
+    return unpacked("format-1", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def format_2(tmp_path_factory):
+    return unpacked("format-2", tmp_path_factory)
+
+
+@pytest.fixture(params=["format_1", "format_2"])
+def release(request):
+    return request.getfixturevalue(request.param)

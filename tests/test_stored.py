@@ -1,5 +1,6 @@
 """What a released format stored opens, and gives the results that it gave."""
 
+import html
 import json
 import pickle
 import subprocess
@@ -43,10 +44,10 @@ def test_a_format_1_model_scores_the_same_by_each_route(format_1, name, tmp_path
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "scored.csv")[expected.columns], expected)
 
 
-def test_pickled_estimators_predict_explain_and_fit_again(format_1):
-    rows = pd.read_csv(format_1 / "applicants.csv")
-    for name, expected in json.loads((format_1 / "estimators/expected.json").read_text()).items():
-        model = pickle.loads((format_1 / f"estimators/{name}.pickle").read_bytes())
+def test_pickled_estimators_predict_explain_and_fit_again(release):
+    rows = pd.read_csv(release / "applicants.csv")
+    for name, expected in json.loads((release / "estimators/expected.json").read_text()).items():
+        model = pickle.loads((release / f"estimators/{name}.pickle").read_bytes())
         model, X = pickle.loads(pickle.dumps(model)), rows[model.feature_names_in_]
         assert model.rules_ == expected.pop("rules")
         for method, values in expected.items():
@@ -56,9 +57,9 @@ def test_pickled_estimators_predict_explain_and_fit_again(format_1):
         assert len(clone(model).fit(X, expected["predict"]).predict(X)) == len(X)
 
 
-def test_a_pickle_loads_in_a_process_that_has_imported_nothing(format_1):
+def test_a_pickle_loads_in_a_process_that_has_imported_nothing(release):
     script = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).trusted)"
-    output = subprocess.check_output([sys.executable, "-c", script, format_1 / "screening.pickle"])
+    output = subprocess.check_output([sys.executable, "-c", script, release / "screening.pickle"])
     assert output.strip() == b"['s0', 's1', 's2']"
 
 
@@ -74,3 +75,20 @@ def test_a_record_and_a_configuration_open_whole(format_1):
     assert (unplaced.pop("base"), settings["base"]) == ("mixed", "stack")
     assert (unplaced.pop("loss"), settings["loss"]) == ("error", "log")
     assert unplaced.items() <= settings.items()
+
+
+def test_a_format_2_model_scores_a_file_as_it_did(format_2, tmp_path):
+    folder = format_2 / "models/champion"
+    predict_file(str(folder), str(format_2 / "applicants.csv"), tmp_path / "scored.csv")
+    expected = pd.read_csv(folder.with_suffix(".csv"))
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "scored.csv"), expected)
+
+
+@pytest.mark.parametrize("name", ["result", "records/screen", "records/audit", "records/monitor"])
+def test_a_record_of_each_command_opens_whole(format_2, name):
+    stored = json.loads(text := (format_2 / f"{name}.json").read_text())
+    result = Result.parse(text, "a run")
+    assert json.loads(result.model_dump_json(exclude_unset=True)) == stored
+    page = html.unescape(render(result))
+    findings = [each for source in stored["sources"] for each in source["findings"]]
+    assert all(each["detail"][1:30] in page for each in [*findings, *stored["alerts"]])

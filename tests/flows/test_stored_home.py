@@ -20,18 +20,16 @@ def moved_home(stored, folder):
     return folder
 
 
-def test_a_run_in_a_format_1_home_finds_its_previous_run_and_its_champion(
-    format_1, tmp_path, monkeypatch
+def test_a_run_in_an_earlier_home_finds_its_previous_run_and_its_champion(
+    release, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("FAIRSIEVE_HOME", str(moved_home(format_1, tmp_path / "home")))
-    predict_file(
-        "models:/loans@champion", str(format_1 / "applicants.csv"), tmp_path / "scored.csv"
-    )
-    expected = pd.read_csv(format_1 / "models/champion.csv").drop(columns="mlflow")
+    monkeypatch.setenv("FAIRSIEVE_HOME", str(moved_home(release, tmp_path / "home")))
+    predict_file("models:/loans@champion", str(release / "applicants.csv"), tmp_path / "scored.csv")
+    expected = pd.read_csv(release / "models/champion.csv").drop(columns="mlflow", errors="ignore")
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "scored.csv")[expected.columns], expected)
 
-    before = json.loads((format_1 / "result.json").read_text())
-    result = run_flow(config=str(format_1 / "loans.yaml"))
+    before = json.loads((release / "result.json").read_text())
+    result = run_flow(config=str(release / "loans.yaml"))
     assert (result.previous_run_id, result.changes) == (before["mlflow_run_id"], [])
     assert (result.promotion.previous_champion, champion("loans")) == (1, 2)
     # The split is the one that the champion had, so all of its test rows can compare the two.
