@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from fairsieve.screening.attacks import simulate_attack as simulate_attack
     from fairsieve.strata.api import find_strata as find_strata
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "DecisionClassifier": "learners.decision.classifier",

@@ -138,6 +138,7 @@ def test_odd_rows_get_an_alert_or_a_note(checked):
     assert (about_columns(worded), worded.learners) == ({("unreadable", "age", None, None)}, [])
     assert "age" in render(worded)
 
+    rows = new_rows(3000)
     rows.loc[:9, "region"], rows.loc[10, "region"] = "Moon", "Mars"
     result = checked({"a": rows.assign(ticket=1), "b": rows[:0]})
     notes = " ".join(result.notes)

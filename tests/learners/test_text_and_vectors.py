@@ -64,7 +64,8 @@ def test_other_scripts_are_read(liked, disliked, filler):
 
 
 def test_the_hash_of_a_term_never_changes_since_stored_models_hold_it():
-    assert Words.fit(pd.Series(["Café au", "café  AU"])).terms.tolist() == [111459, 336946, 790280]
+    words = Words.fit(pd.Series(["Café au", "café  AU"]), people=None)
+    assert words.terms.tolist() == [111459, 336946, 790280]
 
 
 @pytest.mark.parametrize("text", [None, "", "?!", "word " * 200_000], ids=lambda t: repr(t)[:9])

@@ -5,11 +5,11 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from fairsieve.io.conventions import UNRECORDED, Convention, only_value, values_of
+from fairsieve.io.conventions import Convention, only_value, values_of
 from fairsieve.io.dates import YEAR_LAST, plain_dates, to_dates
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import as_text, distinct, is_date_column
-from fairsieve.model.reading.evidence import Assumption, Evidence, place_of, unclear
+from fairsieve.model.reading.evidence import Assumption, Evidence, place_of
 
 
 def read_dates(
@@ -42,8 +42,7 @@ def _day_first(
         else:
             if sign not in assumed:
                 where = place_of(values, int(np.argmax(codes == place)))
-                if not (assumption := _assumption(name, sign, seen, setting, evidence)):
-                    raise unclear(name, where, is_number=False)
+                assumption = _assumption(name, sign, seen, setting, evidence)
                 evidence.assumptions.setdefault(assumption, where)
                 assumed[sign] = assumption.value
             order = assumed[sign]
@@ -58,14 +57,10 @@ def _day_first(
 
 def _assumption(
     name: str, sign: str, seen: Collection[Convention], setting: str | None, evidence: Evidence
-) -> Assumption | None:
-    """The order of a date such as 01/02/2024, which has this sign between its parts."""
+) -> Assumption:
+    """The order of a date such as 01/02/2024, which has this sign between its parts. Where training
+    does not settle it, the table must show it."""
     alike = [each for each in seen if each.aspect == "order" and each.within == sign]
     if order := only_value(alike, "order") or setting:
         return Assumption(name, order, is_settled=True, is_set=order == setting)
-    if UNRECORDED in seen:
-        return Assumption(name, evidence.only_shown(name, "day_first") or "day_first", False)
-    if alike:
-        return None  # The training files had both orders.
-    order = "day_first" if sign == "." else only_value(seen, "order")
-    return Assumption(name, order, is_settled=False) if order else None
+    return Assumption(name, evidence.only_shown(name, "day_first") or "day_first", False)

@@ -33,6 +33,8 @@ class Evidence:
     """By column, the marks and orders of the cells that have only one meaning."""
     unexpected: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """Those of them that the column did not show in training."""
+    has_guessed: bool = False
+    """Whether a mark was only suggested, as by 52.000 beside 800. That settles nothing."""
 
     def note(self, column: str, shown: set[str], expected: set[str]) -> None:
         self.shown[column] |= shown

@@ -125,6 +125,7 @@ class NumberReader:
                 marks[place] = match[1] if is_single else OTHER_MARK[match[1]]
                 shown.add(marks[place])
         if "." in assumed and not assumed["."].is_set and suggest_thousands(texts.values()):
+            evidence.has_guessed |= "," not in shown
             shown.add(",")
         self._note(shown, evidence)
         return marks
@@ -141,7 +142,7 @@ class NumberReader:
         if sign == "." and self.spells_numbers and self.decimal != ",":
             return Assumption(self.name, ".", is_settled=True)
         mark, is_settled = learned_mark(sign, self.seen, self.separator)
-        if UNRECORDED in self.seen and not is_settled:
+        if not is_settled and (UNRECORDED in self.seen or not evidence.has_guessed):
             mark = evidence.only_shown(self.name, mark) or mark
         is_set = mark == self.decimal
         return Assumption(self.name, mark, is_settled or is_set, is_set)

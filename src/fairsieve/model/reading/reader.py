@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from fairsieve.io.conventions import UNRECORDED, YES_OR_NO, Formats
+from fairsieve.io.conventions import YES_OR_NO, Formats
 from fairsieve.io.dtypes import plain
 from fairsieve.io.durations import is_duration_column
 from fairsieve.io.layout import says_total
@@ -35,8 +35,8 @@ class Reader:
         """The schema's columns that the table has, under the table's names for them."""
         earlier = dict(evidence.assumptions)
         typed = self._read(raw, evidence)
-        if evidence.has_doubt() and any(UNRECORDED in each for each in self.formats.values()):
-            # Where a model has no record to go by, what the whole table showed takes its place.
+        if evidence.has_doubt():
+            # Where training settles nothing, what the whole table showed takes its place.
             evidence.assumptions = earlier
             typed = self._read(raw, evidence)
         evidence.require_no_doubt()
