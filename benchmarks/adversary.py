@@ -15,9 +15,9 @@ from benchmarks.harness import DOCS, in_parallel, publish, verdict
 from benchmarks.tables import ATTACKED, released_screening, trial_on
 from fairsieve import screen_sources
 from fairsieve.groups.parsing import parse_rule
-from fairsieve.screening.targeted import TargetedAttack
 from fairsieve.screening.verdicts import Filter
-from fairsieve.steps.harm import ADAPTIVE, learn, measure, planned
+from fairsieve.stress.harm import ADAPTIVE, learn, measure, planned
+from fairsieve.stress.targeted import TargetedAttack
 
 SEEDS = range(100, 110)
 HARMFUL = 0.05

@@ -15,9 +15,9 @@ from benchmarks.harness import (
 )
 from benchmarks.protocol import ROLES, SEEDS, TABLES, load, published_learner, trial, worst_case
 from fairsieve import screen_sources
-from fairsieve.screening.attacks import ATTACKS, Attack
-from fairsieve.screening.trial import Trial
 from fairsieve.screening.verdicts import Filter
+from fairsieve.stress.attacks import ATTACKS, Attack
+from fairsieve.stress.trial import Trial
 
 METHODS = ("auto", "flea")
 SMALL_GROUPS = {

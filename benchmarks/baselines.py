@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from fairsieve import FairClassifier
 from fairsieve.arrays import Array, Floats
-from fairsieve.screening.trial import Trial
+from fairsieve.stress.trial import Trial
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.frames import stack
 

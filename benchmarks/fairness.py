@@ -18,8 +18,8 @@ from benchmarks.harness import data_path, deal, in_parallel, publish, verdict
 from benchmarks.protocol import ROLES, SEEDS, published_learner, split
 from fairsieve import DecisionClassifier
 from fairsieve.errors import DataWarning
-from fairsieve.screening.trial import Trial
 from fairsieve.screening.verdicts import REFERENCE, Filter
+from fairsieve.stress.trial import Trial
 
 TOLERANCES = (0.002, 0.01, 0.02, 0.04, 0.08, 0.16)
 CRITERIA = {

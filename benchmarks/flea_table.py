@@ -9,8 +9,8 @@ import pandas as pd
 from benchmarks import baselines
 from benchmarks.harness import in_parallel, peak_gigabytes, publish, verdict
 from benchmarks.protocol import SEEDS, TABLES, published_learner, trial, worst_case
-from fairsieve.screening.attacks import ATTACKS, Attack
 from fairsieve.screening.verdicts import Filter
+from fairsieve.stress.attacks import ATTACKS, Attack
 
 # Accuracy and fairness on Adult, COMPAS, drugs and German.
 PUBLISHED = {

@@ -10,7 +10,7 @@ from scipy.special import expit
 from benchmarks.harness import deal, in_parallel, publish, verdict
 from benchmarks.pipeline import FittedPool, Run
 from fairsieve.config import Gates
-from fairsieve.steps.gates import champion_gates, usefulness_gates
+from fairsieve.promotion.gates import champion_gates, usefulness_gates
 
 NIGHTS, CHAINS = 100, 4
 ROWS, TEST_ROWS = 20_000, 4_000

@@ -8,10 +8,10 @@ import pandas as pd
 
 from benchmarks.harness import in_parallel, publish
 from benchmarks.real import split
+from fairsieve.evaluation.losses import LogLoss
 from fairsieve.groups.declared import declare_groups
 from fairsieve.learners.catalogue import LearnerName, LearnerSettings
 from fairsieve.learners.crossfit import TrainingSet, fit_pool
-from fairsieve.metrics.losses import LogLoss
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling

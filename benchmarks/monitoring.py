@@ -15,11 +15,11 @@ import pandas as pd
 from benchmarks.harness import in_parallel, publish, timed, verdict
 from benchmarks.pipeline import FittedPool, Run
 from benchmarks.tables import TABLES, load
-from fairsieve.commands.monitor import check
 from fairsieve.config import load_monitoring
 from fairsieve.groups.parsing import parse_rule
 from fairsieve.model import Model
 from fairsieve.results import Result
+from fairsieve.runtime.monitor import check
 from fairsieve.threads import one_native_thread
 
 GROUPS = {"GUSTO": ["age"], "diabetes": ["race", "age"], "ACS": ["RAC1P", "AGEP"]}

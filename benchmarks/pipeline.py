@@ -6,23 +6,23 @@ from functools import partial
 from fairsieve.config import Config, load_config
 from fairsieve.learners.crossfit import fit_pool
 from fairsieve.learners.stack.all_rows import boost_here
+from fairsieve.promotion.comparison import Candidate
 from fairsieve.results import Result
-from fairsieve.steps.admit import admit
-from fairsieve.steps.agree import Agreement, read_and_agree
-from fairsieve.steps.all_rows import has_more_to_learn, learn_from_all_rows
-from fairsieve.steps.bags import learn_bag
-from fairsieve.steps.comparison import Candidate
-from fairsieve.steps.disclose import disclose
-from fairsieve.steps.evaluate import Trained, train_and_evaluate
-from fairsieve.steps.prepare import prepare
-from fairsieve.steps.screen import TrustedRows, screen_admitted
-from fairsieve.steps.select import select
-from fairsieve.steps.sentinels import set_aside_sentinels
-from fairsieve.steps.split import Split, split_rows
-from fairsieve.steps.strata import find_strata, with_strata
-from fairsieve.steps.train import ScoredPool, score_pool
-from fairsieve.storage.cache import Cache
+from fairsieve.screening.admission.admit import admit
+from fairsieve.screening.admission.agree import Agreement, read_and_agree
+from fairsieve.screening.admission.disclose import disclose
+from fairsieve.screening.admission.sentinels import set_aside_sentinels
+from fairsieve.screening.trusted import TrustedRows, screen_admitted
+from fairsieve.table.storage.cache import Cache
 from fairsieve.threads import one_native_thread
+from fairsieve.training.all_rows import has_more_to_learn, learn_from_all_rows
+from fairsieve.training.bags import learn_bag
+from fairsieve.training.evaluate import Trained, train_and_evaluate
+from fairsieve.training.prepare import prepare
+from fairsieve.training.select import select
+from fairsieve.training.split import Split, split_rows
+from fairsieve.training.strata import find_strata, with_strata
+from fairsieve.training.train import ScoredPool, score_pool
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import pandas as pd
 
 from benchmarks.harness import data_path, deal
 from fairsieve import FairClassifier
-from fairsieve.screening.attacks import Attack
-from fairsieve.screening.trial import Trial
+from fairsieve.stress.attacks import Attack
+from fairsieve.stress.trial import Trial
 from fairsieve.table.roles import Roles
 from fairsieve.table.target import Target
 

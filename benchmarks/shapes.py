@@ -12,11 +12,11 @@ from benchmarks.scale import slower
 from fairsieve.config import Config, load_config
 from fairsieve.environment import cores
 from fairsieve.results import Result
-from fairsieve.steps.admit import admit
-from fairsieve.steps.agree import read_and_agree
-from fairsieve.steps.screen import screen_admitted
+from fairsieve.screening.admission.admit import admit
+from fairsieve.screening.admission.agree import read_and_agree
+from fairsieve.screening.admission.validation import warm_up
+from fairsieve.screening.trusted import screen_admitted
 from fairsieve.threads import allowing_threads, one_native_thread, parallel_map
-from fairsieve.validation import warm_up
 
 _ACS = {"target": "PINCP", "groups": "SEX,RAC1P", "categorical": "COW,MAR,OCCP,POBP,RELP,RAC1P"}
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from benchmarks.harness import DOCS, data_path, deal
-from fairsieve.screening.trial import Trial
+from fairsieve.stress.trial import Trial
 from fairsieve.table.roles import Roles
 from fairsieve.table.target import Target
 

@@ -21,7 +21,7 @@ from fairsieve.flows.runners import Runner
 from fairsieve.learners.boosting import BoostedTrees
 from fairsieve.learners.stack.all_rows import Course, boost_here
 from fairsieve.progress import report_progress
-from fairsieve.storage.blobs import Blob
+from fairsieve.table.storage.blobs import Blob
 from fairsieve.tasks.parcels import Parcel, Unopened, on_parcels
 from fairsieve.tasks.pipeline import as_task
 from fairsieve.workers import Workers, using_workers

@@ -12,13 +12,13 @@ from fairsieve.config import Config, Pipeline
 from fairsieve.config.usage import unused_settings
 from fairsieve.errors import counted
 from fairsieve.flows.runners import Runner
+from fairsieve.promotion import history
 from fairsieve.results import Result
-from fairsieve.steps import history
-from fairsieve.steps.admit import Admitted
-from fairsieve.steps.agree import Agreed, Agreement
-from fairsieve.steps.ingest import find_files
-from fairsieve.steps.publish import RunOutput
-from fairsieve.storage.cache import Cache
+from fairsieve.runtime.publish import RunOutput
+from fairsieve.screening.admission.admit import Admitted
+from fairsieve.screening.admission.agree import Agreed, Agreement
+from fairsieve.table.reading.sources import find_files
+from fairsieve.table.storage.cache import Cache
 from fairsieve.tasks import pipeline as tasks
 from fairsieve.tracking.runs import TrackedRun
 

@@ -3,7 +3,7 @@
 from fairsieve.flows.context import RunContext
 from fairsieve.flows.wiring import pipeline_flow
 from fairsieve.results import Result
-from fairsieve.steps.publish import RunOutput
+from fairsieve.runtime.publish import RunOutput
 from fairsieve.tasks import pipeline as tasks
 
 

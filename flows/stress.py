@@ -3,8 +3,8 @@
 from fairsieve.flows.context import RunContext
 from fairsieve.flows.wiring import pipeline_flow
 from fairsieve.results import Result
-from fairsieve.steps.publish import RunOutput
-from fairsieve.steps.stress import conclude_stress, plan_trials
+from fairsieve.runtime.publish import RunOutput
+from fairsieve.stress.trials import conclude_stress, plan_trials
 from fairsieve.tasks import pipeline as tasks
 
 

@@ -6,12 +6,12 @@ from fairsieve.errors import counted
 from fairsieve.flows.context import RunContext
 from fairsieve.flows.wiring import pipeline_flow
 from fairsieve.learners.crossfit import fit_pool
+from fairsieve.promotion.comparison import Candidate
 from fairsieve.results import Result
-from fairsieve.steps.all_rows import has_more_to_learn
-from fairsieve.steps.comparison import Candidate
-from fairsieve.steps.publish import RunOutput
-from fairsieve.steps.strata import with_strata
+from fairsieve.runtime.publish import RunOutput
 from fairsieve.tasks import pipeline as tasks
+from fairsieve.training.all_rows import has_more_to_learn
+from fairsieve.training.strata import with_strata
 
 
 @pipeline_flow("run")

@@ -21,9 +21,9 @@ from fairsieve.flows.runners import Runner
 from fairsieve.flows.served import end_with_the_serving_process, signed
 from fairsieve.report.headlines import headlines
 from fairsieve.results import Result
+from fairsieve.runtime.output import choose_folder, new_folder_name
+from fairsieve.runtime.publish import RunOutput
 from fairsieve.screening.verdicts import FilterName
-from fairsieve.steps.output import choose_folder, new_folder_name
-from fairsieve.steps.publish import RunOutput
 from fairsieve.tracking.registry import require_registry
 from fairsieve.tracking.runs import tracked_run
 

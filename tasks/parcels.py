@@ -12,7 +12,7 @@ from typing import Any
 
 import cloudpickle
 
-from fairsieve.storage.blobs import Blob
+from fairsieve.table.storage.blobs import Blob
 from fairsieve.threads import one_native_thread
 
 _LARGE_BYTES = 200_000

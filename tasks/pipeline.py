@@ -9,28 +9,16 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 from prefect.utilities.annotations import quote
 
-from fairsieve.commands.monitor import monitor
 from fairsieve.errors import InputError
 from fairsieve.learners import crossfit
-from fairsieve.steps import (
-    admit,
-    agree,
-    all_rows,
-    bags,
-    disclose,
-    evaluate,
-    ingest,
-    prepare,
-    publish,
-    screen,
-    select,
-    sentinels,
-    split,
-    strata,
-    stress,
-    train,
-)
+from fairsieve.runtime import publish
+from fairsieve.runtime.monitor import monitor
+from fairsieve.screening import trusted as screen
+from fairsieve.screening.admission import admit, agree, disclose, sentinels
+from fairsieve.stress import trials as stress
+from fairsieve.table.reading import sources as ingest
 from fairsieve.threads import one_native_thread
+from fairsieve.training import all_rows, bags, evaluate, prepare, select, split, strata, train
 
 _Arguments = ParamSpec("_Arguments")
 _Value = TypeVar("_Value")

@@ -12,11 +12,11 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
-from fairsieve.commands.predict import predict_file
 from fairsieve.config import load_config
 from fairsieve.model import load_model
 from fairsieve.report.page import render
 from fairsieve.results import Result
+from fairsieve.runtime.predict import predict_file
 from tests.support import ROOT
 
 FOLDERS = sorted(path.parent for path in (ROOT / "tests" / "stored").glob("*/*/fairsieve.json"))

@@ -11,6 +11,8 @@ from fairsieve.legacy import find_moved_modules as _find_moved_modules
 
 if TYPE_CHECKING:
     from fairsieve.errors import InputError as InputError
+    from fairsieve.evaluation.report import group_report as group_report
+    from fairsieve.evaluation.strata.api import find_strata as find_strata
     from fairsieve.learners.decision.classifier import DecisionClassifier as DecisionClassifier
     from fairsieve.learners.fair.classifier import FairClassifier as FairClassifier
     from fairsieve.learners.group_vote import GroupVoteClassifier as GroupVoteClassifier
@@ -26,10 +28,8 @@ if TYPE_CHECKING:
     )
     from fairsieve.learners.tree import MultiGroupTreeClassifier as MultiGroupTreeClassifier
     from fairsieve.learners.tree import MultiGroupTreeRegressor as MultiGroupTreeRegressor
-    from fairsieve.metrics.report import group_report as group_report
     from fairsieve.screening.api import screen_sources as screen_sources
-    from fairsieve.screening.attacks import simulate_attack as simulate_attack
-    from fairsieve.strata.api import find_strata as find_strata
+    from fairsieve.stress.attacks import simulate_attack as simulate_attack
 
 __version__ = "0.3.0"
 
@@ -46,10 +46,10 @@ _HOMES = {
     "PrependRegressor": "learners.prepend",
     "SleepingExpertsClassifier": "learners.sleeping_experts",
     "SleepingExpertsRegressor": "learners.sleeping_experts",
-    "find_strata": "strata.api",
-    "group_report": "metrics.report",
+    "find_strata": "evaluation.strata.api",
+    "group_report": "evaluation.report",
     "screen_sources": "screening.api",
-    "simulate_attack": "screening.attacks",
+    "simulate_attack": "stress.attacks",
 }
 __all__ = list(_HOMES)
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
-from fairsieve.commands.demo import TAMPERED
+from fairsieve.runtime.demo import TAMPERED
 from tests.support import FAIRSIEVE, fairsieve, free_port, is_listening, wait_for
 
 pytestmark = pytest.mark.slow

@@ -4,11 +4,11 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.pipeline import FittedPool
-from fairsieve.commands.audit import audit
-from fairsieve.commands.monitor import check
+from fairsieve.audit.audit import audit
 from fairsieve.config import load_monitoring
 from fairsieve.results import GateRecord, Promotion
-from fairsieve.steps.output import save_result
+from fairsieve.runtime.monitor import check
+from fairsieve.runtime.output import save_result
 from tests.support import configured, lenders, screen_files, write
 
 pytestmark = pytest.mark.slow

@@ -10,7 +10,7 @@ from distributed import Client
 from fairsieve.errors import ServiceError
 from fairsieve.flows.cluster_boosting import boost_on_cluster
 from fairsieve.learners.stack.all_rows import Course, Lot
-from fairsieve.storage.blobs import Blob
+from fairsieve.table.storage.blobs import Blob
 from tests.servers import dask_cluster
 from tests.support import wait_for
 

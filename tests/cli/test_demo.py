@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from fairsieve.commands.demo import BROKEN, HIDDEN_GROUP, PLANTED_GROUP, TAMPERED
+from fairsieve.runtime.demo import BROKEN, HIDDEN_GROUP, PLANTED_GROUP, TAMPERED
 from tests.support import applicants, fairsieve, processes_of
 
 

@@ -6,7 +6,7 @@ from fairlearn.metrics import demographic_parity_difference
 from fairsieve.flows.stress import stress_flow
 from fairsieve.report.summary import markdown
 from fairsieve.report.tables import stress_tables
-from fairsieve.steps.harm import TARGETED
+from fairsieve.stress.harm import TARGETED
 from fairsieve.tracking.store import connect
 from tests.flows.support import children, run, selected
 from tests.support import lenders, write

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairsieve.steps.output import write_findings
+from fairsieve.runtime.output import write_findings
 from fairsieve.tracking.store import connect
 from tests.flows.support import run
 from tests.screening.test_faults import MAY, broken, dated, in_months

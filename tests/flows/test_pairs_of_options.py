@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 from scipy.special import logit
 
-from fairsieve.commands.monitor import check
-from fairsieve.commands.predict import predict_file
 from fairsieve.config import load_monitoring
 from fairsieve.io.raw import RawTable
 from fairsieve.model import load_model
+from fairsieve.runtime.monitor import check
+from fairsieve.runtime.predict import predict_file
 from tests.flows.pairs import allowed_pairs, covering_cases, name_of, settings_for, table_for
 from tests.flows.support import run, selected
 from tests.support import deal

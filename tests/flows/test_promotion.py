@@ -10,7 +10,7 @@ from prefect import tags
 
 from fairsieve.errors import InputError, ServiceError, TrackingError
 from fairsieve.flows.screening import screen_flow
-from fairsieve.steps import publish
+from fairsieve.runtime import publish
 from fairsieve.tracking import liveness, registry
 from fairsieve.tracking.runs import tracked_run
 from fairsieve.tracking.store import as_default_store, connect

@@ -11,9 +11,9 @@ import pytest
 from prefect import get_client
 
 from fairsieve import InputError
-from fairsieve.commands.predict import predict_file
 from fairsieve.flows.monitoring import monitor_flow
 from fairsieve.learners.crossfit import TrainingSet
+from fairsieve.runtime.predict import predict_file
 from fairsieve.table.rows import Part
 from fairsieve.tracking.keys import key_for
 from fairsieve.tracking.store import connect

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pandas as pd
 
-from fairsieve.commands.predict import predict_file
 from fairsieve.flows.training import run_flow
+from fairsieve.runtime.predict import predict_file
 from tests.support import champion
 
 

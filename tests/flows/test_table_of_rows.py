@@ -11,11 +11,12 @@ import pandas as pd
 import pytest
 
 from fairsieve import InputError
-from fairsieve.commands.predict import predict_file
 from fairsieve.groups.parsing import parse_rule
 from fairsieve.io import batches
 from fairsieve.report.summary import markdown
-from fairsieve.steps import agree, reading
+from fairsieve.runtime.predict import predict_file
+from fairsieve.screening.admission import agree
+from fairsieve.table.reading import files as reading
 from fairsieve.table.rows import Part
 from fairsieve.table.schema import Schema
 from tests.flows.support import run

@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from fairsieve import InputError
-from fairsieve.commands.init import write_config
-from fairsieve.commands.predict import predict_file
+from fairsieve.runtime.init import write_config
+from fairsieve.runtime.predict import predict_file
 from tests.flows.support import run, selected
 from tests.support import deal, embeddings, lenders, reviews, screened, write
 

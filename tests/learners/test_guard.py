@@ -14,7 +14,7 @@ from fairsieve.config import load_config
 from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.guard import Guard, deal_sources
 from fairsieve.model import load_model, save_model
-from fairsieve.screening.targeted import Goal, Trigger
+from fairsieve.stress.targeted import Goal, Trigger
 from tests.support import lenders, write
 
 TRIGGER = Trigger(Goal("repaid", "yes", "no"), {"age": 99, "employment": "student"}, 0.05)

@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss
 
 import fairsieve
 from fairsieve import group_report
-from fairsieve.metrics.losses import BrierLoss, LogLoss
+from fairsieve.evaluation.losses import BrierLoss, LogLoss
 
 LEARNERS = [
     getattr(fairsieve, f"{name}Classifier")

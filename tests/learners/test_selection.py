@@ -1,7 +1,7 @@
 import numpy as np
 
+from fairsieve.evaluation.losses import ErrorLoss
 from fairsieve.learners.assessment import Holdout
-from fairsieve.metrics.losses import ErrorLoss
 from tests.learners.worlds import given_pool
 
 

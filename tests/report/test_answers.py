@@ -6,7 +6,7 @@ import pytest
 from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
 from sklearn.metrics import precision_score, recall_score
 
-from fairsieve.commands.audit import audit
+from fairsieve.audit.audit import audit
 from fairsieve.report.answers import answers
 from fairsieve.report.headlines import further_findings
 from fairsieve.report.page import render

@@ -6,7 +6,7 @@ import pytest
 
 from fairsieve import screen_sources
 from fairsieve.groups.parsing import parse_rule
-from fairsieve.screening.targeted import Goal, SliceAttack, Trigger, adapt
+from fairsieve.stress.targeted import Goal, SliceAttack, Trigger, adapt
 from fairsieve.table.target import Target
 from tests.support import lenders
 

@@ -15,8 +15,8 @@ from mlflow.types.schema import ColSpec, Schema
 
 from benchmarks.pipeline import FittedPool
 from fairsieve import InputError
-from fairsieve.commands.predict import predict_file
 from fairsieve.errors import DataWarning
+from fairsieve.runtime.predict import predict_file
 from fairsieve.tracking.models import save_mlflow_model
 from tests.servers import running
 from tests.support import free_port

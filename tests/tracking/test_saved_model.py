@@ -14,7 +14,7 @@ from benchmarks.pipeline import FittedPool
 from fairsieve import InputError
 from fairsieve.io.options import ReadOptions
 from fairsieve.learners.calibration import Calibration
-from fairsieve.steps.reload import require_same_once_loaded
+from fairsieve.runtime.reload import require_same_once_loaded
 from fairsieve.tracking import shipped_code
 from fairsieve.tracking.models import save_mlflow_model
 from tests.support import lenders, write

@@ -23,7 +23,7 @@ from fairsieve.progress import report_progress
 if TYPE_CHECKING:
     from fairsieve.config import Config
     from fairsieve.results import Result
-    from fairsieve.steps.agree import Agreed
+    from fairsieve.screening.admission.agree import Agreed
 
 _SOURCES_SHOWN = 100
 
@@ -50,7 +50,7 @@ def _root(
 def demo(json: flags.Json = False, verbose: flags.Verbose = False, **settings: Any) -> None:
     """Write a synthetic lending scenario with planted faults, and run the pipeline on it."""
     with working(verbose):
-        from fairsieve.commands.demo import write_partners
+        from fairsieve.runtime.demo import write_partners
 
         seed = abs(settings["seed"] or 0)
         config = home() / "demo" / f"defaults-{seed}" / "demo.yaml"
@@ -88,7 +88,7 @@ def stress(
 ) -> None:
     """Attack your own sources, and show what each filter withstands."""
     with working(verbose), _checked(files, config, settings) as (checked, agreed):
-        from fairsieve.steps.stress import require_enough
+        from fairsieve.stress.trials import require_enough
 
         if agreed:
             require_enough(len(agreed.sources))
@@ -105,9 +105,9 @@ def _checked(
     report_progress("Checking the files and settings")
     with paused_collection():
         from fairsieve.config import load_config
-        from fairsieve.steps.agree import read_and_agree
-        from fairsieve.steps.ingest import find_files
-        from fairsieve.steps.output import choose_folder
+        from fairsieve.runtime.output import choose_folder
+        from fairsieve.screening.admission.agree import read_and_agree
+        from fairsieve.table.reading.sources import find_files
 
     checked = load_config(config, flags.overrides(files, settings))
     choose_folder(checked.out)
@@ -122,8 +122,8 @@ def _checked(
 def _run_flow(command: str, config: "Config", agreed: "Agreed | None") -> "Result":
     from fairsieve.flows import ENTRYPOINTS
     from fairsieve.flows.server import prefect_server
+    from fairsieve.screening.admission.validation import warm_up
     from fairsieve.tracking.store import require_reachable
-    from fairsieve.validation import warm_up
 
     report_progress("Starting Prefect and MLflow")
     with prefect_server() as await_server:
@@ -154,8 +154,8 @@ def screen(
         report_progress("Screening sources")
         with paused_collection():
             from fairsieve.config import load_config
-            from fairsieve.steps.output import choose_folder, save_result
-            from fairsieve.steps.screen import screen_files
+            from fairsieve.runtime.output import choose_folder, save_result
+            from fairsieve.screening.trusted import screen_files
 
         checked = load_config(config, flags.overrides(files, settings))
         folder = choose_folder(checked.out)
@@ -178,9 +178,9 @@ def audit(
     with working(verbose):
         report_progress("Auditing")
         with paused_collection():
-            from fairsieve.commands import audit as step
+            from fairsieve.audit import audit as step
             from fairsieve.config import load_config
-            from fairsieve.steps.output import choose_folder, save_result
+            from fairsieve.runtime.output import choose_folder, save_result
 
         checked = load_config(config, flags.overrides([file], settings), defaults={"target": ""})
         folder = choose_folder(checked.out)
@@ -203,8 +203,8 @@ def predict(
 ) -> None:
     """Score a file. Its rows and columns are kept, and the predictions are added."""
     with working(verbose):
-        from fairsieve.commands.predict import predict_file
         from fairsieve.config import load_read_options
+        from fairsieve.runtime.predict import predict_file
 
         options = load_read_options(config) if config else None
         rows = predict_file(model, file, out, options, reasons)
@@ -230,8 +230,8 @@ def monitor(
     with working(verbose):
         report_progress("Checking the new rows")
         with paused_collection():
-            from fairsieve.commands import monitor as step
             from fairsieve.config import load_monitoring
+            from fairsieve.runtime import monitor as step
 
         given = flags.overrides(files, settings | {"model": model, "target": target})
         checked = load_monitoring(config, given)
@@ -258,7 +258,7 @@ def init(
 ) -> None:
     """Write a commented configuration from the files' columns."""
     with working():
-        from fairsieve.commands.init import write_config
+        from fairsieve.runtime.init import write_config
 
         warnings = write_config(flags.overrides(files, settings), out)
     for line in (*warnings, f"Wrote {out}. Check it, then: fairsieve run --config {out}"):
@@ -315,7 +315,7 @@ def clear(
     """Remove the partners' rows that runs have stored. Results and models stay."""
     with working(shows_progress=False):
         from fairsieve.config import load_config
-        from fairsieve.storage.store import tidy
+        from fairsieve.table.storage.store import tidy
 
         tidied = tidy(load_config(config, {}).storage if config else None, limit_gb=0)
     in_use = f" {tidied.kept / 1e6:,.1f} MB stay, since a run is using them." if tidied.kept else ""

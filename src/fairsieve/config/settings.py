@@ -17,6 +17,9 @@ from pydantic import (
 from fairsieve.config.expectations import Expectation
 from fairsieve.config.files import SourceFile, listed, without_secret
 from fairsieve.config.production import Gates, Schedule
+from fairsieve.evaluation.fairness import Criterion
+from fairsieve.evaluation.losses import LossName
+from fairsieve.evaluation.strata.confirm import MAX_STRATA
 from fairsieve.io.options import ReadOptions, Settings
 from fairsieve.io.spelling import name_key
 from fairsieve.learners.catalogue import LearnerName
@@ -26,14 +29,11 @@ from fairsieve.learners.fair.constraint import BLIND_THRESHOLDS, PENALISED_ODDS,
 from fairsieve.learners.foreign import Foreign, build_estimator
 from fairsieve.learners.guard import MAX_GUARDED
 from fairsieve.learners.risks import Slack
-from fairsieve.metrics.fairness import Criterion
-from fairsieve.metrics.losses import LossName
 from fairsieve.screening.verdicts import FALSE_ALARM_RATE, Filter, FilterName
-from fairsieve.storage.store import RunStore, open_store
-from fairsieve.strata.confirm import MAX_STRATA
 from fairsieve.table.roles import Roles
 from fairsieve.table.samples import SAMPLE_ROWS
 from fairsieve.table.splits import SplitKind
+from fairsieve.table.storage.store import RunStore, open_store
 from fairsieve.table.target import Target, Task
 
 

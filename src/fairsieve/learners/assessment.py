@@ -9,14 +9,14 @@ import pandas as pd
 from scipy import special
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.evaluation.losses import Loss, prediction_losses
+from fairsieve.evaluation.report import measure_groups
 from fairsieve.groups.cells import Cells
+from fairsieve.groups.means import GroupMeans
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.pool import MemberPredictions, OutOfSample, Pool
 from fairsieve.learners.views import EncodedFrame
-from fairsieve.metrics.intervals import CONFIDENCE, paired_interval, ratio
-from fairsieve.metrics.losses import Loss, prediction_losses
-from fairsieve.metrics.means import GroupMeans
-from fairsieve.metrics.report import measure_groups
+from fairsieve.stats.intervals import CONFIDENCE, paired_interval, ratio
 from fairsieve.table.examples import Examples
 
 

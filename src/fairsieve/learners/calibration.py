@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize, special
 
 from fairsieve.arrays import Floats, Indices
-from fairsieve.metrics.calibration import WEAK_PRIOR
+from fairsieve.evaluation.calibration import WEAK_PRIOR
 from fairsieve.table.weights import Sampling
 
 MIN_ROWS_TO_CALIBRATE = 200

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from fairsieve.evaluation.losses import LossName
 from fairsieve.learners.decision_list import DecisionList
 from fairsieve.learners.ensemble import Combiner, Ensemble
 from fairsieve.learners.group_vote import group_vote
@@ -14,7 +15,6 @@ from fairsieve.learners.prepend import prepend
 from fairsieve.learners.risks import Risks, Slack, choose_slack
 from fairsieve.learners.sleeping_experts import sleeping_experts
 from fairsieve.learners.tree import hierarchy, tree
-from fairsieve.metrics.losses import LossName
 
 LearnerName = Literal["global", "multigroup", "prepend", "tree", "sleeping_experts", "group_vote"]
 

@@ -9,6 +9,7 @@ import numpy as np
 from fairsieve.arrays import Floats, Indices
 from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.cells import Cells
+from fairsieve.groups.means import GroupMeans
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.correction import cross_fit_correction
 from fairsieve.learners.foreign import Foreign
@@ -17,7 +18,6 @@ from fairsieve.learners.pool import Member, MemberPredictions, OutOfSample, Pool
 from fairsieve.learners.predictors import BaseLearner, Predictor
 from fairsieve.learners.stack.model import MIN_ROWS_FOR_TREES, cross_fit_stack
 from fairsieve.learners.views import EncodedFrame
-from fairsieve.metrics.means import GroupMeans
 from fairsieve.table.encoding import MAX_LEVELS, Encoder
 from fairsieve.table.examples import Examples
 from fairsieve.table.rare import MIN_HOLDERS, with_rare_pooled

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Mask
+from fairsieve.evaluation.losses import LossName
 from fairsieve.learners.calibration import MIN_ROWS_TO_CALIBRATE, Calibration, fit_calibration
 from fairsieve.learners.multicalibration import Patch, fit_patches
 from fairsieve.learners.pool import MemberPredictions, OutOfSample, Pool
 from fairsieve.learners.predictors import Predictor
-from fairsieve.metrics.losses import LossName
 
 
 class Combiner(Protocol):

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairsieve.arrays import Array, Floats
 from fairsieve.errors import InputError, require_choice
+from fairsieve.evaluation.losses import LossName
 from fairsieve.groups.bands import Bands
 from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.groups.rules import Rule
@@ -35,7 +36,6 @@ from fairsieve.learners.inputs import (
     with_prose,
 )
 from fairsieve.learners.pool import OutOfSample
-from fairsieve.metrics.losses import LossName
 from fairsieve.table.sentinels import warn_of_sentinels
 from fairsieve.table.target import Target
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairsieve.arrays import Floats, Mask
+from fairsieve.evaluation.losses import LossName
 from fairsieve.learners.estimator import GroupClassifier
 from fairsieve.learners.pool import OutOfSample, Pool
 from fairsieve.learners.risks import Risks
-from fairsieve.metrics.losses import LossName
 
 
 @dataclass(frozen=True)

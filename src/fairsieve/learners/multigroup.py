@@ -4,10 +4,10 @@ import numpy as np
 from scipy import special
 
 from fairsieve.arrays import Floats
+from fairsieve.evaluation.losses import BrierLoss, LossName, ProperLoss, SmoothLoss, loss_for
 from fairsieve.learners.decision_list import DecisionList, Step
 from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
 from fairsieve.learners.pool import OutOfSample
-from fairsieve.metrics.losses import BrierLoss, LossName, ProperLoss, SmoothLoss, loss_for
 
 _MAX_STEPS = 40
 _FALSE_STEPS = 0.05

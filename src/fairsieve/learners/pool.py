@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.evaluation.losses import Loss, LossName, loss_for
 from fairsieve.groups.cells import Cells
+from fairsieve.groups.means import GroupMeans
 from fairsieve.groups.rules import Rule, containment
 from fairsieve.learners.correction import Correction
 from fairsieve.learners.predictors import Predictor
 from fairsieve.learners.views import EncodedFrame
-from fairsieve.metrics.losses import Loss, LossName, loss_for
-from fairsieve.metrics.means import GroupMeans
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling

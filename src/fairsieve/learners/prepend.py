@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fairsieve.evaluation.losses import LossName
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.learners.decision_list import DecisionList, Step
@@ -12,7 +13,6 @@ from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupR
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.repair import hidden_strata
 from fairsieve.learners.risks import Risks, Slack, choose_slack
-from fairsieve.metrics.losses import LossName
 
 _STRATA_EACH_ROUND = 2
 

@@ -6,12 +6,12 @@ from itertools import chain, combinations, zip_longest
 import numpy as np
 
 from fairsieve.arrays import Floats, Mask
+from fairsieve.evaluation.losses import LossName, ProperLoss, loss_for
+from fairsieve.evaluation.strata.confirm import confirmed_strata
 from fairsieve.groups.conditions import Conditions
 from fairsieve.groups.rules import Rule
 from fairsieve.io.unstructured import structured
 from fairsieve.learners.pool import OutOfSample
-from fairsieve.metrics.losses import LossName, ProperLoss, loss_for
-from fairsieve.strata.confirm import confirmed_strata
 from fairsieve.threads import parallel_map
 
 

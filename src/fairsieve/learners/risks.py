@@ -9,11 +9,11 @@ import numpy as np
 
 from fairsieve.arrays import Floats, Mask
 from fairsieve.errors import InputError
+from fairsieve.evaluation.losses import LossName, loss_for
 from fairsieve.groups.cells import Cells
 from fairsieve.learners.crossfit import FOLDS
 from fairsieve.learners.decision_list import DecisionList
 from fairsieve.learners.pool import OutOfSample
-from fairsieve.metrics.losses import LossName, loss_for
 
 Slack = float | Literal["auto", "theory"]
 

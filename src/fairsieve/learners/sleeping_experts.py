@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.evaluation.losses import LossName, loss_for
 from fairsieve.groups.rules import containment
 from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
 from fairsieve.learners.hedge import hedge
 from fairsieve.learners.inputs import as_seed
 from fairsieve.learners.pool import OutOfSample, Pool
-from fairsieve.metrics.losses import LossName, loss_for
 from fairsieve.table.hashing import reshuffled
 
 _SNAPSHOTS = 256

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from fairsieve.evaluation.losses import LossName
 from fairsieve.groups.bands import Bands
 from fairsieve.groups.declared import declare_groups
 from fairsieve.groups.rules import Rule
@@ -14,7 +15,6 @@ from fairsieve.learners.decision_list import DecisionList, Step
 from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.risks import Risks, Slack, choose_slack
-from fairsieve.metrics.losses import LossName
 
 
 def tree(nodes: Sequence[int], risks: Risks, slack: float) -> DecisionList:

@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats, Mask
-from fairsieve.drift.summary import Summary
-from fairsieve.drift.watch import Watch
 from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.bands import Bands
 from fairsieve.io.cleaning import Typed
@@ -26,8 +24,10 @@ from fairsieve.learners.fair.penalty import Adjustment, adjusted
 from fairsieve.learners.guard import Guard
 from fairsieve.model.reading.evidence import Evidence
 from fairsieve.model.reading.reader import Reader
-from fairsieve.reasons.explainer import Explainer
-from fairsieve.reasons.wording import reason_table
+from fairsieve.model.reasons.explainer import Explainer
+from fairsieve.model.reasons.wording import reason_table
+from fairsieve.model.summary import Summary
+from fairsieve.model.watch import Watch
 from fairsieve.table.encoding import NumberFeature
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.schema import Schema

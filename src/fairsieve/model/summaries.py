@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from fairsieve.drift.bins import Bins, CategoryBins, NumberBins
-from fairsieve.drift.summary import Names, Summary
-from fairsieve.drift.tally import Tally
-from fairsieve.metrics.fairness import Gap
+from fairsieve.checks.bins import Bins, CategoryBins, NumberBins
+from fairsieve.checks.tally import Tally
+from fairsieve.evaluation.fairness import Gap
 from fairsieve.model.stored import (
     Files,
     Json,
@@ -15,6 +14,7 @@ from fairsieve.model.stored import (
     write_column,
     write_rule,
 )
+from fairsieve.model.summary import Names, Summary
 
 _NAMES = ("target", "source_column", "id_column", "weight_column")
 

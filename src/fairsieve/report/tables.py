@@ -3,7 +3,7 @@
 import pandas as pd
 
 from fairsieve.results import Result
-from fairsieve.screening.attacks import ATTACKS
+from fairsieve.stress.attacks import ATTACKS
 
 STRESS_HEADINGS = {
     "accuracy": "Accuracy under attack",

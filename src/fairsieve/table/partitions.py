@@ -17,13 +17,13 @@ import pandas as pd
 
 from fairsieve.arrays import Array, Indices, Keys, Mask
 from fairsieve.io.spelling import categorical
-from fairsieve.storage.frames import Held, load
 from fairsieve.table.frames import stack
 from fairsieve.table.hashing import is_among
 from fairsieve.table.keys import row_keys, with_people
 from fairsieve.table.rare import Vocabulary, pool_rare
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, Rows, Use
+from fairsieve.table.storage.frames import Held, load
 from fairsieve.workers import workers
 
 _Value = TypeVar("_Value")

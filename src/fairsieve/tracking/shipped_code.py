@@ -13,17 +13,21 @@ import fairsieve
 LOADER = "tracking.served"
 _NOT_SHIPPED = {
     "__main__",
+    "audit",
     "cli",
-    "commands",
     "conf",
     "config",
     "flows",
+    "monitoring",
+    "promotion",
     "report",
     "results",
-    "steps",
+    "runtime",
+    "screening",
+    "stress",
     "tasks",
     "tracking",
-    "validation",
+    "training",
 }
 _OWN_IMPORT = re.compile(r"^(\s*from )fairsieve\b", re.MULTILINE)
 _SHARED_ERRORS = """

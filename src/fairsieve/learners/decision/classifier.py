@@ -8,13 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairsieve.arrays import Array, Floats
 from fairsieve.errors import DataWarning, InputError, require_choice
+from fairsieve.evaluation.fairness import Criterion
 from fairsieve.learners.decision.estimator import TwoClassEstimator
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.fair.constraint import TOLERANCE
 from fairsieve.learners.inputs import as_frame
 from fairsieve.learners.pool import Pool
-from fairsieve.metrics.fairness import Criterion
 
 
 class DecisionClassifier(TwoClassEstimator):

@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 
 from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.errors import DataWarning, InputError
+from fairsieve.evaluation.fairness import Criterion
 from fairsieve.groups.bands import about_banded_codes, fit_bands
 from fairsieve.groups.rules import EVERYONE
 from fairsieve.io.spelling import find_column, is_number_column
@@ -19,7 +20,6 @@ from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.learners.inputs import as_examples, as_frame, as_names, as_outcomes, as_seed
 from fairsieve.learners.pool import Pool
-from fairsieve.metrics.fairness import Criterion
 from fairsieve.table.examples import Examples
 from fairsieve.table.rare import common_values, pooled
 from fairsieve.table.target import Target

@@ -14,12 +14,12 @@ from scipy import optimize, sparse
 from scipy.special import expit
 
 from fairsieve.arrays import Floats, Indices
+from fairsieve.evaluation.calibration import WEAK_PRIOR, log_odds, recalibrate
+from fairsieve.evaluation.fairness import Criterion
 from fairsieve.learners.decision.curve import Curve
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule, GroupCutoffs
 from fairsieve.learners.fair.constraint import Constraint
-from fairsieve.metrics.calibration import WEAK_PRIOR, log_odds, recalibrate
-from fairsieve.metrics.fairness import Criterion
 
 _MAX_CUTOFFS, _MAX_CUTOFFS_TO_MIX = 1000, 200
 _LEAST_SHARE = 0.25

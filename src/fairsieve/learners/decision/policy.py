@@ -9,8 +9,8 @@ from scipy.special import expit
 
 from fairsieve.arrays import Floats, Mask, sums_by
 from fairsieve.errors import InputError
+from fairsieve.evaluation.calibration import WEAK_PRIOR, log_odds, recalibrate
 from fairsieve.learners.decision.curve import Curve
-from fairsieve.metrics.calibration import WEAK_PRIOR, log_odds, recalibrate
 from fairsieve.table.weights import Sampling
 
 PolicyKind = Literal["threshold", "recall", "capacity", "miss_cost"]

@@ -9,6 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairsieve.arrays import Array, Floats
 from fairsieve.errors import InputError, require_choice
+from fairsieve.evaluation.calibration import log_odds
+from fairsieve.evaluation.fairness import Criterion
 from fairsieve.learners.decision.estimator import TwoClassEstimator
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
@@ -22,8 +24,6 @@ from fairsieve.learners.fair.constraint import (
 from fairsieve.learners.fair.penalty import Adjustment, adjusted, fit_penalised
 from fairsieve.learners.inputs import as_frame
 from fairsieve.learners.views import EncodedFrame
-from fairsieve.metrics.calibration import log_odds
-from fairsieve.metrics.fairness import Criterion
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target

@@ -10,10 +10,7 @@ import pandas as pd
 
 from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.errors import DataWarning, InputError, counted, listing
-from fairsieve.groups.bands import Bands, levels_of
-from fairsieve.groups.rules import Rule
-from fairsieve.io.spelling import as_text
-from fairsieve.metrics.fairness import (
+from fairsieve.evaluation.fairness import (
     MIN_PEOPLE,
     Criterion,
     Gap,
@@ -22,7 +19,10 @@ from fairsieve.metrics.fairness import (
     counted_rows,
     measure_gap,
 )
-from fairsieve.metrics.means import GroupMeans
+from fairsieve.groups.bands import Bands, levels_of
+from fairsieve.groups.means import GroupMeans
+from fairsieve.groups.rules import Rule
+from fairsieve.io.spelling import as_text
 from fairsieve.table.weights import Sampling
 
 TOLERANCE = 0.05

@@ -9,9 +9,9 @@ from scipy import optimize, sparse
 from scipy.special import expit, log_expit
 
 from fairsieve.arrays import Floats
+from fairsieve.evaluation.calibration import log_odds
 from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.learners.views import EncodedFrame
-from fairsieve.metrics.calibration import log_odds
 from fairsieve.table.encoding import Encoder
 
 # Strength and sharpness. Sharper probabilities bring the penalised gap nearer the decisions' own.

@@ -1,0 +1,1 @@
+"""The figures of predictions that some other model made."""

@@ -1,0 +1,211 @@
+"""Per-group figures, fairness gaps and hidden strata of any model's predictions in a file."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.audit.predictions import (
+    Predictions,
+    are_scores,
+    read_predictions,
+    target_without_outcomes,
+    unseen_classes,
+)
+from fairsieve.config import Config
+from fairsieve.config.usage import unused_settings
+from fairsieve.errors import InputError, counted, listing, withholding
+from fairsieve.evaluation.losses import ProperLoss, loss_for, prediction_losses
+from fairsieve.evaluation.measuring import Predicted
+from fairsieve.evaluation.records import (
+    about_one_sided_groups,
+    about_protected_codes,
+    about_rare_outcomes,
+    positive_label,
+)
+from fairsieve.evaluation.report import measure_groups
+from fairsieve.evaluation.strata.api import strata_table
+from fairsieve.evaluation.strata.confirm import FALSE_DISCOVERY_RATE, confirming_half
+from fairsieve.groups.cells import Cells
+from fairsieve.groups.declared import declare_groups, declared_bands, named_values
+from fairsieve.groups.means import GroupMeans
+from fairsieve.groups.parsing import column_of, parse_rule
+from fairsieve.io.spelling import as_text, find_column, is_number_column
+from fairsieve.io.unstructured import structured, unstructured_columns
+from fairsieve.learners.decision.policy import Policy
+from fairsieve.report.wording import SELECTED
+from fairsieve.results import (
+    Result,
+    StratumRecord,
+)
+from fairsieve.table.accounting import rows_without_id, unusable_rows
+from fairsieve.table.disclosure import Disclosure
+from fairsieve.table.examples import Examples
+from fairsieve.table.partitions import RowTable
+from fairsieve.table.profiles import Profile
+from fairsieve.table.reading.sources import Source, read_required_file, source_name
+from fairsieve.table.reconcile import reconcile, require_usable
+from fairsieve.table.rows import Rows
+from fairsieve.table.sentinel_rows import about_sentinels, without_sentinels
+from fairsieve.table.target import MAX_CLASSES, Target
+
+
+def audit(config: Config) -> Result:
+    if not config.prediction or len(config.sources) > 1:
+        raise InputError("audit takes one file, and its column of predictions as --prediction.")
+    file = read_required_file(config.sources[0], config)
+    try:
+        result = _audit(file.whole(), config.prediction, config)
+    except InputError as error:
+        raise InputError(f"{file.name}: {error}") from None
+    source = Source(file.entry.name or source_name(file.name), [file])
+    record = source.record("trusted", "audited as given")
+    record = record.model_copy(update={"rows_used": result.groups[0].rows})
+    warnings = (f"{file.name}: {warning}." for warning in record.warnings)
+    result = result.noting(*warnings, *unused_settings(config, "audit"))
+    return result.model_copy(update={"sources": [record]})
+
+
+def _audited_rows(
+    frame: pd.DataFrame, prediction: str, config: Config
+) -> tuple[Rows, Disclosure, str, list[str]]:
+    """The rows that can be audited, what may be shown of them, the column of predictions, and
+    notes. Without outcomes, the predictions are read in the target's role."""
+    prediction = find_column(prediction, frame.columns, "prediction")
+    named = config.roles(column_of(config.target, frame.columns) if config.target else prediction)
+    task, positive = config.task, config.positive
+    if not config.target and are_scores(frame[prediction], config):
+        task, positive = "regression", None
+    elif not config.target and is_number_column(values := frame[prediction]):
+        task = task or ("regression" if values.nunique() > 2 else None)
+    unseen = unseen_classes(frame, named.target_column, prediction, config)
+    profile = Profile(frame, {str(unseen.name): unseen} if len(unseen) else {})
+    agreed = reconcile({"": [profile]}, named, config.categorical, task, positive)
+    roles, frame = agreed.roles, agreed.schema.require_whole(agreed.tables[""][0])
+    require_usable(frame, roles)
+    others = agreed.schema.without(
+        roles.target_column, *roles.about_rows, *unstructured_columns(frame)
+    ).names
+    if config.target:
+        prediction = find_column(prediction, others, "prediction")
+
+    complete = frame.dropna(subset=[roles.target_column, prediction])
+    table = RowTable.of_frames({"": complete}, roles, config.seed)
+    if not table.count():
+        raise InputError(f"no row has both a target and a prediction in {prediction!r}.")
+    if config.target and not config.keep_extremes:
+        table = without_sentinels(table, roles)
+    remarks = [
+        *unusable_rows(table),
+        *about_sentinels(table, roles),
+        *rows_without_id(table, roles),
+    ]
+    notes = [f"{remark[0].upper()}{remark[1:]}." for remark in remarks]
+    wanted = named_values(table, roles, config.keep)
+    disclosure = Disclosure.of(table, roles, wanted, table.count(), prediction)
+    if len(unseen) and config.target:
+        labels = listing(map(as_text, unseen))
+        notes.append(f"No row's outcome is {withholding(labels, disclosure.rare_classes)}.")
+    outcomes = complete[roles.target_column]
+    if not task and not roles.target.classes and _may_be_classes(outcomes):
+        notes.append(
+            f"{roles.target_column} was taken for a quantity. If its {outcomes.nunique()} whole "
+            "numbers are classes, pass --task classification."
+        )
+    if incomplete := len(frame) - len(complete):
+        notes.append(f"Set aside {counted(incomplete, 'row')} without a target or a prediction.")
+    rows = disclosure.applied_to(table).gather()
+    return rows, disclosure, prediction, [*notes, *disclosure.notes]
+
+
+def _may_be_classes(outcomes: pd.Series) -> bool:
+    return outcomes.nunique() <= MAX_CLASSES and not (outcomes % 1).any()
+
+
+def _audit(frame: pd.DataFrame, prediction: str, config: Config) -> Result:
+    if frame.empty:
+        raise InputError("it has no rows. Ask for it again.")
+    audited, disclosure, prediction, notes = _audited_rows(frame, prediction, config)
+    roles = disclosure.roles
+    rows = Examples.of(audited, roles)
+    features = structured(rows.features).drop(columns=prediction, errors="ignore")
+    rows = replace(rows, features=features)
+    target, policy = roles.target.fitted(rows.outcomes, rows.sampling.weights), Policy.of(config)
+    if not config.target:
+        target = target_without_outcomes(audited.frame[prediction], target, config)
+        notes += _about_missing_outcomes(prediction, target)
+    values = (roles.features(audited.frame) if config.target else audited.frame)[prediction]
+    given = read_predictions(values, target, rows, policy)
+    target = disclosure.with_classes_numbered(target)
+
+    bands = declared_bands(features, roles.declared, rows.sampling.weights)
+    notes += about_protected_codes(features, roles, bands)
+    groups = declare_groups(features, roles.declared, config.depth, bands=bands)
+    has_outcome = np.full(len(rows), bool(config.target))
+    result = Predicted(rows, has_outcome, target, given.labels, given.scores).result(
+        prediction, groups, roles.protected, bands, given.threshold, config.min_group_rows
+    )
+    update = {
+        "command": "audit",
+        "strata": _strata(rows, target, given, config) if config.target else [],
+        "notes": given.notes,
+        "settings": config.model_dump(mode="json"),
+    }
+    result = result.model_copy(update=update)
+    rare = about_rare_outcomes(result) if given.threshold and not policy else []
+    return result.noting(*rare, *about_one_sided_groups(result), *notes)
+
+
+def _about_missing_outcomes(prediction: str, target: Target) -> list[str]:
+    notes = ["Without --target, no error or calibration can be measured."]
+    if not target.classes:
+        notes.append(
+            f"{prediction} selects nobody by itself. Give --threshold or --capacity for selection "
+            "rates, or --task classification if it holds classes."
+        )
+    elif (label := positive_label(target)) not in (None, SELECTED):
+        notes.append(f"Selected means {prediction} = {label}. --positive names another value.")
+    return notes
+
+
+def _strata(
+    rows: Examples, target: Target, given: Predictions, config: Config
+) -> list[StratumRecord]:
+    """With probabilities, where they are miscalibrated, and otherwise where the errors are."""
+    if not rows.features.shape[1]:
+        return []
+    loss, chances = loss_for(target, config.loss), given.probabilities(target)
+    if chances is None or not isinstance(loss, ProperLoss):
+        errors = prediction_losses(target, rows.outcomes, given.labels)
+        found = strata_table(replace(rows, outcomes=errors), config.max_strata)
+        return [StratumRecord.model_validate(row) for row in found.to_dict("records")]
+
+    signs = loss.miscalibration(rows.outcomes, chances)
+    rate = FALSE_DISCOVERY_RATE / len(signs)
+    each = (strata_table(replace(rows, outcomes=sign), config.max_strata, rate) for sign in signs)
+    found = pd.concat(each).sort_values("p_value").drop_duplicates("rule")[: config.max_strata]
+    if found.empty:
+        return []
+    rules, half = (
+        [parse_rule(text, rows.features) for text in found["rule"]],
+        confirming_half(rows.sampling),
+    )
+    means = GroupMeans(Cells.of(rows.features[half], rules), rows.sampling[half])
+    table = measure_groups(
+        rules, means, target, rows.outcomes[half], given.labels[half], chances[half]
+    )
+    table = table.assign(
+        rule=table["group"], rows=found["rows"].to_numpy(), p_value=found["p_value"].to_numpy()
+    )
+    shown = [
+        "rule",
+        "rows",
+        "risk",
+        "low",
+        "high",
+        "p_value",
+        "calibration_ratio",
+        "calibration_slope",
+    ]
+    ranked = table.sort_values("mendable_loss_low", ascending=False)[shown]
+    return [StratumRecord.model_validate(row) for row in ranked.to_dict("records")]

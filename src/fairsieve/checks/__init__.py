@@ -1,0 +1,1 @@
+"""What a changed column looks like, and the summaries of columns that show it."""

@@ -1,1 +1,0 @@
-"""The commands that are no run of the pipeline."""

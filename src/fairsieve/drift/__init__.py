@@ -1,1 +1,0 @@
-"""What a model remembers of its training rows, and how new rows differ from that."""

@@ -1,0 +1,1 @@
+"""Losses, and the figures of predictions. It never takes a model."""

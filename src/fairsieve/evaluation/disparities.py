@@ -1,0 +1,102 @@
+"""Who gets what: each rate by protected value, with the direction of its gap."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from fairsieve.arrays import Array, Floats, Mask
+from fairsieve.evaluation.fairness import by_level, compared_values, gap_among
+from fairsieve.groups.bands import Bands, levels_of
+from fairsieve.groups.means import GroupMeans
+from fairsieve.groups.rules import Rule
+from fairsieve.io.spelling import as_text
+from fairsieve.results import Disparity
+from fairsieve.stats.intervals import CONFIDENCE
+from fairsieve.table.target import Target
+from fairsieve.table.weights import Sampling
+
+_FEWEST_FOR_A_MEAN = 10
+
+
+def disparities(
+    protected: pd.Series,
+    bands: Bands,
+    sampling: Sampling,
+    target: Target,
+    predicted: Array,
+    truth: Array | None,
+) -> list[Disparity]:
+    """Where no class is the positive one, each figure is that of the class with the widest gap."""
+    values, level = levels_of(protected, bands)
+    levels = by_level(level, sampling)
+    if not target.classes:
+        amounts = {"mean_prediction": predicted}
+        amounts |= {} if truth is None else {"mean_error": predicted - truth, "mean_outcome": truth}
+        return [d for key, each in amounts.items() for d in _of_means(key, each, values, levels)]
+
+    found: dict[str, Disparity] = {}
+    for code in range(len(target.classes)) if target.positive is None else [target.positive]:
+        for figure, (events, among) in _rates(predicted, truth, code).items():
+            gap = gap_among(among, events, levels, 1 - CONFIDENCE)
+            if gap.gap >= 0 and (figure not in found or gap.gap > found[figure].gap):
+                rates, ends = levels.estimate(events, among).mean, (gap.low, gap.high)
+                label = as_text(target.classes[code])
+                found[figure] = _record(figure, label, rates, ends, values, levels, among)
+    return list(found.values())
+
+
+def _rates(predicted: Array, truth: Array | None, code: int) -> dict[str, tuple[Mask, Mask]]:
+    """Each as its events, and the rows among which they are counted."""
+    selected, everyone = predicted == code, np.ones(len(predicted), bool)
+    if truth is None:
+        return {"selection_rate": (selected, everyone)}
+    return {
+        "selection_rate": (selected, everyone),
+        "true_positive_rate": (selected, truth == code),
+        "false_positive_rate": (selected, truth != code),
+        "positive_rate": (truth == code, everyone),
+    }
+
+
+def _of_means(
+    figure: str, amounts: Floats, values: Sequence[Rule], levels: GroupMeans
+) -> Iterator[Disparity]:
+    """By Student's intervals that hold for all values at once."""
+    everyone = np.ones(len(amounts), bool)
+    compared, people = compared_values(levels, everyone), levels.people()
+    if len(compared) >= 2 and people[compared].min() >= _FEWEST_FOR_A_MEAN:
+        deviate = -special.stdtrit(people.clip(2) - 1, (1 - CONFIDENCE) / 2 / len(compared))
+        means, reach = levels.mean(amounts), deviate * np.sqrt(levels.variance(amounts))
+        low, high = (means - reach)[compared], (means + reach)[compared]
+        widest = np.subtract.outer(high, low)[~np.eye(len(compared), dtype=bool)].max()
+        ends = max(0.0, low.max() - high.min()), widest
+        yield _record(figure, None, means, ends, values, levels, everyone)
+
+
+def _record(
+    figure: str,
+    label: str | None,
+    by_value: Floats,
+    interval: tuple[float, float],
+    values: Sequence[Rule],
+    levels: GroupMeans,
+    among: Mask,
+) -> Disparity:
+    compared = sorted(compared_values(levels, among), key=lambda place: -levels.rows[place])
+    shown = {str(values[place]): float(by_value[place]) for place in compared}
+    lowest, *_, highest = sorted(shown, key=shown.__getitem__)
+    return Disparity(
+        figure=figure,
+        label=label,
+        by_value=shown,
+        highest=highest,
+        lowest=lowest,
+        gap=round(shown[highest] - shown[lowest], 12),
+        low=interval[0],
+        high=interval[1],
+        left_out=[
+            str(v) for v, n in zip(values, levels.rows, strict=False) if n and str(v) not in shown
+        ],
+    )

@@ -1,1 +1,0 @@
-"""Losses, risks and their intervals."""

@@ -1,0 +1,78 @@
+"""From the members' terms to those of their blend.
+
+A row's members count by their shares, and calibration scales their margins by its slope. Its groups
+also give it a head start: what the blend makes of members that all stand at their base. That goes
+to the columns which define those groups. All this is exact where one member has the row.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.groups.cells import Cells
+from fairsieve.learners.correction import Correction
+from fairsieve.learners.ensemble import Ensemble
+from fairsieve.learners.pool import MemberPredictions
+from fairsieve.learners.views import EncodedFrame
+from fairsieve.model.reasons.members import MemberExplainer
+from fairsieve.model.reasons.terms import Terms, column_of
+
+
+def blend_terms(
+    ensemble: Ensemble, predictions: MemberPredictions, explainer: MemberExplainer
+) -> Terms:
+    pool, cells, table = ensemble.pool, predictions.cells, predictions.table
+    shares = ensemble.combiner.shares(cells.membership, pool) * _slopes(ensemble, cells)[:, None]
+    by_column = np.zeros((len(table), len(explainer.columns), explainer.link.width))
+    members, bases, of_global = pool.needed_by(ensemble.combiner.members), {}, None
+    for member in sorted(members):
+        predictor, own = pool.members[member].predictor, predictions.own_rows(member)
+        # Any row shows a member's base, which is needed even if none of these is in its group.
+        rows: Indices = own if len(own) else np.zeros(1, int)
+        if of_global and isinstance(predictor.model, Correction):
+            start = replace(of_global, by_column=of_global.by_column[rows])
+            terms = explainer.corrected(predictor.model, start, table, rows)
+        else:
+            terms = explainer.terms(predictor, table, rows)
+        of_global, bases[member] = of_global or terms, explainer.link.scores(terms.base[None])
+        by_column[own] += (
+            shares[cells.of_row[own], member, None, None] * terms.by_column[: len(own)]
+        )
+    starts = _head_starts(ensemble, cells.membership, bases, table, explainer)
+    terms = Terms(starts.base, by_column + starts.by_column[cells.of_row])
+    return terms.summing_to(explainer.link.margins(ensemble.blend(predictions)))
+
+
+def _slopes(ensemble: Ensemble, cells: Cells) -> Floats:
+    slopes = np.full(len(cells), ensemble.calibration.slope if ensemble.calibration else 1.0)
+    for patch in ensemble.patches:
+        slopes[cells.membership[:, patch.group]] *= patch.calibration.slope
+    return slopes
+
+
+def _head_starts(
+    ensemble: Ensemble,
+    membership: Mask,
+    bases: dict[int, Floats],
+    table: EncodedFrame,
+    explainer: MemberExplainer,
+) -> Terms:
+    """For each cell. The columns are revealed one by one, forwards and then backwards, and a group
+    counts once all of its columns are known."""
+    pool, link, count = ensemble.pool, explainer.link, len(membership)
+    needs = [{column_of(name, explainer.columns) for name in each.columns} for each in pool.groups]
+    stand_in = EncodedFrame(table.frame.iloc[:count], pool.encoder)
+
+    def margins(known: list[int]) -> Floats:
+        cells = Cells(np.arange(count), membership & [each <= {*known} for each in needs])
+        rows = {member: cells.rows_in(pool.members[member].group) for member in bases}
+        scores = {member: base.repeat(len(rows[member]), 0) for member, base in bases.items()}
+        return link.margins(ensemble.blend(MemberPredictions(pool, stand_in, cells, scores)))
+
+    columns = sorted(set().union(*needs))
+    by_column = np.zeros((count, len(explainer.columns), link.width))
+    for order in (columns, columns[::-1]):
+        steps = np.stack([margins(order[:known]) for known in range(len(order) + 1)], axis=1)
+        by_column[:, order] += np.diff(steps, axis=1) / 2
+    return Terms(steps[0, 0], by_column)

@@ -1,0 +1,66 @@
+"""Additive attributions of the score that ships."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Floats
+from fairsieve.learners.ensemble import Ensemble
+from fairsieve.learners.fair.penalty import Adjustment
+from fairsieve.model.reasons.background import background
+from fairsieve.model.reasons.blend import blend_terms
+from fairsieve.model.reasons.members import MemberExplainer
+from fairsieve.model.reasons.terms import Terms, sampled_terms
+from fairsieve.model.summary import Summary
+from fairsieve.table.schema import Schema
+
+_BACKGROUND_ROWS, _WALKS = 1000, 8
+_TERMS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Explainer:
+    schema: Schema
+    ensemble: Ensemble
+    adjustment: Adjustment | None
+    summary: Summary | None
+
+    @cached_property
+    def _members(self) -> MemberExplainer:
+        pool, sizes = self.ensemble.pool, (_BACKGROUND_ROWS, _WALKS)
+        others = (background(self.schema, pool.encoder, self.summary, rows) for rows in sizes)
+        return MemberExplainer(pool, self.schema.names, *others)
+
+    def attributions(self, features: pd.DataFrame, scores: Floats) -> tuple[Floats, Floats]:
+        """See `Model.attributions`. What a guard clips off a score is shared among its columns."""
+        target, link, columns = self.ensemble.pool.target, self._members.link, self.schema.names
+        bases, by_column = np.empty(len(features)), np.empty((len(features), len(columns)))
+        step = max(_TERMS_AT_ONCE // (len(columns) * link.width), 1)
+        # A margin is for the second of two classes.
+        sign = -1 if link.classes == 2 and target.positive == 0 else 1
+        for start in range(0, len(features), step):
+            rows = slice(start, start + step)
+            frame, margins = features.iloc[rows], link.margins(scores[rows])
+            predictions = self.ensemble.pool.predict_members(frame)
+            terms = blend_terms(self.ensemble, predictions, self._members) * sign
+            terms = self._adjusted(terms, frame).summing_to(sign * margins)
+            shown = margins.argmax(axis=1)
+            if link.width > 1 and target.positive is not None:
+                shown[:] = target.positive
+            bases[rows] = terms.base[shown]
+            by_column[rows] = terms.by_column[np.arange(len(frame)), :, shown]
+        return bases, by_column
+
+    def _adjusted(self, odds: Terms, frame: pd.DataFrame) -> Terms:
+        """An adjustment is a multiple of the log odds, plus a function of the row."""
+        if (adjustment := self.adjustment) is None:
+            return odds
+
+        def added(rows: pd.DataFrame) -> Floats:
+            return adjustment.adjust(np.zeros(len(rows)), rows)[:, None]
+
+        slope = float(adjustment.adjust(np.ones(1), frame[:1])[0] - added(frame[:1])[0, 0])
+        others = self._members.few_others
+        return odds * slope + sampled_terms(added, frame, others, self.schema.names)

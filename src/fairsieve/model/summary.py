@@ -1,0 +1,159 @@
+"""What a model keeps of the rows that made it: sums over groups and sources, and never a row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Array, Floats
+from fairsieve.checks.bins import MIN_ROWS, Bins, CategoryBins, NumberBins, fit_bins
+from fairsieve.checks.tally import Tally
+from fairsieve.evaluation.fairness import Gap
+from fairsieve.evaluation.figures import rate_columns
+from fairsieve.evaluation.report import measure_groups
+from fairsieve.groups.cells import Cells
+from fairsieve.groups.means import GroupMeans
+from fairsieve.groups.rules import Rule
+from fairsieve.io.spelling import as_text, categorical
+from fairsieve.stats.intervals import ratio
+from fairsieve.table.examples import Examples
+from fairsieve.table.schema import Column, Schema
+from fairsieve.table.target import Target
+
+PREDICTION, SCORE = "prediction", "score"
+FIGURES = ("log_loss", "rmse", "auc", "calibration_ratio")
+CONFIDENCE = 0.99
+"""Of the intervals that are compared, for all groups or all sources at once."""
+_MAX_GROUPS, _MAX_SOURCES = 100, 200
+_MAX_SUMS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Names:
+    """How the training files and settings called what the model does not read."""
+
+    target: str = ""
+    protected: Column | None = None
+    source_column: str | None = None
+    id_column: str | None = None
+    weight_column: str | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Its scopes are the groups, of which the first is everyone, and then the sources."""
+
+    names: Names
+    groups: tuple[Rule, ...]
+    sources: tuple[str, ...]
+    columns: Tally
+    """Of the training rows. All that follows is of the test rows."""
+    outputs: Tally | None = None
+    figures: Mapping[str, Floats] = field(default_factory=dict)
+    """Each as its value and the ends of its interval: (scopes, 3). Of more than two classes, each
+    has a calibration ratio under its position."""
+    gaps: Mapping[str, Gap] = field(default_factory=dict)
+    tolerances: Mapping[str, float] = field(default_factory=dict)
+    """By criterion, if the model was made to meet one."""
+
+    @classmethod
+    def of(
+        cls,
+        rows: Examples,
+        sources: pd.Series,
+        schema: Schema,
+        groups: Sequence[Rule],
+        names: Names,
+    ) -> "Summary":
+        """With the groups of fewest columns, and the largest sources, that there is room for."""
+        counted = rows.sampling.weights > 0
+        rows, sources = rows[counted], sources[counted]
+        frame = rows.features
+        bins = [fit_bins(each, frame[each.name], rows.sampling) for each in schema.columns]
+        room = max(_MAX_SUMS // (2 * sum(each.width for each in bins)), 1)
+
+        sizes = dict(zip(groups, Cells.of(frame, groups).group_sums(), strict=True))
+        large = (group for group in groups if sizes[group] >= MIN_ROWS or not group.conditions)
+        ranked = sorted(large, key=lambda group: (len(group.columns), -sizes[group]))
+        chosen = set(ranked[: min(room, _MAX_GROUPS)])
+        kept = tuple(group for group in groups if group in chosen)
+        counts = sources.astype("str").value_counts().sort_index()
+        known = sorted(counts[counts >= MIN_ROWS].nlargest(min(room, _MAX_SOURCES)).index)
+        scopes = Cells.of(frame, kept), source_cells(sources, known)
+        tally = replace(Tally.of(bins, frame, rows.sampling, *scopes), strangers={})
+        return cls(names, kept, tuple(known), tally)
+
+    def other_mix(self, rows: Mapping[str, int], of_test: bool = False) -> float:
+        """The share of these sources' rows that would have to change source for the mix to be that
+        of the training or test rows. Rows of other sources count as such a mix."""
+        stored = (self.outputs if of_test else None) or self.columns
+        then = stored.rows[len(self.groups) :] / max(stored.rows[0], 1)
+        now = np.array([rows.get(name, 0) for name in self.sources]) * (then > 0)
+        return float((now - now.sum() * then).clip(0).sum() / sum(rows.values()))
+
+    def tested(
+        self, rows: Examples, sources: pd.Series, target: Target, scores: Floats, predicted: Array
+    ) -> "Summary":
+        """With what a model made of the test rows."""
+        scopes = Cells.of(rows.features, self.groups), source_cells(sources, self.sources)
+        frame = outputs_of(target, scores, predicted)
+        tally = Tally.of(
+            output_bins(target, frame, rows.sampling.weights), frame, rows.sampling, *scopes
+        )
+        figures = compared_figures(scopes, rows, target, scores, predicted)
+        too_few = tally.rows < MIN_ROWS
+        return replace(
+            self,
+            outputs=replace(tally, sums=np.where(too_few[:, None], 0, tally.sums)),
+            figures={k: np.where(too_few[:, None], np.nan, each) for k, each in figures.items()},
+        )
+
+
+def source_cells(sources: pd.Series, names: Sequence[str]) -> Cells:
+    """A row of any other source is in no scope."""
+    places = pd.Index(list(names), dtype="str").get_indexer(pd.Index(sources.astype("str")))
+    return Cells(places % (len(names) + 1), np.eye(len(names) + 1, len(names), dtype=bool))
+
+
+def outputs_of(target: Target, scores: Floats, predicted: Array) -> pd.DataFrame:
+    """What a model gives, as columns that can be watched like those that it takes."""
+    if not target.classes:
+        return pd.DataFrame({SCORE: predicted})
+    labels = categorical([(predicted, list(map(as_text, target.classes)))])
+    score = scores.max(axis=1) if target.positive is None else scores[:, target.positive]
+    return pd.DataFrame({PREDICTION: labels, SCORE: score})
+
+
+def output_bins(target: Target, outputs: pd.DataFrame, weights: Floats) -> list[Bins]:
+    # A score that differs in its last digits on another machine must not leave a pile of ties.
+    scores = NumberBins.fit(outputs[SCORE], weights)
+    scores = replace(scores, edges=tuple(np.unique([edge * (1 + 1e-4) for edge in scores.edges])))
+    labels = CategoryBins(PREDICTION, tuple(map(as_text, target.classes)))
+    return [labels, scores] if target.classes else [scores]
+
+
+def compared_figures(
+    scopes: Sequence[Cells], rows: Examples, target: Target, scores: Floats, predicted: Array
+) -> dict[str, Floats]:
+    """`Summary.figures`, of any rows."""
+
+    def measured(cells: Cells) -> pd.DataFrame:
+        means, names = GroupMeans(cells, rows.sampling), range(cells.membership.shape[1])
+        table = measure_groups(names, means, target, rows.outcomes, predicted, scores, CONFIDENCE)
+        for code, key in enumerate(by_class):
+            alpha = (1 - CONFIDENCE) / len(names) / len(by_class)
+            observed = rate_columns(key, means.estimate(rows.outcomes == code), alpha).items()
+            table = table.assign(
+                **{k: ratio(each, means.mean(scores[:, code])) for k, each in observed}
+            )
+        return table
+
+    is_open = len(target.classes) > 2
+    by_class = [f"calibration_ratio {code}" for code in range(len(target.classes)) if is_open]
+    table = pd.concat(measured(cells) for cells in scopes if cells.membership.shape[1])
+    return {
+        key: table[[key, f"{key}_low", f"{key}_high"]].to_numpy(float)
+        for key in (*FIGURES, *by_class)
+        if key in table
+    }

@@ -1,0 +1,1 @@
+"""New rows against what a model stored of the rows that made it."""

@@ -1,0 +1,169 @@
+"""Which shifts in the columns and the outputs become alerts, and where each is said to be.
+
+An alert takes evidence that holds over all columns and scopes at once, and a size that matters.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fairsieve.arrays import Floats, Indices, sums_by
+from fairsieve.checks.bins import NumberBins
+from fairsieve.checks.shifts import Shift, find_shifts, sizes, with_swaps
+from fairsieve.checks.tally import Histogram, Tally
+from fairsieve.model.summary import PREDICTION, Summary
+from fairsieve.monitoring.scan import Scan, Subject
+from fairsieve.results import Alert, Drift
+from fairsieve.table.target import Target
+
+LEAST_SIZE = 0.2
+"""Cohen's h of a small effect."""
+_SHARES_OF_CHANCE = (0.4, 0.4, 0.2)
+"""For everyone, the groups and the sources."""
+_WIDESPREAD = 0.8
+"""A shift in scopes that hold this share of the rows is everyone's."""
+_FOR_SIMPLICITY = 0.85
+"""What evidence is multiplied by for each condition that it takes to say where a shift is."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Its scopes are the model's groups, of which the first is everyone, and the new sources."""
+
+    summary: Summary
+    scan: Scan
+
+    @cached_property
+    def _groups(self) -> int:
+        return len(self.summary.groups)
+
+    def _counterparts(self, stored: Tally) -> Indices:
+        """Each new source's scope in the summary, or everyone's if it has none there."""
+        scopes = enumerate(self.summary.sources, self._groups)
+        known = {name: scope for scope, name in scopes if stored.rows[scope]}
+        return np.array([known.get(name, 0) for name in self.scan.sources])
+
+    def _expected(self, stored: Tally, now: Tally) -> Tally:
+        """Honest sources differ. So each is compared with its own past, and everyone with a mix of
+        the sources that have come."""
+        counterparts = self._counterparts(stored)
+        weights = sums_by(counterparts, now.weights[self._groups :], len(stored.rows))
+        return stored.mixed(weights).followed_by(stored[1 : self._groups], stored[counterparts])
+
+    def _least_sizes(
+        self, stored: Histogram, expected: Histogram, is_new: Floats, other_mix: float
+    ) -> Floats:
+        """A group's own mix of sources is unknown. So it is allowed twice the change that the mix
+        explains for everyone, and a part of what sources differ by. A source without a past may
+        differ half as much again as any known one does."""
+        by_mix = sizes(expected[[0]], stored[[0]]).max()
+        known = self._groups + np.flatnonzero(stored.size[self._groups :])
+        spread = sizes(stored[known], stored[[0]]).max(initial=0)
+        of_groups = np.full(self._groups - 1, 2 * by_mix + spread * other_mix)
+        allowed: Floats = np.hstack([0, of_groups, 1.5 * spread * is_new])
+        return LEAST_SIZE + allowed
+
+    def _shifts(
+        self, subject: Subject, stored: Tally, chance: float, changed: Collection[str | None] = ()
+    ) -> dict[int, list[Shift]]:
+        """By scope. `changed` are columns that are already known to have changed for everyone."""
+        now = self.scan.total(subject)
+        expected, is_new = self._expected(stored, now), 1.0 * (self._counterparts(stored) == 0)
+        counts = np.array([1, self._groups - 1, len(is_new)])
+        chances = np.repeat(_SHARES_OF_CHANCE / counts.clip(1), counts) * chance / len(now.bins)
+        found, other_mix = {}, self.summary.other_mix(self.scan.checked)
+        for name, histogram in now.histograms.items():
+            then, strangers = expected.histograms[name], now.strangers.get(name, ())
+            least = self._least_sizes(stored.histograms[name], then, is_new, other_mix)
+            found[name] = find_shifts(histogram, then, chances, least, strangers)
+
+        by_scope = defaultdict(list)
+        broken = {*changed, *(name for name, own in found.items() if 0 in self._located(own, now))}
+        for name, shifts in found.items():
+            # Where a column has changed for everyone, its groups hold other people than they did.
+            sound = {s: shift for s, shift in shifts.items() if not broken & {*self._columns(s)}}
+            for scope in self._located(sound, now):
+                histograms = (each.histograms[name][[scope]] for each in (now, expected))
+                by_scope[scope].append((shifts[scope], *histograms))
+        return {scope: with_swaps(each) for scope, each in sorted(by_scope.items())}  # type: ignore[arg-type]
+
+    def _columns(self, scope: int) -> list[str]:
+        return self.summary.groups[scope].columns if scope < self._groups else []
+
+    def _located(self, shifts: Mapping[int, Shift], now: Tally) -> list[int]:
+        """Of everyone, the sources, and each set of groups on the same columns: the one whose
+        scopes hold the most evidence."""
+        families = defaultdict(list)
+        for scope in shifts:
+            families[scope >= self._groups, *self._columns(scope)].append(scope)
+
+        def merit(scopes: list[int]) -> tuple[bool, float]:
+            is_confined = now.weights[scopes].sum() < _WIDESPREAD * now.weights[0]
+            conditions = len(self._columns(scopes[0])) + (scopes[0] >= self._groups)
+            evidence = sum(shifts[scope].evidence for scope in scopes)
+            return is_confined or scopes == [0], evidence * _FOR_SIMPLICITY**conditions
+
+        return max(families.values(), key=merit, default=[])
+
+    def _alert(self, scope: int, kind: str, column: str | None, subject: str, detail: str) -> Alert:
+        group = str(self.summary.groups[scope]) if 0 < scope < self._groups else None
+        source = self.scan.sources[scope - self._groups] if scope >= self._groups else None
+        return Alert.about(subject, detail, kind=kind, column=column, group=group, source=source)
+
+    def column_alerts(self, chance: float) -> list[Alert]:
+        """The largest first."""
+        by_scope = self._shifts("columns", self.summary.columns, chance)
+        found = [(scope, shift) for scope, shifts in by_scope.items() for shift in shifts]
+        return [
+            self._alert(scope, shift.kind, shift.column, shift.column, shift.detail)
+            for scope, shift in sorted(found, key=lambda each: -each[1].evidence)
+        ]
+
+    def output_alerts(
+        self, chance: float, target: Target, in_columns: Sequence[Alert]
+    ) -> Iterator[Alert]:
+        if not self.summary.outputs:
+            return
+        changed = [each.column for each in in_columns if not each.group and not each.source]
+        for scope, shifts in self._shifts("outputs", self.summary.outputs, chance, changed).items():
+            for shift in shifts:
+                is_label = shift.column == PREDICTION
+                subject = "The prediction" if is_label or not target.classes else "The score"
+                yield self._alert(
+                    scope, "selection" if is_label else "score", None, subject, shift.detail
+                )
+
+    def drift(self) -> list[Drift]:
+        """Of every column and output, whether or not it raised an alert. The largest first."""
+        found = []
+        stored: dict[Subject, Tally | None] = {
+            "columns": self.summary.columns,
+            "outputs": self.summary.outputs,
+        }
+        for subject, tally in stored.items():
+            if tally:
+                now = self.scan.total(subject)
+                pairs = (
+                    now[:1].histograms.values(),
+                    self._expected(tally, now)[:1].histograms.values(),
+                )
+                found += [_drift(*pair, subject == "outputs") for pair in zip(*pairs, strict=True)]
+        return sorted(found, key=lambda each: -each.size)
+
+
+def _drift(now: Histogram, then: Histogram, is_output: bool) -> Drift:
+    run = int((size := sizes(now, then)[0]).round(9).argmax())
+    has_mean = isinstance(now.bins, NumberBins) and now.bins.edges
+    return Drift(
+        column=now.bins.name,
+        is_output=is_output,
+        size=size[run],
+        values=now.bins.describe(*now.bins.runs[run]),
+        share=now.run_shares[0, run],
+        share_before=then.run_shares[0, run],
+        mean=now.mean[0] if has_mean else None,
+        mean_before=then.mean[0] if has_mean else None,
+    )

@@ -1,0 +1,248 @@
+"""From a batch of a new file to the rows that can be checked, and what kept any from that."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Floats, Keys
+from fairsieve.config import SourceFile
+from fairsieve.errors import InputError, counted, listing, such_as, suggestion
+from fairsieve.groups.parsing import binarised, column_of
+from fairsieve.groups.rules import Rule
+from fairsieve.io.cleaning import Columns, clean
+from fairsieve.io.locations import file_name
+from fairsieve.io.raw import RawTable
+from fairsieve.io.spelling import as_text, distinct, name_key, repeated, value_key
+from fairsieve.model import Model
+from fairsieve.model.reading.evidence import Evidence
+from fairsieve.model.summary import Names
+from fairsieve.results import Alert
+from fairsieve.table.frames import expand_dates
+from fairsieve.table.hashing import person_keys, salt
+from fairsieve.table.rare import common_values, quotable
+from fairsieve.table.reading.files import source_names
+from fairsieve.table.reconcile import weight_fault
+from fairsieve.table.rows import Rows
+from fairsieve.table.schema import Column, Conformed, Schema
+
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Batch:
+    sources: pd.Series
+    """Of every row."""
+    rows: Rows | None
+    """The features, and each row's `source`, `person`, `weight` and encoded `outcome`, and its
+    place: the `file`, and the `line` in that file's `unit`, such as lines or rows."""
+    alerts: Sequence[Alert] = ()
+    notes: Sequence[str] = ()
+
+
+def _typed(
+    raw: RawTable, model: Model, others: Mapping[str, Column], evidence: Evidence
+) -> pd.DataFrame:
+    """The model's columns as it reads them, and the others as a run would read them."""
+    protected = [each for role, each in others.items() if role == "protected"]
+    reader = replace(model.reader, schema=Schema((*model.schema.columns, *protected)))
+    typed = reader.read(raw, evidence)
+    rest = {role: each for role, each in others.items() if role != "protected"}
+    names = [each.name for each in rest.values()]
+    own = model.reading.for_columns(list(raw.frame.columns), names)
+    own = own.model_copy(update={"decimal": evidence.only_shown("", ".") or own.decimal})
+    present = (*raw.frame.columns, *own.rename.values())
+    columns = Columns(
+        verbatim=[each.name for role, each in rest.items() if role in ("source", "id")],
+        skip=[name for name in present if name_key(name) not in map(name_key, names)],
+        codes=[each.name for each in rest.values() if each.kind == "text"],
+    )
+    return typed.assign(**{str(n): v for n, v in clean(raw, own, columns).frame.items()})
+
+
+@dataclass
+class BatchReader:
+    model: Model
+    names: Names
+    given_target: str | None
+    required: Mapping[str, str]
+    """The columns that the user named, by their setting. The model's own may be absent."""
+    _rows_read: int = 0
+    _weightless: int = 0
+    _has_target: bool = False
+    _columns_seen: dict[str, None] = field(default_factory=dict)
+    _unknown: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    _unknown_rows: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def groups(self) -> tuple[Rule, ...]:
+        return (self.model.summary or self.model.ensemble.pool).groups
+
+    @cached_property
+    def target(self) -> str | None:
+        """Naming the column is enough where the model's target was a rule on it."""
+        given, own = self.given_target, self.names.target
+        return (
+            own if given and own and name_key(column_of(own, [given])) == name_key(given) else given
+        )
+
+    def inputs(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Without a protected column that the model is blind to."""
+        hidden = [each.name for each in [self.names.protected] if each]
+        return features.drop(columns=[*{*hidden} - {*self.model.schema.names}], errors="ignore")
+
+    def read(self, raw: RawTable, entry: SourceFile, model: Model, evidence: Evidence) -> Batch:
+        """The model has this file's own settings, and the evidence is that of the file so far."""
+        file, names, options = file_name(entry.path), self.names, model.reading
+        keys = {name_key(n): n for n in (*raw.frame.columns, *options.rename.values())}
+        self._columns_seen |= dict.fromkeys(keys.values())
+        for setting, name in self.required.items():
+            if name_key(name) not in keys:
+                hint = suggestion(name, keys.values())
+                raise InputError(f"{setting}: there is no column {name!r}. {hint}")
+        others = self._other_columns(keys)
+        wider = Schema((*model.schema.columns, *others.values()))
+        typed = _typed(raw, model, others, evidence)
+
+        def column(role: str) -> pd.Series | None:
+            own = Schema((others[role],)) if role in others else None
+            return own.require(typed).iloc[:, 0] if own else None
+
+        sources = column("source")
+        if sources is None:
+            sources = pd.Series(repeated(entry.name, len(raw.frame)), raw.frame.index)
+        sources = source_names(sources).astype("category")
+        known = {*map(name_key, [*wider.names, *options.rename, column_of(names.target, keys)])}
+        extra = [name for key, name in keys.items() if key not in known]
+        notes = [f"The model does not use {listing(extra)}."] if extra else []
+        conformed = model.schema.conform(typed)
+        if not model.schema.fits(conformed):
+            return Batch(sources, None, self._misfits(conformed, column("id"), file, extra), notes)
+
+        features = expand_dates(conformed.frame)
+        if (protected := column("protected")) is not None:
+            features = features.assign(**{str(protected.name): protected})
+        weights = column("weight")
+        if weights is not None and (fault := weight_fault(weights)):
+            raise InputError(f"{fault}.")
+        places = np.arange(self._rows_read, self._rows_read + len(features), dtype=np.uint64)
+        self._rows_read += len(features)
+        meta = {
+            "source": sources,
+            "file": repeated(file, len(features)),
+            "unit": repeated(str(features.index.name or "row"), len(features)),
+            "line": features.index,
+            "person": person_keys(column("id"), places ^ salt("position"), 0),
+            "weight": 1.0 if weights is None else weights,
+            "outcome": self._outcomes(typed) if "target" in others else np.nan,
+        }
+        rows = Rows(features, pd.DataFrame(meta, features.index))
+        self._count_unknown(conformed.frame, rows.people)
+        counts = rows.sampling.weights > 0
+        self._weightless += int(np.sum(~counts))
+        return Batch(sources, rows[counts], notes=[*notes, *self._about_absent(others, file)])
+
+    def _other_columns(self, present: Mapping[str, str]) -> dict[str, Column]:
+        """Those that the file has and the model does not read, by their role."""
+        names, target = self.names, self.target and column_of(self.target, present.values())
+        are_codes = target == self.target and any(
+            isinstance(c, str) for c in self.model.target.classes
+        )
+        roles = {
+            "protected": names.protected,
+            "source": names.source_column and Column(names.source_column, "text"),
+            "id": names.id_column and Column(names.id_column, "text"),
+            "weight": names.weight_column and Column(names.weight_column, "number"),
+            "target": target and Column(target, "text" if are_codes else "number"),
+        }
+        return {role: c for role, c in roles.items() if c and name_key(c.name) in present}
+
+    def _about_absent(self, others: Mapping[str, Column], file: str) -> list[str]:
+        consequences = {
+            "protected": (
+                self.names.protected and self.names.protected.name,
+                "no fairness figures",
+            ),
+            "weight": (self.names.weight_column, "rows of equal weight, unlike the training rows"),
+            "target": (self.target, "no outcomes"),
+        }
+        return [
+            f"{file} lacks {name!r}, and so gives {consequence}."
+            for role, (name, consequence) in consequences.items()
+            if name and role not in others
+        ]
+
+    def _misfits(
+        self, conformed: Conformed, ids: pd.Series | None, file: str, extra: Sequence[str]
+    ) -> list[Alert]:
+        names = self.model.schema.names
+        if conformed.frame.columns.empty:
+            raise InputError(
+                f"it has none of the model's columns, {listing(names)}. Check the file."
+            )
+        besides = f" It has {listing(extra)} besides." if extra else ""
+        absent = {
+            name: f"it lacks {name!r}, so its rows cannot be scored or checked.{besides}"
+            for name in names
+            if name not in conformed.frame
+        }
+        unreadable = {
+            name: fault.redacted(quotable(conformed.frame[name], ids))
+            for name, fault in conformed.faults.items()
+        }
+        kinds = {"missing column": absent, "unreadable": unreadable}
+        return [
+            Alert(kind=kind, column=name, detail=f"{file}: {fault}")
+            for kind, faults in kinds.items()
+            for name, fault in faults.items()
+        ]
+
+    def _outcomes(self, typed: pd.DataFrame) -> Floats:
+        """Encoded, with NaN where there is none."""
+        self._has_target, text, classes = True, str(self.target), self.model.target.classes
+        name = column_of(text, typed.columns)
+        column = Column(name, "number")
+        if any(isinstance(each, str) for each in classes):
+            column = Column(name, "text", {value_key(each): as_text(each) for each in classes})
+        has_any = Schema((Column(name, "text"),)).require(typed)[name].notna().any()
+        values = Schema((column,)).require(binarised(typed, text) if has_any else typed)[name]
+        if not classes:
+            return values.to_numpy(float)
+        codes = self.model.target.encode(values.astype(object))
+        if (is_odd := (codes < 0) & values.notna().to_numpy()).any():
+            raise InputError(
+                f"{name!r} has {listing(map(as_text, values[is_odd].unique()), 4)}, where the "
+                f"model knows {listing(map(as_text, classes))}. Map them with `values`, or give a "
+                "rule as the target, such as `stage > 0`.",
+                cells=map(as_text, values[is_odd].unique()[:4]),
+            )
+        return np.where(codes < 0, np.nan, codes)
+
+    def _count_unknown(self, frame: pd.DataFrame, people: Keys) -> None:
+        for column in self.model.schema.columns:
+            if column.kind == "text":
+                codes, found = distinct(frame[column.name])
+                counts, known = np.bincount(codes + 1)[1:], {*column.spellings.values()}
+                new = {v: int(n) for v, n in zip(found, counts, strict=False) if v not in known}
+                self._unknown_rows[column.name] += sum(new.values())
+                shown = common_values(frame[column.name], people) if new else []
+                quoted = Counter({value: new[value] for value in shown if value in new})
+                commonest = (self._unknown[column.name] + quoted).most_common(_EXAMPLES)
+                self._unknown[column.name] = Counter(dict(commonest))
+
+    def closing_notes(self) -> list[str]:
+        if self.target and self._rows_read and not self._has_target:
+            name = column_of(self.target, self._columns_seen)
+            hint = suggestion(name, self._columns_seen)
+            raise InputError(f"target: no file has a column {name!r}. {hint}")
+        notes = [
+            f"In {counted(rows, 'row')}, {name!r} has a value that the model does not know"
+            f"{such_as(list(self._unknown[name]))}. It treats those as rare values."
+            for name, rows in (+self._unknown_rows).items()
+        ]
+        if self._weightless:
+            notes.append(f"Set aside {counted(self._weightless, 'row')} without a weight above 0.")
+        return notes

@@ -1,0 +1,249 @@
+"""One pass over the new files, a batch at a time. It keeps tallies of all rows, and a bounded
+sample for the figures that do not add up."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.checks.tally import Tally
+from fairsieve.config import Monitoring, SourceFile
+from fairsieve.errors import InputError, counted, listing
+from fairsieve.evaluation.measuring import Predicted
+from fairsieve.groups.cells import Cells
+from fairsieve.groups.rules import Rule
+from fairsieve.io import batches
+from fairsieve.io.locations import file_name
+from fairsieve.io.merging import merge_options
+from fairsieve.io.spelling import distinct
+from fairsieve.model import Model
+from fairsieve.model.reading.evidence import Evidence
+from fairsieve.model.summary import Names, outputs_of
+from fairsieve.monitoring.batch import Batch, BatchReader
+from fairsieve.results import Alert, FileRecord, SampleRecord, SourceRecord
+from fairsieve.table.examples import Examples
+from fairsieve.table.rare import common_values, pool_rare
+from fairsieve.table.reading.files import require_few, sha256_of, stream_of, with_partition
+from fairsieve.table.reading.sources import files_by_source, sha256_of_all
+from fairsieve.table.rows import Rows
+from fairsieve.table.sentinels import (
+    describe_places,
+    describe_sentinels,
+    find_sentinels,
+    value_tally,
+)
+
+Subject = Literal["columns", "outputs"]
+
+
+@dataclass
+class Scan:
+    model: Model
+    reader: BatchReader
+    most_rows: int
+    by_group: dict[Subject, Tally] = field(default_factory=dict)
+    by_source: dict[Subject, dict[str, Tally]] = field(default_factory=dict)
+    rows: Counter[str] = field(default_factory=Counter)
+    """Of each source, whether or not they could be checked."""
+    checked: Counter[str] = field(default_factory=Counter)
+    files: dict[str, list[FileRecord]] = field(default_factory=dict)
+    alerts: dict[Alert, None] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)
+    _sample: Rows | None = None
+
+    @property
+    def groups(self) -> tuple[Rule, ...]:
+        return self.reader.groups
+
+    @property
+    def target(self) -> str:
+        return self.reader.target or self.reader.names.target or "the target"
+
+    @property
+    def protected(self) -> str | None:
+        column = self.reader.names.protected
+        return (
+            column.name if column and self._sample and column.name in self._sample.frame else None
+        )
+
+    def total(self, subject: Subject) -> Tally:
+        """Of the groups, and then of the sources in order of name."""
+        by_source = self.by_source[subject]
+        return self.by_group[subject].followed_by(*(by_source[name] for name in self.sources))
+
+    @property
+    def sources(self) -> list[str]:
+        return sorted(self.checked)
+
+    def read_file(self, entry: SourceFile) -> None:
+        name, evidence, rows = file_name(entry.path), Evidence(), Counter[str]()
+        options, _ = merge_options(self.model.reading, entry.options)
+        model = replace(self.model.reading_by(entry.options), reading=options)
+        with stream_of(entry) as stream:
+            for raw in batches.batches_of(
+                stream, options, batches.BATCH_BYTES, holds_totals=model.reader.holds_totals
+            ):
+                self.notes |= dict.fromkeys(f"{name}: {warning}." for warning in raw.warnings)
+                if len(raw.frame):
+                    batch = self.reader.read(
+                        with_partition(raw, entry.partition), entry, model, evidence
+                    )
+                    rows.update(_counts(batch.sources))
+                    require_few(len(self.rows | rows), "the new rows name")
+                    self._add(batch)
+            sha256 = sha256_of(stream)
+        if not rows:
+            self.notes[f"{name} has no rows."] = None
+        self.rows += rows
+        for source, count in rows.items():
+            record = FileRecord(path=entry.path, rows=count, sha256=sha256)
+            self.files.setdefault(source, []).append(record)
+
+    def _add(self, batch: Batch) -> None:
+        self.alerts |= dict.fromkeys(batch.alerts)
+        self.notes |= dict.fromkeys(batch.notes)
+        if not (rows := batch.rows):
+            return
+        model, features, sources = self.model, rows.frame, rows.meta["source"]
+        scores = model.scores_of(own := self.reader.inputs(features))
+        predicted = model.decide(scores, own)
+        codes, names = distinct(sources)
+        self.checked.update(_counts(sources))
+        scopes = self._cells(features), Cells.of_levels(codes, len(names))
+        watched: dict[Subject, Any] = {"columns": (model.watch.bins, features)}
+        if model.summary and model.summary.outputs:
+            outputs = outputs_of(model.target, scores, predicted)
+            watched["outputs"] = model.summary.outputs.bins, outputs
+        for subject, (bins, frame) in watched.items():
+            tally, groups = Tally.of(bins, frame, rows.sampling, *scopes), len(self.groups)
+            _accumulate(self.by_group, {subject: tally[:groups]})
+            each = {name: tally[[groups + place]] for place, name in enumerate(names)}
+            _accumulate(self.by_source.setdefault(subject, {}), each)
+
+        wanted = {name for group in self.groups for name in group.columns}
+        wanted |= {column.name for column in [self.reader.names.protected] if column}
+        given = {f"score {place}": each for place, each in enumerate(scores.T)}
+        kept = Rows(features[sorted(wanted & {*features})], rows.meta)
+        both = Rows.concatenate(
+            [*filter(None, [self._sample]), kept.with_meta(label=predicted, **given)]
+        )
+        self._sample = both[np.sort(np.argsort(both.people, kind="stable")[: self.most_rows])]
+
+    def _cells(self, features: pd.DataFrame) -> Cells:
+        """Without a group's columns, no row is in it."""
+        is_known = np.array([{*group.columns} <= {*features} for group in self.groups])
+        rules = [
+            group if known else Rule() for group, known in zip(self.groups, is_known, strict=True)
+        ]
+        cells = Cells.of(features, rules)
+        return Cells(cells.of_row, cells.membership & is_known)
+
+    def sample(self) -> Rows:
+        assert self._sample is not None
+        return self._sample
+
+    def set_aside_sentinels(self) -> None:
+        """Such a row loses only its outcome. Its columns and its score are still compared."""
+        if not (rows := self._sample) or self.model.target.classes:
+            return
+        outcomes = rows.meta["outcome"]
+        is_sentinel = outcomes.isin(find_sentinels(value_tally(outcomes)))
+        for (file, unit), own in rows.meta[is_sentinel].groupby(["file", "unit"], observed=True):
+            places = describe_places(unit, own["line"].tolist(), str(file))
+            phrase = describe_sentinels(own["outcome"].tolist(), self.target, places)
+            self.notes[f"Set aside the outcome of {phrase}."] = None
+        self._sample = rows.with_meta(outcome=outcomes.mask(is_sentinel))
+
+    def samples(self) -> list[SampleRecord]:
+        total = self.checked.total()
+        is_cut = total > self.most_rows
+        return [SampleRecord(of="monitoring", rows=self.most_rows, total=total)] * is_cut
+
+    def usable_groups(self) -> list[Rule]:
+        return [group for group in self.groups if {*group.columns} <= {*self.sample().frame}]
+
+    def predicted(self) -> Predicted | None:
+        if not (rows := self._sample):
+            return None
+        outcomes, target = rows.meta["outcome"].to_numpy(), self.model.target
+        known, outcomes = ~np.isnan(outcomes), np.nan_to_num(outcomes)
+        examples = Examples(
+            self._publishable(rows),
+            outcomes.astype(int) if target.classes else outcomes,
+            rows.sampling,
+        )
+        scores = rows.meta.filter(like="score ").to_numpy()
+        return Predicted(examples, known, target, rows.meta["label"].to_numpy(), scores)
+
+    def _publishable(self, rows: Rows) -> pd.DataFrame:
+        """The report names each protected value, so those that are both new and rare are pooled."""
+        column = self.reader.names.protected
+        if not column or column.kind != "text" or column.name not in rows.frame:
+            return rows.frame
+        known = filter(None, column.spellings.values())
+        shown = [*known, *common_values(rows.frame[column.name], rows.people)]
+        return pool_rare(rows.frame, {column.name: shown})
+
+    @property
+    def records(self) -> list[SourceRecord]:
+        def record(name: str, files: list[FileRecord]) -> SourceRecord:
+            unchecked = self.rows[name] - self.checked[name]
+            return SourceRecord(
+                name=name,
+                path=files[0].path,
+                files=files,
+                sha256=sha256_of_all([file.sha256 for file in files]),
+                rows=self.rows[name],
+                rows_used=self.checked[name],
+                verdict="trusted" if self.checked[name] else "quarantined",
+                reason=f"{counted(unchecked, 'row')} could not be checked" if unchecked else "",
+            )
+
+        return [record(name, files) for name, files in sorted(self.files.items())]
+
+
+def _counts(sources: pd.Series) -> dict[str, int]:
+    return {str(name): rows for name, rows in sources.value_counts().items() if rows}
+
+
+def _accumulate(totals: dict[Any, Tally], more: Mapping[Any, Tally]) -> None:
+    for key, tally in more.items():
+        totals[key] = reduce(add, filter(None, [totals.get(key), tally]))
+
+
+def scan(model: Model, settings: Monitoring) -> Scan:
+    if settings.read:
+        model = model.reading_by(settings.read)
+    names = model.summary.names if model.summary else Names()
+    given = settings.model_dump(include={"source_column", "id_column", "weight_column"})
+    given = {key: name for key, name in given.items() if name}
+    reader = BatchReader(model, replace(names, **given), settings.target, given)
+    found = Scan(model, reader, settings.sample_rows)
+    entries = [
+        each
+        for own in files_by_source(settings.sources, bool(settings.source_column))
+        for each in own
+    ]
+    for entry in entries:
+        try:
+            found.read_file(entry)
+        except InputError as error:
+            raise InputError(f"{file_name(entry.path)}: {error}") from None
+    if not found.rows:
+        files = listing([file_name(each.path) for each in entries], 3)
+        raise InputError(f"there are no rows in {files}. Ask for them again.")
+    found.notes |= dict.fromkeys(reader.closing_notes())
+    if not settings.keep_extremes:
+        found.set_aside_sentinels()
+    for sample in found.samples():
+        note = (
+            f"Columns and scores were compared in all {sample.total:,} rows. The other figures "
+            f"rest on a random {sample.rows:,}. Raise `sample_rows` to use more."
+        )
+        found.notes[note] = None
+    return found

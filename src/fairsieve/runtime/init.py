@@ -1,0 +1,141 @@
+"""A commented configuration, guessed from the files."""
+
+import os
+import re
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fairsieve.config import Config, load_config
+from fairsieve.errors import InputError
+from fairsieve.groups.declared import named_values
+from fairsieve.io.locations import is_remote
+from fairsieve.io.spelling import name_key
+from fairsieve.screening.admission.agree import agree, profiles_of
+from fairsieve.table.agreement import agree_on_schema
+from fairsieve.table.disclosure import Disclosure
+from fairsieve.table.hazards import Hazard, find_hazards
+from fairsieve.table.partitions import RowTable
+from fairsieve.table.reading.sources import find_files, ingest
+from fairsieve.table.reconcile import Profiles
+
+_TARGETS = r"target|label|y|class|outcome"
+_PROTECTED = r"protected|sex|gender"
+_GROUPS = r"race|ethnicity|age|age (group|band)"
+_SHOWN = (
+    "sources",
+    "source_column",
+    "target",
+    "positive",
+    "task",
+    "protected",
+    "groups",
+    "id_column",
+    "time_column",
+    "weight_column",
+    "split",
+    "drop",
+    "categorical",
+    "text",
+    "filter",
+    "recall",
+    "fairness",
+    "tolerance",
+    "seed",
+)
+
+
+def write_config(given: dict[str, Any], path: Path) -> list[str]:
+    """Returns what the user should check."""
+    if path.exists():
+        raise InputError(f"{path} exists already. Remove it, or choose another name with --out.")
+    reading = load_config(None, given | {"target": given.get("target") or "\0"})
+    with reading.open_store() as store:
+        read = (ingest(files, reading, store.cache) for files in find_files(reading))
+        profiles = profiles_of(sources := [source for each in read for source in each])
+        settings = reading.model_dump(mode="json", exclude_defaults=True)
+        config = Config.model_validate(settings := settings | _guesses(profiles, given))
+        agreement = agree(sources, config, store.cache).agreement
+    schema, roles = agreement.schema, agreement.roles
+    tables = {name: schema.conform(own[0].sample) for name, own in profiles.items()}
+    sound = {name: table.frame for name, table in tables.items() if schema.fits(table)}
+    table = RowTable.of_frames(sound, roles, config.seed)
+    hazards = find_hazards(table, roles) if sound else []
+    settings |= _for_prose(hazards, config)
+    named = named_values(table, roles, settings.get("text", ())) if sound else {}
+    disclosure = Disclosure.of(table, roles, named)
+    settings |= _for_ids(list(ids := disclosure.roles.identifiers), config)
+
+    warnings = [] if given.get("target") else [f"The target is a guess: {settings['target']!r}."]
+    warnings += [
+        f"This source cannot be read. {source.fault.redacted()}"
+        for source in sources
+        if source.fault
+    ]
+    warnings += [f"Column {name!r} looks like an ID, so it is no feature." for name in ids]
+    warnings += [str(each) for each in hazards if each.column not in ids]
+    settings["sources"] = [_relative(file.path, path.absolute().parent) for file in reading.sources]
+    columns = ", ".join(f"{column.name} ({column.kind})" for column in schema.columns)
+    try:
+        path.write_text(_commented(settings, [*warnings, f"Columns: {columns}"]), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path} ({error.strerror}).") from None
+    return warnings
+
+
+def _guesses(profiles: Profiles, given: dict[str, Any]) -> dict[str, Any]:
+    files = [each for own in profiles.values() for each in own if len(each.sample)]
+    frames = [each.sample for each in files]
+    shared = {name_key(name) for name in agree_on_schema([[each] for each in files]).names}
+    columns = [name for name in frames[0].columns if name_key(name) in shared] if frames else []
+    taken = {
+        name_key(given.get(key) or "")
+        for key in ("target", "id_column", "time_column", "weight_column")
+    }
+
+    def named(pattern: str) -> list[str]:
+        return [
+            c for c in columns if re.fullmatch(pattern, name_key(c)) and name_key(c) not in taken
+        ]
+
+    target = given.get("target") or [*named(_TARGETS), *columns[-1:], "target"][0]
+    taken.add(name_key(target))
+    guesses = {
+        "target": target,
+        "protected": [*named(_PROTECTED), None][0],
+        "groups": named(_GROUPS),
+    }
+    return {key: value for key, value in guesses.items() if value and not given.get(key)}
+
+
+def _for_ids(ids: list[str], config: Config) -> dict[str, Any]:
+    """An ID is useless as a feature. Whether the other hazards are is the user's call."""
+    first = {} if config.id_column or not ids else {"id_column": ids.pop(0)}
+    return first | ({"drop": [*config.drop, *ids]} if ids else {})
+
+
+def _for_prose(hazards: list[Hazard], config: Config) -> dict[str, Any]:
+    named = [*config.groups, config.protected]
+    found = [each.column for each in hazards if each.kind == "prose" and each.column not in named]
+    return {"text": [*config.text, *found]} if found else {}
+
+
+def _relative(path: str, folder: Path) -> str:
+    return path if is_remote(path) else os.path.relpath(path, folder)
+
+
+def _commented(settings: dict[str, Any], remarks: list[str]) -> str:
+    def comment(text: str) -> str:
+        printable = "".join(letter if letter.isprintable() else " " for letter in text)
+        return textwrap.fill(printable, 100, initial_indent="# ", subsequent_indent="# ")
+
+    parts = ["\n".join(map(comment, remarks))]
+    for key in _SHOWN:
+        field = Config.model_fields[key]
+        value = settings.get(key, list(field.default) if field.default == () else field.default)
+        line = yaml.safe_dump({key: value}, allow_unicode=True).strip()
+        shown = line if key in settings else f"# {line}"
+        parts.append(f"{comment(field.description or '')}\n{shown}")
+    return "\n\n".join(parts) + "\n"

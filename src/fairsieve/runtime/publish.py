@@ -1,0 +1,92 @@
+"""MLflow, the gates and the output folder.
+
+The champion changes last, when all else is written, so a run that stops earlier leaves it alone.
+"""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from fairsieve.config import Config
+from fairsieve.environment import workspace
+from fairsieve.errors import TrackingError
+from fairsieve.io.export import write_csv
+from fairsieve.promotion.comparison import Candidate
+from fairsieve.promotion.gates import decide
+from fairsieve.report import charts
+from fairsieve.results import Result
+from fairsieve.runtime.output import MODEL, Findings, staged, write_findings, write_result
+from fairsieve.runtime.reload import require_same_once_loaded
+from fairsieve.tracking.models import save_mlflow_model
+from fairsieve.tracking.registry import Version, register
+from fairsieve.tracking.reporting import log_learner, log_result
+from fairsieve.tracking.runs import TrackedRun
+from fairsieve.tracking.store import naming_mlflow
+from fairsieve.training.evaluate import Trained
+
+
+@dataclass(frozen=True)
+class RunOutput:
+    result: Result
+    learners: Sequence[Trained] = ()
+    candidate: Candidate | None = None
+    findings: Findings = field(default_factory=dict)
+
+
+def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) -> Result:
+    result = output.result.model_copy(update={"mlflow_run_id": run.id, "out": str(folder)})
+    with workspace() as scratch:
+        draft = scratch / "out"
+        draft.mkdir()
+        write_findings(output.findings, draft)
+        saved = {each.record.name: scratch / each.record.name for each in output.learners}
+        saved[result.selected or ""] = draft / MODEL
+        for learner in output.learners:
+            name = learner.record.name
+            save_mlflow_model(learner.model, saved[name])
+            require_same_once_loaded(saved[name], learner.model, learner.evaluated, name)
+        if result.stress:
+            write_csv(pd.DataFrame(map(dict, result.stress)), draft / "stress.csv")
+            charts.stress(result).savefig(draft / "stress.png")
+
+        try:
+            with naming_mlflow():
+                logged = {
+                    each.record.name: log_learner(
+                        run, result, each.record, each.groups, saved[each.record.name]
+                    )
+                    for each in output.learners
+                }
+                decided, version = result, None
+                if (candidate := output.candidate) and config.registered_model:
+                    prints = candidate.fingerprints(candidate.model.schema)
+                    version = register(
+                        run, config.registered_model, logged[result.chosen.name], prints
+                    )
+                    decided = _gated(result, candidate, version, config)
+                write_result(decided, draft)
+                log_result(run, decided, draft)
+                _deliver(draft, folder, version if decided.is_accepted else None)
+        except TrackingError as error:
+            write_result(result.noting(f"The run did not complete. {error}"), draft)
+            _deliver(draft, folder, None)
+            raise TrackingError(f"{error} The results are in {folder}.") from error
+    return decided
+
+
+def _gated(result: Result, candidate: Candidate, version: Version, config: Config) -> Result:
+    version.await_turn()
+    promotion = decide(result, candidate, version, config)
+    version.tag(promotion)
+    status = "completed" if promotion.promoted else "gate_failed"
+    return result.model_copy(update={"promotion": promotion, "status": status})
+
+
+def _deliver(draft: Path, folder: Path, champion: Version | None) -> None:
+    with staged(folder) as beside:
+        shutil.copytree(draft, beside, dirs_exist_ok=True)
+        if champion:
+            champion.promote()

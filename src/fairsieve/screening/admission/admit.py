@@ -1,0 +1,174 @@
+"""Validate a source, and admit its rows to the table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.config import Config
+from fairsieve.errors import listing
+from fairsieve.io.conventions import Formats
+from fairsieve.io.options import ReadOptions
+from fairsieve.results import Check, SourceRecord
+from fairsieve.screening.admission.agree import AgreedSource
+from fairsieve.screening.admission.validation import Suite, over_blocks, validate
+from fairsieve.table.accounting import rows_without_id, unusable_rows
+from fairsieve.table.frames import joined, stack
+from fairsieve.table.keys import row_keys, with_people
+from fairsieve.table.partitions import Partition, RowTable
+from fairsieve.table.reading.files import File
+from fairsieve.table.reading.sources import Source
+from fairsieve.table.rows import Use
+from fairsieve.table.schema import Conformed
+from fairsieve.table.storage.cache import Cache
+from fairsieve.table.storage.frames import Held, hold
+
+BLOCK_CELLS = 10_000_000
+"""A larger source is validated and stored a block at a time."""
+
+Block = list[tuple[File, Conformed]]
+
+
+@dataclass(frozen=True)
+class Admitted:
+    record: SourceRecord
+    table: RowTable = field(default_factory=lambda: RowTable(()))
+    """Empty for a quarantined source."""
+    options: Sequence[ReadOptions] = ()
+    formats: Sequence[Formats] = ()
+    """Each file's own reading settings, and the formats that it showed."""
+
+
+@dataclass(frozen=True)
+class _Stored:
+    file: str
+    values: Held
+    keys: Held
+
+
+@dataclass(frozen=True)
+class _Validated:
+    culprit: str
+    checks: list[Check]
+    extra: list[str]
+    notes: list[str]
+    stored: list[_Stored]
+
+
+def admit(agreed: AgreedSource, config: Config, cache: Cache) -> Admitted:
+    """One broken file quarantines its whole source, which would otherwise have a silent gap."""
+    source, suite = agreed.source, agreed.suite
+    record = source.record("quarantined", source.fault.redacted() if source.fault else "")
+    if source.fault:
+        return Admitted(record)
+
+    files = [(each.entry.path, each.content.pieces, each.content.scaled) for each in source.files]
+    found = cache.remembered(
+        _Validated,
+        (source.name, files, suite, config.seed) if cache.address else None,
+        lambda folder: _validate(source, suite, config.seed, folder),
+    )
+    warnings = [*record.warnings, *_messages(found.checks, "soft")]
+    if found.extra:
+        warnings.append(f"left out {listing(found.extra)}, which most sources do not have")
+    notes = [*record.notes, *found.notes]
+    record = record.model_copy(
+        update={"checks": found.checks, "warnings": warnings, "notes": notes}
+    )
+    if broken := [message.rstrip(".") for message in _messages(found.checks, "hard")]:
+        reason = f"{found.culprit}: {'; '.join(broken)}."
+        return Admitted(record.model_copy(update={"reason": reason}))
+
+    table = RowTable([Partition.of(source.name, s.file, s.values, s.keys) for s in found.stored])
+    if config.split_kind == "time":
+        table = table.marked(lambda each: each.set_aside(np.isnan(each.key("time")), Use.NO_TIME))
+    passed = {
+        "verdict": "trusted",
+        "rows_without_target": table.uses()[Use.NO_TARGET],
+        "warnings": [*warnings, *unusable_rows(table), *rows_without_id(table, suite.roles)],
+    }
+    options = [file.entry.options for file in source.files]
+    formats = [file.content.formats for file in source.files]
+    return Admitted(record.model_copy(update=passed), table, options, formats)
+
+
+def _messages(checks: Sequence[Check], severity: str) -> list[str]:
+    return list(dict.fromkeys(c.message for c in checks if not c.passed and c.severity == severity))
+
+
+def _validate(source: Source, suite: Suite, seed: int, folder: str | None) -> _Validated:
+    remarks: dict[str, dict[str, None]] = {file.entry.path: {} for file in source.files}
+    extra: dict[str, None] = {}
+    values: list[tuple[str, Held]] = []
+    outcomes, keys = [], []
+
+    def conformed(file: File, frame: pd.DataFrame) -> Conformed:
+        respelled = suite.schema.respellings(frame, suite.roles.id_column)
+        remarks[file.entry.path] |= dict.fromkeys(respelled)
+        return suite.schema.conform(frame)
+
+    for block in _blocks(source, conformed):
+        for _, table in block:
+            extra |= dict.fromkeys(table.extra if table.has_header else ())
+        outcomes.append(_checked(block, suite))
+        if not all(suite.schema.fits(table) for _, table in block):
+            outcomes, values = outcomes[-1:], []
+            break
+        for path, own in groupby(block, lambda each: each[0].entry.path):
+            frame = joined([table.frame for _, table in own])
+            values.append((path, hold(frame, folder)))
+            keys.append(row_keys(frame, suite.roles, seed))
+
+    checks = over_blocks([own for _, own in outcomes])
+    broken = [each for each in checks if not each.passed and each.severity == "hard"]
+    culprit = next((name for name, own in outcomes if any(c in own for c in broken)), "")
+    notes = source.about_files([list(own) for own in remarks.values()])
+    if len(outcomes) > 1:
+        notes.append(
+            f"validated in {len(outcomes)} blocks of rows, so an expectation on a whole column, "
+            "such as its mean or its uniqueness, was checked within each"
+        )
+    pairs = () if broken else zip(values, with_people(source.name, keys, seed), strict=True)
+    stored = [_Stored(path, held, hold(own, folder)) for (path, held), own in pairs]
+    return _Validated(culprit, checks, list(extra), notes, stored)
+
+
+def _blocks(source: Source, conform: Callable[[File, pd.DataFrame], Conformed]) -> Iterator[Block]:
+    """An empty file counts only if they all are."""
+    block: Block = []
+    cells = 0
+    for file in [file for file in source.files if file.rows] or source.files[:1]:
+        for frame in file.frames():
+            if block and cells + frame.size > BLOCK_CELLS:
+                yield block
+                block, cells = [], 0
+            if len(frame) or not file.rows:
+                block.append((file, conform(file, frame)))
+                cells += frame.size
+    if block:
+        yield block
+
+
+def _checked(block: Block, suite: Suite) -> tuple[str, list[Check]]:
+    """The checks of the block as a whole or, if it fails, of the first file that does too."""
+    scaled = [name for file, _ in block for name in file.content.scaled]
+    if misfits := [(file, table) for file, table in block if not suite.schema.fits(table)]:
+        return misfits[0][0].name, validate(misfits[0][1], suite, scaled)
+    by_file = [list(own) for _, own in groupby(block, lambda each: each[0].entry.path)]
+    files = [(own[0][0], joined([table.frame for _, table in own])) for own in by_file]
+
+    def checks_of(frame: pd.DataFrame) -> list[Check]:
+        return validate(Conformed(frame, {}, []), suite, scaled)
+
+    def failures(checks: list[Check]) -> set[tuple[str, str | None]]:
+        return {(c.expectation, c.column) for c in checks if not c.passed and c.severity == "hard"}
+
+    if len(files) == 1:
+        return files[0][0].name, checks_of(files[0][1])
+    failed = failures(checks := checks_of(stack([frame for _, frame in files])))
+    for file, frame in files if failed else ():
+        if failed & failures(own := checks_of(frame)):
+            return file.name, own
+    return f"its {len(files)} files", checks

@@ -1,0 +1,116 @@
+"""One round of attack and defence: manipulate some sources, filter, train, and measure."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Array
+from fairsieve.evaluation.fairness import by_level, measure_gap
+from fairsieve.evaluation.losses import prediction_losses
+from fairsieve.groups.bands import fit_bands, levels_of
+from fairsieve.screening.screen import reference_table, screen
+from fairsieve.screening.verdicts import REFERENCE, Filter
+from fairsieve.stress.attacks import Attack, simulate_attack
+from fairsieve.stress.targeted import Plan
+from fairsieve.table.examples import Examples
+from fairsieve.table.frames import stack
+from fairsieve.table.partitions import RowTable
+from fairsieve.table.roles import Roles
+
+
+@dataclass(frozen=True)
+class TrialResult:
+    accuracy: float
+    fairness: float
+    bad_admitted: int
+    honest_rejected: int
+
+
+@dataclass(frozen=True)
+class Trial:
+    clean: Mapping[str, pd.DataFrame]
+    holdout: pd.DataFrame
+    roles: Roles
+    attack: Attack | Plan
+    bad: int
+    seed: int
+    reference: pd.DataFrame | None = None
+
+    @cached_property
+    def victims(self) -> list[str]:
+        chosen = np.random.default_rng(self.seed).permutation(sorted(self.clean))[: self.bad]
+        return [str(name) for name in chosen]
+
+    @cached_property
+    def sources(self) -> dict[str, pd.DataFrame]:
+        """An attack alters features and labels. Each row's ID, time and weight stay in place."""
+        about, random = self.roles.about_rows, np.random.default_rng([self.seed, 1])
+        pooled = stack(list(self.clean.values()))
+        columns = self.roles.target_column, self.roles.protected
+
+        def attacked(rows: pd.DataFrame) -> pd.DataFrame:
+            own = rows.drop(columns=about).reset_index(drop=True)
+            if isinstance(self.attack, str):
+                changed = simulate_attack(
+                    own, self.attack, *columns, pooled=pooled, random_state=random
+                )
+            else:
+                changed = self.attack.poisoned(own, random)
+            return changed.join(rows[about].reset_index(drop=True))
+
+        return dict(self.clean) | {name: attacked(self.clean[name]) for name in self.victims}
+
+    @cached_property
+    def _table(self) -> RowTable:
+        reference = {} if self.reference is None else {REFERENCE: self.reference}
+        return RowTable.of_frames(self.sources | reference, self.roles, self.seed)
+
+    def kept(self, defence: Filter | None) -> dict[str, float]:
+        """The sources that a filter keeps, with the factor on each one's weights. With no filter
+        given, those that an oracle keeps."""
+        if defence is None:
+            return {name: 1.0 for name in self.sources if name not in self.victims}
+        reference = reference_table(self._table.of_sources([REFERENCE]))
+        screened = screen(self._table.of_sources(self.sources), self.roles, defence, reference)
+        verdicts = screened.result.verdicts
+        return {name: each.factor for name, each in verdicts.items() if each.trusted}
+
+    def mistakes(self, kept: Mapping[str, float]) -> tuple[int, int]:
+        """The bad sources that were kept, and the honest ones that were not."""
+        manipulated = set() if self.attack == "ID" else set(self.victims)
+        return len(manipulated & set(kept)), len(set(self.clean) - manipulated - set(kept))
+
+    def examples(self, kept: Mapping[str, float]) -> Examples:
+        table = self._table.of_sources(kept).marked(lambda p: replace(p, factor=kept[p.source]))
+        return Examples.to_learn_from(table.gather(), self.roles).condensed()
+
+    def result(self, kept: Mapping[str, float], learner: Callable[[], Any]) -> TrialResult:
+        """Undefined accuracy and fairness where the filter kept nothing to learn from."""
+        mistakes, rows = self.mistakes(kept), self.examples(kept) if kept else None
+        if rows is None or len(np.unique(rows.outcomes)) < 2:
+            return TrialResult(np.nan, np.nan, *mistakes)
+        ids = rows.sampling.people if self.roles.id_column else None
+        model = learner().fit(rows.features, rows.outcomes, rows.sampling.weights, ids)
+        return TrialResult(*self.score(model.predict(self._holdout.features)), *mistakes)
+
+    @cached_property
+    def _holdout(self) -> Examples:
+        table = RowTable.of_frames({"holdout": self.holdout}, self.roles, self.seed)
+        return Examples.of(table.gather(), self.roles)
+
+    def score(self, predicted: Array) -> tuple[float, float]:
+        """Accuracy, and one minus the parity gap, on the clean holdout."""
+        target, protected, rows = self.roles.target, self.roles.protected, self._holdout
+        losses = prediction_losses(target, rows.outcomes, predicted)
+        accuracy = 1 - float(np.average(losses, weights=rows.sampling.weights))
+        if not protected or target.positive is None:
+            return accuracy, np.nan
+        learned_from = stack([self.roles.features(own[[protected]]) for own in self.clean.values()])
+        _, level = levels_of(rows.features[protected], fit_bands(learned_from, [protected]))
+        outcomes = predicted == target.positive, rows.outcomes == target.positive
+        gap = measure_gap("demographic_parity", *outcomes, by_level(level, rows.sampling)).gap
+        return accuracy, 1 - gap

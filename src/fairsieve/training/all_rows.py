@@ -1,0 +1,34 @@
+"""Where the pool was fitted on a sample, its trees then learn from every training row."""
+
+from dataclasses import replace
+from functools import partial
+
+from fairsieve.learners.pool import OutOfSample, Pool
+from fairsieve.learners.stack.all_rows import Boost, regrown
+from fairsieve.learners.stack.model import Stack
+from fairsieve.table.examples import Examples
+from fairsieve.table.partitions import Partition, RowTable
+from fairsieve.table.roles import Roles
+from fairsieve.training.prepare import Prepared
+
+
+def has_more_to_learn(prepared: Prepared, pool: Pool) -> bool:
+    model = pool.members[0].predictor.model
+    is_sampled = any(each.of == "training" for each in prepared.samples)
+    return is_sampled and isinstance(model, Stack) and model.trees is not None
+
+
+def learn_from_all_rows(
+    training: RowTable, roles: Roles, prepared: Prepared, pool: OutOfSample, boost: Boost
+) -> OutOfSample:
+    """The out-of-fold scores stay those of the sample, so learners judge the trees cautiously."""
+    first, *others = pool.pool.members
+    lots = [partial(_examples, each, roles) for each in training.partitions if each.counts.any()]
+    stack = regrown(first.predictor.model, prepared.training, lots, boost)
+    first = replace(first, predictor=replace(first.predictor, model=stack))
+    predictions = replace(pool.predictions, pool=replace(pool.pool, members=(first, *others)))
+    return replace(pool, predictions=predictions)
+
+
+def _examples(partition: Partition, roles: Roles) -> Examples:
+    return Examples.to_learn_from(partition.rows(partition.used()), roles)

@@ -1,0 +1,31 @@
+"""The guard's bags, each of which learns from its own sources alone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fairsieve.config import Config
+from fairsieve.learners.ensemble import Ensemble
+from fairsieve.learners.guard import Bag, fit_bag
+from fairsieve.table.examples import Examples
+from fairsieve.table.partitions import Partition, RowTable
+from fairsieve.table.roles import Roles
+from fairsieve.table.rows import Part, Use
+from fairsieve.table.samples import sample
+from fairsieve.table.sentinel_rows import without_sentinels
+from fairsieve.training.prepare import hidden_columns
+
+
+def learn_bag(sources: list[str], table: RowTable, roles: Roles, config: Config) -> Ensemble:
+    """No other source decides which rows a bag learns from. So it keeps the rows that another
+    source also holds, and finds its own sentinels."""
+
+    def restored(rows: Partition) -> Partition:
+        by_others = np.isin(rows.uses, [Use.COPY, Use.SENTINEL])
+        return replace(rows, uses=np.where(by_others, Use.USED, rows.uses))
+
+    bag = table.of_sources(sources).marked(restored)
+    bag = bag if config.keep_extremes else without_sentinels(bag, roles)
+    rows = Examples.to_learn_from(sample(bag, config.sample_rows, Part.TRAINING), roles).condensed()
+    rows = replace(rows, features=rows.features.drop(columns=hidden_columns(roles, config)))
+    return fit_bag(Bag(rows, roles.target, config.pool_base(roles.target), config.seed))

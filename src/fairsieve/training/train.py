@@ -1,0 +1,162 @@
+"""Train a learner on the shared pool, and give it a decision rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from fairsieve.arrays import Floats, Indices
+from fairsieve.config import Config
+from fairsieve.config.usage import decision_policy
+from fairsieve.evaluation.calibration import log_odds
+from fairsieve.evaluation.losses import loss_for
+from fairsieve.groups.bands import levels_of
+from fairsieve.learners.assessment import Benchmark, Holdout
+from fairsieve.learners.catalogue import LearnerName, LearnerSettings
+from fairsieve.learners.crossfit import FOLDS
+from fairsieve.learners.decision.fair_cutoffs import with_fair_cutoffs
+from fairsieve.learners.decision.policy import Policy
+from fairsieve.learners.decision.rule import DEFAULT_THRESHOLD, DecisionRule
+from fairsieve.learners.ensemble import Ensemble
+from fairsieve.learners.fair.constraint import Constraint
+from fairsieve.learners.fair.penalty import fit_penalised
+from fairsieve.learners.guard import Guard
+from fairsieve.learners.pool import OutOfSample
+from fairsieve.model import Model
+from fairsieve.table.examples import Examples
+from fairsieve.threads import parallel_map
+from fairsieve.training.prepare import Prepared
+
+
+@dataclass(frozen=True)
+class ScoredPool:
+    """The fitted pool, and its predictions on each part of the rows."""
+
+    prepared: Prepared
+    training: OutOfSample
+    validation: Holdout
+    test: Holdout
+    benchmark: Benchmark
+    """For each group, the member that validation rows chose by the run's loss."""
+    baseline: Floats
+    guard: Guard | None
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    validation_scores: Floats
+    """From a model that has not seen those rows: the risks, and the scores that ship. These differ
+    only under the penalty method. (2, rows, classes)"""
+    common_rule: DecisionRule | None
+    """What would decide on the risks if fairness were not asked for."""
+    notes: Sequence[str] = ()
+
+
+def score_pool(
+    prepared: Prepared, pool: OutOfSample, config: Config, bags: Sequence[Ensemble] = ()
+) -> ScoredPool:
+    guard = Guard(config.guard, bags) if bags else None
+    known = {} if prepared.reference is None else pool.predictions.on_rows(prepared.reference)
+
+    def holdout(rows: Examples) -> Holdout:
+        own = Holdout.of(
+            pool.pool, rows, prepared.groups, known if rows is prepared.validation else {}
+        )
+        return replace(own, opinions=guard.opinions(own.frame)) if guard else own
+
+    if prepared.test is prepared.validation:
+        validation = test = holdout(prepared.validation)
+    else:
+        validation, test = parallel_map(holdout, [prepared.validation, prepared.test])
+    target = pool.pool.target
+    benchmark = validation.benchmark(loss_for(target, config.loss))
+    baseline = target.baseline(pool.outcomes, pool.weights)
+    return ScoredPool(prepared, pool, validation, test, benchmark, baseline, guard)
+
+
+def fit_learner(name: LearnerName, scored: ScoredPool, config: Config) -> Fit:
+    """The scores are learned on training rows, and the decision rule on validation rows."""
+    prepared, held_out = scored.prepared, scored.validation.held_out
+    policy, _ = decision_policy(config, held_out.pool.target)
+    model = _fit_scores(name, scored.training, prepared, policy, config)
+    model = replace(model, guard=scored.guard)
+    if prepared.reference is None:
+        scores = both_scores(model, scored.validation)
+    else:
+        scores = _cross_validated(name, prepared.reference, scored, policy, config)
+    if not policy and not config.fairness:
+        return Fit(model, scores, None)
+
+    risks, shipped = scores[:, :, model.target.positive]
+    actual = held_out.outcomes == model.target.positive
+    rule = common = DecisionRule.fit(policy, risks, actual, held_out.sampling)
+    if model.adjustment:
+        # The penalised model has taken a fixed cut-off into its scores. A quota needs a new one.
+        rule = DecisionRule(policy=policy)
+        if policy and policy.is_quota:
+            rule = DecisionRule.fit(policy, shipped, actual, held_out.sampling)
+    elif constraint := validation_constraint(scored, config):
+        rule = with_fair_cutoffs(common, risks, scored.validation.frame, constraint.with_margin())
+        if rule.is_randomised:
+            # The test rows' rare values are pooled, and a new row's are not. Both must draw alike.
+            rule = replace(rule, vocabulary=model.ensemble.pool.encoder.vocabulary)
+    notes = policy.about_ties(risks >= common.threshold, actual, held_out.weights) if policy else []
+    return Fit(replace(model, decision=rule), scores, common, notes)
+
+
+def both_scores(model: Model, holdout: Holdout) -> Floats:
+    risks = model.ensemble.blend(holdout.held_out.predictions)
+    if model.guard and holdout.opinions is not None:
+        risks = model.guard.clipped(risks, holdout.opinions)
+    return np.stack([risks, model.adjusted(risks, holdout.frame)])
+
+
+def validation_constraint(scored: ScoredPool, config: Config) -> Constraint | None:
+    if (protected := scored.prepared.protected) is None:
+        return None
+    column = scored.validation.frame[protected.name]
+    constraint = _constraint(column, scored.validation.held_out, scored.prepared, config)
+    # A value that these rows happen to lack is still one that the model knows.
+    return constraint and constraint.knowing(levels_of(protected, scored.prepared.inputs.bands)[0])
+
+
+def _constraint(
+    column: pd.Series | None, rows: OutOfSample, prepared: Prepared, config: Config
+) -> Constraint | None:
+    if not config.fairness or column is None:
+        return None
+    actual, bands = rows.outcomes == rows.pool.target.positive, prepared.inputs.bands
+    return Constraint.of(config.fairness, config.tolerance, column, bands, actual, rows.sampling)
+
+
+def _fit_scores(
+    name: LearnerName, rows: OutOfSample, prepared: Prepared, policy: Policy | None, config: Config
+) -> Model:
+    settings = LearnerSettings(config.slack, config.loss, config.seed, prepared.nesting)
+    ensemble, inputs = settings.learn(name, rows), prepared.inputs
+    ensemble = ensemble.graded() if policy or config.fairness else ensemble
+    model = Model(inputs.schema, ensemble, None, inputs.reading, inputs.formats, inputs.bands)
+    if config.adjusts_by != "penalty" or not (
+        constraint := _constraint(prepared.protected, rows, prepared, config)
+    ):
+        return model
+    risks = ensemble.blend(rows.predictions)[:, model.target.positive]
+    threshold = (
+        policy.cutoff(risks, constraint.actual, rows.sampling) if policy else DEFAULT_THRESHOLD
+    )
+    arguments = log_odds(risks), rows.predictions.table, constraint.with_margin(), rows.weights
+    return replace(model, adjustment=fit_penalised(*arguments, threshold=threshold))
+
+
+def _cross_validated(
+    name: LearnerName, reference: Indices, scored: ScoredPool, policy: Policy | None, config: Config
+) -> Floats:
+    """Each reference row's scores, from a learner and members that never saw it."""
+    folds, by_fold = scored.prepared.training.folds[reference], []
+    for fold in range(FOLDS):
+        others = scored.training.without(reference[folds == fold])
+        model = _fit_scores(name, others, scored.prepared, policy, config)
+        by_fold.append(both_scores(model, scored.validation))
+    return np.asarray(np.choose(folds[None, :, None], by_fold))
