@@ -12,7 +12,7 @@ from typer.main import get_command
 import fairsieve
 from fairsieve.cli import app
 from fairsieve.config import Config, Expectation, Gates, Monitoring, Schedule, SourceFile
-from fairsieve.config.settings import Estimator
+from fairsieve.learners.settings import Estimator
 from fairsieve.screening.auto import constants as auto_constants
 
 PAGE = Path(__file__).with_suffix(".md")

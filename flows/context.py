@@ -9,7 +9,6 @@ from pathlib import Path
 from prefect import runtime
 
 from fairsieve.config import Config, Pipeline
-from fairsieve.config.usage import unused_settings
 from fairsieve.errors import counted
 from fairsieve.flows.runners import Runner
 from fairsieve.promotion import history
@@ -97,7 +96,7 @@ class RunContext:
         """Compare with the last run, log to MLflow, apply the gates, and write the folder."""
         about = {"command": self.command, "inputs_sha256": self.inputs_sha256}
         result = output.result.model_copy(update=about).noting(
-            *self.notes, *unused_settings(self.config, self.command)
+            *self.notes, *self.config.unused_by(self.command)
         )
         if self.previous:
             result = history.compared_with(self.previous, result)

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fairsieve.legacy import find_moved_modules as _find_moved_modules
+from fairsieve.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fairsieve.errors import InputError as InputError
@@ -30,8 +31,6 @@ if TYPE_CHECKING:
     from fairsieve.learners.tree import MultiGroupTreeRegressor as MultiGroupTreeRegressor
     from fairsieve.screening.api import screen_sources as screen_sources
     from fairsieve.stress.attacks import simulate_attack as simulate_attack
-
-__version__ = "0.3.0"
 
 _HOMES = {
     "DecisionClassifier": "learners.decision.classifier",

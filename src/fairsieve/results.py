@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, JsonValue
 
-from fairsieve import __version__
 from fairsieve.errors import require_known_format
+from fairsieve.version import __version__
 
 FORMAT = 1
 _LIBRARIES = (

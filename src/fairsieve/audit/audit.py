@@ -12,8 +12,6 @@ from fairsieve.audit.predictions import (
     target_without_outcomes,
     unseen_classes,
 )
-from fairsieve.config import Config
-from fairsieve.config.usage import unused_settings
 from fairsieve.errors import InputError, counted, listing, withholding
 from fairsieve.evaluation.losses import ProperLoss, loss_for, prediction_losses
 from fairsieve.evaluation.measuring import Predicted
@@ -33,6 +31,7 @@ from fairsieve.groups.parsing import column_of, parse_rule
 from fairsieve.io.spelling import as_text, find_column, is_number_column
 from fairsieve.io.unstructured import structured, unstructured_columns
 from fairsieve.learners.decision.policy import Policy
+from fairsieve.learners.settings import LearningSettings
 from fairsieve.report.wording import SELECTED
 from fairsieve.results import (
     Result,
@@ -50,7 +49,7 @@ from fairsieve.table.sentinel_rows import about_sentinels, without_sentinels
 from fairsieve.table.target import MAX_CLASSES, Target
 
 
-def audit(config: Config) -> Result:
+def audit(config: LearningSettings) -> Result:
     if not config.prediction or len(config.sources) > 1:
         raise InputError("audit takes one file, and its column of predictions as --prediction.")
     file = read_required_file(config.sources[0], config)
@@ -62,12 +61,12 @@ def audit(config: Config) -> Result:
     record = source.record("trusted", "audited as given")
     record = record.model_copy(update={"rows_used": result.groups[0].rows})
     warnings = (f"{file.name}: {warning}." for warning in record.warnings)
-    result = result.noting(*warnings, *unused_settings(config, "audit"))
+    result = result.noting(*warnings, *config.unused_by("audit"))
     return result.model_copy(update={"sources": [record]})
 
 
 def _audited_rows(
-    frame: pd.DataFrame, prediction: str, config: Config
+    frame: pd.DataFrame, prediction: str, config: LearningSettings
 ) -> tuple[Rows, Disclosure, str, list[str]]:
     """The rows that can be audited, what may be shown of them, the column of predictions, and
     notes. Without outcomes, the predictions are read in the target's role."""
@@ -122,7 +121,7 @@ def _may_be_classes(outcomes: pd.Series) -> bool:
     return outcomes.nunique() <= MAX_CLASSES and not (outcomes % 1).any()
 
 
-def _audit(frame: pd.DataFrame, prediction: str, config: Config) -> Result:
+def _audit(frame: pd.DataFrame, prediction: str, config: LearningSettings) -> Result:
     if frame.empty:
         raise InputError("it has no rows. Ask for it again.")
     audited, disclosure, prediction, notes = _audited_rows(frame, prediction, config)
@@ -169,7 +168,7 @@ def _about_missing_outcomes(prediction: str, target: Target) -> list[str]:
 
 
 def _strata(
-    rows: Examples, target: Target, given: Predictions, config: Config
+    rows: Examples, target: Target, given: Predictions, config: LearningSettings
 ) -> list[StratumRecord]:
     """With probabilities, where they are miscalibrated, and otherwise where the errors are."""
     if not rows.features.shape[1]:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats
-from fairsieve.config import Config
 from fairsieve.errors import InputError, listing
 from fairsieve.evaluation.records import positive_label
 from fairsieve.io.spelling import (
@@ -22,6 +21,7 @@ from fairsieve.io.spelling import (
 from fairsieve.io.unstructured import is_unstructured
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
+from fairsieve.learners.settings import LearningSettings
 from fairsieve.report.wording import SELECTED
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target, infer_task
@@ -46,7 +46,9 @@ class Predictions:
         return both if target.positive == 1 else both[:, ::-1]
 
 
-def unseen_classes(frame: pd.DataFrame, target: str, prediction: str, config: Config) -> pd.Series:
+def unseen_classes(
+    frame: pd.DataFrame, target: str, prediction: str, config: LearningSettings
+) -> pd.Series:
     """Classes that no outcome shows: the other one, where all rows have the same, or a few that
     are only predicted. Beside two classes, a third is more likely a score or a misspelling."""
     truth, guesses = (
@@ -76,7 +78,7 @@ def unseen_classes(frame: pd.DataFrame, target: str, prediction: str, config: Co
     )
 
 
-def are_scores(values: pd.Series, config: Config) -> bool:
+def are_scores(values: pd.Series, config: LearningSettings) -> bool:
     """With no outcomes to compare them with: numbers that a rule is to cut, or probabilities."""
     if not is_number_column(values) or config.task == "regression":
         return False
@@ -84,7 +86,7 @@ def are_scores(values: pd.Series, config: Config) -> bool:
     return bool(Policy.of(config) or (known.between(0, 1).all() and (known % 1).any()))
 
 
-def target_without_outcomes(values: pd.Series, own: Target, config: Config) -> Target:
+def target_without_outcomes(values: pd.Series, own: Target, config: LearningSettings) -> Target:
     """`own` is that of the predictions themselves."""
     if (policy := Policy.of(config)) and policy.kind in ("recall", "miss_cost"):
         raise InputError(

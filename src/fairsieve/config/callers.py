@@ -13,7 +13,6 @@ from typing import Any
 
 import fsspec
 
-from fairsieve.config.files import SourceFile, listed
 from fairsieve.config.loading import anchored
 from fairsieve.config.monitoring import Monitoring
 from fairsieve.config.settings import Config
@@ -21,6 +20,7 @@ from fairsieve.config.yaml_file import read_yaml, underscored
 from fairsieve.environment import home
 from fairsieve.errors import InputError
 from fairsieve.io.locations import expand, is_remote
+from fairsieve.table.reading.entries import SourceFile, listed
 
 _LOCAL = {"file", "local"}
 _WRAPPERS = {"zip", "tar", "simplecache"}

@@ -6,15 +6,15 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from fairsieve.config.files import SourceFile, listed
-from fairsieve.config.monitoring import INHERITED, Monitoring, is_model_uri
+from fairsieve.config.monitoring import INHERITED, Monitoring
 from fairsieve.config.overrides import SECTIONS, keys_of, overridden
 from fairsieve.config.production import Schedule
 from fairsieve.config.settings import Config
 from fairsieve.config.yaml_file import read_yaml, underscored, with_values
 from fairsieve.errors import InputError, suggestion
-from fairsieve.io.locations import is_remote
+from fairsieve.io.locations import is_model_uri, is_remote
 from fairsieve.io.options import ReadOptions
+from fairsieve.table.reading.entries import SourceFile, listed
 
 _Settings = TypeVar("_Settings", bound=BaseModel)
 

@@ -5,10 +5,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from fairsieve.config.files import SourceFile
-from fairsieve.config.production import Gates, Schedule
-from fairsieve.config.settings import Estimator
+from fairsieve.config.production import Schedule
 from fairsieve.io.options import ReadOptions
+from fairsieve.learners.settings import Estimator
+from fairsieve.promotion.settings import Gates
+from fairsieve.table.reading.entries import SourceFile
 
 SECTIONS: dict[str, type[BaseModel]] = {
     "estimator": Estimator,

@@ -167,3 +167,7 @@ def _require_within_limit(size: int) -> None:
             f"it holds more than {MAX_BYTES >> 30} GiB, the limit for its kind. Save it as a CSV "
             "or Parquet file."
         )
+
+
+def is_model_uri(location: str) -> bool:
+    return location.startswith(("models:/", "runs:/"))

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Keys
-from fairsieve.config import SourceFile
 from fairsieve.errors import InputError, counted, listing, such_as, suggestion
 from fairsieve.groups.parsing import binarised, column_of
 from fairsieve.groups.rules import Rule
@@ -24,6 +23,7 @@ from fairsieve.results import Alert
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.hashing import person_keys, salt
 from fairsieve.table.rare import common_values, quotable
+from fairsieve.table.reading.entries import SourceFile
 from fairsieve.table.reading.files import source_names
 from fairsieve.table.reconcile import weight_fault
 from fairsieve.table.rows import Rows

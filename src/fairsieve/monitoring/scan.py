@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.checks.tally import Tally
-from fairsieve.config import Monitoring, SourceFile
 from fairsieve.errors import InputError, counted, listing
 from fairsieve.evaluation.measuring import Predicted
 from fairsieve.groups.cells import Cells
@@ -25,9 +24,11 @@ from fairsieve.model import Model
 from fairsieve.model.reading.evidence import Evidence
 from fairsieve.model.summary import Names, outputs_of
 from fairsieve.monitoring.batch import Batch, BatchReader
+from fairsieve.monitoring.settings import CheckSettings
 from fairsieve.results import Alert, FileRecord, SampleRecord, SourceRecord
 from fairsieve.table.examples import Examples
 from fairsieve.table.rare import common_values, pool_rare
+from fairsieve.table.reading.entries import SourceFile
 from fairsieve.table.reading.files import require_few, sha256_of, stream_of, with_partition
 from fairsieve.table.reading.sources import files_by_source, sha256_of_all
 from fairsieve.table.rows import Rows
@@ -216,7 +217,7 @@ def _accumulate(totals: dict[Any, Tally], more: Mapping[Any, Tally]) -> None:
         totals[key] = reduce(add, filter(None, [totals.get(key), tally]))
 
 
-def scan(model: Model, settings: Monitoring) -> Scan:
+def scan(model: Model, settings: CheckSettings) -> Scan:
     if settings.read:
         model = model.reading_by(settings.read)
     names = model.summary.names if model.summary else Names()

@@ -6,10 +6,10 @@ import math
 import numpy as np
 from scipy import special
 
-from fairsieve.config import Gates
 from fairsieve.errors import counted
 from fairsieve.evaluation.losses import Loss
 from fairsieve.promotion.comparison import PairedLosses
+from fairsieve.promotion.settings import Gates
 from fairsieve.report.wording import percent
 from fairsieve.results import GateRecord, Result, Skill
 from fairsieve.stats.intervals import CONFIDENCE

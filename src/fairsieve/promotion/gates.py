@@ -5,12 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from fairsieve.config import Config, Gates
-from fairsieve.config.usage import decision_policy
 from fairsieve.errors import InputError, counted
 from fairsieve.evaluation.losses import BrierLoss, ErrorLoss, Loss, loss_for
 from fairsieve.promotion.comparison import Candidate, Comparison, PairedLosses
 from fairsieve.promotion.evidence import baseline_gate, no_worse_gate, recorded_skill, skill_gate
+from fairsieve.promotion.settings import Gates, PromotionSettings
 from fairsieve.report.wording import percent
 from fairsieve.results import GateRecord, Promotion, Result
 from fairsieve.stats.intervals import CONFIDENCE
@@ -21,7 +20,9 @@ _WAY_OUT = f"To promote without the comparison, set `{_COMPARISON}: false` under
 _NAMED_GROUPS = 3
 
 
-def decide(result: Result, candidate: Candidate, version: Version, config: Config) -> Promotion:
+def decide(
+    result: Result, candidate: Candidate, version: Version, config: PromotionSettings
+) -> Promotion:
     gates = [*fixed_gates(result, config), *usefulness_gates(result, candidate, config)]
     champion = version.champion()
     if champion and config.gates.compare_with_champion:
@@ -41,10 +42,12 @@ def decide(result: Result, candidate: Candidate, version: Version, config: Confi
     )
 
 
-def usefulness_gates(result: Result, candidate: Candidate, config: Config) -> Iterator[GateRecord]:
+def usefulness_gates(
+    result: Result, candidate: Candidate, config: PromotionSettings
+) -> Iterator[GateRecord]:
     target = candidate.model.target
     yield baseline_gate(result, _for_skill(loss_for(target, config.loss)))
-    if decision_policy(config, target)[0] and result.chosen.decisions:
+    if config.decision_policy(target)[0] and result.chosen.decisions:
         share = result.chosen.decisions.selection_rate
         detail = f"the decision rule selects {percent(share)} of the test rows"
         yield GateRecord(name="tells_rows_apart", passed=0 < share < 1, detail=detail)
@@ -69,7 +72,7 @@ def champion_gates(
     yield gate
 
 
-def fixed_gates(result: Result, config: Config) -> Iterator[GateRecord]:
+def fixed_gates(result: Result, config: PromotionSettings) -> Iterator[GateRecord]:
     gates, learner = config.gates, result.chosen
     trusted, sources = len(result.names_of("trusted")), len(result.sources) - len({*config.exclude})
     yield GateRecord(

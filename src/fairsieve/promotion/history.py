@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from scipy import special
 
-from fairsieve.config import Config
 from fairsieve.io.spelling import name_key
+from fairsieve.promotion.settings import PromotionSettings
 from fairsieve.report.wording import percent
 from fairsieve.results import Change, GroupRecord, Result, versions
 from fairsieve.screening.admission.agree import Agreed
@@ -16,7 +16,7 @@ from fairsieve.stats.intervals import CONFIDENCE
 _WITHOUT_EFFECT = {"out", "schedule", "runner", "dask_address", "storage", "storage_limit_gb"}
 
 
-def inputs_sha256(agreed: Agreed, config: Config) -> str:
+def inputs_sha256(agreed: Agreed, config: PromotionSettings) -> str:
     given = filter(None, (agreed.agreement.test, agreed.agreement.reference))
     files = [(each.source.name, each.source.sha256) for each in agreed.sources]
     files += [(each.path, each.sha256) for each in given]

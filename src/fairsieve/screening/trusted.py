@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from fairsieve.config import Config
-from fairsieve.config.usage import unused_settings
 from fairsieve.errors import InputError
 from fairsieve.evaluation.curves import timelines
 from fairsieve.io.conventions import Formats, combined_formats
@@ -19,6 +17,7 @@ from fairsieve.screening.admission.disclose import disclose
 from fairsieve.screening.admission.leakage import without_rows_of
 from fairsieve.screening.admission.sentinels import set_aside_sentinels
 from fairsieve.screening.screen import Screened, screen
+from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.screening.verdicts import REFERENCE, Verdict
 from fairsieve.table.accounting import shared_ids
 from fairsieve.table.frames import stack
@@ -45,7 +44,7 @@ class TrustedRows:
 
 
 def screen_admitted(
-    sources: Sequence[Admitted], agreement: Agreement, config: Config
+    sources: Sequence[Admitted], agreement: Agreement, config: ScreeningSettings
 ) -> TrustedRows:
     table, roles = RowTable([p for each in sources for p in each.table.partitions]), agreement.roles
     if not table.partitions:
@@ -115,7 +114,9 @@ def _listings(screened: Screened, roles: Roles) -> dict[str, list[pd.DataFrame]]
     )
 
 
-def _about_settings(sources: Sequence[Admitted], agreement: Agreement, config: Config) -> list[str]:
+def _about_settings(
+    sources: Sequence[Admitted], agreement: Agreement, config: ScreeningSettings
+) -> list[str]:
     notes = []
     if agreement.reference and config.filter != "weights":
         notes.append("The reference was not used: only the weights filter compares with one.")
@@ -161,10 +162,10 @@ def _failed_checks(record: SourceRecord) -> list[FindingRecord]:
     ]
 
 
-def screen_files(config: Config, cache: Cache) -> TrustedRows:
+def screen_files(config: ScreeningSettings, cache: Cache) -> TrustedRows:
     """The stages up to screening, one after the other, with no server."""
     agreed = read_and_agree(config, cache)
     admitted = [admit(each, config, cache) for each in agreed.sources]
     measured = set_aside_sentinels(admitted, agreed.agreement, config)
     trusted = screen_admitted(*disclose(*measured, config), config)
-    return replace(trusted, result=trusted.result.noting(*unused_settings(config, "screen")))
+    return replace(trusted, result=trusted.result.noting(*config.unused_by("screen")))

@@ -7,7 +7,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from fairsieve.config import Config
 from fairsieve.errors import InputError
 from fairsieve.learners.fair.classifier import FairClassifier
 from fairsieve.learners.prepend import PrependClassifier, PrependRegressor
@@ -16,6 +15,7 @@ from fairsieve.screening.admission.agree import Agreement
 from fairsieve.screening.verdicts import MIN_VOTERS, VOTING_FILTERS, FilterName
 from fairsieve.stress.attacks import ATTACKS, ON_LABELS_ALONE, Attack
 from fairsieve.stress.harm import ADAPTIVE, TARGETED, Harm, attackable, learn, measure, planned
+from fairsieve.stress.settings import StressSettings
 from fairsieve.stress.trial import Trial
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
@@ -36,7 +36,7 @@ def require_enough(sources: int) -> None:
         )
 
 
-def plan_trials(table: RowTable, agreement: Agreement, config: Config) -> list[Planned]:
+def plan_trials(table: RowTable, agreement: Agreement, config: StressSettings) -> list[Planned]:
     """The sources are taken to be clean. Their test rows are never attacked."""
     taught = table.only(Part.TRAINING, Part.VALIDATION)
     require_enough(len(taught.sources))
@@ -61,7 +61,7 @@ def plan_trials(table: RowTable, agreement: Agreement, config: Config) -> list[P
     ]
 
 
-def _learner(roles: Roles, config: Config) -> Any:
+def _learner(roles: Roles, config: StressSettings) -> Any:
     """FLEA's penalised logistic regression where it applies, and otherwise a plain linear model."""
     if roles.protected and len(roles.target.classes) == 2:
         return FairClassifier(
@@ -74,7 +74,7 @@ def _learner(roles: Roles, config: Config) -> Any:
     return PrependClassifier() if roles.target.classes else PrependRegressor()
 
 
-def run_trial(number: int, trials: Sequence[Planned], config: Config) -> list[StressRecord]:
+def run_trial(number: int, trials: Sequence[Planned], config: StressSettings) -> list[StressRecord]:
     attack, trial = trials[number]
     methods: list[FilterName] = ["none", *VOTING_FILTERS]
     if trial.reference is not None:

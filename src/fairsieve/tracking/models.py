@@ -9,9 +9,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from fairsieve.config.monitoring import is_model_uri
 from fairsieve.environment import variables, workspace
 from fairsieve.errors import InputError, without_credentials
+from fairsieve.io.locations import is_model_uri
 from fairsieve.model import Model, save_model
 from fairsieve.model.estimators import further_requirements
 from fairsieve.model.model import PARAMETERS

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairsieve.config import Config
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.guard import Bag, fit_bag
 from fairsieve.table.examples import Examples
@@ -14,9 +13,12 @@ from fairsieve.table.rows import Part, Use
 from fairsieve.table.samples import sample
 from fairsieve.table.sentinel_rows import without_sentinels
 from fairsieve.training.prepare import hidden_columns
+from fairsieve.training.settings import TrainingSettings
 
 
-def learn_bag(sources: list[str], table: RowTable, roles: Roles, config: Config) -> Ensemble:
+def learn_bag(
+    sources: list[str], table: RowTable, roles: Roles, config: TrainingSettings
+) -> Ensemble:
     """No other source decides which rows a bag learns from. So it keeps the rows that another
     source also holds, and finds its own sentinels."""
 

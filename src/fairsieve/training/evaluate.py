@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats
-from fairsieve.config import Config
 from fairsieve.evaluation.fairness import Criterion, Gap, all_gaps, by_level
 from fairsieve.evaluation.losses import LogLoss, LossName, ProperLoss, loss_for, prediction_losses
 from fairsieve.evaluation.records import decisions_of, learner_record
@@ -21,6 +20,7 @@ from fairsieve.model import Model
 from fairsieve.results import LearnerRecord, Skill
 from fairsieve.runtime.reload import Evaluated
 from fairsieve.training.prepare import Prepared
+from fairsieve.training.settings import TrainingSettings
 from fairsieve.training.train import Fit, ScoredPool, both_scores, fit_learner
 
 
@@ -36,7 +36,7 @@ class Trained:
     """What the saved model must reproduce."""
 
 
-def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: Config) -> Trained:
+def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSettings) -> Trained:
     fit, test = fit_learner(name, scored, config), scored.test
     model, truth = fit.model, test.held_out.outcomes
     risks, scores = fit.validation_scores if test is scored.validation else both_scores(model, test)
@@ -110,7 +110,7 @@ def _gaps(predicted: Array, holdout: Holdout, prepared: Prepared) -> dict[Criter
     return all_gaps(rows.pool.target, predicted, rows.outcomes, by_level(level, rows.sampling))
 
 
-def _selection_score(fit: Fit, scored: ScoredPool, config: Config) -> float:
+def _selection_score(fit: Fit, scored: ScoredPool, config: TrainingSettings) -> float:
     """Under a proper loss the risks alone choose, so a decision rule changes no probability."""
     model, validation, (risks, scores) = fit.model, scored.validation, fit.validation_scores
     truth, predicted = validation.held_out.outcomes, model.decide(scores, validation.frame)

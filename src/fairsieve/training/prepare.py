@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Indices, Mask
-from fairsieve.config import Config
 from fairsieve.errors import counted
 from fairsieve.evaluation.records import about_protected_codes
 from fairsieve.groups.bands import Bands
@@ -29,6 +28,7 @@ from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, Rows, Use
 from fairsieve.table.samples import sample
 from fairsieve.table.schema import Schema
+from fairsieve.training.settings import TrainingSettings
 from fairsieve.training.split import Split, returning_people, untested_sources
 
 
@@ -70,7 +70,9 @@ class Prepared:
     """The groups that the search added."""
 
 
-def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Config) -> Prepared:
+def prepare(
+    split: Split, trusted: TrustedRows, agreement: Agreement, config: TrainingSettings
+) -> Prepared:
     roles, most = agreement.roles, config.sample_rows
     # A reference is used whole, and its rows come first among the training rows.
     own = split.training.of_sources(split.table.by_source)
@@ -150,18 +152,18 @@ def prepare(split: Split, trusted: TrustedRows, agreement: Agreement, config: Co
     )
 
 
-def _names(schema: Schema, roles: Roles, config: Config) -> Names:
+def _names(schema: Schema, roles: Roles, config: TrainingSettings) -> Names:
     protected = schema[roles.protected] if roles.protected else None
     return Names(
         config.target, protected, config.source_column, roles.id_column, roles.weight_column
     )
 
 
-def hidden_columns(roles: Roles, config: Config) -> list[str]:
+def hidden_columns(roles: Roles, config: TrainingSettings) -> list[str]:
     return [roles.protected] if roles.protected and config.blind else []
 
 
-def _about_the_guard(split: Split, config: Config) -> list[str]:
+def _about_the_guard(split: Split, config: TrainingSettings) -> list[str]:
     notes = []
     if config.guard and (copies := split.table.uses()[Use.COPY]):
         notes.append(

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from fairsieve.arrays import Array, Floats
-from fairsieve.config import Config
-from fairsieve.config.usage import decision_policy
 from fairsieve.errors import counted, listing
 from fairsieve.evaluation.curves import curves
 from fairsieve.evaluation.disparities import disparities
@@ -29,6 +27,7 @@ from fairsieve.results import (
 )
 from fairsieve.training.evaluate import Trained, group_table
 from fairsieve.training.prepare import Prepared
+from fairsieve.training.settings import TrainingSettings
 from fairsieve.training.strata import stratum_records
 from fairsieve.training.train import ScoredPool, validation_constraint
 
@@ -38,7 +37,7 @@ _EXPLAINED_CELLS, _EXPLAINED_ROWS = 2_000_000, (30, 500)
 
 
 def select(
-    result: Result, scored: ScoredPool, learners: Sequence[Trained], config: Config
+    result: Result, scored: ScoredPool, learners: Sequence[Trained], config: TrainingSettings
 ) -> Result:
     """On validation rows alone. A tie goes to the learner listed first."""
     selected = min(learners, key=lambda learner: learner.record.validation_score or 0)
@@ -156,9 +155,9 @@ def _by_source(scored: ScoredPool, selected: Trained) -> list[SourceFigures]:
     return [SourceFigures.model_validate(row) for row in table.to_dict("records")]
 
 
-def _about_decisions(result: Result, scored: ScoredPool, config: Config) -> list[str]:
+def _about_decisions(result: Result, scored: ScoredPool, config: TrainingSettings) -> list[str]:
     validation = scored.validation.held_out
-    policy, notes = decision_policy(config, target := validation.pool.target)
+    policy, notes = config.decision_policy(target := validation.pool.target)
     positives = int(np.sum(validation.outcomes == target.positive))
     if policy and policy.kind == "recall" and positives < _FEW_POSITIVES:
         notes.append(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fairsieve.arrays import Keys, Mask
-from fairsieve.config import Config
 from fairsieve.errors import InputError, counted, listing
 from fairsieve.io.spelling import as_text
 from fairsieve.results import SplitRecord
@@ -15,6 +14,7 @@ from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, Use
 from fairsieve.table.splits import split_by_sources, split_by_time
+from fairsieve.training.settings import TrainingSettings
 
 _MIN_TRAINING_ROWS = 10
 
@@ -30,7 +30,7 @@ class Split:
     notes: list[str]
 
 
-def split_rows(trusted: TrustedRows, agreement: Agreement, config: Config) -> Split:
+def split_rows(trusted: TrustedRows, agreement: Agreement, config: TrainingSettings) -> Split:
     table, roles, kind = trusted.table, agreement.roles, config.split_kind
     if not table.sources and trusted.reference is None:
         causes = " ".join(trusted.result.notes)

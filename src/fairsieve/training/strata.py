@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import pandas as pd
 
-from fairsieve.config import Config
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.repair import hidden_strata
 from fairsieve.results import StratumRecord
 from fairsieve.training.prepare import Prepared
+from fairsieve.training.settings import TrainingSettings
 
 # A group's excess counts as real at this many paired standard errors.
 _NEGLECT_DEVIATE = 1.645
 
 
-def find_strata(pool: OutOfSample, config: Config) -> list[Rule]:
+def find_strata(pool: OutOfSample, config: TrainingSettings) -> list[Rule]:
     if not config.max_strata:
         return []
     return hidden_strata(pool, pool.predictions.own_scores(0), config.loss, config.max_strata)

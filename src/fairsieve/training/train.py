@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Indices
-from fairsieve.config import Config
-from fairsieve.config.usage import decision_policy
 from fairsieve.evaluation.calibration import log_odds
 from fairsieve.evaluation.losses import loss_for
 from fairsieve.groups.bands import levels_of
@@ -27,6 +25,7 @@ from fairsieve.model import Model
 from fairsieve.table.examples import Examples
 from fairsieve.threads import parallel_map
 from fairsieve.training.prepare import Prepared
+from fairsieve.training.settings import TrainingSettings
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Fit:
 
 
 def score_pool(
-    prepared: Prepared, pool: OutOfSample, config: Config, bags: Sequence[Ensemble] = ()
+    prepared: Prepared, pool: OutOfSample, config: TrainingSettings, bags: Sequence[Ensemble] = ()
 ) -> ScoredPool:
     guard = Guard(config.guard, bags) if bags else None
     known = {} if prepared.reference is None else pool.predictions.on_rows(prepared.reference)
@@ -76,10 +75,10 @@ def score_pool(
     return ScoredPool(prepared, pool, validation, test, benchmark, baseline, guard)
 
 
-def fit_learner(name: LearnerName, scored: ScoredPool, config: Config) -> Fit:
+def fit_learner(name: LearnerName, scored: ScoredPool, config: TrainingSettings) -> Fit:
     """The scores are learned on training rows, and the decision rule on validation rows."""
     prepared, held_out = scored.prepared, scored.validation.held_out
-    policy, _ = decision_policy(config, held_out.pool.target)
+    policy, _ = config.decision_policy(held_out.pool.target)
     model = _fit_scores(name, scored.training, prepared, policy, config)
     model = replace(model, guard=scored.guard)
     if prepared.reference is None:
@@ -113,7 +112,7 @@ def both_scores(model: Model, holdout: Holdout) -> Floats:
     return np.stack([risks, model.adjusted(risks, holdout.frame)])
 
 
-def validation_constraint(scored: ScoredPool, config: Config) -> Constraint | None:
+def validation_constraint(scored: ScoredPool, config: TrainingSettings) -> Constraint | None:
     if (protected := scored.prepared.protected) is None:
         return None
     column = scored.validation.frame[protected.name]
@@ -123,7 +122,7 @@ def validation_constraint(scored: ScoredPool, config: Config) -> Constraint | No
 
 
 def _constraint(
-    column: pd.Series | None, rows: OutOfSample, prepared: Prepared, config: Config
+    column: pd.Series | None, rows: OutOfSample, prepared: Prepared, config: TrainingSettings
 ) -> Constraint | None:
     if not config.fairness or column is None:
         return None
@@ -132,7 +131,11 @@ def _constraint(
 
 
 def _fit_scores(
-    name: LearnerName, rows: OutOfSample, prepared: Prepared, policy: Policy | None, config: Config
+    name: LearnerName,
+    rows: OutOfSample,
+    prepared: Prepared,
+    policy: Policy | None,
+    config: TrainingSettings,
 ) -> Model:
     settings = LearnerSettings(config.slack, config.loss, config.seed, prepared.nesting)
     ensemble, inputs = settings.learn(name, rows), prepared.inputs
@@ -151,7 +154,11 @@ def _fit_scores(
 
 
 def _cross_validated(
-    name: LearnerName, reference: Indices, scored: ScoredPool, policy: Policy | None, config: Config
+    name: LearnerName,
+    reference: Indices,
+    scored: ScoredPool,
+    policy: Policy | None,
+    config: TrainingSettings,
 ) -> Floats:
     """Each reference row's scores, from a learner and members that never saw it."""
     folds, by_fold = scored.prepared.training.folds[reference], []

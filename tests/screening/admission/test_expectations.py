@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairsieve.config.expectations import ARGUMENTS, TYPES
 from fairsieve.errors import DataWarning, InputError
 from fairsieve.groups.selections import parse_selection
+from fairsieve.screening.admission.declared import ARGUMENTS, TYPES
 from fairsieve.screening.admission.validation import _expectations
 from tests.support import configured, lenders, screened, write
 

@@ -7,13 +7,13 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from fairsieve.config import Config
 from fairsieve.errors import listing
 from fairsieve.io.conventions import Formats
 from fairsieve.io.options import ReadOptions
 from fairsieve.results import Check, SourceRecord
 from fairsieve.screening.admission.agree import AgreedSource
 from fairsieve.screening.admission.validation import Suite, over_blocks, validate
+from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.table.accounting import rows_without_id, unusable_rows
 from fairsieve.table.frames import joined, stack
 from fairsieve.table.keys import row_keys, with_people
@@ -57,7 +57,7 @@ class _Validated:
     stored: list[_Stored]
 
 
-def admit(agreed: AgreedSource, config: Config, cache: Cache) -> Admitted:
+def admit(agreed: AgreedSource, config: ScreeningSettings, cache: Cache) -> Admitted:
     """One broken file quarantines its whole source, which would otherwise have a silent gap."""
     source, suite = agreed.source, agreed.suite
     record = source.record("quarantined", source.fault.redacted() if source.fault else "")

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fairsieve.config import Config, SourceFile
-from fairsieve.config.usage import decision_policy
 from fairsieve.environment import cores
 from fairsieve.errors import InputError
 from fairsieve.groups.declared import declare_groups, split_declarations
@@ -19,11 +17,13 @@ from fairsieve.learners.guard import deal_sources
 from fairsieve.screening.admission.expectations import own_requirements
 from fairsieve.screening.admission.validation import Suite, check_own
 from fairsieve.screening.screen import reference_table
+from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.table.agreement import shared_vocabulary, usual_magnitude
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import RowTable, partition_of
 from fairsieve.table.profiles import Profile
 from fairsieve.table.rare import quotable
+from fairsieve.table.reading.entries import SourceFile
 from fairsieve.table.reading.files import source_names
 from fairsieve.table.reading.sources import (
     Source,
@@ -86,14 +86,14 @@ class Agreed:
     sources: Sequence[AgreedSource]
 
 
-def read_and_agree(config: Config, cache: Cache) -> Agreed:
+def read_and_agree(config: ScreeningSettings, cache: Cache) -> Agreed:
     """The first two stages, for a caller that has no flow to run them as tasks."""
     with allowing_threads(cores()):
         read = parallel_map(lambda files: ingest(files, config, cache), find_files(config))
     return agree([source for sources in read for source in sources], config, cache)
 
 
-def agree(sources: Sequence[Source], config: Config, cache: Cache) -> Agreed:
+def agree(sources: Sequence[Source], config: ScreeningSettings, cache: Cache) -> Agreed:
     """Raises whatever the files and the settings make certain to fail."""
     profiles = profiles_of(sources)
     reconciled = _reconciled(sources, profiles, config)
@@ -131,7 +131,9 @@ def profiles_of(sources: Sequence[Source]) -> Profiles:
     return {source.name: own for source, own in zip(readable, found, strict=True)}
 
 
-def _reconciled(sources: Sequence[Source], profiles: Profiles, config: Config) -> Reconciled:
+def _reconciled(
+    sources: Sequence[Source], profiles: Profiles, config: ScreeningSettings
+) -> Reconciled:
     samples = [each.sample for own in profiles.values() for each in own]
     if not any(map(len, samples)):
         faults = [s.fault or InputError(f"{s.files[0].name}: it has no rows.") for s in sources]
@@ -146,7 +148,7 @@ def _reconciled(sources: Sequence[Source], profiles: Profiles, config: Config) -
     return reconcile(profiles, named, config.categorical, config.task, config.positive)
 
 
-def _suite(reconciled: Reconciled, profiles: Profiles, config: Config) -> Suite:
+def _suite(reconciled: Reconciled, profiles: Profiles, config: ScreeningSettings) -> Suite:
     schema, roles = reconciled.schema, reconciled.roles
     measured = schema.without(*roles.about_rows)
     vocabularies = {
@@ -190,7 +192,11 @@ def _every_value(reconciled: Reconciled, profiles: Profiles) -> pd.DataFrame | N
 
 
 def _given(
-    entry: SourceFile, agreement: Agreement, formats: Formats, words: Sequence[str], config: Config
+    entry: SourceFile,
+    agreement: Agreement,
+    formats: Formats,
+    words: Sequence[str],
+    config: ScreeningSettings,
 ) -> GivenRows:
     """It may lack the ID, the time and the weight."""
     file = read_required_file(entry, config, formats, words)
@@ -209,7 +215,7 @@ def _given(
 
 
 def _check_settings(
-    reconciled: Reconciled, profiles: Profiles, sources: Sequence[Source], config: Config
+    reconciled: Reconciled, profiles: Profiles, sources: Sequence[Source], config: ScreeningSettings
 ) -> None:
     schema, roles, names = reconciled.schema, reconciled.roles, [each.name for each in sources]
     config.filter_options.check(names)
@@ -228,10 +234,4 @@ def _check_settings(
         time_cuts(times[~np.isnan(times)], time_bounds(bool(config.test)), str(roles.time_column))
     if config.split_kind == "sources":
         require_sources_to_split(len(set(names) - set(config.exclude)))
-    if config.fairness and len(roles.target.classes) != 2:
-        raise InputError(
-            f"fairness can be enforced for a target with two classes, and {config.target!r} is not "
-            "one. Leave fairness out, or recode the target with `values`."
-        )
-    decision_policy(config, roles.target)
-    config.pool_base(roles.target)  # Refuses an estimator that cannot serve.
+    config.require_fit(roles.target)

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fairsieve.config import Config
 from fairsieve.groups.declared import named_values
 from fairsieve.screening.admission.admit import Admitted
 from fairsieve.screening.admission.agree import Agreement, GivenRows
+from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.table.disclosure import Disclosure
 from fairsieve.table.partitions import RowTable
 
 
-def rows_with_a_say(sources: Sequence[Admitted], agreement: Agreement, config: Config) -> RowTable:
+def rows_with_a_say(
+    sources: Sequence[Admitted], agreement: Agreement, config: ScreeningSettings
+) -> RowTable:
     """Those of the sources that are not excluded, the test file and the reference."""
     voters = (each.table for each in sources if each.record.name not in config.exclude)
     given = (each.table for each in (agreement.test, agreement.reference) if each)
@@ -19,7 +21,7 @@ def rows_with_a_say(sources: Sequence[Admitted], agreement: Agreement, config: C
 
 
 def disclose(
-    sources: Sequence[Admitted], agreement: Agreement, config: Config
+    sources: Sequence[Admitted], agreement: Agreement, config: ScreeningSettings
 ) -> tuple[list[Admitted], Agreement]:
     """The same sources and agreement, with identifiers named and rare values pooled."""
     table = rows_with_a_say(sources, agreement, config)

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from fairsieve.config.expectations import WITHOUT_EFFECT, Expectation
 from fairsieve.errors import DataWarning, InputError
 from fairsieve.groups.selections import Selection, parse_selection
 from fairsieve.io.spelling import find_column
+from fairsieve.screening.admission.declared import WITHOUT_EFFECT, Expectation
 from fairsieve.screening.admission.validation import Requirement, checkable
 from fairsieve.table.schema import Schema
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fairsieve.config import Config
 from fairsieve.screening.admission.admit import Admitted
 from fairsieve.screening.admission.agree import Agreement, GivenRows
 from fairsieve.screening.admission.disclose import rows_with_a_say
+from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.table.rows import Use
 from fairsieve.table.sentinel_rows import about_sentinels, sentinels_of, without_sentinels
 
 
 def set_aside_sentinels(
-    sources: Sequence[Admitted], agreement: Agreement, config: Config
+    sources: Sequence[Admitted], agreement: Agreement, config: ScreeningSettings
 ) -> tuple[list[Admitted], Agreement]:
     """They are judged among all rows together, with those of the test file and the reference."""
     roles, table = agreement.roles, rows_with_a_say(sources, agreement, config)

@@ -10,7 +10,6 @@ from typing import IO, Any
 
 import pandas as pd
 
-from fairsieve.config import Config, SourceFile
 from fairsieve.errors import InputError
 from fairsieve.groups.parsing import binarised
 from fairsieve.io.archives import peek
@@ -24,6 +23,8 @@ from fairsieve.io.queries import fetch_query
 from fairsieve.io.raw import RawTable
 from fairsieve.io.spelling import find_column, name_key
 from fairsieve.table.frames import joined
+from fairsieve.table.reading.entries import SourceFile
+from fairsieve.table.settings import TableSettings
 from fairsieve.table.storage.cache import Cache
 from fairsieve.table.storage.frames import Held, hold, load
 
@@ -101,7 +102,7 @@ def require_few(sources: int, subject: str) -> None:
 def read_file(
     entry: SourceFile,
     usual: Formats,
-    config: Config,
+    config: TableSettings,
     cache: Cache,
     by: str | None,
     verbatim: Sequence[str] = (),

@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
-from fairsieve.config import Config, SourceFile
 from fairsieve.errors import InputError, listing
 from fairsieve.io.conventions import PARSED, VERBATIM, Formats, combined_formats
 from fairsieve.io.locations import Found, expand, file_name, is_remote
 from fairsieve.io.spelling import name_key
 from fairsieve.results import FileRecord, SourceRecord, Standing
+from fairsieve.table.reading.entries import SourceFile
 from fairsieve.table.reading.files import File, Piece, read_file, require_few
+from fairsieve.table.settings import TableSettings
 from fairsieve.table.storage.cache import Cache
 
 _EXTENSIONS = re.compile(r"(?<=.)(\.[a-z][a-z0-9]*)?(\.(gz|bz2|xz|zip|zst))?$", re.IGNORECASE)
@@ -73,7 +74,7 @@ def sha256_of_all(hashes: Sequence[str]) -> str:
     return hashes[0] if len(hashes) == 1 else hashlib.sha256(" ".join(hashes).encode()).hexdigest()
 
 
-def find_files(config: Config) -> list[list[SourceFile]]:
+def find_files(config: TableSettings) -> list[list[SourceFile]]:
     found = files_by_source(config.sources, is_one_table=bool(config.source_column))
     if config.source_column and len(found) > 1:
         raise InputError(
@@ -125,7 +126,7 @@ def _files_of(entry: SourceFile) -> tuple[list[Found], list[str]]:
 
 
 def ingest(
-    entries: Sequence[SourceFile], config: Config, cache: Cache, verbatim: Sequence[str] = ()
+    entries: Sequence[SourceFile], config: TableSettings, cache: Cache, verbatim: Sequence[str] = ()
 ) -> list[Source]:
     """One source from its files or, with a source column, all sources from one table's files."""
     read = partial(
@@ -160,7 +161,7 @@ def columns_of_words(sources: Sequence[Source], texts: Iterable[str]) -> list[st
 
 
 def with_words_kept(
-    sources: Sequence[Source], columns: Sequence[str], config: Config, cache: Cache
+    sources: Sequence[Source], columns: Sequence[str], config: TableSettings, cache: Cache
 ) -> dict[str, Source]:
     """The sources that had to be read again to keep these columns as written, by their names.
 
@@ -184,7 +185,10 @@ def with_words_kept(
 
 
 def read_required_file(
-    entry: SourceFile, config: Config, usual: Formats | None = None, verbatim: Sequence[str] = ()
+    entry: SourceFile,
+    config: TableSettings,
+    usual: Formats | None = None,
+    verbatim: Sequence[str] = (),
 ) -> File:
     """A file that the run cannot do without, such as the test file. It stays in memory."""
     (found, *others), _ = _files_of(entry)

@@ -1,0 +1,19 @@
+"""The settings of a whole training run."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from fairsieve.learners.settings import LearningSettings
+from fairsieve.screening.settings import ScreeningSettings
+
+
+class TrainingSettings(LearningSettings, ScreeningSettings):
+    @model_validator(mode="after")
+    def _the_guard_has_the_last_word(self) -> Self:
+        if self.guard and self.fairness and self.adjusts_by == "penalty":
+            raise ValueError(
+                "the penalty method alters the scores that guard has bounded. Leave out guard, "
+                "or use fairness_method: thresholds, which cannot be blind"
+            )
+        return self
