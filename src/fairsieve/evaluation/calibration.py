@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from fairsieve.arrays import Floats, Mask
+from fairsieve.stats.newton import fit_logistic
 
 WEAK_PRIOR = 4.0
 """A precision for each coefficient that steadies a fit on few rows, and yields to many."""
-_MAX_STEPS = 25
 
 
 def log_odds(probabilities: Floats) -> Floats:
@@ -19,10 +19,9 @@ def log_odds(probabilities: Floats) -> Floats:
 class Recalibration(NamedTuple):
     intercept: float
     slope: float
-    information: Floats
-    """Of the two: (2, 2)."""
     converged: bool
-    """It does not where the scores part the classes perfectly, or there is only one class."""
+    """Whether the best slope is finite. It is not if there is only one class, or if the scores
+    separate the classes."""
 
     def chances(self, odds: Floats) -> Floats:
         return np.asarray(expit(self.intercept + self.slope * odds))
@@ -35,8 +34,10 @@ class Recalibration(NamedTuple):
 
     def slope_influence(self, odds: Floats, actual: Mask, weights: Floats) -> Floats:
         """Each row's weighted influence on the slope, whose squares sum to its variance: (n,)."""
-        level, tilt = np.linalg.inv(self.information)[1]
-        return np.asarray(weights * (actual - self.chances(odds)) * (level + tilt * odds))
+        chances = self.chances(odds)
+        variances = weights * chances * (1 - chances)
+        centred = odds - variances @ odds / variances.sum()
+        return np.asarray(weights * (actual - chances) * centred / (variances @ centred**2))
 
 
 def recalibrate(
@@ -46,17 +47,9 @@ def recalibrate(
     prior: float = 1e-9,
     centre: tuple[float, float] = (0.0, 1.0),
 ) -> Recalibration:
-    """By Newton's method, under the penalty ½ `prior` ‖(a, b) − `centre`‖²."""
-    fit, squares, converged = np.array(centre), odds * odds, False
-    for _ in range(_MAX_STEPS):
-        chances = expit(fit[0] + fit[1] * odds)
-        residuals, variances = weights * (actual - chances), weights * chances * (1 - chances)
-        gradient = np.array([residuals.sum(), residuals @ odds]) - prior * (fit - centre)
-        mixed = variances @ odds
-        information = np.array([[variances.sum(), mixed], [mixed, variances @ squares]])
-        information += prior * np.eye(2)
-        step = np.linalg.solve(information, gradient)
-        fit += step / max(1, np.abs(step).max() / 2)
-        if converged := bool(np.abs(step).max() < 1e-3):
-            break
-    return Recalibration(float(fit[0]), float(fit[1]), information, converged)
+    """The most likely a and b, under the penalty ½ `prior` ‖(a, b) − `centre`‖²."""
+    features, positives = np.array([np.ones(len(odds)), odds]), weights * actual
+    intercept, slope = centre + fit_logistic(features, positives, weights, centre @ features, prior)
+    yes, no = odds[positives > 0], odds[positives < weights]
+    overlap = len(yes) and len(no) and yes.min() < no.max() and no.min() < yes.max()
+    return Recalibration(float(intercept), float(slope), bool(overlap))

@@ -14,11 +14,12 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.learners.linear import LinearModel
+from fairsieve.stats.newton import minimise
 from fairsieve.table.blocks import Matrix
 from fairsieve.threads import parallel_map
 
-_MAX_NEWTON_STEPS, _MAX_CG_STEPS, _MAX_HALVINGS = 25, 50, 12
-_SETTLED = 1e-4
+_MAX_CG_STEPS = 50
+_TOLERANCE = 1e-4
 """A step that gains less than this for each row is the last."""
 _INTERCEPT_PENALTY = 0.01
 _SUREST = 1e-6
@@ -26,14 +27,14 @@ _FARTHEST = 4.0
 
 
 def clipped(design: sparse.csr_array) -> sparse.csr_array:
-    """No straight line is followed further than a few standard deviations."""
+    """The design with its values cut to a few standard deviations, to limit extrapolation."""
     values = design.data.clip(-_FARTHEST, _FARTHEST)
     return sparse.csr_array((values, design.indices, design.indptr), shape=design.shape)
 
 
 @dataclass(frozen=True)
 class Link:
-    """Between margins and scores, for this many classes. A quantity has none."""
+    """The link function, which turns margins into scores. A quantity has 0 `classes`."""
 
     classes: int
 
@@ -84,7 +85,10 @@ class Link:
 
 @dataclass(frozen=True)
 class Glm:
-    """min Σ_i w_i ℓ(y_i, offset_i + x_i W + b) + ½ Σ_j λ_j ‖W_j‖², with W: (width, k)."""
+    """The data of a generalised linear model, whose fit minimises
+
+    Σ_i w_i ℓ(y_i, offset_i + x_i W + b) + ½ Σ_j λ_j ‖W_j‖², with W: (width, k).
+    """
 
     link: Link
     design: Matrix
@@ -116,26 +120,19 @@ class Glm:
         return np.vstack([self._transposed[1] @ variances, variances.sum(axis=0)])
 
     def fit(self, penalties: Floats | float, start: LinearModel | None = None) -> LinearModel:
-        """By Newton's method, with each step solved by conjugate gradients."""
+        """The model under these penalties. Conjugate gradients solve each Newton step."""
         ridge = np.r_[np.broadcast_to(penalties, self.design.shape[1]), self.intercept_penalty]
         ridge = ridge[:, None]
-        fit = np.zeros((len(ridge), self.link.width))
+        fit: Floats = np.zeros((len(ridge), self.link.width))
         if start:
             fit = np.vstack([start.coefficients, start.intercepts])
 
-        def objective(fit: Floats, margins: Floats) -> float:
-            return self.loss(margins) + float(np.sum(ridge * fit**2)) / 2
+        def objective(fit: Floats) -> tuple[float, Callable[[], Floats]]:
+            margins = self.offsets + self._forward(fit)
+            value = self.loss(margins) + float(np.sum(ridge * fit**2)) / 2
+            return value, lambda: self._newton_step(fit, margins, ridge)
 
-        value = objective(fit, margins := self.offsets + self._forward(fit))
-        for _ in range(_MAX_NEWTON_STEPS):
-            step = self._newton_step(fit, margins, ridge)
-            move = self._forward(step)
-            for size in 0.5 ** np.arange(_MAX_HALVINGS):
-                if (gain := value - objective(fit + size * step, margins + size * move)) >= 0:
-                    fit, margins, value = fit + size * step, margins + size * move, value - gain
-                    break
-            if gain <= _SETTLED * self.weights.sum():
-                break
+        fit = minimise(objective, fit, _TOLERANCE * self.weights.sum())
         return LinearModel(fit[:-1], fit[-1])
 
     def _forward(self, fit: Floats) -> Floats:
@@ -177,20 +174,20 @@ def cross_fit_ridge(
     turn, from the strongest, for as long as each does better than the last. `factors`
     gives each column's multiple of the penalty, from the rows that a model is fitted on."""
     held = [folds == fold for fold in np.unique(folds)]
-    teachers, pupils = [glm[~rows] for rows in held], [glm[rows] for rows in held]
-    multiples = list(map(factors, teachers))
+    training, testing = [glm[~rows] for rows in held], [glm[rows] for rows in held]
+    multiples = list(map(factors, training))
 
     def fitted(
         penalties: Floats | float, starts: Sequence[LinearModel | None]
     ) -> list[LinearModel]:
         return parallel_map(
-            lambda n: teachers[n].fit(penalties * multiples[n], starts[n]), range(len(held))
+            lambda n: training[n].fit(penalties * multiples[n], starts[n]), range(len(held))
         )
 
     def margins_of(models: Sequence[LinearModel]) -> Floats:
         margins = np.empty(glm.offsets.shape)
-        for rows, pupil, model in zip(held, pupils, models, strict=True):
-            margins[rows] = pupil.margins(model)
+        for rows, part, model in zip(held, testing, models, strict=True):
+            margins[rows] = part.margins(model)
         return margins
 
     chosen, *weaker = path

@@ -16,6 +16,7 @@ from fairsieve.io.spelling import is_number_column
 from fairsieve.native import load_lightgbm, repeatable
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.constants import BAGS, OWN_CALIBRATION
+from fairsieve.stats.newton import fit_logistic
 from fairsieve.threads import native_threads, parallel_map
 
 MAX_ODDS = 7.0
@@ -33,7 +34,6 @@ _ROUNDS = 24
 _MAX_BAG_ROWS = 15_000
 _GAIN_BY_CHANCE = 10
 """About what the best of many splits gains where there is nothing to find."""
-_NEWTON_STEPS = 5
 
 
 @dataclass(frozen=True)
@@ -91,23 +91,17 @@ def fit_consensus(rows: BinnedRows, core: Indices, indicator: int) -> Consensus:
     bags = [largest_first[place::BAGS] for place in range(min(BAGS, len(core)))]
     odds, gains = (np.median(each, axis=0) for each in zip(*parallel_map(fit, bags), strict=True))
     in_core = rows.weights * np.isin(rows.source_of_row, core)
-    shared = _recalibrated(odds.clip(-MAX_ODDS, MAX_ODDS), yes, in_core, np.zeros(len(yes), int))
-    odds = _recalibrated(shared, yes, rows.weights, rows.source_of_row)
+    shared = _recalibrated(odds.clip(-MAX_ODDS, MAX_ODDS), yes, in_core, [np.arange(len(yes))])
+    odds = _recalibrated(shared, yes, rows.weights, rows.rows_of)
     name = rows.sources.indicator_names[indicator]
     return Consensus(name, yes, shared, odds, pd.Series(gains, frame.columns))
 
 
-def _recalibrated(odds: Floats, yes: Mask, weights: Floats, owner: Indices) -> Floats:
-    """η + a + b (η − mean η), with a and b for each owner, by Newton's method under a prior."""
+def _recalibrated(odds: Floats, yes: Mask, weights: Floats, parts: list[Indices]) -> Floats:
+    """η + a + b (η − mean η), with an a and a b for each part of the rows, under a prior."""
     basis, prior = np.array([np.ones(len(odds)), odds - odds.mean()]), np.power(OWN_CALIBRATION, -2)
-    fit, fitted = np.zeros((owner.max() + 1, 2)), odds
-    for _ in range(_NEWTON_STEPS):
-        chances = expit(fitted)
-        residuals, variances = weights * (yes - chances), weights * chances * (1 - chances)
-        slope = np.array([np.bincount(owner, residuals * each) for each in basis]).T - prior * fit
-        curvature = np.array(
-            [[np.bincount(owner, variances * a * b) for a in basis] for b in basis]
-        )
-        fit += np.linalg.solve(curvature.T + np.diag(prior), slope[..., None])[..., 0].clip(-1, 1)
-        fitted = odds + fit[owner, 0] + fit[owner, 1] * basis[1]
-    return np.asarray(fitted.clip(-MAX_ODDS, MAX_ODDS))
+    fitted, positives = odds.copy(), weights * yes
+    for rows in parts:
+        own = basis.take(rows, axis=1)
+        fitted[rows] += fit_logistic(own, positives[rows], weights[rows], odds[rows], prior) @ own
+    return fitted.clip(-MAX_ODDS, MAX_ODDS)

@@ -4,7 +4,7 @@ Honest partners may serve different people, but the same person gets a similar o
 So sources are compared by how the label, and the protected value, follow from the rest of a row.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,9 +17,11 @@ from fairsieve.groups.cells import Cells
 from fairsieve.screening.auto.constants import MAX_BENT_COLUMNS
 from fairsieve.screening.auto.populations import Populations
 from fairsieve.screening.encoded import EncodedSources
+from fairsieve.stats.newton import logistic_loss, minimise
 from fairsieve.threads import parallel_map
 
-_NEWTON_STEPS = 12
+_TOLERANCE = 5e-4
+"""A Newton step that gains less than this for each row is the last."""
 _RIDGE = 2.0
 
 
@@ -49,7 +51,7 @@ class Block:
         return (residuals @ self.design).astype(float), (scaled.T @ scaled).astype(float)
 
     def odds(self, coefficients: Floats) -> Floats:
-        return np.clip(self.design @ coefficients.astype(np.float32), -9, 9).astype(float)
+        return (self.design @ coefficients.astype(np.float32)).astype(float)
 
 
 @dataclass(frozen=True)
@@ -73,33 +75,48 @@ class Relation:
         """
         # One source, one vote: none weighs more than the core's median size.
         votes = np.minimum(1, np.quantile(self.rows[core], 0.5, method="lower") / self.rows)
-        prior = np.diag(np.r_[0.01, np.full(len(self.features) - 1, _RIDGE)])
-        fit, levels = np.zeros(len(self.features)), dict.fromkeys(core.tolist(), 0.0)
-        for _ in range(_NEWTON_STEPS):
-            terms = [(self.blocks[s], fit, levels[s], votes[s]) for s in levels]
-            parts = dict(
-                zip(levels, parallel_map(lambda term: _NewtonTerm.of(*term), terms), strict=True)
-            )
-            slope = sum(part.slope for part in parts.values()) - prior @ fit
-            curvature = sum(part.curvature for part in parts.values()) + prior
-            step = np.linalg.solve(curvature, slope)
-            gain = step @ slope + sum(part.level_gain for part in parts.values())
-            if gain < 1e-3 * votes[core] @ self.rows[core]:
-                break
-            fit = fit + step
-            levels = {s: levels[s] + parts[s].level_step(step) for s in levels}
+        width, members = len(self.features), core.tolist()
+        penalties = np.r_[0.01, np.full(width - 1 + len(core), _RIDGE)]
+        prior = np.diag(penalties[:width])
+        terms: dict[int, _NewtonTerm] = {}
+        fit: Floats = np.zeros(width)
+        slope, curvature = np.zeros(width), prior
 
+        def objective(point: Floats) -> tuple[float, Callable[[], Floats]]:
+            """`point` is β, followed by the level of each source of the core."""
+            levels = dict(zip(members, point[width:].tolist(), strict=True))
+            odds = {s: self.blocks[s].odds(point[:width]) + levels[s] for s in members}
+
+            def term(s: int) -> _NewtonTerm:
+                return _NewtonTerm.of(self.blocks[s], odds[s], levels[s], votes[s])
+
+            def step() -> Floats:
+                nonlocal fit, slope, curvature
+                terms.update(zip(members, parallel_map(term, members), strict=True))
+                fit = point[:width]
+                slope = sum(each.slope for each in terms.values()) - prior @ fit
+                curvature = sum(each.curvature for each in terms.values()) + prior
+                shared = np.linalg.solve(curvature, slope)
+                return np.append(shared, [each.level_step(shared) for each in terms.values()])
+
+            losses = [
+                logistic_loss(odds[s], self.blocks[s].yes, self.blocks[s].counts) for s in odds
+            ]
+            return float(votes[core] @ losses + penalties @ point**2 / 2), step
+
+        rows = float(votes[core] @ self.rows[core])
+        minimise(objective, np.zeros(len(penalties)), _TOLERANCE * rows)
         expected = []
         for source, block in enumerate(self.blocks):
-            # The last Newton step is taken without the source itself.
+            # The last Newton step is taken again, without the source itself.
             others, pull = curvature, slope
-            if source in parts and len(core) > 1:
-                others, pull = curvature - parts[source].curvature, slope - parts[source].slope
-            kept, coefficients = block.recorded, np.zeros(len(fit))
+            if source in terms and len(core) > 1:
+                others, pull = curvature - terms[source].curvature, slope - terms[source].slope
+            kept, coefficients = block.recorded, np.zeros(width)
             coefficients[kept] = np.linalg.solve(
                 others[np.ix_(kept, kept)], (others @ fit + pull)[kept]
             )
-            expected.append(block.odds(coefficients))
+            expected.append(block.odds(coefficients).clip(-9, 9))
         return expected
 
 
@@ -121,10 +138,8 @@ class _NewtonTerm:
     level_curvature: float
 
     @classmethod
-    def of(cls, block: Block, fit: Floats, level: float, vote: float) -> "_NewtonTerm":
-        slope, curvature = (
-            vote * each for each in block.gradient_and_information(block.odds(fit) + level)
-        )
+    def of(cls, block: Block, odds: Floats, level: float, vote: float) -> "_NewtonTerm":
+        slope, curvature = (vote * each for each in block.gradient_and_information(odds))
         coupling = curvature[0]
         level_slope, level_curvature = slope[0] - _RIDGE * level, curvature[0, 0] + _RIDGE
         return cls(
@@ -134,10 +149,6 @@ class _NewtonTerm:
             level_slope,
             level_curvature,
         )
-
-    @property
-    def level_gain(self) -> float:
-        return self.level_slope**2 / self.level_curvature
 
     def level_step(self, step: Floats) -> float:
         return float(self.level_slope - self.coupling @ step) / self.level_curvature

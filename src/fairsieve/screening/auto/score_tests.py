@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 from fairsieve.arrays import Floats
 from fairsieve.screening.auto.relations import Block
+from fairsieve.stats.newton import fit_logistic, logistic_loss
 
 LEVEL, SLOPE = 0, 1
 _TINY = 1e-6
+_WEAK_PRIOR = 0.2
 # Keeps a category that is rare in one source from dominating its omnibus statistic.
 _OMNIBUS_RIDGE = 3.0
 
@@ -56,28 +58,17 @@ class ScoreTests:
 
 def likelihood_gain(odds: Floats, counts: Floats, yes: Floats) -> float:
     """The deviance that some rows save with a level and slope of their own."""
-
-    def likelihood(given: Floats) -> float:
-        return float(yes @ given + counts @ log_expit(-given))
-
     if not counts.any():
         return 0.0
-    return 2 * (likelihood(_recalibrated(odds, counts, yes, with_slope=True)) - likelihood(odds))
+    fitted = _recalibrated(odds, counts, yes, with_slope=True)
+    return 2 * (logistic_loss(odds, yes, counts) - logistic_loss(fitted, yes, counts))
 
 
 def _recalibrated(odds: Floats, counts: Floats, yes: Floats, with_slope: bool) -> Floats:
-    """η + a + b (η − mean η), with a and b fitted by Newton's method under a weak prior: (m,)."""
+    """η + a + b (η − mean η), with a and b fitted under a weak prior: (m,)."""
     basis = np.array([np.ones(len(odds)), odds - np.average(odds, weights=counts)])
-    basis = basis[: 1 + with_slope]
-    change, prior = np.zeros(len(basis)), 0.2
-    for _ in range(10):
-        chances = expit(odds + change @ basis)
-        slope = basis @ (yes - counts * chances) - prior * change
-        curvature = (basis * counts * chances * (1 - chances)) @ basis.T
-        step = np.linalg.solve(curvature + prior * np.eye(len(basis)), slope)
-        change += step / max(1, np.abs(step).max())
-        if step @ slope < 0.05:
-            break
+    basis = basis if with_slope else basis[:1]
+    change = fit_logistic(basis, yes, counts, odds, _WEAK_PRIOR, 0.025 / counts.sum())
     return np.asarray(odds + change @ basis)
 
 
