@@ -52,7 +52,7 @@ def _is_unnamed_copy(present: DeploymentSchedule, wanted: Schedule | None) -> bo
 
 
 def _has_timing(present: DeploymentSchedule, wanted: Schedule) -> bool:
-    """An interval counts from the moment when it was made, which does not make it another."""
+    """Whether a schedule has this timing, whatever moment its interval counts from."""
     if isinstance(present.schedule, IntervalSchedule) and isinstance(wanted, IntervalSchedule):
         return present.schedule.interval == wanted.interval
     return present.schedule == wanted

@@ -104,7 +104,7 @@ def signed() -> Iterator[None]:
 
 
 def _end_killed_runs(deployments: list[Any]) -> None:
-    """Prefect would show them as running for ever."""
+    """End the runs whose process was killed, which Prefect would show as running for ever."""
     with get_client(sync_client=True) as client:
         running = client.read_flow_runs(
             deployment_filter=DeploymentFilter.model_validate({"id": {"any_": deployments}}),
@@ -118,7 +118,7 @@ def _end_killed_runs(deployments: list[Any]) -> None:
 
 
 def serve_forever(served: list[Served]) -> None:
-    """Each run gets a process of its own, so this one does not grow."""
+    """Serve the deployments. Each run gets a process of its own, so this one does not grow."""
     os.environ[_SERVING_PROCESS] = str(os.getpid())
     # Prefect's runner would leave a folder among the system's temporary files.
     with tempfile.TemporaryDirectory(prefix="fairsieve-") as folder:
@@ -131,7 +131,7 @@ def serve_forever(served: list[Served]) -> None:
 
 
 def end_with_the_serving_process() -> None:
-    """In a served run: a serving process that is killed cannot stop its runs itself."""
+    """End a served run if its serving process is killed, which cannot then stop it itself."""
 
     def watch(parent: int) -> None:
         while os.getppid() == parent:

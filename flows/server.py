@@ -91,7 +91,7 @@ def password_file() -> Path:
 
 
 def _shared_password(url: str) -> str:
-    """The user's own, or else the home's, in files for their eyes and their shell only."""
+    """Return the user's own password, or else the home's, kept in files that only they can read."""
     password_file().touch(0o600)
     kept = password_file().read_text().strip() or f"fairsieve:{token_urlsafe()}"
     password = os.environ.get(_PASSWORD) or kept
@@ -102,7 +102,7 @@ def _shared_password(url: str) -> str:
 
 
 def _deliver_pending_records() -> None:
-    """Left for the exit, Prefect's workers would retry a stopped server for minutes."""
+    """Send Prefect's queued records now. At exit, it would retry a stopped server for minutes."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
@@ -111,7 +111,7 @@ def _deliver_pending_records() -> None:
 
 
 def _await_own(url: str, log: Path) -> None:
-    """The port is open from the start, so the request waits until the server answers or dies."""
+    """Wait until our own server answers or dies. Its port is open from the start."""
     try:
         httpx.get(f"{url}/health", timeout=_START_SECONDS)
     except httpx.HTTPError as error:
@@ -124,7 +124,7 @@ def _await_own(url: str, log: Path) -> None:
 
 
 def _require_answer(url: str) -> None:
-    """By Prefect's own client, which knows the user's certificates, headers and profile."""
+    """Check a server with Prefect's own client, which knows the user's certificates and profile."""
     from prefect import get_client
     from prefect.settings import temporary_settings
 

@@ -83,7 +83,7 @@ def working(verbose: bool = False, shows_progress: bool = True) -> Iterator[None
 
 
 def _show_warnings(verbose: bool) -> None:
-    """Each once, as a sentence. Those that only programmers can act on wait for --verbose."""
+    """Show each warning once, as a sentence. Those for programmers wait for --verbose."""
     shown: set[str] = set()
 
     def show(message: Warning | str, *_: object, **__: object) -> None:

@@ -25,7 +25,7 @@ from fairsieve.table.reading.entries import SourceFile, listed
 _LOCAL = {"file", "local"}
 _WRAPPERS = {"zip", "tar", "simplecache"}
 _BUCKETS = {"s3", "s3a", "gs", "gcs"}
-"""With these, the environment chooses the server, and the address only names a bucket on it."""
+"""The protocols whose server the environment chooses, so that an address only names a bucket."""
 _SYSTEM_FOLDERS = ("/proc", "/etc", "/run")
 _FILE_KEYS = ("sources", "test", "reference")
 

@@ -12,7 +12,7 @@ _MERGE = "tag:yaml.org,2002:merge"
 
 
 class _Loader(yaml.SafeLoader):
-    """A date stays text, as it is in JSON and in a flag. A key that comes twice is refused."""
+    """A YAML loader that keeps a date as text, as JSON and flags do, and refuses a repeated key."""
 
     def compose_mapping_node(self, anchor: dict[Any, yaml.Node]) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
@@ -50,7 +50,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def underscored(settings: Mapping[Any, Any]) -> dict[str, Any]:
-    """A key may be spelled with hyphens, as its flag is."""
+    """Respell the keys with underscores, since a key may have hyphens, as its flag does."""
     keyed: dict[str, Any] = {}
     for spelling, value in settings.items():
         if (key := str(spelling).replace("-", "_")) in keyed:

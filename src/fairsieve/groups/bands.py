@@ -40,7 +40,7 @@ def round_quantiles(numbers: Floats, parts: int, weights: Floats | None = None) 
 
 
 def fit_bands(frame: pd.DataFrame, columns: Iterable[str], weights: Floats | None = None) -> Bands:
-    """Quartiles, for those of the columns that hold more than a few numbers."""
+    """Cut those of the columns that hold more than a few numbers at their quartiles."""
     bands = {}
     for name in columns:
         if name in frame and is_number_column(frame[name]):
@@ -53,7 +53,7 @@ def fit_bands(frame: pd.DataFrame, columns: Iterable[str], weights: Floats | Non
 
 
 def about_banded_codes(values: pd.Series, bands: Bands, fix: str) -> list[str]:
-    """For a protected column. Bands of codes would hide a gap between two of them."""
+    """Warn if a banded protected column may hold codes, since bands would hide a gap in them."""
     if str(values.name) not in bands:
         return []
     known = values.dropna().unique()

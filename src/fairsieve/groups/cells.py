@@ -15,6 +15,8 @@ from fairsieve.groups.rules import Condition, Rule, which_hold
 
 @dataclass(frozen=True)
 class Cells:
+    """A partition of the rows into cells, in each of which all rows are in the same groups."""
+
     of_row: Indices
     membership: Mask
     """Whether each cell (down) lies in each group (across)."""
@@ -49,7 +51,7 @@ class Cells:
 
     @classmethod
     def of_levels(cls, level_of_row: Indices, levels: int) -> "Cells":
-        """For groups that do not overlap."""
+        """Make one cell for each of some groups that do not overlap."""
         return cls(level_of_row, np.eye(levels, dtype=bool))
 
     def __len__(self) -> int:
@@ -73,7 +75,7 @@ class Cells:
         return self.by_group(self.cell_sums(values))
 
     def by_group(self, by_cell: Floats) -> Floats:
-        """From sums by cell to sums by group, both on the last axis."""
+        """Turn sums by cell into sums by group, both on the last axis."""
         return np.asarray(self._incidence @ by_cell.T).T
 
     @cached_property

@@ -25,37 +25,35 @@ Singled = Mapping[str, Sequence[Any]]
 
 @dataclass(frozen=True)
 class Conditions:
-    """Each column is cut into bins, and each condition is a set of one column's bins."""
+    """The candidate conditions on a table, each of which is a set of bins of one column."""
 
     all: list[Condition]
     kinds: Indices
-    """Thresholds on one column, in one direction, that cover about as many rows are of one kind."""
+    """Each condition's kind. Thresholds of one column and direction, and like size, share one."""
     bins: Indices
     """For each row and column, its bin, numbered across all columns."""
     column_of: Indices
     covers: sparse.csr_array
     """Whether each condition (down) holds in each bin (across)."""
     ends: Indices
-    """A condition's bins are adjacent, so its sum is the difference of two running sums. These are
-    its first bin and the one after its last: (2, conditions)."""
+    """Each condition's first bin and the one after its last: (2, conditions). Its bins are
+    adjacent, so its sum is the difference of two running sums."""
 
     @classmethod
     def of(
         cls, frame: pd.DataFrame, singled: Singled | None = None, unnamed: Collection[str] = ()
     ) -> "Conditions":
-        """`singled` names values that get a bin and a condition of their own, however rare. The
-        `unnamed` columns get bins, and no conditions."""
+        """Bin a table. The `singled` values get a bin and a condition of their own, however rare.
+        The `unnamed` columns get bins, and no conditions."""
         bins = np.empty(frame.shape, np.int32)
         conditions, columns, blocks, offset = [], [], [], 0
         for place, name in enumerate(frame.columns):
             values, special = frame[name], (singled or {}).get(name, ())
-            codes, known = (_bin_numbers if is_number_column(values) else _bin_texts)(
-                values, special
-            )
+            is_number = is_number_column(values)
+            to_bins, dtype = (_bin_numbers, float) if is_number else (_bin_texts, object)
+            codes, known = to_bins(values, special)
             # The last bin holds the missing values, and the one before it the rare ones.
-            examples = pd.Series(
-                [*known, None, None], name=name, dtype=float if is_number_column(values) else object
-            )
+            examples = pd.Series([*known, None, None], name=name, dtype=dtype)
             bins[:, place] = offset + np.where(values.isna(), len(examples) - 1, codes)
             own = [] if name in unnamed else list(_conditions_on(values, known, special))
             block = which_hold(own, examples).T
@@ -124,7 +122,7 @@ class Conditions:
         return rows
 
     def rule(self, conjunction: Iterable[int]) -> Rule:
-        """By column, with the two ends of a band side by side."""
+        """Make the rule of these conditions, by column, with a band's two ends side by side."""
         chosen = (self.all[each] for each in conjunction)
         return Rule(tuple(sorted(chosen, key=lambda c: (c.column, _SIGNS.get(c.operator, 2)))))
 

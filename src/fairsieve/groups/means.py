@@ -20,7 +20,7 @@ _PRIOR_EVENTS = 20.0
 
 
 class Estimate(NamedTuple):
-    """For each group. A group with no weight has a mean of NaN and a size of 0."""
+    """Each group's mean and effective size. Those of a group with no weight are NaN and 0."""
 
     mean: Floats
     size: Floats
@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class GroupMeans:
-    """With n rows and G groups, `values` have the shape (n,) and results the shape (G,)."""
+    """Weighted means over n rows in G groups. `values` have the shape (n,), and results (G,)."""
 
     cells: Cells
     sampling: Sampling
@@ -40,7 +40,7 @@ class GroupMeans:
 
     @cached_property
     def weights(self) -> Floats:
-        """Scaled to at most 1, so that their squares neither overflow nor vanish."""
+        """The rows' weights, scaled to at most 1 so that squares neither overflow nor vanish."""
         return self.sampling.weights / (self.sampling.weights.max(initial=0) or 1)
 
     @cached_property
@@ -131,7 +131,7 @@ class GroupMeans:
         return np.asarray(self._pairs[0] @ terms) if self.sampling.has_repeats else terms
 
     def _over_people(self, totals: Array) -> Floats:
-        """From what `_by_person` gives to sums by group."""
+        """Sum what `_by_person` gives within each group."""
         if not self.sampling.has_repeats:
             return self.cells.group_sums(totals)
         return sums_by(self._pairs[1], totals, len(self.rows))

@@ -73,7 +73,7 @@ def _unquoted(text: str) -> str:
 def parse_rule(
     text: str, frame: pd.DataFrame, must_occur: bool = True, advice: str = _ADVICE
 ) -> Rule:
-    """Names and values are checked against `frame`, and take its spelling."""
+    """Parse a rule. Its names and values are checked against `frame`, and take its spelling."""
     text, conditions, position = text.strip(), [], 0
     while position < len(text):
         if (match := _CONDITION.match(text, position)) is None:
@@ -122,7 +122,7 @@ def parse_condition(
 
 
 def _day(text: str, rule: str) -> str:
-    """Only year first, since a rule has no other dates beside it to show an order."""
+    """Parse a day. It must start with its year, since no other dates beside it show an order."""
     day = pd.to_datetime(text, format="%Y-%m-%d", errors="coerce")
     if pd.isna(day):
         raise InputError(f"rule {rule!r}: write {text!r} as year-month-day, such as 2024-03-01.")

@@ -34,19 +34,19 @@ def _quoted(text: str) -> str:
 
 @dataclass(frozen=True)
 class Condition:
-    """A missing value meets no condition but "is missing". A comparison is with a number, or
-    with a day, such as "2024-03-01"."""
+    """A comparison of one column with a value, a number, or a day such as "2024-03-01". A missing
+    value meets no condition but "is missing"."""
 
     column: str
     operator: Operator
     value: str | float = ""
     common: tuple[str, ...] | None = field(default=None, compare=False)
-    """If the value is a pool of rare ones: the column's other values. So the condition also holds
+    """The column's other values, if the value is a pool of rare ones. So the condition also holds
     for a new row's own rare value, which it need not know."""
 
     @classmethod
     def of_value(cls, column: str, value: object, among: Iterable[object]) -> "Condition":
-        """That a column has this value, which is one `among` all of its own."""
+        """Make the condition that a column has this value, which is one `among` all of its own."""
         if not is_pool(text := as_text(value)):
             return cls(column, "=", text)
         return cls(column, "=", text, tuple(sorted({*map(as_text, among)} - {text})))
@@ -60,14 +60,14 @@ class Condition:
 
 
 def _as_number(bound: str | float) -> float:
-    """A day becomes the number that it is among a model's features."""
+    """Return a bound as a number. A day becomes its fractional year, as in a model's features."""
     if isinstance(bound, str):
         return float(fractional_years(pd.Series([pd.Timestamp(bound)])).iloc[0])
     return bound
 
 
 def in_days(condition: Condition) -> list[Condition]:
-    """A condition on that number, as conditions on the date."""
+    """Turn a condition on a fractional year into conditions on the date."""
     if condition.operator == "is missing":
         return [condition]
     year = int(number := float(condition.value))

@@ -77,7 +77,8 @@ Selection = Rule | ColumnComparison | Combination
 
 
 def parse_selection(text: str, frame: pd.DataFrame) -> Selection:
-    """Names and values are checked against `frame`, and take its spelling."""
+    """Parse a condition. Its names and values are checked against `frame`, and take its
+    spelling."""
     if len(text) > _MAX_LENGTH:
         raise InputError(f"it has more than {_MAX_LENGTH:,} characters. Shorten it.")
     python = _TOKEN.sub(_as_python, text.strip())
@@ -102,7 +103,7 @@ def _negated(selection: Selection) -> Selection:
 
 
 def _selection_of(condition: Condition) -> Selection:
-    """As in pandas, `!=` also picks the rows whose value is missing."""
+    """Make the selection of one condition. As in pandas, `!=` also picks missing values."""
     if condition.operator == "!=":
         return _negated(Rule((Condition(condition.column, "=", condition.value),)))
     return Rule((condition,))

@@ -37,7 +37,7 @@ def peek(stream: IO[bytes], size: int) -> bytes:
 
 
 def _only_member(stream: IO[bytes]) -> IO[bytes] | None:
-    """None for a workbook, which stays as it is."""
+    """Open the one file in a zip archive. Returns None for a workbook, which stays as it is."""
     with zipfile.ZipFile(stream) as archive:
         names = [n for n in archive.namelist() if not n.startswith("__MACOSX") and n[-1] != "/"]
         if {"[Content_Types].xml", "mimetype"} & set(names):
@@ -64,7 +64,7 @@ _OPENERS: dict[bytes, Any] = {
 
 @contextmanager
 def unpacking(stream: IO[bytes]) -> Iterator[IO[bytes]]:
-    """The stream without its compression. A large one is unpacked into a temporary file."""
+    """Yield the stream without its compression. A large one is unpacked into a temporary file."""
     size, start = stream.seek(0, os.SEEK_END), peek(stream, 10)
     opener = next((each for magic, each in _OPENERS.items() if re.match(magic, start)), None)
     with SpooledTemporaryFile(_IN_MEMORY_BYTES) as plain:

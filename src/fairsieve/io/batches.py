@@ -48,7 +48,7 @@ def batches_of(
     may_type: MayType = lambda _: False,
     holds_totals: HoldsTotals = lambda _: True,
 ) -> Iterator[RawTable]:
-    """At least one batch, all with the same columns, and each of about `size` bytes. A last row
+    """Yield at least one batch, all with the same columns and of about `size` bytes. A last row
     that looks like totals is left out, if `holds_totals` agrees."""
     for raw in _batches(file, options, size, may_type):
         yield raw.settle_totals(holds_totals(raw)) if raw.ends_in_totals else raw
@@ -67,8 +67,7 @@ def _batches(
             content, encoding = decode(head, options.encoding)
             yield from _text([content], content, encoding, options, may_type)
         else:
-            head = head[:size]
-            yield from _long_text(stream, head, options, may_type)
+            yield from _long_text(stream, head[:size], options, may_type)
 
 
 def _parquet(stream: IO[bytes], size: int) -> Iterator[RawTable]:
@@ -97,7 +96,9 @@ def _long_text(
 ) -> Iterator[RawTable]:
     # The head must end between two characters: after a line break, with UTF-16's other byte.
     size, end = len(head), max(head.rfind(b"\n"), head.rfind(b"\r")) + 1
-    head, encoding = decode(head[: end + end % 2 * (b"\0" in head) or size], options.encoding)
+    if b"\0" in head:
+        end += end % 2
+    head, encoding = decode(head[: end or size], options.encoding)
     text = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
     try:
         yield from _text(_blocks(text, size), head, encoding, options, may_type)
@@ -111,7 +112,7 @@ def _long_text(
 
 
 def _blocks(text: IO[str], size: int) -> Iterator[bytes]:
-    """Whole rows. A short end is joined to the block before it, as in `_runs`."""
+    """Yield blocks of whole rows. A short end is joined to the block before it, as in `_runs`."""
     block = text.read(size).encode()
     while len(following := text.read(size).encode()) >= size:
         if not (end := whole_rows(block)):
@@ -124,7 +125,7 @@ def _blocks(text: IO[str], size: int) -> Iterator[bytes]:
 def _text(
     blocks: Iterable[bytes], head: bytes, encoding: str, options: ReadOptions, may_type: MayType
 ) -> Iterator[RawTable]:
-    """From blocks of whole rows in UTF-8, which is the one way that text is read."""
+    """Parse JSON Lines or delimited text, given as blocks of whole rows in UTF-8."""
     if files.is_json_lines(head):
         tables = _json_lines(blocks)
     else:
@@ -161,8 +162,8 @@ def _json_lines(blocks: Iterable[bytes]) -> Iterator[RawTable]:
 
 
 def _runs(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
-    """The last run is joined to the one before it. A few rows alone might not show their
-    decimal mark, or whether day or month comes first."""
+    """Yield lists of `size` items, and join the last to the one before it. A few rows alone might
+    not show their decimal mark, or whether day or month comes first."""
     rest = iter(items)
     run = list(islice(rest, size))
     while run:

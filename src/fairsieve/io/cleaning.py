@@ -31,9 +31,9 @@ from fairsieve.io.spelling import (
     find_column,
     is_date_column,
     is_number_column,
+    is_yes_or_no_column,
     name_key,
     respell,
-    value_key,
 )
 from fairsieve.io.unstructured import as_prose, as_vectors, holds_lists, is_unstructured
 
@@ -45,7 +45,7 @@ _SAMPLE_ROWS = 200
 class Typed(NamedTuple):
     frame: pd.DataFrame
     formats: Formats
-    """The conventions that its columns showed."""
+    """The conventions that the columns showed."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Columns:
 def clean(
     raw: RawTable, options: ReadOptions, special: Columns, usual: Formats | None = None
 ) -> Typed:
-    """Numbers as floats, dates as timestamps, lists as vectors, and the rest as categorical text.
+    """Type each column by its cells: as floats, timestamps, vectors, or else categorical text.
 
     The `usual` formats decide where the table does not show its own.
     """
@@ -149,7 +149,7 @@ def _marks(
 def _number_conventions(
     values: pd.Series, decimal: str | None, separator: str | None
 ) -> set[Convention]:
-    """How a column that could be read as numbers wrote them."""
+    """Return the marks and units with which a column wrote its numbers."""
     within, sample = separator or "", values.iloc[:: len(values) // _SAMPLE_ROWS + 1].dropna()
     if is_number_column(values):
         shown = {PARSED} if separator else set()  # The parser of a delimited file has typed it.
@@ -172,7 +172,7 @@ def as_categories(values: pd.Series) -> pd.Series:
 
 
 def _as_codes(values: pd.Series, numbers: pd.Series, decimal: str | None) -> pd.Series:
-    """038.9 and 250.10 stay as typed. 7.0 is how a spreadsheet writes 7, and 1,200 is 1200."""
+    """Spell numbers as codes: 038.9 and 250.10 stay as typed, 7.0 is 7, and 1,200 is 1200."""
 
     def spell(value: object) -> str | None:
         text = as_text(value)
@@ -189,7 +189,7 @@ def _as_codes(values: pd.Series, numbers: pd.Series, decimal: str | None) -> pd.
 def _typed(
     values: pd.Series, decimal: str | None, options: ReadOptions, usual_order: str | None
 ) -> tuple[pd.Series, set[Convention]]:
-    """The column, and what became of its cells."""
+    """Return the column as dates, numbers or text, and the conventions that it showed."""
     if is_date_column(values):
         return plain_dates(values, options.timezone), set()
     if pd.api.types.is_bool_dtype(values):
@@ -221,5 +221,4 @@ def _typed(
 
 def _as_words(values: pd.Series) -> tuple[pd.Series, set[Convention]]:
     words = as_categories(values)
-    are_flags = all(value_key(word) in ("true", "false") for word in words.cat.categories)
-    return words, {VERBATIM, YES_OR_NO} if are_flags else {VERBATIM}
+    return words, {VERBATIM, YES_OR_NO} if is_yes_or_no_column(words) else {VERBATIM}

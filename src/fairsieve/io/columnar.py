@@ -16,7 +16,7 @@ _UNNAMED_INDEX = "__index_level_"
 
 
 def arrow_table(table: pa.Table, first_row: int = 1) -> RawTable:
-    """The table, or a batch of one. An index that pandas stored comes first among its columns."""
+    """Convert a table, or a batch of one. An index that pandas stored becomes its first columns."""
     stored = _stored_index(table, first_row)
     rest = table.drop_columns([name for name in stored if name in table.column_names])
     frame: pd.DataFrame = rest.to_pandas(types_mapper=_INTEGERS.get).rename(columns=str)
@@ -63,7 +63,7 @@ class _Microseconds:
 
 
 def read_orc(content: bytes) -> RawTable:
-    """Arrow reads ORC's timestamps as nanoseconds, which end in 2262, so pyorc reads those."""
+    """Read an ORC file. pyorc reads its timestamps, since Arrow's nanoseconds end in 2262."""
     import pyorc
     from pyarrow import orc  # Some builds lack it.
 

@@ -14,7 +14,8 @@ class Convention(NamedTuple):
     """The decimal mark, the mark between thousands, the order of day and month, the unit that
     stood with the numbers, or what became of the cells."""
     within: str = ""
-    """For a mark, the separator of the file. For an order, the sign between day and month."""
+    """What the convention depends on: a mark's file separator, or the sign between day and
+    month."""
 
 
 VERBATIM = Convention("cells", "verbatim")
@@ -23,7 +24,7 @@ PARSED = Convention("cells", "parsed")
 """The cells were text, and were read as numbers or dates."""
 YES_OR_NO = Convention("cells", "yes_or_no")
 UNRECORDED = Convention("cells", "unrecorded")
-"""A stored model does not say how the column was written."""
+"""The model is of an earlier format, and does not say how the column was written."""
 
 Formats = Mapping[str, tuple[Convention, ...]]
 """Each column's conventions, by the key of its name."""

@@ -26,7 +26,7 @@ _SHORT_YEAR = re.compile(
 )
 _NANOSECONDS = r"(:\d\d\.\d{6})\d+"
 _UNCLEAR_YEARS = range(31, 69)
-"""A birth in 1948, or a loan that ends in 2048. Earlier ones are 20xx, and later ones 19xx."""
+"""The short years that may be of either century. Earlier ones are 20xx, and later ones 19xx."""
 _ZONED = re.compile(
     r"(?P<time>.*?:\d\d(\.\d+)?( ?[AaPp][Mm])?) ?(?![AP]M$)"
     r"((UTC|GMT)?(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?|(?P<name>Z|[A-Z]{3,5}))"
@@ -57,14 +57,14 @@ _ZONES = {
     "NZST": 12,
     "NZDT": 13,
 }
-"""Hours east of UTC. CST, IST and BST each stand for several."""
+"""The hours by which each zone is east of UTC. CST, IST and BST are absent, being ambiguous."""
 
 _CONVERTIBLE = pd.Timestamp("0001-01-03"), pd.Timestamp("9999-12-30")
 
-DATE_ORDERS = ("day_first", "month_first")
-
 
 class Dates(NamedTuple):
+    """A column that was parsed as dates."""
+
     values: pd.Series
     wrong: pd.Series
     """Which values are neither a date nor missing."""
@@ -140,8 +140,8 @@ def _order_of(
 
 
 def to_dates(values: pd.Series, options: ReadOptions, usual: str | None = None) -> Dates:
-    """Day and month stand in the order that is set, or else in the one that the dates show, or
-    else in the `usual` one. A year and month alone is the first of that month."""
+    """Parse dates. The order of day and month is the one that is set, or else the one that they
+    show, or else the `usual` one. A year and month alone is the first of that month."""
     codes, distinct = pd.factorize(values)
     texts, name = pd.Series(distinct.astype("str")).str.strip(), values.name
     is_date = texts.map(looks_like_date).astype(bool) | texts.str.fullmatch(_YEAR_AND_MONTH)

@@ -31,15 +31,17 @@ _MIN_SWALLOWED_CELLS = 4
 
 @dataclass(frozen=True)
 class Layout:
+    """How a delimited file is laid out, as its first lines show."""
+
     separator: str
     header: Header
     plain_numbers: set[int]
     """The fields that start out as numbers which can only be read one way."""
     lines_before: int = 0
-    """In the file's earlier blocks."""
+    """The number of lines in the file's earlier blocks."""
 
     def after(self, lines: int) -> "Layout":
-        """For the next block, which has no header."""
+        """Return the layout of the next block, which has no header."""
         header = replace(self.header, rows_above_data=0, title_rows=0)
         return replace(self, header=header, lines_before=self.lines_before + lines)
 
@@ -64,9 +66,8 @@ def decode(content: bytes, encoding: str | None) -> tuple[bytes, str]:
             "`encoding` for this source."
         )
     is_plain = match.encoding == "utf_8" and not match.bom
-    return content if is_plain else text.removeprefix("\ufeff").encode(), match.encoding.replace(
-        "_", "-"
-    )
+    in_utf_8 = content if is_plain else text.removeprefix("\ufeff").encode()
+    return in_utf_8, match.encoding.replace("_", "-")
 
 
 def find_layout(content: bytes, options: ReadOptions) -> Layout:
@@ -96,7 +97,7 @@ def find_layout(content: bytes, options: ReadOptions) -> Layout:
 def read_delimited(
     content: bytes, layout: Layout, may_type: Callable[[str], bool]
 ) -> tuple[pd.DataFrame, int]:
-    """One column for each field, indexed by line number, and the number of lines. Cells are text,
+    """Parse a block into a frame indexed by line number, and count its lines. Cells are text,
     except in a clean file's columns of plain numbers that `may_type` allows."""
     content = content if content.endswith(b"\n") else content + b"\n"
     try:
@@ -193,7 +194,7 @@ def _is_ragged(row: pyarrow.csv.InvalidRow, layout: Layout) -> bool:
 
 
 def swallowed_rows(frame: pd.DataFrame, layout: Layout) -> list[str]:
-    """Between two stray quotes, rows become one cell. Its lines then have a row's separators."""
+    """Warn of rows that two stray quotes made one cell, whose lines have a row's separators."""
     width, found = len(layout.header.names), list[tuple[Any, int]]()
     for before, (_, cells) in enumerate(frame.items()):
         if cells.dtype != "str":

@@ -10,7 +10,7 @@ from pandas.api import types
 from fairsieve.io.unstructured import holds_lists, is_unstructured
 
 EXACT_INTEGERS = 2**53
-"""From here on, a float cannot tell whole numbers apart."""
+"""The size from which a float cannot tell whole numbers apart."""
 
 
 def as_pandas(table: Any) -> Any:
@@ -31,8 +31,8 @@ def plain_frame(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def plain(values: pd.Series) -> pd.Series:
-    """Numbers as NumPy's, with NaN for a missing one; yes and no as `bool` or, with gaps, as
-    objects; text as `str` or categories; dates as NumPy's or pandas'."""
+    """Convert a column to a usual dtype: NumPy's numbers, with NaN for a missing one; `bool` or,
+    with gaps, objects; `str` or categories; or the dates of NumPy or pandas."""
     if is_unstructured(values) or values.dtype == "str":
         return values
     if isinstance(values.dtype, pd.ArrowDtype) and not holds_lists(values):
@@ -87,7 +87,7 @@ def _inferred(values: pd.Series) -> pd.Series:
 
 
 def _widened(values: pd.Series) -> pd.Series:
-    """By way of its shortest spelling, so that a narrow 0.1 stays 0.1."""
+    """Convert floats to 64 bits by way of their shortest spelling, so that 0.1 stays 0.1."""
     numbers = values.to_numpy(getattr(values.dtype, "numpy_dtype", None), na_value=np.nan)
     if numbers.dtype == np.float32:
         numbers = pa.array(numbers).cast(pa.string()).cast(pa.float64()).to_numpy()

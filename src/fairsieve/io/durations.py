@@ -57,7 +57,8 @@ def _on_a_clock(match: re.Match[str]) -> float:
     if match["half"]:
         if hour > 12:
             return nan
-        seconds += _SECONDS["h"] * (hour % 12 + 12 * (match["half"] in "Pp") - hour)
+        hour_of_day = hour % 12 + (12 if match["half"] in "Pp" else 0)
+        seconds += _SECONDS["h"] * (hour_of_day - hour)
     days = match["days"] or "0"
     # In .NET's -1.02:00:00 the sign is that of the whole. In Python's "-1 day, 22:00:00" it is not.
     if match["sign"] == "-" or (days.startswith("-") and match["after_days"] == "."):

@@ -9,10 +9,8 @@ _SIGNED_NUMBER = r"[+-][\d.,]*([eE][+-]?\d+)?|-(\d+ days?,? \+?)?\d+(:\d\d){1,2}
 
 
 def _as_plain_text(values: pd.Series) -> pd.Series:
-    """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
-    if pd.api.types.is_numeric_dtype(values):
-        return values
-    if pd.api.types.is_timedelta64_dtype(values):
+    """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
+    if pd.api.types.is_numeric_dtype(values) or pd.api.types.is_timedelta64_dtype(values):
         return values
     if values.dtype == object:  # NumPy would abbreviate a long vector.
         values = values.map(lambda cell: cell.tolist() if isinstance(cell, np.ndarray) else cell)

@@ -64,14 +64,13 @@ _READERS: dict[bytes, Callable[[bytes], RawTable]] = {
 
 
 def whole_reader(head: bytes, options: ReadOptions) -> Callable[[bytes], RawTable] | None:
-    """For a file that starts so, if its format cannot be read a batch at a time."""
+    """Return the reader of a file that starts with `head`, or None if it is read in batches."""
     if is_workbook(head):
         return lambda content: read_workbook(content, options)
     if kind := next((kind for magic, kind in _REFUSED.items() if re.match(magic, head)), None):
         raise InputError(f"it is {kind}. Save its table as CSV or Parquet.")
-    if not (
-        read := next((each for magic, each in _READERS.items() if re.match(magic, head)), None)
-    ):
+    read = next((each for magic, each in _READERS.items() if re.match(magic, head)), None)
+    if not read:
         return None
 
     def named(content: bytes) -> RawTable:

@@ -8,10 +8,10 @@ import fsspec
 from fsspec.dircache import DirCache
 
 _RENAMING = {"file", "sftp", "ftp"}
-"""These show a file while it is being written, and can rename one over another."""
+"""The protocols that show a file while it is being written, and can rename one over another."""
 _WITH_FOLDERS = _RENAMING | {"smb", "hdfs", "webhdfs", "webdav", "dbfs"}
-"""These need a folder before a file is written in it. An object store does not, and if it is asked
-for one, it creates the bucket."""
+"""The protocols that need a folder before a file is written in it. An object store does not, and if
+it is asked for one, it creates the bucket."""
 
 
 def locate(address: str) -> tuple[Any, str]:
@@ -55,7 +55,7 @@ def _protocols(system: Any) -> set[str]:
 
 
 def _make_folder(system: Any, path: str) -> None:
-    """The `makedirs` of SFTP and FTP fail if another process makes a folder at the same moment."""
+    """Make a folder and its parents. The `makedirs` of SFTP and FTP fail in a race."""
     if not path or system.isdir(path):
         return
     _make_folder(system, path.rpartition("/")[0])

@@ -31,7 +31,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _first_table_row(rows: Sequence[Row], width: int) -> int:
-    """Titles and notes fill fewer cells than the rows of the table below them."""
+    """Find the table's first row. Titles and notes fill fewer cells than the rows below them."""
     fullest = max(_filled(row) for row in rows if len(row) == width)
     wide = [
         index

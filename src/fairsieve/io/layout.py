@@ -74,8 +74,8 @@ def says_total(cell: object) -> bool:
 
 
 def _ends_in_totals(frame: pd.DataFrame) -> bool:
-    """It takes two signs of three: a label of its own, cells left empty, or a column's sum. A
-    knee replacement may be "total", and a number may be a sum by chance."""
+    """Whether the last row has two signs of totals out of three: a label of its own, empty cells,
+    and a column's sum. A knee replacement may be "total", and a number a sum by chance."""
     if len(frame) < 3:
         return False
     last, above = frame.iloc[-1], frame[:-1]

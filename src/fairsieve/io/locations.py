@@ -18,7 +18,7 @@ MAX_BYTES = 4 * 1024**3
 CHANGED = "it changed while it was being read. Run again once it is complete."
 
 _NO_DATA = re.compile(r"[.~].*|_[^.]*|Thumbs\.db|desktop\.ini")
-"""Hidden files, Excel's locks, and markers such as Spark's _SUCCESS."""
+"""The names of hidden files, of Excel's locks, and of markers such as Spark's _SUCCESS."""
 _LOGS = {"_delta_log", ".hoodie"}
 
 
@@ -42,9 +42,11 @@ def file_name(address: str) -> str:
 
 
 class Found(NamedTuple):
+    """A file that was found at a path, in a folder or by a pattern."""
+
     address: str
     folders: tuple[str, ...] = ()
-    """Those between the folder that was named and the file."""
+    """The folders between the one that was named and the file."""
 
 
 def expand(pattern: str) -> tuple[list[Found], list[str]]:
@@ -85,7 +87,7 @@ def _expand_local(pattern: str) -> list[Found]:
 
 
 def _expand_remote(pattern: str) -> list[Found]:
-    """A file system drops the host and the archive from its paths, so they are put back."""
+    """List the files at an address, putting back the host and archive that fsspec drops."""
     before, own, after = split_chain(pattern)
     try:
         system, path = locate(pattern)
@@ -93,10 +95,7 @@ def _expand_remote(pattern: str) -> list[Found]:
             return [Found(pattern)]
         if is_pattern := glob.has_magic(path):
             folder = re.split(r"[^/]*[*?\[]", own)[0]
-            base, matches = (
-                locate(before + folder + after)[1],
-                system.glob(path, detail=True),
-            )
+            base, matches = locate(before + folder + after)[1], system.glob(path, detail=True)
         else:
             folder, base = own if own.endswith("/") else f"{own}/", path
             matches = system.find(path, detail=True)
@@ -120,7 +119,7 @@ def _remote_fault(error: Exception) -> str:
 
 @contextmanager
 def opened(path: str) -> Iterator[IO[bytes]]:
-    """A stream that can be rewound. If the file changes meanwhile, that is an error."""
+    """Open a file or an address as a seekable stream. It is an error if it changes meanwhile."""
     if is_remote(path):
         # One plain download, since not every server can send a part of a file.
         with workspace() as folder:

@@ -12,7 +12,7 @@ _LAYOUT = ("encoding", "sheet", "header_row", "columns")
 
 
 def merge_options(general: ReadOptions, own: ReadOptions) -> tuple[ReadOptions, list[str]]:
-    """Both apply. Where they conflict the source's own setting wins, and a note says so."""
+    """Combine general settings with a source's own, which win. Also returns notes on conflicts."""
     conflicts: list[str] = []
 
     def merged(
@@ -54,8 +54,8 @@ def merge_options(general: ReadOptions, own: ReadOptions) -> tuple[ReadOptions, 
 
 
 def with_settings(stored: ReadOptions, given: ReadOptions) -> ReadOptions:
-    """A model's settings, for new files that have settings of their own. Those say anew how the
-    files are laid out. The model's recoding stays, but for a key that is given as empty."""
+    """Combine a model's settings with those given for new files. The model's layout settings are
+    dropped, and its recoding stays, but for a key that is given as empty."""
     emptied = (key for key in given.model_fields_set if not getattr(given, key))
     # The hours that the model learned stay in their zone.
     unset = {key: getattr(ReadOptions(), key) for key in (*_LAYOUT, *emptied) if key != "timezone"}
@@ -78,7 +78,7 @@ def _map_of(column: str, options: ReadOptions) -> dict[str | bool, str | bool]:
 
 
 def applicable(merged: ReadOptions, own: ReadOptions, columns: Sequence[str]) -> ReadOptions:
-    """A source with renames or maps of its own need not have the columns of the general ones."""
+    """Drop the general renames and maps of columns that a source with its own does not have."""
     present = set(map(name_key, columns))
     renamed = set(map(name_key, own.rename.values()))
     rename = {

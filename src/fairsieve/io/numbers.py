@@ -17,14 +17,13 @@ from fairsieve.io.durations import is_vague, parse_duration
 from fairsieve.io.spelling import MISSING_AMONG_NUMBERS, distinct, is_date_column, is_number_column
 
 _THOUSANDS = {".": ", '’", ",": ". '’"}
-_LAKHS = r"[1-9]\d?(,\d\d)+,\d{3}|"
 _SPELLING = {
-    mark: re.compile(
-        rf"(?=[{mark}]?\d)"
-        rf"([1-9]\d{{0,2}}([{others}]\d{{3}})+|{_LAKHS * (mark == '.')}\d*)"
-        rf"([{mark}]\d*)?([eE][+-]?\d+)?"
-    )
-    for mark, others in _THOUSANDS.items()
+    ".": re.compile(
+        r"(?=[.]?\d)([1-9]\d{0,2}([, '’]\d{3})+"
+        r"|[1-9]\d?(,\d\d)+,\d{3}"  # India's 12,34,567.
+        r"|\d*)([.]\d*)?([eE][+-]?\d+)?"
+    ),
+    ",": re.compile(r"(?=,?\d)([1-9]\d{0,2}([. '’]\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?"),
 }
 _PLAIN = {mark: str.maketrans(mark, ".", others) for mark, others in _THOUSANDS.items()}
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR"
@@ -42,7 +41,7 @@ DURATION = "s"
 
 
 def parse_number(value: object, decimal: str = ".") -> float:
-    """NaN unless the value is a finite number under this decimal mark."""
+    """Return the value as a number under this decimal mark, or NaN if it is no finite number."""
     return parse_amount(value, decimal)[0]
 
 
@@ -71,7 +70,7 @@ def parse_amount(value: object, decimal: str) -> tuple[float, str]:
 
 
 def plain_numbers(values: pd.Series) -> Floats | None:
-    """Quickly, the floats of a text column that holds nothing but numbers such as -1.5."""
+    """Quickly convert text that holds nothing but numbers such as -1.5, or else return None."""
     if not isinstance(values.dtype, pd.StringDtype):
         return None
     try:

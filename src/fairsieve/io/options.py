@@ -1,4 +1,4 @@
-"""What a file cannot say about itself."""
+"""The reading settings, which say what a file cannot say about itself."""
 
 import codecs
 from typing import Any, Literal
@@ -19,7 +19,7 @@ from fairsieve.io.spelling import name_key, value_key
 
 
 def missing_key(code: object) -> str:
-    """A code for missing is the same code with either decimal mark."""
+    """Return the key of a code for missing, which is the same with either decimal mark."""
     return value_key(str(code).replace(",", "."))
 
 

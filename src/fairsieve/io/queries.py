@@ -15,11 +15,11 @@ _READ_ONLY = {
     "mariadb": "SET SESSION TRANSACTION READ ONLY",
     "sqlite": "PRAGMA query_only = ON",
 }
-"""Some statements take effect without a commit. Other databases are only rolled back."""
+"""The statement that makes a session read-only. Other databases are only rolled back."""
 
 
 def fetch_query(query: str, url_variable: str) -> bytes:
-    """As Parquet."""
+    """Run a query, and return its rows as the bytes of a Parquet file."""
     import sqlalchemy
 
     if not (address := os.environ.get(url_variable)):

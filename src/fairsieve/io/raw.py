@@ -1,10 +1,15 @@
-"""What every reader returns, before any cell has been interpreted."""
+"""A table before any of its cells has been interpreted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import pyarrow as pa
+
+
+def place_of(rows: pd.Series | pd.DataFrame, position: int = 0) -> str:
+    """Return where one of these rows stands in its file, such as "line 7"."""
+    return f"{rows.index.name or 'row'} {rows.index[position]}"
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,7 @@ class RawTable:
     warnings: list[str] = field(default_factory=list)
     """Notes that the user should not miss."""
     types: pa.Schema | None = None
-    """For a file that states them."""
+    """The columns' types, if the file states them."""
     unnamed: Mapping[int, pd.Series] = field(default_factory=dict)
     """The columns that have no name, by their place among all columns. Nothing reads them, but a
     scored file keeps them."""
@@ -30,7 +35,7 @@ class RawTable:
 
     def settle_totals(self, are_totals: bool) -> "RawTable":
         """The table without its last row or with it, and in either case with a warning."""
-        place = f"{self.frame.index.name} {self.frame.index[-1]}"
+        place = place_of(self.frame, -1)
         if not are_totals:
             warning = f"kept {place}, which may hold totals. If it does, remove it"
             return replace(self, warnings=[*self.warnings, warning])

@@ -20,7 +20,7 @@ def renamed(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
 def replaced(
     values: pd.Series, replacements: dict[str | bool, str | bool], missing: Collection[str]
 ) -> pd.Series:
-    """A column's own replacements come before the codes for missing, which are for all columns."""
+    """Apply a column's own replacements, and then the codes for missing of all columns."""
     if is_prose_column(values) or not (replacements or missing):
         return values
     table: dict[str, str | None] = dict.fromkeys(map(missing_key, missing))

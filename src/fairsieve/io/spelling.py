@@ -45,7 +45,7 @@ def value_key(value: object) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def _key_of_text(given: str) -> str:
-    """Sources mostly share their values."""
+    """Return the `value_key` of a text. It is cached, since sources mostly share their values."""
     text = _folded(given)
     if _NUMBER.fullmatch(text):
         # Not through a float, so that long identifiers keep every digit.
@@ -54,7 +54,7 @@ def _key_of_text(given: str) -> str:
 
 
 def exact_key(value: object) -> str:
-    """For codes such as 250.1 and 250.10. No `value_key` starts with a space."""
+    """Return a key that tells 250.1 from 250.10. It starts with a space, as no `value_key` does."""
     return f" {as_text(value)}"
 
 
@@ -71,7 +71,7 @@ def is_among_codes(spellings: Mapping[str, str | None]) -> bool:
 
 
 def other_spellings(text: str) -> list[str]:
-    """A code that is a number, with the other decimal mark or without commas between thousands."""
+    """Respell a numeric code with the other decimal mark, or without commas between thousands."""
     spellings = [text.replace(",", "")] if _IN_THOUSANDS.fullmatch(text) else []
     if _WITH_DECIMALS.fullmatch(text):
         spellings.append(text.translate(str.maketrans(",.", ".,")))
@@ -125,7 +125,7 @@ def repeated(text: str | None, rows: int) -> pd.Categorical:
 
 @lru_cache(maxsize=256)
 def _dtype(texts: tuple[str, ...]) -> pd.CategoricalDtype:
-    """Sources mostly share their categories, and building a dtype is the slow part."""
+    """Build a categorical dtype. It is cached, since that is slow and sources share categories."""
     return pd.CategoricalDtype(pd.Index(texts, dtype="str"))
 
 
@@ -135,3 +135,7 @@ def is_number_column(values: pd.Series) -> bool:
 
 def is_date_column(values: pd.Series) -> bool:
     return pd.api.types.is_datetime64_any_dtype(values)
+
+
+def is_yes_or_no_column(values: pd.Series) -> bool:
+    return all(value_key(each) in ("true", "false") for each in distinct(values)[1])

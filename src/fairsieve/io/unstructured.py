@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from fairsieve.arrays import Floats
 from fairsieve.errors import InputError, counted
+from fairsieve.io.raw import place_of
 from fairsieve.io.spelling import MISSING, MISSING_AMONG_NUMBERS, as_text, distinct
 
 MAX_VECTOR_LENGTH = 8192
@@ -67,13 +68,13 @@ def as_prose(values: pd.Series) -> pd.Series:
 
 
 def texts_of(values: pd.Series) -> pd.Series:
-    """Prose as ordinary strings."""
+    """Convert a column of prose to ordinary strings."""
     texts = pd.array(_arrow(as_prose(values)).storage, dtype="str")
     return pd.Series(texts, values.index, name=values.name)
 
 
 def looks_like_prose(values: pd.Series) -> bool:
-    """Mostly different values, of several words. Length stands in where a script has no spaces."""
+    """Whether most values differ and have several words, or are long in a script without spaces."""
     texts = values.dropna()[:_SAMPLE].astype("str")
     if texts.nunique() < max(len(texts) / 2, 10):
         return False
@@ -95,12 +96,12 @@ def holds_lists(values: pd.Series) -> bool:
 
 
 def with_vectors(frame: pd.DataFrame) -> pd.DataFrame:
-    """With each column of lists as one of vectors."""
+    """Return the frame with each column of lists as one of vectors."""
     return frame.assign(**{str(n): as_vectors(v) for n, v in frame.items() if holds_lists(v)})
 
 
 def as_vectors(values: pd.Series, length: int | None = None) -> pd.Series:
-    """From lists or arrays, or from their JSON, which is how a CSV file holds them.
+    """Convert lists, arrays or their JSON, which is how a CSV file holds them, to vectors.
 
     An empty list is a missing vector. Without a `length`, it is the commonest one.
     """
@@ -118,7 +119,7 @@ def as_vectors(values: pd.Series, length: int | None = None) -> pd.Series:
         raise InputError(
             f"column {values.name!r} should hold vectors of {length} numbers, but has other "
             f"lengths in {counted(len(odd), 'row')}, first {lengths[odd[0]]} at "
-            f"{_place(values, odd[0])}. Make them all with one model, or drop the column."
+            f"{place_of(values, odd[0])}. Make them all with one model, or drop the column."
         )
     blank = np.full(length, np.nan, np.float32)
     flat = np.concatenate([blank[:0], *(cell if len(cell) else blank for cell in cells)])
@@ -136,13 +137,9 @@ def _numbers(cell: Any, column: pd.Series, place: int) -> Floats:
     except (TypeError, ValueError):
         pass
     raise InputError(
-        f"column {column.name!r} holds lists or records, and the one at {_place(column, place)} "
+        f"column {column.name!r} holds lists or records, and the one at {place_of(column, place)} "
         "is no list of numbers. Flatten the column, or drop it."
     )
-
-
-def _place(values: pd.Series, position: int) -> str:
-    return f"{values.index.name or 'row'} {values.index[position]}"
 
 
 def vector_length(values: pd.Series) -> int:
@@ -150,7 +147,7 @@ def vector_length(values: pd.Series) -> int:
 
 
 def matrix_of(values: pd.Series) -> Floats:
-    """(rows, length), with NaN for whatever is missing or infinite."""
+    """Return the vectors as an array (rows, length), with NaN for what is missing or infinite."""
     lists, length = _arrow(values), vector_length(values)
     flat = lists.values.slice(lists.offset * length, len(lists) * length)
     matrix = flat.to_numpy(zero_copy_only=False).reshape(-1, length)

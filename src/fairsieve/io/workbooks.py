@@ -21,7 +21,7 @@ _MAX_EMPTY_CELLS, _MAX_EMPTY_FOR_A_FILLED = 2_000_000, 100
 
 
 def is_workbook(content: bytes) -> bool:
-    """For content that is already unpacked."""
+    """Whether a file is a workbook. Any other zip archive must have been unpacked already."""
     return content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
@@ -49,7 +49,7 @@ def read_workbook(content: bytes, options: ReadOptions) -> RawTable:
 
 
 def _require_compact(content: bytes) -> None:
-    """A sheet is read as a full rectangle, so one stray cell could take all memory."""
+    """Refuse a sheet with a far stray cell. It is read as a rectangle, which could fill memory."""
     if not zipfile.is_zipfile(io.BytesIO(content)):
         return
     with zipfile.ZipFile(io.BytesIO(content)) as archive:

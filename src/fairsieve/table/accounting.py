@@ -8,38 +8,31 @@ import pandas as pd
 
 from fairsieve.arrays import Keys, Mask
 from fairsieve.errors import counted, listing
+from fairsieve.io.raw import place_of
 from fairsieve.table.hashing import is_among
 from fairsieve.table.overlaps import COMPARED_ROWS
 from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Use
 
-_LACKS = {
-    Use.NO_TARGET: "a target",
-    Use.NO_WEIGHT: "a weight above zero",
-    Use.NO_TIME: "a time",
-}
+_LACKS = {Use.NO_TARGET: "a target", Use.NO_WEIGHT: "a weight above zero", Use.NO_TIME: "a time"}
 
 
 def unusable_rows(table: RowTable) -> list[str]:
-    """Of one source: a phrase for each kind of row that lacks something."""
-    uses, phrases = table.uses(), []
-    for use, lack in _LACKS.items():
-        if uses[use]:
-            phrase = f"set aside {counted(uses[use], 'row')} without {lack}"
-            phrases.append(phrase if use == Use.NO_TARGET else f"{phrase}, {_first_of(table, use)}")
-    return phrases
+    """Return a phrase for each kind of row in one source that lacks a target, weight or time."""
+    uses = table.uses()
 
+    def phrase(use: Use) -> str:
+        place = "" if use == Use.NO_TARGET else f", {_first(table, lambda each: each.uses == use)}"
+        return f"set aside {counted(uses[use], 'row')} without {_LACKS[use]}{place}"
 
-def _first_of(table: RowTable, use: Use) -> str:
-    return _first(table, lambda each: each.uses == use)
+    return [phrase(use) for use in _LACKS if uses[use]]
 
 
 def _first(table: RowTable, choose: Callable[[Partition], Mask]) -> str:
     """Where the first of the chosen rows stands."""
     first = next(each for each in table.partitions if choose(each).any())
-    lines = first.frame.index
-    place = f"first at {lines.name or 'row'} {lines[choose(first)][0]}"
+    place = f"first at {place_of(first.frame, int(choose(first).argmax()))}"
     is_one_file = len({each.file for each in table.partitions}) == 1
     return place if is_one_file else f"{place} of {PurePath(first.file).name}"
 
@@ -66,7 +59,8 @@ def shared_ids(table: RowTable, roles: Roles) -> list[str]:
     if not len(shared := keys[keys.duplicated()].unique()):
         return []
     holders = [name for name, own in people.items() if is_among(own, shared).any()]
-    number = f"{'About ' * (share < 1)}{counted(round(len(shared) / share), 'ID')}"
+    number = counted(round(len(shared) / share), "ID")
+    number = f"About {number}" if share < 1 else number
     first = _first(table.by_source[holders[0]], lambda each: is_among(each.people, shared))
     return [
         f"{number} in more than one source, among {listing(holders)}, {first} in {holders[0]!r}. "

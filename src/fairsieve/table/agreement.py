@@ -42,7 +42,7 @@ _MIN_LETTER_CODES = 3
 
 
 def _winner(votes: Iterable[_Ballot]) -> _Ballot:
-    """Ties go by spelling, so that the order of the sources never matters."""
+    """Return the commonest vote. Ties go by spelling, so that the sources' order never matters."""
     tally = Counter(votes)
     return min(tally, key=lambda vote: (-tally[vote], vote))
 
@@ -87,7 +87,8 @@ def _agree_on_column(by_source: list[list[pd.Series]], is_text: bool) -> Column:
 
 
 def _kind(values: pd.Series) -> Kind:
-    """A few stray values do not make a column text; they are reported as faults instead."""
+    """Return a column's kind. A few stray values do not make it text, and are reported as
+    faults."""
     if is_unstructured(values):
         return "vector" if is_vector_column(values) else "prose"
     if is_number_column(values):
@@ -135,7 +136,7 @@ def _agree_on_spellings(by_source: list[list[pd.Series]]) -> dict[str, str | Non
 
 
 def _with_commas(spellings: Mapping[str, str | None]) -> dict[str, str | None]:
-    """Where some files write 0,5 and others 0.5, or 1,200 and 1200, those are one value."""
+    """Return the spellings that make 0,5 the same value as 0.5, and 1,200 the same as 1200."""
     return {
         key: spellings[twin]
         for key in spellings
@@ -147,7 +148,7 @@ def _with_commas(spellings: Mapping[str, str | None]) -> dict[str, str | None]:
 
 
 def _codes_told_apart(by_source: list[list[pd.Series]]) -> dict[str, str]:
-    """Where one file has both 250.1 and 250.10, they are two codes, in every source."""
+    """Return exact keys for codes such as 250.1 and 250.10, where one file has both."""
     typed, split = defaultdict(set), set()
     for values in (each for own in by_source for each in own if each.dtype == "category"):
         in_file = defaultdict(set)

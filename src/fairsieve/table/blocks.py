@@ -23,7 +23,7 @@ _BUCKETS = 2**20
 _COMPONENTS = 16
 _ROWS_FOR_COMPONENTS = 10_000
 _FARTHEST = 8.0
-"""In standard deviations. One source's wild vectors must not outweigh everyone else's."""
+"""The standard deviations at which a number is clipped, so that wild vectors weigh little."""
 
 # Thai, Lao, Myanmar, Khmer, kana and Chinese characters are written without spaces, so each
 # character is a token, and the pairs stand in for words.
@@ -35,7 +35,7 @@ _TOKEN = rf"[{_UNSPACED}{_EMOJI}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
 
 
 def _term_counts(values: pd.Series) -> sparse.csr_array:
-    """Words and pairs of words, by their hash. Stored models depend on every detail here."""
+    """Count words and pairs of words, by their hash. Stored models depend on every detail here."""
     hashing = HashingVectorizer(
         lowercase=False,
         token_pattern=_TOKEN,
@@ -102,6 +102,8 @@ def fit_reading(values: pd.Series, people: Keys | None = None) -> Words | Coordi
 
 @dataclass(frozen=True)
 class Block:
+    """The encoding of one column of prose or vectors."""
+
     name: str
     reading: Words | Coordinates
     components: Floats

@@ -29,13 +29,15 @@ _DISTINCTIVE = 0.9
 
 @dataclass(frozen=True)
 class Disclosure:
+    """The columns and values of a table that may be shown and stored."""
+
     roles: Roles
-    """With the identifiers named."""
+    """The columns' roles, with the identifiers named."""
     vocabulary: Vocabulary
-    """Of the columns that may have rare values."""
+    """The values that may be shown, for each column that may have rare ones."""
     notes: list[str]
     rare_classes: Collection[str] = ()
-    """Of a target with more than two texts. Of two classes, each is just what the other is not."""
+    """The target's classes that too few people have. Of just two classes, neither is hidden."""
 
     @classmethod
     def of(
@@ -46,9 +48,9 @@ class Disclosure:
         most_rows: int = SAMPLE_ROWS,
         prediction: str | None = None,
     ) -> "Disclosure":
-        """`named` has the columns that the user wants as features, each with any values that the
-        user has spelled out. People are counted in a sample, which errs on the safe side.
-        An audit's column of `prediction` is left as it is."""
+        """Find the identifiers and rare values. `named` has the columns that the user wants as
+        features, each with any values that the user spelled out. People are counted in a sample,
+        which errs on the safe side. An audit's column of `prediction` is left as it is."""
         if not table.count():
             return cls(roles, {}, [])
         rows = sample(table, most_rows)
@@ -91,7 +93,7 @@ class Disclosure:
         )
 
     def with_classes_pooled(self) -> "Disclosure":
-        """For learning, where the rare classes become one."""
+        """Pool the rare classes into one, for learning."""
         if not self.rare_classes:
             return self
         name, target = self.roles.target_column, self.roles.target
@@ -113,7 +115,7 @@ class Disclosure:
         )
 
     def with_classes_numbered(self, target: Target) -> Target:
-        """For measuring, where the rare classes must stay apart: they only lose their names."""
+        """Number the rare classes in place of their names, so that they can be measured apart."""
         numbers = {each: f"(rare {n})" for n, each in enumerate(self.rare_classes, 1)}
         return replace(target, classes=tuple(numbers.get(each, each) for each in target.classes))
 
@@ -122,7 +124,7 @@ class Disclosure:
 
 
 def _people(rows: Rows, roles: Roles) -> Keys:
-    """Whose each row is. Without IDs, a row that comes again in every delivery is one person."""
+    """Return each row's person. Without IDs, a row that is in every delivery is one person."""
     if roles.id_column:
         return rows.people
     repeats = rows.meta.duplicated(["source", "file", "content"])
@@ -136,7 +138,7 @@ def _among(values: pd.Series, given: Collection[str]) -> list[str]:
 
 
 def _rare_classes(target: Target, shown: Collection[str] | None) -> list[str]:
-    """The user has named the positive class, if there is one."""
+    """Return the classes that may not be shown. The positive one may, since the user named it."""
     if shown is None or len(target.classes) <= 2:
         return []
     classes = enumerate(target.classes)

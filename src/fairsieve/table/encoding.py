@@ -91,9 +91,11 @@ class TextFeature:
 
 @dataclass(frozen=True)
 class Encoder:
+    """The encoding of every feature of a table, fitted on training rows."""
+
     features: tuple[NumberFeature | TextFeature, ...]
     blocks: tuple[Block, ...] = ()
-    """Prose and vectors. Their leading components follow the features, as further numbers."""
+    """The columns of prose and vectors. Their leading components follow the features' codes."""
 
     @classmethod
     def fit(
@@ -103,8 +105,8 @@ class Encoder:
         max_levels: int = MAX_LEVELS,
         people: Keys | None = None,
     ) -> "Encoder":
-        """An encoder that will be stored must be given each row's person among `people`. It then
-        holds no rare value and no rare word."""
+        """Fit an encoder. One that will be stored must be given each row's person as `people`, so
+        that it holds no rare value and no rare word."""
         weights = np.ones(len(frame)) if weights is None else weights
         features = (
             NumberFeature.fit(values, weights)
@@ -138,7 +140,7 @@ class Encoder:
         return [block.reading.matrix(frame[block.name]) for block in self.blocks]
 
     def codes(self, frame: pd.DataFrame, matrices: Sequence[Matrix] = ()) -> Floats:
-        """A standardised number or a category's code, or NaN. `matrices` save working them out."""
+        """Encode each cell as a standardised number, a category's code or NaN: (rows, coded)."""
         codes = np.empty((len(frame), len(self.features)))
         for place, feature in enumerate(self.features):
             codes[:, place] = feature.codes(frame[feature.name])
@@ -148,7 +150,7 @@ class Encoder:
         return np.hstack([codes, *(matrix @ block.components for matrix, block in pairs)])
 
     def design(self, codes: Floats) -> sparse.csr_array:
-        """Sparse, with one entry for each feature, so that many categories cost no memory."""
+        """Expand codes to a sparse one-hot design, in which many categories cost no memory."""
         (rows, count), coded = codes.shape, self.coded
         starts = np.cumsum([0, *(feature.width for feature in coded)])
         columns: Indices = np.empty(codes.shape, np.int32)

@@ -15,18 +15,18 @@ from fairsieve.table.weights import Sampling
 class Examples:
     features: pd.DataFrame
     outcomes: Array
-    """As `Target.encode` gives them."""
+    """The target's values, as `Target.encode` gives them."""
     sampling: Sampling
 
     @classmethod
     def of(cls, rows: Rows, roles: Roles) -> "Examples":
-        """With the weights as they were given, which is how every figure is measured."""
+        """Make examples with the weights as they were given, by which every figure is measured."""
         outcomes = roles.target.encode(rows.frame[roles.target_column])
         return cls(roles.features(rows.frame), outcomes, rows.sampling)
 
     @classmethod
     def to_learn_from(cls, rows: Rows, roles: Roles) -> "Examples":
-        """With the weights that screening allows."""
+        """Make examples with the weights that screening allows."""
         weights = rows.meta["weight"] * rows.meta["factor"]
         return cls.of(rows.with_meta(weight=weights), roles)
 
@@ -37,7 +37,7 @@ class Examples:
         return Examples(self.features.iloc[rows], self.outcomes[rows], self.sampling[rows])
 
     def condensed(self) -> "Examples":
-        """Each person's equal rows as one, and weights with a mean of 1.
+        """Merge each person's equal rows into one, and scale the weights to a mean of 1.
 
         Repeating a row, or scaling all weights, then changes nothing that is fitted.
         """

@@ -29,25 +29,25 @@ def hashes(features: pd.DataFrame, outcomes: pd.Series, ids: pd.Series | None) -
 
 
 def fingerprints(source: str, parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """From the `hashes` of all of one source's rows."""
+    """Make one source's fingerprints from the `hashes` of all of its rows."""
     prints = pd.concat(parts, ignore_index=True)
     prints.insert(0, "source", pd.Series(repeated(source, len(prints))))
     return prints.assign(row=numbered(prints["row"].to_numpy()))
 
 
 def is_sampled(prints: pd.DataFrame, share: float) -> Mask:
-    """Rows with equal features are chosen together, so `never_seen` holds within the sample."""
+    """Choose a share of the rows. Equal features go together, so `never_seen` holds within it."""
     return np.asarray(hash_array(prints["features"].to_numpy()) / 2.0**64 <= share)
 
 
 def bearing_on(now: pd.DataFrame, then: Iterable[pd.DataFrame], share: float) -> pd.DataFrame:
-    """Of an earlier model's fingerprints, the same sample as `now` is, and those of its people."""
+    """Keep the earlier fingerprints that are in the same sample as `now`, or of its people."""
     ids = now["id"][now["id"] != _NO_ID].unique()
     return stack([each[is_sampled(each, share) | each["id"].isin(ids)] for each in then])
 
 
 def never_seen(then: pd.DataFrame, now: pd.DataFrame, by_person: bool = True) -> Mask:
-    """Of the fingerprints `now`, those that the model with the fingerprints `then` did not see.
+    """Mark the rows of `now` that the model with the fingerprints `then` did not see.
 
     `then` has the column `seen`, which is false for the rows that were held out. With
     `by_person`, a new row of a person whom it saw counts as seen.
@@ -76,8 +76,8 @@ def _former_names(then: pd.DataFrame, now: pd.DataFrame) -> dict[str, str]:
         return {}
     both = stack([gone, come])
     codes, names = pd.factorize(both["source"])
-    holdings, split = tally(codes, both["row"].to_numpy(), len(names)), gone["source"].nunique()
-    shared, sizes = (holdings[:split] @ holdings[split:].T).toarray(), np.bincount(codes)
+    counts, split = tally(codes, both["row"].to_numpy(), len(names)), gone["source"].nunique()
+    shared, sizes = (counts[:split] @ counts[split:].T).toarray(), np.bincount(codes)
     likeness = shared / (np.add.outer(sizes[:split], sizes[split:]) - shared)
     pairs = zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
     return {names[split + new]: names[old] for old, new in pairs}

@@ -28,7 +28,7 @@ def appended(parts: Sequence[pd.Series]) -> Any:
 
 
 def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Pieces of one file, whose rows keep their line numbers."""
+    """Concatenate the pieces of one file. Its rows keep their line numbers."""
     if len(frames) == 1:
         return frames[0]
     return stack(frames).set_axis(frames[0].index.append([each.index for each in frames[1:]]))
@@ -44,7 +44,7 @@ def tally(
 
 
 def looks_like_id(values: pd.Series) -> bool:
-    """Text or whole numbers, and different in every one of a fair number of rows."""
+    """Whether a column holds text or whole numbers that differ in each of a fair number of rows."""
     if is_unstructured(values):
         return False
     known = values.dropna()

@@ -54,7 +54,7 @@ def combined(first: Keys, second: Keys) -> Keys:
 
 
 def is_among(keys: Keys, others: Keys) -> Mask:
-    """By hashing, where `np.isin` would sort."""
+    """Mark the keys that are among the others. It hashes, where `np.isin` would sort."""
     return pd.Series(keys).isin(others).to_numpy()
 
 

@@ -78,8 +78,9 @@ def _numbers_people(values: pd.Series, people: Keys, sources: Indices) -> bool:
 
 
 def _is_serial(numbers: pd.Series) -> bool:
-    """Amounts can all differ by chance. Among n from a range of r, about n² / 2r pairs are equal,
-    so they must be dense enough for ten such pairs, or be as long as telephone numbers."""
+    """Whether numbers are serial. Amounts can all differ by chance: among n from a range of r,
+    about n² / 2r pairs are equal. So they must be dense enough for ten such pairs, or be as long as
+    telephone numbers."""
     if not looks_like_id(numbers):
         return False
     low, high = numbers.min(), numbers.max()

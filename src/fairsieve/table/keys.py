@@ -14,7 +14,7 @@ from fairsieve.table.rows import PART_BOUNDS, Use
 
 
 def row_keys(frame: pd.DataFrame, roles: Roles, seed: int) -> pd.DataFrame:
-    """All that a conformed row shows without the other rows of its source."""
+    """Compute the keys that each conformed row has without the other rows of its source."""
 
     def numbers(column: str | None, otherwise: float) -> Floats:
         return numbers_of(frame[column]) if column in frame else np.full(len(frame), otherwise)
@@ -39,8 +39,8 @@ def row_keys(frame: pd.DataFrame, roles: Roles, seed: int) -> pd.DataFrame:
 
 
 def with_people(source: str, keys: Sequence[pd.DataFrame], seed: int) -> list[pd.DataFrame]:
-    """From the `row_keys` of a whole source: each row's `person`, who is dealt into a `part` at
-    random, and its `content`, `time`, `weight` and `use`.
+    """Complete the `row_keys` of a whole source with each row's `person`, and its random `part`.
+    The `content`, `time`, `weight` and `use` stay.
 
     A row without an ID is known by its source, its values and its number among the equal rows of
     that source. So rows keep their part when files grow, or are cut into more files.

@@ -27,13 +27,15 @@ found is then compared in full."""
 _FALSE_MATCH_RATE = 1e-3
 """The chance that any two independent files are taken to overlap."""
 _MIN_KINDS = 10
-"""Files with fewer kinds of row can match evenly by luck."""
+"""The fewest distinct rows for which an even match cannot be luck."""
 _FEW_KINDS = 500
 """A file with no more kinds of row than these is compared by all of them, however large it is."""
 
 
 @dataclass(frozen=True)
 class Overlap:
+    """The rows that one partition has copied from another file."""
+
     original: int
     copy: int
     """Positions among the partitions: the first of the original file, and any of the copy's."""
@@ -90,8 +92,8 @@ class _Sketch:
 def find_overlaps(
     partitions: Sequence[Partition], roles: Roles, originals: int | None = None
 ) -> list[Overlap]:
-    """Of two files that overlap, the earlier is the original. Only the first `originals` are
-    compared with the others, if that number is given. A file's partitions must be adjacent."""
+    """Find the files that overlap, of which the earlier is the original. Only the first `originals`
+    are compared with the others, if that is given. A file's partitions must be adjacent."""
     files = [list(own) for _, own in groupby(partitions, lambda each: (each.source, each.file))]
     if len(files) < 2:
         return []
@@ -128,7 +130,7 @@ def find_overlaps(
 
 
 def _compared_columns(partitions: Sequence[Partition], roles: Roles) -> list[str] | None:
-    """A copy is still a copy when its rows are numbered anew. None stands for all the content."""
+    """Return the columns to compare, without row numbers, or None for all of the content."""
     largest = roles.content(max(partitions, key=len).given_frame)
     # Sources all have the schema's columns, but a file that comes before them may lack the time.
     shared = [str(name) for name in largest if name in partitions[0].frame]
@@ -144,7 +146,7 @@ def _compared_columns(partitions: Sequence[Partition], roles: Roles) -> list[str
 def _suspects(files: Sequence[_Sketch], firsts: range, level: float) -> dict[int, dict[int, bool]]:
     """For each copy, its originals, and whether their IDs show it."""
     last = min(file.complete_to for file in files)
-    counts = _holdings(
+    counts = _count_matrix(
         [file.kinds[file.kinds <= last] for file in files],
         np.concatenate([file.counts[file.kinds <= last] for file in files]),
     )
@@ -157,7 +159,7 @@ def _suspects(files: Sequence[_Sketch], firsts: range, level: float) -> dict[int
     return dict(found)
 
 
-def _holdings(keys: Sequence[Keys], counts: Indices | None = None) -> sparse.csr_array:
+def _count_matrix(keys: Sequence[Keys], counts: Indices | None = None) -> sparse.csr_array:
     """How often each file (down) holds each key (across)."""
     file_of_key = np.repeat(np.arange(len(keys)), list(map(len, keys)))
     return tally(file_of_key, np.concatenate(keys), len(keys), counts)
@@ -166,7 +168,7 @@ def _holdings(keys: Sequence[Keys], counts: Indices | None = None) -> sparse.csr
 def _by_person(files: Sequence[_Sketch], counts: Floats, level: float) -> Iterator[tuple[int, int]]:
     """Pairs in which one ID has the same row more often than two people have. Partners that
     each number their rows from 1 share IDs too, but not what stands beside them."""
-    people, rows = (_holdings([getattr(f, key) for f in files]) for key in ("people", "keys"))
+    people, rows = (_count_matrix([getattr(f, key) for f in files]) for key in ("people", "keys"))
     matches = sparse.triu(rows @ rows.T, k=1).tocoo()
     if not matches.nnz:
         return
@@ -236,7 +238,7 @@ def _held_by(original: _Observations, copy: _Observations, by_id: bool, level: f
     """
     if by_id:
         return np.isin(copy.keys, original.keys)
-    counts = _holdings([original.contents, copy.contents])
+    counts = _count_matrix([original.contents, copy.contents])
     shared = sum(rows for _, _, rows in _by_content(counts, range(1), level))
     theirs, ours = (
         pd.Series(file.contents).value_counts().reindex(copy.contents, fill_value=0).to_numpy()

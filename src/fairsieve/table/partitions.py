@@ -28,7 +28,7 @@ from fairsieve.workers import workers
 
 _Value = TypeVar("_Value")
 _KEYS = ("person", "content", "time", "weight")
-_ROWS_IN_A_LOT = 50_000
+_ROWS_IN_A_TASK = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +39,15 @@ class Partition:
     file: str
     values: Held
     keys: Held
-    """As `with_people` gives them."""
+    """Each row's keys, as `with_people` gives them."""
     checksum: int
     """The sum of its people's keys."""
     parts: Indices
     uses: Indices
     factor: float = 1.0
-    """What screening multiplies its weights by, in learning."""
+    """The factor by which screening multiplies its weights in learning."""
     vocabulary: Vocabulary = field(default_factory=dict)
-    """Every other value of these columns is pooled, wherever its rows are read."""
+    """The values that may be shown. Every other is pooled, wherever the rows are read."""
 
     @classmethod
     def of(cls, source: str, file: str, values: Held, keys: Held) -> "Partition":
@@ -80,11 +80,11 @@ class Partition:
 
     @cached_property
     def counts(self) -> Indices:
-        """Of the used rows, by part."""
+        """The number of used rows in each part."""
         return np.bincount(self.parts[self.uses == Use.USED], minlength=len(Part))
 
     def set_aside(self, rows: Mask | bool, reason: Use) -> Self:
-        """A row keeps the first reason for which it was set aside."""
+        """Mark rows as unused. A row keeps the first reason for which it was set aside."""
         is_new = rows & (self.uses == Use.USED)
         return replace(self, uses=np.where(is_new, np.int8(reason), self.uses))
 
@@ -116,7 +116,8 @@ def gathered(parts: Sequence[tuple[Partition, Array]]) -> Rows:
     }
     keys = [load(each.keys) for each in partitions]
     # A test file's keys name each row's own source.
-    for name in (*_KEYS, *["source"] * all("source" in own for own in keys)):
+    names = (*_KEYS, "source") if all("source" in own for own in keys) else _KEYS
+    for name in names:
         meta[name] = picked(own[name].to_numpy() for own in keys)
     # The partitions of one table share their vocabulary.
     frame = pool_rare(stack(frames).iloc[rows].reset_index(drop=True), partitions[0].vocabulary)
@@ -128,31 +129,31 @@ def gather_by(
 ) -> tuple[Rows, list[int]]:
     """The chosen rows, and their number in each partition. Small partitions share a task."""
 
-    def gather(lot: list[Partition]) -> tuple[Rows, list[int]]:
-        chosen = [np.arange(len(each))[choose(each)] for each in lot]
-        return gathered(list(zip(lot, chosen, strict=True))), list(map(len, chosen))
+    def gather(chunk: list[Partition]) -> tuple[Rows, list[int]]:
+        chosen = [np.arange(len(each))[choose(each)] for each in chunk]
+        return gathered(list(zip(chunk, chosen, strict=True))), list(map(len, chosen))
 
-    lots = np.cumsum(list(map(len, partitions))) // _ROWS_IN_A_LOT
-    by_lot = groupby(zip(lots, partitions, strict=True), itemgetter(0))
-    found = workers().map(gather, [[each for _, each in own] for _, own in by_lot])
+    tasks = np.cumsum(list(map(len, partitions))) // _ROWS_IN_A_TASK
+    by_task = groupby(zip(tasks, partitions, strict=True), itemgetter(0))
+    found = workers().map(gather, [[each for _, each in own] for _, own in by_task])
     return Rows.concatenate([rows for rows, _ in found]), [n for _, sizes in found for n in sizes]
 
 
 def partition_of(source: str, file: str, frame: pd.DataFrame, roles: Roles, seed: int) -> Partition:
-    """A source that is one conformed table in memory."""
+    """Make the partition of a source that is one conformed table in memory."""
     (keys,) = with_people(source, [row_keys(frame, roles, seed)], seed)
     return Partition.of(source, file, frame, keys)
 
 
 @dataclass(frozen=True)
 class RowTable:
-    """A step maps over the partitions and combines small results, or else takes a sample."""
+    """The partitions of all sources. A stage maps over them, or else takes a sample."""
 
     partitions: Sequence[Partition]
 
     @classmethod
     def of_frames(cls, frames: Mapping[str, pd.DataFrame], roles: Roles, seed: int) -> "RowTable":
-        """From one conformed table for each source."""
+        """Make a table in memory from one conformed frame for each source."""
         return cls([partition_of(name, name, frame, roles, seed) for name, frame in frames.items()])
 
     @cached_property
@@ -164,7 +165,7 @@ class RowTable:
 
     @property
     def sources(self) -> list[str]:
-        """Those that have a row in use."""
+        """The names of the sources that have a row in use."""
         return [name for name, own in self.by_source.items() if own.count()]
 
     def __add__(self, other: "RowTable") -> "RowTable":
@@ -182,7 +183,7 @@ class RowTable:
         return self.marked(lambda each: replace(each, vocabulary={}))
 
     def marked(self, change: Callable[[Partition], Partition]) -> "RowTable":
-        """For a change that reads no stored rows, and so is made here."""
+        """Change each partition in this process. The change must read no stored rows."""
         return RowTable(list(map(change, self.partitions)))
 
     def map(self, change: Callable[[Partition], Partition]) -> "RowTable":
@@ -204,11 +205,11 @@ class RowTable:
         return Counter(dict(zip(Use, sum(counts, np.zeros(len(Use), int)).tolist(), strict=True)))
 
     def column(self, name: str, *parts: Part) -> Array:
-        """One of the keys, for the used rows of these parts, all in this process."""
+        """Gather one of the keys, for the used rows of these parts, into this process."""
         return np.concatenate([each.key(name)[each.used(*parts)] for each in self.partitions])
 
     def holds_people(self, people: Keys) -> Mask:
-        """Which of them have a row in use."""
+        """Mark those of the people who have a row in use."""
 
         def found(rows: Partition) -> Keys:
             own = rows.people[rows.used()]

@@ -14,6 +14,8 @@ from fairsieve.table.frames import appended, joined
 
 @dataclass(frozen=True)
 class Profile:
+    """A sample of one file, with the distinct values that the sample missed."""
+
     sample: pd.DataFrame
     """All of a small file's rows, and a random sample of a large one's."""
     rare: Mapping[str, pd.Series] = field(default_factory=dict)
@@ -23,7 +25,7 @@ class Profile:
 
     @classmethod
     def of(cls, pieces: Iterable[pd.DataFrame], rows: int, values: int) -> "Profile":
-        """With at most so many rows, and so many distinct values of a column."""
+        """Profile a file, keeping at most so many rows, and so many distinct values of a column."""
         sample, total = pd.DataFrame(), 0
         found: dict[str, pd.Series] = {}
         countless: set[str] = set()

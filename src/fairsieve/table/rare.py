@@ -30,13 +30,13 @@ RARE = "(rare)"
 _LONGEST_CODE = 8
 _CODE = re.compile(rf"([a-z]{{0,2}}\d[\d.]*)(\**)( {re.escape(RARE)})?")
 _MIN_CODES = 20
-"""A column of fewer values has no hierarchy to speak of."""
+"""The fewest distinct values with which a column's codes are pooled by their beginnings."""
 _LEAST_CODE = 10_000
 _STOCK_WORDS = MISSING_AMONG_NUMBERS | {
     *("yes", "no", "true", "false", "unknown", "inf", "-inf"),
     *("#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"),
 }
-"""What programs write into cells. They say nothing about anyone."""
+"""The words that programs write into cells, which say nothing about anyone."""
 
 Vocabulary = Mapping[str, Collection[str]]
 """For some columns of text, the values that may be shown."""

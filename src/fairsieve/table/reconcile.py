@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from fairsieve.errors import InputError, listing
+from fairsieve.io.raw import place_of
 from fairsieve.io.spelling import as_text, find_column, name_key
 from fairsieve.table.agreement import agree_on_schema, agree_on_target
 from fairsieve.table.frames import appended
@@ -15,15 +16,17 @@ from fairsieve.table.schema import Column, Conformed, Schema
 from fairsieve.table.target import Task
 
 Profiles = Mapping[str, Sequence[Profile]]
-"""Of each source, one for each of its files."""
+"""The profile of each file, by the name of its source."""
 
 
 @dataclass(frozen=True)
 class Reconciled:
+    """The schema and the roles that the sources agree on."""
+
     schema: Schema
     roles: Roles
     tables: Mapping[str, Sequence[Conformed]]
-    """The profiles' samples."""
+    """The profiles' samples in that schema, by source."""
 
     @property
     def categories(self) -> list[str]:
@@ -128,7 +131,7 @@ def _require_one_role_each(roles: Roles) -> None:
 
 
 def _in_its_role(column: Column, roles: Roles) -> Column:
-    """Weights are numbers, and times are dates or numbers, whatever the sources hold there."""
+    """Retype a column for its role: weights are numbers, and times are dates or numbers."""
     if column.name == roles.weight_column:
         return Column(column.name, "number")
     if column.name == roles.time_column and column.kind == "text":
@@ -139,7 +142,7 @@ def _in_its_role(column: Column, roles: Roles) -> Column:
 
 
 def require_usable(frame: pd.DataFrame, roles: Roles) -> None:
-    """For a conformed table that must be used as it is, where a source would be quarantined."""
+    """Refuse a test, reference or audited table for what would quarantine a source."""
     target, classes = roles.target_column, roles.target.classes
     if (labels := frame[target].dropna()).empty:
         raise InputError(f"no row has a value in {target!r}.")
@@ -158,7 +161,7 @@ def weight_fault(weights: pd.Series) -> str:
     if (negative := weights[weights < 0]).size:
         return (
             f"column {weights.name!r} has the negative weight {as_text(negative.iloc[0])} at "
-            f"{weights.index.name or 'row'} {negative.index[0]}. Mend it, or call it `missing`"
+            f"{place_of(negative)}. Mend it, or call it `missing`"
         )
     if not (weights > 0).any():
         return f"column {weights.name!r} has no weight above zero. Mend it, or name another column"

@@ -19,7 +19,7 @@ class Roles:
     time_column: str | None = None
     weight_column: str | None = None
     identifiers: tuple[str, ...] = ()
-    """Other columns that turned out to identify people or rows, and so are no features."""
+    """The other columns that turned out to identify people or rows, and so are no features."""
 
     @property
     def declared(self) -> list[str]:

@@ -38,7 +38,7 @@ class Use(IntEnum):
     TRIMMED = 7
     """A finding covers it, and the rest of its source is salvaged."""
     OTHER_PART = 8
-    """In a view of some parts alone."""
+    """The table is a view of some parts alone, and the row is in another."""
     SENTINEL = 9
     """Its numeric target is a code for unknown, or absurd."""
 
@@ -48,7 +48,7 @@ class Rows:
     frame: pd.DataFrame
     """The values, in the agreed schema."""
     meta: pd.DataFrame
-    """For the same rows: `source`, `file`, `line`, the keys of the `person` and of the `content`,
+    """Each row's `source`, `file`, `line`, the keys of its `person` and of its `content`, its
     `time`, `weight`, the `factor` that screening puts on that weight in learning, and `part`."""
 
     @classmethod
@@ -84,7 +84,7 @@ class Rows:
         return replace(self, meta=self.meta.assign(**columns))
 
     def first_of_each(self) -> Self:
-        """A person's repeated row is one observation, as a row of twice the weight is."""
+        """Drop the repeats of a person's row, which are one observation, as a heavier row is."""
         if not self.sampling.has_repeats:
             return self
         return self[np.sort(self.sampling.merge_repeats(self.contents)[0])]

@@ -36,7 +36,7 @@ def sample_of_each(table: RowTable, most: int, *parts: Part) -> tuple[Rows, dict
 def _sampled(
     tables: Sequence[RowTable], most: int, parts: Sequence[Part], owner: Callable[[Partition], int]
 ) -> tuple[Rows, list[int]]:
-    """Workers first count their keys, and then send only the rows that are needed."""
+    """Sample each table. Workers first count their keys, and then send only the rows needed."""
     salts = {
         place: sum(each.checksum for each in table.partitions) % 2**64
         for place, table in enumerate(tables)
@@ -70,12 +70,12 @@ def _sampled(
 
 
 def _bins(keys: Keys) -> Indices:
-    """On a log scale, so that a bin adds 2% to a sample, however small a share that is."""
+    """Bin keys on a log scale, so that a bin adds 2% to a sample, however small a share that is."""
     return np.asarray(np.log2(keys + 1.0) * _BINS_TO_DOUBLE, np.intp)
 
 
 def _lowest(keys: Keys, most: int) -> Indices:
-    """The last person may have any number of rows, and is cut short."""
+    """Return the positions of the lowest keys. The last person's rows may be cut short."""
     return np.sort(np.argsort(keys, kind="stable")[:most])
 
 

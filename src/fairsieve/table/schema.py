@@ -11,6 +11,7 @@ from fairsieve.errors import InputError, counted, listing
 from fairsieve.io.dates import plain_dates, to_dates
 from fairsieve.io.numbers import to_numbers
 from fairsieve.io.options import ReadOptions
+from fairsieve.io.raw import place_of
 from fairsieve.io.spelling import (
     MISSING,
     as_text,
@@ -18,6 +19,7 @@ from fairsieve.io.spelling import (
     exact_key,
     is_date_column,
     is_number_column,
+    is_yes_or_no_column,
     name_key,
     respell,
     value_key,
@@ -34,25 +36,22 @@ from fairsieve.table.rare import RARE, common_values, quotable
 
 Kind = Literal["number", "date", "text", "prose", "vector"]
 
-
 _SPELLINGS_SHOWN = 10
 _DIGITS = {"0": "false", "1": "true"}
 _FLAGS = {"true", "false", "na", *_DIGITS}
 
 
-def _is_yes_or_no(values: pd.Series) -> bool:
-    return set(map(value_key, distinct(values)[1])) <= {"true", "false"}
-
-
 @dataclass(frozen=True)
 class Column:
+    """One column of a schema, which can bring any table's version of it into line."""
+
     name: str
     kind: Kind
     spellings: dict[str, str | None] = field(default_factory=dict)
     """For text, the agreed spelling of each value's key; None where it means missing. Codes
     that differ only in their zeros each have an exact key besides."""
     length: int = 0
-    """Of a vector."""
+    """The number of numbers in a vector."""
 
     @property
     def is_yes_or_no(self) -> bool:
@@ -68,7 +67,7 @@ class Column:
         return None if key in MISSING else self.spellings.get(key, as_text(value))
 
     def for_keys(self, keys: Iterable[str]) -> "Column":
-        """With no more spellings than the values that have these keys need."""
+        """Keep only the spellings that the values with these keys need."""
         if self.spellings.keys() <= _FLAGS:
             return self
         kept = {*keys, *_FLAGS}
@@ -79,7 +78,7 @@ class Column:
         )
 
     def spelling_only(self, values: Iterable[str]) -> "Column":
-        """Without the spellings of any other value, none of which is then read as one of these."""
+        """Keep only the spellings of these values. No other is then read as one of them."""
         held = {None, *values}
         kept = {key: to for key, to in self.spellings.items() if to in held or key in _FLAGS}
         for key, code in self.spellings.items():
@@ -107,7 +106,7 @@ class Column:
             self._refuse(values, dates.wrong.to_numpy())
             return dates.values
         numbers, wrong = to_numbers(values)
-        if wrong.any() and _is_yes_or_no(values):
+        if wrong.any() and is_yes_or_no_column(values):
             numbers, wrong = to_numbers(respell(values, lambda v: str(int(value_key(v) == "true"))))
         self._refuse(values, wrong)
         return pd.Series(numbers, index=values.index)
@@ -117,18 +116,19 @@ class Column:
             return
         offenders = values[wrong]
         texts = list(map(as_text, offenders.unique()))
-        place = f"{values.index.name or 'row'} {offenders.index[0]}"
         raise InputError(
             f"column {self.name!r} should hold {self.kind}s, but has {listing(texts, limit=3)} in "
-            f"{counted(len(offenders), 'row')}, first at {place}. Mend them, or list them under "
-            "`missing` or `values` for this source; if the column is a category, list it under "
-            "`categorical`.",
+            f"{counted(len(offenders), 'row')}, first at {place_of(offenders)}. Mend them, or list "
+            "them under `missing` or `values` for this source; if the column is a category, list "
+            "it under `categorical`.",
             cells=texts[:3],
         )
 
 
 @dataclass(frozen=True)
 class Conformed:
+    """A table that was brought into line with a schema, as far as it could be."""
+
     frame: pd.DataFrame
     """The schema's columns that the table has. One that could not be converted stays text."""
     faults: dict[str, InputError]
@@ -137,7 +137,7 @@ class Conformed:
 
     @property
     def has_header(self) -> bool:
-        """If no name is known, the names may be someone's row, and no message may quote them."""
+        """Whether any name is known. If not, they may be someone's row, and must not be quoted."""
         return not self.frame.columns.empty
 
 
@@ -156,7 +156,7 @@ class Schema:
         return Schema(tuple(column for column in self.columns if column.name not in names))
 
     def spelled_as_in(self, frame: pd.DataFrame, people: Keys) -> "Schema":
-        """With the spellings of just those values that are common in these rows."""
+        """Keep only the spellings of the values that are common in these rows."""
         columns = (
             each.spelling_only(common_values(frame[each.name], people)) if each.spellings else each
             for each in self.columns
@@ -215,7 +215,7 @@ def _as_written(values: pd.Series) -> pd.Series:
 def _respellings(column: Column, values: pd.Series, ids: pd.Series | None) -> list[str]:
     if column.kind != "text":
         as_digits = (
-            column.kind == "number" and not is_number_column(values) and _is_yes_or_no(values)
+            column.kind == "number" and not is_number_column(values) and is_yes_or_no_column(values)
         )
         return [f"in {column.name!r}, read yes as 1 and no as 0"] if as_digits else []
     texts = map(as_text, distinct(values)[1])

@@ -25,7 +25,7 @@ def _outcomes(rows: Partition, roles: Roles) -> Floats:
 
 
 def sentinels_of(table: RowTable, roles: Roles) -> tuple[float, ...]:
-    """Among the rows in use. A target with classes has none."""
+    """Find the sentinels among the rows in use. A target with classes has none."""
     if roles.target.classes:
         return ()
     return find_sentinels(pooled(table.each(lambda p: value_tally(_outcomes(p, roles)[p.used()]))))
@@ -34,7 +34,7 @@ def sentinels_of(table: RowTable, roles: Roles) -> tuple[float, ...]:
 def without_sentinels(
     table: RowTable, roles: Roles, sentinels: tuple[float, ...] | None = None
 ) -> RowTable:
-    """By default, the sentinels are those that the table itself shows."""
+    """Set aside the rows with these sentinels, or by default with those that the table shows."""
     found = sentinels_of(table, roles) if sentinels is None else sentinels
     if not found:
         return table
@@ -42,7 +42,7 @@ def without_sentinels(
 
 
 def about_sentinels(source: RowTable, roles: Roles) -> list[str]:
-    """A phrase for each of a source's files that had any."""
+    """Return a phrase for each of a source's files that had sentinels."""
     phrases = []
     for file, partitions in groupby(source.partitions, lambda each: each.file):
         masks = ((each, each.uses == Use.SENTINEL) for each in partitions)

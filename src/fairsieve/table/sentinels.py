@@ -59,7 +59,7 @@ def pooled(tallies: Iterable[pd.Series]) -> pd.Series:
 
 
 def find_sentinels(tally: pd.Series) -> tuple[float, ...]:
-    """From the `value_tally` of all rows."""
+    """Find the sentinels in the `value_tally` of all rows."""
     if tally.sum() < _MIN_ROWS:
         return ()
     found = _beyond_a_gap(tally)
@@ -105,7 +105,7 @@ def _beyond_a_gap(tally: pd.Series) -> list[float]:
 
 
 def _are_prices(values: Floats) -> bool:
-    """Beside 19.99 and 249, a 999 is just another price."""
+    """Whether most values end in 9. Beside 19.99 and 249, a 999 is just another price."""
     return bool(np.mean([as_text(each).endswith("9") for each in values[:_SPACINGS]]) > 0.5)
 
 
@@ -124,7 +124,7 @@ def _negative_codes(tally: pd.Series) -> list[float]:
 
 
 def describe_places(unit: object, places: Sequence[object], file: str = "") -> str:
-    """Such as "lines 4, 9, 17 of north.csv"."""
+    """Return a phrase such as "lines 4, 9, 17 of north.csv"."""
     rest = len(places) - _LISTED_PLACES
     listed = ", ".join(map(str, places[:_LISTED_PLACES]))
     listed += f" and {rest:,} more" if rest > 0 else ""
@@ -138,7 +138,7 @@ def describe_sentinels(
     places: str,
     advice: str = "If such values are real, set `keep_extremes`",
 ) -> str:
-    """Only codes are quoted. Any other value may be someone's number in the wrong column."""
+    """Describe the rows. Only codes are quoted, since any other value may be someone's number."""
     codes = [as_text(each) for each in sorted(set(values)) if _looks_like_code(each)]
     what = f"looks like a code for unknown ({', '.join(codes[:4])})" if codes else ""
     if len(codes) < len(set(values)):
@@ -147,7 +147,7 @@ def describe_sentinels(
 
 
 def warn_of_sentinels(outcomes: Floats, name: str) -> None:
-    """For the functions that are handed arrays, and use every row of them."""
+    """Warn of sentinels, on behalf of a function that is handed arrays and uses every row."""
     found = np.flatnonzero(np.isin(outcomes, find_sentinels(value_tally(outcomes))))
     if len(found):
         places = describe_places("position", found.tolist())

@@ -21,8 +21,8 @@ _VALIDATION_SHARE_OF_THE_REST = 0.25
 
 
 def split_by_time(table: RowTable, roles: Roles, has_test_file: bool, most: int) -> RowTable:
-    """Training rows come first, then validation rows, then test rows. Equal times stay together.
-    The cuts are set on at most so many rows."""
+    """Give the earliest rows to training, the next to validation and the latest to the test. Equal
+    times stay together. The cuts are set on a sample of at most `most` rows."""
     times = sample(table, most).first_of_each().times
     cuts = time_cuts(times, time_bounds(has_test_file), str(roles.time_column))
     return table.map(lambda each: each.with_parts(np.searchsorted(cuts, each.key("time"), "right")))
@@ -76,7 +76,7 @@ def split_by_sources(table: RowTable, roles: Roles, seed: int) -> RowTable:
 
 
 def _test_sources(sizes: Mapping[str, int], seed: int) -> list[str]:
-    """In a seeded order, each source that brings the test rows nearer to a fifth of all."""
+    """Choose, in a seeded order, each source that brings the test rows nearer to a fifth of all."""
     wanted, chosen, rows = _TEST_SHARE * sum(sizes.values()), list[str](), 0
     for name in sorted(sizes, key=lambda name: salt(seed, name, "test")):
         leaves_two = len(sizes) - len(chosen) >= MIN_SOURCES_TO_SPLIT

@@ -16,14 +16,14 @@ from fairsieve.table.hashing import combined, deal, person_keys, salt
 
 @dataclass(frozen=True)
 class Sampling:
-    """How rows were drawn: people are independent, and a person's rows are not."""
+    """Each row's weight and person. People are independent, and a person's rows are not."""
 
     weights: Floats
     people: Keys
 
     @classmethod
     def of(cls, rows: int, sample_weight: Any = None, ids: Any = None, seed: int = 0) -> "Sampling":
-        """From the arguments of a public function, which are matched by position."""
+        """Check the weights and IDs that a public function was given, one for each row."""
         positions = np.arange(rows, dtype=np.uint64) ^ salt(seed, "position")
         return cls(
             _as_weights(sample_weight, rows), person_keys(_as_ids(ids, rows), positions, seed)
@@ -37,7 +37,7 @@ class Sampling:
 
     @cached_property
     def person_of_row(self) -> Indices:
-        """People numbered from 0."""
+        """Each row's person, numbered from 0."""
         return pd.factorize(self.people)[0]
 
     @cached_property
@@ -61,7 +61,7 @@ class Sampling:
         return deal(self.people, ways, purpose)
 
     def scaled(self, total: float) -> "Sampling":
-        """With weights that sum to `total`."""
+        """Scale the weights so that they sum to `total`."""
         if (self.weights == self.weights[:1]).all():  # No rounding errors where none need be.
             return Sampling(np.full(len(self), total / max(len(self), 1)), self.people)
         return Sampling(self.weights * (total / self.weights.sum()), self.people)

@@ -73,5 +73,5 @@ def end_unfinished(
 
 
 def name_folder(client: MlflowClient, run_id: str, folder: str | None) -> None:
-    """Once a run has ended, its scratch folder is gone. The tag then names its results, if any."""
+    """Tag a run that has ended with its results' folder, if any, in place of its scratch folder."""
     client.set_tag(run_id, FOLDER, folder or "none")

@@ -39,7 +39,7 @@ _NOTHING_OF_THE_MACHINE = {
     "MLFLOW_UV_AUTO_DETECT": "false",
 }
 _PROCESS_STATE = threading.Lock()
-"""Saving sets variables, and loading extends `sys.path`. Threads share both."""
+"""A lock on what threads share: saving sets variables, and loading extends `sys.path`."""
 
 
 def save_mlflow_model(model: Model, folder: Path) -> None:

@@ -136,7 +136,7 @@ def require_registry(name: str) -> None:
 def register(
     run: TrackedRun, name: str, model_id: str, fingerprints: Iterator[pd.DataFrame]
 ) -> Version:
-    """The fingerprints stay with the run, so that they do not travel wherever the model does."""
+    """Register a version. Its fingerprints stay with the run, and do not travel with the model."""
     with (
         run.artifacts() as folder,
         pyarrow.parquet.ParquetWriter(folder / _FINGERPRINTS, _FINGERPRINT_TYPES) as writer,

@@ -28,18 +28,18 @@ def is_server(uri: str) -> bool:
 
 
 def artifact_root() -> str | None:
-    """A tracking server has its own place for artifacts; a bare database has none."""
+    """Return where a bare database keeps artifacts, or None for a server, which has its own."""
     return None if is_server(tracking_uri()) else (home() / "artifacts").as_uri()
 
 
 def registry_uri() -> str | None:
-    """None leaves it to MLflow, which for Databricks chooses Unity Catalog."""
+    """Return the registry's address. None lets MLflow choose, as Unity Catalog on Databricks."""
     usual = None if tracking_uri().startswith("databricks") else tracking_uri()
     return os.environ.get("MLFLOW_REGISTRY_URI") or usual
 
 
 def as_default_store() -> AbstractContextManager[None]:
-    """For the parts of MLflow that make a client of their own, in the working directory."""
+    """Make our store the default, for the parts of MLflow that make a client of their own."""
     uris = {"MLFLOW_TRACKING_URI": tracking_uri(), "MLFLOW_REGISTRY_URI": registry_uri()}
     return variables({name: uri for name, uri in uris.items() if uri})
 
@@ -81,7 +81,7 @@ def _advice(error: BaseException, cause: str) -> str:
 
 
 def require_reachable() -> "MlflowClient":
-    """MLflow's client would retry an absent server for minutes before it said so."""
+    """Return a client, or fail at once. MLflow's own would retry an absent server for minutes."""
     with naming_mlflow("Cannot reach MLflow at {}"), impatiently():
         (client := connect()).search_experiments(max_results=1)
     return client
@@ -114,12 +114,12 @@ def _sqlite_file(uri: str) -> Path | None:
 
 
 def _version_file(database: Path) -> Path:
-    """It names the version of MLflow that last opened the database."""
+    """Return the file that names the version of MLflow that last opened the database."""
     return database.with_name(f"{database.name}.version")
 
 
 def _back_up(database: Path, backup: Path) -> None:
-    """A newer MLflow migrates a store as it opens it, after which an older one refuses it."""
+    """Copy a store before a newer MLflow migrates it, after which an older one refuses it."""
     draft = backup.with_name(f"{backup.name}.partial")
     try:
         with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(draft)) as copy:

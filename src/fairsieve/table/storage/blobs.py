@@ -27,7 +27,7 @@ def naming_storage(action: str, address: str) -> Iterator[None]:
 
 
 def write_bytes(address: str, content: bytes) -> None:
-    """A reader sees all of it, or nothing."""
+    """Write a file so that a reader sees all of it, or nothing."""
     # It is not imported at the top, since a saved model runs without fsspec.
     from fairsieve.io.filesystems import locate, write_file
 

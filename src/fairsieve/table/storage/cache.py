@@ -24,8 +24,10 @@ _Value = TypeVar("_Value")
 
 @dataclass(frozen=True)
 class Cache:
+    """A store of results, by the hash of their inputs and of this package's code."""
+
     address: str | None = None
-    """Without one, nothing is kept, and rows stay in memory."""
+    """The cache's folder. Without one, nothing is kept, and rows stay in memory."""
 
     def remembered(
         self, kind: Callable[..., _Value], inputs: object, build: Callable[[str | None], _Value]
@@ -76,7 +78,7 @@ def _blobs(value: object) -> Iterator[Blob]:
 
 @cache
 def _code_version() -> str:
-    """The source itself, since a clone changes between releases while its number stays."""
+    """Hash the source itself, since a clone changes between releases while its number stays."""
     modules = sorted(Path(__file__).parents[1].rglob("*.py"))
     return digest(
         repr([*map(version, _LIBRARIES)]).encode() + b"".join(map(Path.read_bytes, modules))

@@ -14,11 +14,11 @@ from fairsieve.table.storage.blobs import Blob
 Held = Blob | pd.DataFrame
 
 _REMEMBERED_BYTES = 100_000_000
-"""Of the frames last read, in each process. So a small table is parsed only once."""
+"""The bytes of frames that each process keeps, so that a small table is parsed only once."""
 
 
 def hold(frame: pd.DataFrame, folder: str | None) -> Held:
-    """Without a folder, the frame stays in memory."""
+    """Write a frame to the folder as Parquet or, without a folder, keep it in memory."""
     if folder is None:
         return frame
     table = pa.Table.from_pandas(frame, preserve_index=True, nthreads=1)
@@ -50,6 +50,6 @@ def _read(blob: Blob) -> pd.DataFrame:
 
 
 def _own_dtype(kind: Any) -> pd.ArrowDtype | None:
-    """Prose and vectors stay in Arrow's form."""
+    """Return the dtype of prose or vectors, which stay in Arrow's form, and else None."""
     is_unstructured = isinstance(kind, pa.BaseExtensionType | pa.FixedSizeListType)
     return pd.ArrowDtype(kind) if is_unstructured else None

@@ -33,19 +33,20 @@ _SILENCE = timedelta(minutes=15)
 class RunStore:
     cache: Cache
     folder: str
-    """The run's own, which is removed when it ends."""
+    """The run's own folder, which is removed when it ends."""
 
 
 @dataclass(frozen=True)
 class Tidied:
+    """The bytes that tidying removed, and those that it kept."""
+
     removed: int
     kept: int
-    """In bytes."""
 
 
 @contextmanager
 def open_store(storage: str | None, limit_gb: float) -> Iterator[RunStore]:
-    """On leaving, the store is brought within its limit."""
+    """Open the store for one run, and bring it within its limit when that ends."""
     root = _root(storage)
     try:
         with _lease(root) as folder:
@@ -75,7 +76,7 @@ def _root(storage: str | None) -> str:
 
 @contextmanager
 def _lease(root: str) -> Iterator[str]:
-    """On its own machine, a locked folder shows that the run lives. Elsewhere, a heartbeat does."""
+    """Yield a folder for a run. A lock shows this machine that it lives, and a heartbeat others."""
     folder, ended = f"{root}/runs/{token_hex(8)}", threading.Event()
 
     def beat() -> None:
