@@ -12,7 +12,7 @@ from fairsieve.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fairsieve.errors import InputError as InputError
-    from fairsieve.evaluation.report import group_report as group_report
+    from fairsieve.evaluation.api import group_report as group_report
     from fairsieve.evaluation.strata.api import find_strata as find_strata
     from fairsieve.learners.decision.classifier import DecisionClassifier as DecisionClassifier
     from fairsieve.learners.fair.classifier import FairClassifier as FairClassifier
@@ -46,7 +46,7 @@ _HOMES = {
     "SleepingExpertsClassifier": "learners.sleeping_experts",
     "SleepingExpertsRegressor": "learners.sleeping_experts",
     "find_strata": "evaluation.strata.api",
-    "group_report": "evaluation.report",
+    "group_report": "evaluation.api",
     "screen_sources": "screening.api",
     "simulate_attack": "stress.attacks",
 }

@@ -9,7 +9,10 @@ from sklearn.linear_model import LogisticRegression
 from fairsieve import group_report
 from fairsieve.evaluation.fairness import Gap, by_level, measure_gap
 from fairsieve.evaluation.losses import BrierLoss, LogLoss
+from fairsieve.evaluation.predictions import Predictions
 from fairsieve.evaluation.skill import skill
+from fairsieve.table.examples import Examples
+from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
 
 ROWS = 3000
@@ -92,7 +95,9 @@ def test_figures_of_three_classes_are_scikit_learns(weights):
 )
 def test_skill_is_scikit_learns_d2(loss, peer, weights):
     rate, scores = np.average(TRUTH, weights=weights), np.column_stack([1 - SCORES, SCORES])
-    value, _ = skill(loss, TRUTH, scores, np.array([1 - rate, rate]), Sampling.of(ROWS, weights))
+    rows = Examples(pd.DataFrame(index=range(ROWS)), TRUTH, Sampling.of(ROWS, weights))
+    predictions = Predictions(rows, Target((0, 1), 1), scores, TRUTH, np.array([1 - rate, rate]))
+    value, _ = skill(predictions, loss)
     assert value == pytest.approx(peer(TRUTH, SCORES, sample_weight=weights))
 
 

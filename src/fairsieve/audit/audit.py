@@ -6,33 +6,30 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.audit.predictions import (
-    Predictions,
     are_scores,
     read_predictions,
     target_without_outcomes,
     unseen_classes,
 )
 from fairsieve.errors import InputError, counted, listing, withholding
+from fairsieve.evaluation.evaluate import evaluate
 from fairsieve.evaluation.losses import ProperLoss, loss_for, prediction_losses
-from fairsieve.evaluation.measuring import Predicted
+from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.evaluation.records import (
     about_one_sided_groups,
     about_protected_codes,
     about_rare_outcomes,
     positive_label,
+    result_of,
 )
-from fairsieve.evaluation.report import measure_groups
 from fairsieve.evaluation.strata.api import strata_table
 from fairsieve.evaluation.strata.confirm import FALSE_DISCOVERY_RATE, confirming_half
-from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands, named_values
-from fairsieve.groups.means import GroupMeans
 from fairsieve.groups.parsing import column_of, parse_rule
 from fairsieve.io.spelling import as_text, find_column, is_number_column
 from fairsieve.io.unstructured import structured, unstructured_columns
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.settings import LearningSettings
-from fairsieve.report.wording import SELECTED
 from fairsieve.results import (
     Result,
     StratumRecord,
@@ -46,7 +43,10 @@ from fairsieve.table.reading.sources import Source, read_required_file, source_n
 from fairsieve.table.reconcile import reconcile, require_usable
 from fairsieve.table.rows import Rows
 from fairsieve.table.sentinel_rows import about_sentinels, without_sentinels
-from fairsieve.table.target import MAX_CLASSES, Target
+from fairsieve.table.target import MAX_CLASSES, SELECTED, Target
+
+_STRATUM_FIGURES = ["rule", "rows", "risk", "low", "high", "p_value"]
+_STRATUM_FIGURES += ["calibration_ratio", "calibration_slope"]
 
 
 def audit(config: LearningSettings) -> Result:
@@ -134,25 +134,25 @@ def _audit(frame: pd.DataFrame, prediction: str, config: LearningSettings) -> Re
         target = target_without_outcomes(audited.frame[prediction], target, config)
         notes += _about_missing_outcomes(prediction, target)
     values = (roles.features(audited.frame) if config.target else audited.frame)[prediction]
-    given = read_predictions(values, target, rows, policy)
+    predictions, threshold, about_reading = read_predictions(values, target, rows, policy)
     target = disclosure.with_classes_numbered(target)
 
     bands = declared_bands(features, roles.declared, rows.sampling.weights)
     notes += about_protected_codes(features, roles, bands)
     groups = declare_groups(features, roles.declared, config.depth, bands=bands)
     has_outcome = np.full(len(rows), bool(config.target))
-    result = Predicted(rows, has_outcome, target, given.labels, given.scores).result(
-        prediction, groups, roles.protected, bands, given.threshold, config.min_group_rows
+    predictions = replace(predictions, target=target, has_outcome=has_outcome)
+    result = result_of(
+        predictions, prediction, groups, roles.protected, bands, threshold, config.min_group_rows
     )
     update = {
         "command": "audit",
-        "strata": _strata(rows, target, given, config) if config.target else [],
-        "notes": given.notes,
+        "strata": _strata(predictions, config) if config.target else [],
         "settings": config.model_dump(mode="json"),
     }
+    rare = about_rare_outcomes(result) if threshold and not policy else []
     result = result.model_copy(update=update)
-    rare = about_rare_outcomes(result) if given.threshold and not policy else []
-    return result.noting(*rare, *about_one_sided_groups(result), *notes)
+    return result.noting(*about_reading, *rare, *about_one_sided_groups(result), *notes)
 
 
 def _about_missing_outcomes(prediction: str, target: Target) -> list[str]:
@@ -167,44 +167,31 @@ def _about_missing_outcomes(prediction: str, target: Target) -> list[str]:
     return notes
 
 
-def _strata(
-    rows: Examples, target: Target, given: Predictions, config: LearningSettings
-) -> list[StratumRecord]:
-    """With probabilities, where they are miscalibrated, and otherwise where the errors are."""
+def _strata(predictions: Predictions, config: LearningSettings) -> list[StratumRecord]:
+    """Undeclared slices in which probabilities are miscalibrated or, failing probabilities and a
+    loss that judges them, in which the errors are many."""
+    rows, target, scores = predictions.rows, predictions.target, predictions.scores
     if not rows.features.shape[1]:
         return []
-    loss, chances = loss_for(target, config.loss), given.probabilities(target)
-    if chances is None or not isinstance(loss, ProperLoss):
-        errors = prediction_losses(target, rows.outcomes, given.labels)
+    loss = loss_for(target, config.loss)
+    if scores is None or scores.min() < 0 or scores.max() > 1 or not isinstance(loss, ProperLoss):
+        errors = prediction_losses(target, rows.outcomes, predictions.decisions)
         found = strata_table(replace(rows, outcomes=errors), config.max_strata)
         return [StratumRecord.model_validate(row) for row in found.to_dict("records")]
 
+    chances = np.column_stack([1 - scores, scores] if target.positive else [scores, 1 - scores])
     signs = loss.miscalibration(rows.outcomes, chances)
     rate = FALSE_DISCOVERY_RATE / len(signs)
     each = (strata_table(replace(rows, outcomes=sign), config.max_strata, rate) for sign in signs)
     found = pd.concat(each).sort_values("p_value").drop_duplicates("rule")[: config.max_strata]
     if found.empty:
         return []
-    rules, half = (
-        [parse_rule(text, rows.features) for text in found["rule"]],
-        confirming_half(rows.sampling),
+    rules = [parse_rule(text, rows.features) for text in found["rule"]]
+    unsearched = predictions[confirming_half(rows.sampling)]
+    table = evaluate(unsearched, Scopes.of_groups(unsearched.rows, rules)).assign(
+        rule=list(map(str, rules)),
+        rows=found["rows"].to_numpy(),
+        p_value=found["p_value"].to_numpy(),
     )
-    means = GroupMeans(Cells.of(rows.features[half], rules), rows.sampling[half])
-    table = measure_groups(
-        rules, means, target, rows.outcomes[half], given.labels[half], chances[half]
-    )
-    table = table.assign(
-        rule=table["group"], rows=found["rows"].to_numpy(), p_value=found["p_value"].to_numpy()
-    )
-    shown = [
-        "rule",
-        "rows",
-        "risk",
-        "low",
-        "high",
-        "p_value",
-        "calibration_ratio",
-        "calibration_slope",
-    ]
-    ranked = table.sort_values("mendable_loss_low", ascending=False)[shown]
+    ranked = table.sort_values("mendable_loss_low", ascending=False)[_STRATUM_FIGURES]
     return [StratumRecord.model_validate(row) for row in ranked.to_dict("records")]

@@ -1,12 +1,13 @@
 """What an audited column of predictions holds: labels, values, probabilities or other scores."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Array, Floats
 from fairsieve.errors import InputError, listing
+from fairsieve.evaluation.predictions import Predictions
 from fairsieve.evaluation.records import positive_label
 from fairsieve.io.spelling import (
     as_text,
@@ -22,28 +23,18 @@ from fairsieve.io.unstructured import is_unstructured
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.settings import LearningSettings
-from fairsieve.report.wording import SELECTED
 from fairsieve.table.examples import Examples
-from fairsieve.table.target import Target, infer_task
+from fairsieve.table.target import SELECTED, Target, infer_task
 
 _OPPOSITES = {"0": "1", "1": "0", "no": "yes", "yes": "no", "false": "true", "true": "false"}
 
 
-@dataclass(frozen=True)
-class Predictions:
-    labels: Array
-    """Encoded, or the predicted values."""
-    scores: Floats | None = None
-    """The positive class's, on any scale."""
-    threshold: float | None = None
-    notes: list[str] = field(default_factory=list)
+class Reading(NamedTuple):
+    """A column read as predictions, with the cut-off that made decisions of its scores."""
 
-    def probabilities(self, target: Target) -> Floats | None:
-        """Of both classes, if the scores are such."""
-        if self.scores is None or self.scores.min() < 0 or self.scores.max() > 1:
-            return None
-        both = np.column_stack([1 - self.scores, self.scores])
-        return both if target.positive == 1 else both[:, ::-1]
+    predictions: Predictions
+    threshold: float | None = None
+    notes: Sequence[str] = ()
 
 
 def unseen_classes(
@@ -79,7 +70,7 @@ def unseen_classes(
 
 
 def are_scores(values: pd.Series, config: LearningSettings) -> bool:
-    """With no outcomes to compare them with: numbers that a rule is to cut, or probabilities."""
+    """Whether predictions without outcomes are scores: numbers for a rule to cut, or chances."""
     if not is_number_column(values) or config.task == "regression":
         return False
     known = values.dropna()
@@ -87,7 +78,8 @@ def are_scores(values: pd.Series, config: LearningSettings) -> bool:
 
 
 def target_without_outcomes(values: pd.Series, own: Target, config: LearningSettings) -> Target:
-    """`own` is that of the predictions themselves."""
+    """The target of an audit without outcomes: being selected, if the predictions are scores, and
+    otherwise `own`, which was inferred from the predictions themselves."""
     if (policy := Policy.of(config)) and policy.kind in ("recall", "miss_cost"):
         raise InputError(
             f"{policy.kind} needs outcomes. Give --target, or use --threshold or --capacity."
@@ -97,14 +89,15 @@ def target_without_outcomes(values: pd.Series, own: Target, config: LearningSett
 
 def read_predictions(
     values: pd.Series, target: Target, rows: Examples, policy: Policy | None
-) -> Predictions:
+) -> Reading:
+    """The predictions that a column holds for these rows. A policy cuts scores into decisions."""
     name, (codes, found) = values.name, distinct(values)
     if policy and len(target.classes) != 2:
         raise InputError(f"{policy.kind} is a rule for a target with two classes. Leave it out.")
     if not target.classes:
         if not is_number_column(values):
             raise InputError(f"for a quantity, {name!r} must hold numbers.")
-        return Predictions(values.to_numpy(float))
+        return Reading(Predictions(rows, target, None, values.to_numpy(float)))
     place = {value_key(label): code for code, label in enumerate(target.classes)}
     place |= {exact_key(label): code for code, label in enumerate(target.classes)}
     known = [place.get(exact_key(value), place.get(value_key(value))) for value in found]
@@ -112,7 +105,7 @@ def read_predictions(
     if are_labels and not (policy and policy.kind == "threshold"):
         if policy:
             raise InputError(f"{policy.kind} needs scores to cut, and {name!r} holds labels.")
-        return Predictions(np.array(known)[codes])
+        return Reading(Predictions(rows, target, None, np.array(known)[codes]))
 
     is_score = is_number_column(values) and len(target.classes) == 2
     are_chances = is_score and values.between(0, 1).all()
@@ -137,4 +130,5 @@ def read_predictions(
     notes.insert(0, meaning if selected.any() else f"No {name} is high enough to be selected.")
     if not are_chances:
         notes.append(f"{name} is no probability, so its log loss and calibration are undefined.")
-    return Predictions(target.of_selected(selected), None if are_labels else scores, cut, notes)
+    decisions = target.of_selected(selected)
+    return Reading(Predictions(rows, target, None if are_labels else scores, decisions), cut, notes)

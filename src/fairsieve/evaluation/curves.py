@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairsieve.arrays import Floats, Mask, sums_by
 from fairsieve.evaluation.fairness import MIN_PEOPLE
-from fairsieve.groups.means import GroupMeans
+from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.groups.rules import Rule
 from fairsieve.io.numbers import day_as_text
 from fairsieve.results import Curves, Timeline
@@ -22,14 +22,29 @@ _MAX_BINS, _EVENTS_IN_A_BIN = 10, 15
 _ROWS_IN_A_PERIOD = 50
 
 
-def curves(groups: Sequence[Rule], means: GroupMeans, actual: Mask, scores: Floats) -> list[Curves]:
-    """For everyone, and the largest values of the first column, which is the protected one."""
+def curves(predictions: Predictions, groups: Sequence[Rule]) -> list[Curves]:
+    """The ROC, precision and calibration curves of the positive class, for everyone and for the
+    largest values of the first declared column, which is the protected one if there is one."""
+    positive, scores = predictions.target.positive, predictions.score
+    if positive is None or scores is None:
+        return []
     first = next((each.columns for each in groups if len(each.columns) == 1), None)
+    groups = [groups[0], *(each for each in groups if each.columns == first)]
+    means = Scopes.of_groups(predictions.rows, groups).means
+    actual = predictions.outcomes == positive
     has_both = np.minimum(means.people(actual), means.people(~actual)) >= MIN_PEOPLE / 3
-    values = [n for n, each in enumerate(groups) if each.columns == first and has_both[n]]
-    shown = [0, *sorted(values, key=lambda n: -means.rows[n])[:_MAX_GROUPS]] if has_both[0] else []
-    by_group = ((str(groups[n]), means.cells.rows_in(n)) for n in shown)
+    if not has_both[0]:
+        return []
+    largest = sorted(np.flatnonzero(has_both).tolist(), key=lambda n: -means.rows[n])
+    by_group = ((str(groups[n]), means.cells.rows_in(n)) for n in largest[: 1 + _MAX_GROUPS])
     return [_of_group(name, actual[own], scores[own], means.weights[own]) for name, own in by_group]
+
+
+def _weight_selected(cutoffs: Floats, scores: Floats, weights: Floats) -> Floats:
+    """For each of the rising cut-offs, the weight of the rows that score at least that much."""
+    cutoffs_reached = np.searchsorted(cutoffs, scores, "right")
+    between_cutoffs = sums_by(cutoffs_reached, weights, len(cutoffs) + 1)[1:]
+    return np.flip(np.cumsum(np.flip(between_cutoffs)))
 
 
 def _of_group(name: str, actual: Mask, scores: Floats, weights: Floats) -> Curves:
@@ -37,11 +52,8 @@ def _of_group(name: str, actual: Mask, scores: Floats, weights: Floats) -> Curve
     shares = np.linspace(0, 0.98, _CUTOFFS // 2)
     spread = [quantiles(scores[rows], shares, weights[rows]) for rows in (actual, weights > 0)]
     cutoffs = np.unique(spread)
-    step = np.searchsorted(cutoffs, scores, "right")
-    hits, alarms = (
-        sums_by(step, weights * rows, len(cutoffs) + 1)[::-1].cumsum()[-2::-1]
-        for rows in (actual, ~actual)
-    )
+    hits = _weight_selected(cutoffs, scores, weights * actual)
+    alarms = _weight_selected(cutoffs, scores, weights * ~actual)
     count = int(np.clip(min(actual.sum(), (~actual).sum()) // _EVENTS_IN_A_BIN, 2, _MAX_BINS))
     bins = np.searchsorted(quantiles(scores, np.arange(1, count) / count, weights), scores)
     totals = sums_by(bins, weights)
@@ -49,15 +61,15 @@ def _of_group(name: str, actual: Mask, scores: Floats, weights: Floats) -> Curve
     return Curves(
         group=name,
         cutoffs=cutoffs.tolist(),
-        recall=_short(hits / hits[0]),
-        false_positive_rate=_short(alarms / alarms[0]),
-        precision=_short(hits / (hits + alarms)),
+        recall=_rounded(hits / hits[0]),
+        false_positive_rate=_rounded(alarms / alarms[0]),
+        precision=_rounded(hits / (hits + alarms)),
         predicted=predicted[totals > 0].tolist(),
-        observed=_short(observed[totals > 0]),
+        observed=_rounded(observed[totals > 0]),
     )
 
 
-def _short(shares: Floats) -> list[float]:
+def _rounded(shares: Floats) -> list[float]:
     return [round(each, 4) for each in shares.tolist()]
 
 
@@ -67,7 +79,8 @@ def timelines(
     """The outcome in periods of about equally many rows, for the `first` sources and the largest.
     Of more than two classes, it is the positive or else the first."""
 
-    def sample(rows: Partition) -> Floats:
+    def sums_by_time(rows: Partition) -> Floats:
+        """A line for each time: that time, and its rows, weight and weighted outcomes."""
         times, target = rows.key("time"), roles.target
         known = rows.used() & np.isfinite(times)
         outcomes = target.encode(rows.frame[roles.target_column][known])
@@ -78,7 +91,7 @@ def timelines(
         return np.column_stack([moments, np.add.reduceat(sums, starts) if len(sums) else sums])
 
     def timeline(source: RowTable) -> Timeline:
-        sums = pd.DataFrame(np.vstack([sample(each) for each in source.partitions]))
+        sums = pd.DataFrame(np.vstack([sums_by_time(each) for each in source.partitions]))
         sums = sums.groupby(0, as_index=False).sum()
         times, rows, weights, outcomes = sums.to_numpy().T
         count = np.clip(rows.sum() // _ROWS_IN_A_PERIOD, 1, _PERIODS)

@@ -3,38 +3,48 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.evaluation.fairness import by_level, compared_values, gap_among
+from fairsieve.evaluation.predictions import Predictions
 from fairsieve.groups.bands import Bands, levels_of
 from fairsieve.groups.means import GroupMeans
 from fairsieve.groups.rules import Rule
 from fairsieve.io.spelling import as_text
 from fairsieve.results import Disparity
 from fairsieve.stats.intervals import CONFIDENCE
-from fairsieve.table.target import Target
-from fairsieve.table.weights import Sampling
 
 _FEWEST_FOR_A_MEAN = 10
 
 
-def disparities(
-    protected: pd.Series,
-    bands: Bands,
-    sampling: Sampling,
-    target: Target,
-    predicted: Array,
-    truth: Array | None,
-) -> list[Disparity]:
-    """Where no class is the positive one, each figure is that of the class with the widest gap."""
-    values, level = levels_of(protected, bands)
-    levels = by_level(level, sampling)
+def disparities(predictions: Predictions, protected: str | None, bands: Bands) -> list[Disparity]:
+    """Each rate or mean by protected value. Those that need no outcomes are taken on all rows.
+
+    Where no class is the positive one, each figure is that of the class with the widest gap.
+    """
+    if not protected:
+        return []
+    found = {}
+    if known := predictions.with_outcomes():
+        found = _by_figure(known, known.outcomes, protected, bands)
+    if known is not predictions:
+        found |= _by_figure(predictions, None, protected, bands)
+    return list(found.values())
+
+
+def _by_figure(
+    predictions: Predictions, truth: Array | None, protected: str, bands: Bands
+) -> dict[str, Disparity]:
+    target, predicted = predictions.target, predictions.decisions
+    values, level = levels_of(predictions.rows.features[protected], bands)
+    levels = by_level(level, predictions.rows.sampling)
     if not target.classes:
         amounts = {"mean_prediction": predicted}
         amounts |= {} if truth is None else {"mean_error": predicted - truth, "mean_outcome": truth}
-        return [d for key, each in amounts.items() for d in _of_means(key, each, values, levels)]
+        return {
+            key: d for key, each in amounts.items() for d in _of_means(key, each, values, levels)
+        }
 
     found: dict[str, Disparity] = {}
     for code in range(len(target.classes)) if target.positive is None else [target.positive]:
@@ -44,11 +54,11 @@ def disparities(
                 rates, ends = levels.estimate(events, among).mean, (gap.low, gap.high)
                 label = as_text(target.classes[code])
                 found[figure] = _record(figure, label, rates, ends, values, levels, among)
-    return list(found.values())
+    return found
 
 
 def _rates(predicted: Array, truth: Array | None, code: int) -> dict[str, tuple[Mask, Mask]]:
-    """Each as its events, and the rows among which they are counted."""
+    """The rates of one class, each as its events and the rows among which they are counted."""
     selected, everyone = predicted == code, np.ones(len(predicted), bool)
     if truth is None:
         return {"selection_rate": (selected, everyone)}
@@ -63,7 +73,7 @@ def _rates(predicted: Array, truth: Array | None, code: int) -> dict[str, tuple[
 def _of_means(
     figure: str, amounts: Floats, values: Sequence[Rule], levels: GroupMeans
 ) -> Iterator[Disparity]:
-    """By Student's intervals that hold for all values at once."""
+    """The disparity in a mean, by Student's intervals that hold for all values at once."""
     everyone = np.ones(len(amounts), bool)
     compared, people = compared_values(levels, everyone), levels.people()
     if len(compared) >= 2 and people[compared].min() >= _FEWEST_FOR_A_MEAN:

@@ -1,15 +1,17 @@
 """The gap between the protected values that are treated most and least favourably."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
 
-from fairsieve.arrays import Array, Indices, Mask
+from fairsieve.arrays import Indices, Mask
+from fairsieve.evaluation.predictions import Predictions
+from fairsieve.groups.bands import Bands, levels_of
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.means import GroupMeans
 from fairsieve.stats.intervals import CONFIDENCE, mean_interval, ratio
-from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
 
 Criterion = Literal["demographic_parity", "equal_opportunity", "equalized_odds"]
@@ -21,10 +23,11 @@ MIN_PEOPLE = 30
 
 @dataclass(frozen=True)
 class Gap:
+    """The highest protected value's rate minus the lowest one's, with its interval."""
+
     gap: float = np.nan
     low: float = np.nan
     high: float = np.nan
-    """The highest rate minus the lowest."""
     ratio: float = np.nan
     ratio_low: float = np.nan
     ratio_high: float = np.nan
@@ -57,13 +60,14 @@ def counted_rows(criterion: Criterion, actual: Mask) -> list[Mask]:
 
 
 def compared_values(levels: GroupMeans, counted: Mask) -> Indices:
+    """The protected values with enough people among the counted rows to be compared."""
     people = levels.people(counted)
     sizeable = np.flatnonzero(people >= MIN_PEOPLE)
     return sizeable if len(sizeable) >= 2 else np.flatnonzero(people)
 
 
 def measure_gap(criterion: Criterion, selected: Mask, actual: Mask, levels: GroupMeans) -> Gap:
-    """Undefined unless two values have a rate. Of two rates, the worse gap counts."""
+    """The widest gap in any rate of the criterion. It is undefined unless two values have one."""
     each = counted_rows(criterion, actual)
     gaps = [gap_among(counted, selected, levels, (1 - CONFIDENCE) / len(each)) for counted in each]
     differences = np.max([(gap.gap, gap.low, gap.high) for gap in gaps], axis=0)
@@ -73,6 +77,7 @@ def measure_gap(criterion: Criterion, selected: Mask, actual: Mask, levels: Grou
 
 
 def gap_among(counted: Mask, selected: Mask, levels: GroupMeans, alpha: float) -> Gap:
+    """The gap in the share of the counted rows that is selected, at the level 1 − `alpha`."""
     values = compared_values(levels, counted)
     if len(values) < 2:
         return Gap()
@@ -94,17 +99,25 @@ def gap_among(counted: Mask, selected: Mask, levels: GroupMeans, alpha: float) -
     )
 
 
-def all_gaps(
-    target: Target, predicted: Array, truth: Array, levels: GroupMeans
+def fairness_gaps(
+    predictions: Predictions,
+    protected: str | None,
+    bands: Bands,
+    criteria: Sequence[Criterion] = get_args(Criterion),
 ) -> dict[Criterion, Gap]:
-    """The positive class's gaps or, where no class is the positive one, the widest of any class."""
-    if not target.classes:
+    """Each criterion's gap between the values of the protected column: the positive class's or,
+    where no class is the positive one, the widest of any class. Only parity needs no outcomes."""
+    target, gaps = predictions.target, dict[Criterion, Gap]()
+    if not protected or not target.classes:
         return {}
     classes = range(len(target.classes)) if target.positive is None else [target.positive]
-    return {
-        criterion: max(
-            (measure_gap(criterion, predicted == each, truth == each, levels) for each in classes),
-            key=lambda found: np.nan_to_num(found.gap, nan=-1),
-        )
-        for criterion in get_args(Criterion)
-    }
+    known = predictions.with_outcomes()
+    for criterion in criteria:
+        if own := predictions if criterion == "demographic_parity" else known:
+            levels = by_level(levels_of(own.rows.features[protected], bands)[1], own.rows.sampling)
+            found = [
+                measure_gap(criterion, own.decisions == code, own.outcomes == code, levels)
+                for code in classes
+            ]
+            gaps[criterion] = max(found, key=lambda each: np.nan_to_num(each.gap, nan=-1))
+    return gaps

@@ -1,50 +1,72 @@
-"""What can be said of a model's outputs without knowing any outcome."""
-
-from collections.abc import Sequence
+"""Predictions that were made elsewhere, for which some or all of the outcomes may be unknown."""
 
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Array, Floats
+from fairsieve.evaluation.evaluate import Metric, evaluate
 from fairsieve.evaluation.fairness import MIN_PEOPLE
-from fairsieve.evaluation.figures import Columns, rate_columns
-from fairsieve.groups.means import GroupMeans
+from fairsieve.evaluation.metrics import Columns, rate_columns
+from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.groups.rules import Rule
 from fairsieve.io.spelling import as_text
-from fairsieve.stats.intervals import CONFIDENCE, ratio
-from fairsieve.table.target import Target
+from fairsieve.stats.intervals import ratio
 from fairsieve.table.weights import quantiles
 
 _PERCENTILES = {"score_p10": 0.1, "score_median": 0.5, "score_p90": 0.9}
 
 
-def measure_outputs(
-    groups: Sequence[Rule],
-    means: GroupMeans,
-    target: Target,
-    predicted: Array,
-    scores: Floats | None,
-) -> pd.DataFrame:
-    """One row for each group. `scores` are the positive class's or the quantities: (n,)."""
-    alpha = (1 - CONFIDENCE) / max(1, int(np.count_nonzero(means.total_weights)))
-    table: Columns = {"rows": means.rows}
-    if target.positive is not None:
-        table |= rate_columns("selection_rate", means.estimate(predicted == target.positive), alpha)
-        table["selection_ratio"] = _impact_ratios(groups, table["selection_rate"], means.people())
-    if len(target.classes) > 2:
-        labels = enumerate(map(as_text, target.classes))
-        table |= {f"share_{label}": means.mean(predicted == code) for code, label in labels}
-    if scores is not None:
-        found = np.full((len(_PERCENTILES), len(groups)), np.nan)
-        for group in np.flatnonzero(means.total_weights):
-            rows, shares = means.cells.rows_in(int(group)), np.array([*_PERCENTILES.values()])
-            found[:, group] = quantiles(scores[rows], shares, means.weights[rows])
-        table |= {"mean_score": means.mean(scores)} | dict(zip(_PERCENTILES, found, strict=True))
-    return pd.DataFrame({"group": list(map(str, groups)), **table}).astype({"rows": int})
+def _selection(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
+    """The share selected, and its ratio to the highest share among the sizeable scopes on the
+    same columns. Everyone, the first scope, has no ratio."""
+    if (positive := predictions.target.positive) is None:
+        return {}
+    selected = scopes.means.estimate(predictions.decisions == positive)
+    columns = [tuple(each.columns) if isinstance(each, Rule) else () for each in scopes.names]
+    families = pd.factorize(pd.Series(columns))[0]
+    sizeable = pd.Series(selected.mean).where(scopes.means.people() >= MIN_PEOPLE)
+    highest = sizeable.groupby(families).transform("max").to_numpy(float)
+    ratios = np.where(families > 0, ratio(selected.mean, highest), np.nan)
+    return rate_columns("selection_rate", selected, alpha) | {"selection_ratio": ratios}
 
 
-def _impact_ratios(groups: Sequence[Rule], rates: Floats, people: Floats) -> Floats:
-    """Each rate over the highest among the sizeable groups of the same columns."""
-    families = pd.factorize(pd.Series([tuple(group.columns) for group in groups]))[0]
-    highest = pd.Series(rates).where(people >= MIN_PEOPLE).groupby(families).transform("max")
-    return np.where(families > 0, ratio(rates, highest.to_numpy(float)), np.nan)
+def _class_shares(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
+    """Of more than two classes, the share of the rows for which each is predicted."""
+    if len(classes := predictions.target.classes) <= 2:
+        return {}
+    return {
+        f"share_{as_text(label)}": scopes.means.mean(predictions.decisions == code)
+        for code, label in enumerate(classes)
+    }
+
+
+def _score_distribution(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
+    """The mean score, and three of its percentiles."""
+    if (scores := predictions.score) is None:
+        return {}
+    means, shares = scopes.means, np.array([*_PERCENTILES.values()])
+    found = np.full((len(shares), len(scopes.names)), np.nan)
+    for scope in np.flatnonzero(means.total_weights).tolist():
+        rows = means.cells.rows_in(scope)
+        found[:, scope] = quantiles(scores[rows], shares, means.weights[rows])
+    return {"mean_score": means.mean(scores)} | dict(zip(_PERCENTILES, found, strict=True))
+
+
+_WITHOUT_OUTCOMES = [Metric(_selection), Metric(_class_shares), Metric(_score_distribution)]
+
+
+def evaluate_outputs(predictions: Predictions, scopes: Scopes) -> pd.DataFrame:
+    """`evaluate` on the rows that have an outcome, beside the figures that need none, on all rows.
+
+    The first scope is everyone. If only some rows have an outcome, then any other scope with too
+    few of them gets no figure that needs one.
+    """
+    outputs = evaluate(predictions, scopes, _WITHOUT_OUTCOMES)
+    if not (known := predictions.with_outcomes()):
+        return outputs.assign(risk=np.nan)
+    if predictions.has_outcome is None or known is predictions:
+        table = evaluate(known, scopes)
+    else:
+        table = evaluate(known, scopes.among(predictions.has_outcome))
+        is_enough = (table["rows"] >= MIN_PEOPLE) | (table.index == 0)
+        table = table[is_enough].reindex(table.index).assign(rows_with_outcome=table["rows"])
+    return table.assign(**{str(key): values for key, values in outputs.items()})

@@ -1,6 +1,6 @@
-"""From tables of figures to the records of a result, for a run and an audit alike."""
+"""From the tables of `evaluate` to the records of a result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -8,28 +8,39 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.errors import counted, listing
-from fairsieve.evaluation.fairness import Criterion, Gap
-from fairsieve.evaluation.report import sizeable
+from fairsieve.evaluation.curves import curves
+from fairsieve.evaluation.disparities import disparities
+from fairsieve.evaluation.evaluate import evaluate, headline_figures
+from fairsieve.evaluation.fairness import Criterion, Gap, fairness_gaps
+from fairsieve.evaluation.outputs import evaluate_outputs
+from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.groups.bands import Bands, about_banded_codes
+from fairsieve.groups.rules import Rule
 from fairsieve.io.spelling import as_text
 from fairsieve.report.wording import percent
-from fairsieve.results import Decisions, GapRecord, LearnerRecord, Result
+from fairsieve.results import (
+    Baseline,
+    Decisions,
+    GapRecord,
+    GroupRecord,
+    LearnerRecord,
+    Result,
+    versions,
+)
 from fairsieve.table.roles import Roles
 from fairsieve.table.target import Target
-
-_RARE = 0.2
-_OVERALL = ("risk", "auc", "log_loss", "brier", "rmse", "mae", "r2")
 
 
 def learner_record(
     name: str, groups: pd.DataFrame, gaps: Mapping[Criterion, Gap], min_group_rows: int, **more: Any
 ) -> LearnerRecord:
-    """`groups` has everyone first."""
-    everyone, large = groups.iloc[0], sizeable(groups, min_group_rows)
+    """The figures that sum up one model, from its table of groups, which has everyone first."""
+    everyone = groups.iloc[0]
+    large = groups[groups["rows"] >= min(min_group_rows, everyone["rows"])]
     # Strata are chosen for how badly they do, so one of them would always be the worst.
     declared = large[~large["stratum"]]
     worst = declared.iloc[declared["risk"].fillna(-1).argmax()]
-    figures = {key: everyone.get(key) for key in _OVERALL}
+    figures = {key: everyone.get(key) for key in headline_figures()}
     figures |= {
         f"max_{key}": large[key].max() for key in ("excess_risk", "excess_loss") if key in large
     }
@@ -62,12 +73,53 @@ def positive_label(target: Target) -> str | None:
     return None if target.positive is None else as_text(target.classes[target.positive])
 
 
-def about_rare_outcomes(result: Result) -> list[str]:
-    """For two classes that were cut at one half, for want of a decision rule."""
-    rate, decisions = (
-        result.groups_of(result.selected)[0].figure("positive_rate"),
-        result.chosen.decisions,
+def about_protected_codes(features: pd.DataFrame, roles: Roles, bands: Bands) -> list[str]:
+    if not roles.protected:
+        return []
+    return about_banded_codes(features[roles.protected], bands, "Name it with --categorical")
+
+
+def baseline_record(predictions: Predictions) -> Baseline:
+    """The figures of predicting the same for all of these rows."""
+    everyone = Scopes.of_everyone(predictions.rows.sampling)
+    figures = evaluate(predictions.of_baseline(), everyone).iloc[0]
+    return Baseline.model_validate({key: figures.get(key) for key in Baseline.model_fields})
+
+
+def result_of(
+    predictions: Predictions,
+    name: str,
+    groups: Sequence[Rule],
+    protected: str | None,
+    bands: Bands,
+    threshold: float | None,
+    min_group_rows: int,
+) -> Result:
+    """The record of predictions that no run made, for `audit` and `monitor`."""
+    table = evaluate_outputs(predictions, Scopes.of_groups(predictions.rows, groups))
+    table = table.assign(learner=name, stratum=False, depth=[len(each.columns) for each in groups])
+    gaps, known = fairness_gaps(predictions, protected, bands), predictions.with_outcomes()
+    return Result(
+        task=predictions.target.task,
+        selected=name,
+        baseline=baseline_record(known) if known else None,
+        positive=positive_label(predictions.target),
+        threshold=threshold,
+        learners=[learner_record(name, table, gaps, min_group_rows, threshold=threshold)],
+        groups=list(map(GroupRecord.model_validate, table[table["rows"] > 0].to_dict("records"))),
+        disparities=disparities(predictions, protected, bands),
+        curves=curves(known, groups) if known else [],
+        versions=versions(),
     )
+
+
+_RARE = 0.2
+
+
+def about_rare_outcomes(result: Result) -> list[str]:
+    """A warning for a rare outcome whose scores were cut at one half, for want of a rule."""
+    rate = result.groups_of(result.selected)[0].figure("positive_rate")
+    decisions = result.chosen.decisions
     if not decisions or decisions.recall is None or np.isnan(decisions.recall) or not rate < _RARE:
         return []
     return [
@@ -75,12 +127,6 @@ def about_rare_outcomes(result: Result) -> list[str]:
         f"{percent(decisions.recall)} of those. Choose whom to select with --recall, --capacity, "
         "--miss-cost or --threshold."
     ]
-
-
-def about_protected_codes(features: pd.DataFrame, roles: Roles, bands: Bands) -> list[str]:
-    if not roles.protected:
-        return []
-    return about_banded_codes(features[roles.protected], bands, "Name it with --categorical")
 
 
 def about_one_sided_groups(result: Result) -> list[str]:

@@ -6,17 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.evaluation.comparison import RowLosses, compare, critical_value
 from fairsieve.evaluation.losses import Loss, prediction_losses
-from fairsieve.evaluation.report import measure_groups
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.means import GroupMeans
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.pool import MemberPredictions, OutOfSample, Pool
 from fairsieve.learners.views import EncodedFrame
-from fairsieve.stats.intervals import CONFIDENCE, paired_interval, ratio
+from fairsieve.stats.intervals import CONFIDENCE, paired_interval
 from fairsieve.table.examples import Examples
 
 
@@ -69,55 +68,48 @@ class Holdout:
         shares = (losses / self.held_out.weights.sum()).round(12)
         return Benchmark(loss, np.where(eligible, shares, np.inf).argmin(axis=0))
 
-    def _differences(self, losses: Floats, benchmark: Benchmark) -> Iterator[tuple[Mask, Array]]:
-        """For each member that is a benchmark: its groups, and each row's loss less its loss."""
+    def _benchmark_losses(
+        self, losses: Floats, benchmark: Benchmark
+    ) -> Iterator[tuple[Mask, Array]]:
+        """For each member that is a benchmark: its groups, and its loss on each row. A row that
+        the member does not cover keeps the given loss."""
         for member in np.unique(benchmark.members).tolist():
             rows, theirs = self.held_out.losses(member, benchmark.loss)
-            differences = np.zeros(len(losses))
-            differences[rows] = losses[rows] - theirs
-            yield benchmark.members == member, differences
+            its_losses = losses.copy()
+            its_losses[rows] = theirs
+            yield benchmark.members == member, its_losses
 
     def excess(self, losses: Floats, benchmark: Benchmark) -> Excess:
         means, found = self.means, np.zeros((2, len(self.groups)))
-        for served, differences in self._differences(losses, benchmark):
-            variance = ratio(means.squares(means.weights * differences), means.total_weights**2)
-            found[:, served] = np.array([means.mean(differences), variance])[:, served]
-        excess, variance = found
+        for served, theirs in self._benchmark_losses(losses, benchmark):
+            compared = compare(RowLosses(losses, means), RowLosses(theirs, means))
+            found[:, served] = compared.excess[served], compared.error[served]
+        excess, error = found
         # One more full disagreement is assumed, or a group of two rows could look certain.
-        noise = np.sqrt(variance + (1 / np.maximum(means.kish_sizes(), 1)) ** 2)
-        low = excess + noise * special.ndtri((1 - CONFIDENCE) / len(self.groups))
-        return Excess(excess, np.sqrt(variance), low)
+        noise = np.hypot(error, 1 / np.maximum(means.kish_sizes(), 1))
+        low = excess - noise * critical_value(len(self.groups))
+        return Excess(excess, error, low)
 
     def selection_score(self, losses: Floats, benchmark: Benchmark) -> float:
         """The mean loss, plus the largest excess on any group that noise cannot explain."""
         certain = self.excess(losses, benchmark).low[self.means.rows > 0]
         return float(np.average(losses, weights=self.held_out.weights) + certain.max(initial=0))
 
-    def table(
-        self, scores: Floats, predicted: Array, benchmark: Benchmark, baseline: Floats | None = None
-    ) -> pd.DataFrame:
-        """Every group that has rows here, with the excess risk of the predictions."""
-        pool, truth, means = self.held_out.pool, self.held_out.outcomes, self.means
-        table = measure_groups(
-            self.groups, means, pool.target, truth, predicted, scores, baseline=baseline
-        )
-        losses, signed = (
-            prediction_losses(pool.target, truth, predicted),
-            np.zeros((2, 2, len(self.groups))),
-        )
-        for served, differences in self._differences(losses, benchmark):
-            parts = [means.estimate((sign * differences).clip(0)) for sign in (1, -1)]
-            signed[..., served] = np.array(parts)[..., served]
-        alpha = (1 - CONFIDENCE) / np.count_nonzero(means.rows)
-        worse, better = (tuple(each) for each in signed)
-        low, high = paired_interval(worse, better, alpha, is_rate=bool(pool.target.classes))
+    def excess_risks(self, decisions: Array, benchmark: Benchmark) -> dict[str, Any]:
+        """Columns for a table of groups: the decisions' risk beyond the benchmark's."""
+        pool, means = self.held_out.pool, self.means
+        losses = prediction_losses(pool.target, self.held_out.outcomes, decisions)
+        worse, better = np.zeros((2, 2, len(self.groups)))
+        for served, theirs in self._benchmark_losses(losses, benchmark):
+            worse[:, served] = np.array(means.estimate((losses - theirs).clip(0)))[:, served]
+            better[:, served] = np.array(means.estimate((theirs - losses).clip(0)))[:, served]
+        alpha, is_rate = (1 - CONFIDENCE) / np.count_nonzero(means.rows), bool(pool.target.classes)
+        low, high = paired_interval(tuple(worse), tuple(better), alpha, is_rate)
         excess = self.excess(losses, benchmark)
-        columns: dict[str, Any] = {
+        return {
             "excess_risk": excess.mean,
             "excess_error": excess.error,
             "excess_low": low,
             "excess_high": high,
             "benchmark": [pool.members[member].name for member in benchmark.members],
         }
-        table = pd.concat([table.iloc[:, :5].assign(**columns), table.iloc[:, 5:]], axis=1)
-        return table[means.rows > 0]

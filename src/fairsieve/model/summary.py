@@ -9,11 +9,11 @@ import pandas as pd
 from fairsieve.arrays import Array, Floats
 from fairsieve.checks.bins import MIN_ROWS, Bins, CategoryBins, NumberBins, fit_bins
 from fairsieve.checks.tally import Tally
+from fairsieve.evaluation.evaluate import METRICS, Metric, evaluate
 from fairsieve.evaluation.fairness import Gap
-from fairsieve.evaluation.figures import rate_columns
-from fairsieve.evaluation.report import measure_groups
+from fairsieve.evaluation.metrics import Columns, rate_columns
+from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.groups.cells import Cells
-from fairsieve.groups.means import GroupMeans
 from fairsieve.groups.rules import Rule
 from fairsieve.io.spelling import as_text, categorical
 from fairsieve.stats.intervals import ratio
@@ -42,7 +42,8 @@ class Names:
 
 @dataclass(frozen=True)
 class Summary:
-    """Its scopes are the groups, of which the first is everyone, and then the sources."""
+    """Sums over a model's training and test rows in each scope. The scopes are the groups, of
+    which the first is everyone, and then the sources."""
 
     names: Names
     groups: tuple[Rule, ...]
@@ -80,7 +81,7 @@ class Summary:
         kept = tuple(group for group in groups if group in chosen)
         counts = sources.astype("str").value_counts().sort_index()
         known = sorted(counts[counts >= MIN_ROWS].nlargest(min(room, _MAX_SOURCES)).index)
-        scopes = Cells.of(frame, kept), source_cells(sources, known)
+        scopes = Cells.of(frame, kept), Scopes.of_sources(rows, sources, known).means.cells
         tally = replace(Tally.of(bins, frame, rows.sampling, *scopes), strangers={})
         return cls(names, kept, tuple(known), tally)
 
@@ -92,28 +93,20 @@ class Summary:
         now = np.array([rows.get(name, 0) for name in self.sources]) * (then > 0)
         return float((now - now.sum() * then).clip(0).sum() / sum(rows.values()))
 
-    def tested(
-        self, rows: Examples, sources: pd.Series, target: Target, scores: Floats, predicted: Array
-    ) -> "Summary":
-        """With what a model made of the test rows."""
-        scopes = Cells.of(rows.features, self.groups), source_cells(sources, self.sources)
-        frame = outputs_of(target, scores, predicted)
-        tally = Tally.of(
-            output_bins(target, frame, rows.sampling.weights), frame, rows.sampling, *scopes
-        )
-        figures = compared_figures(scopes, rows, target, scores, predicted)
+    def tested(self, test: Predictions, sources: pd.Series) -> "Summary":
+        """This summary with what a model made of the test rows, which came from `sources`."""
+        rows = test.rows
+        scopes = Scopes.of_groups(rows, self.groups), Scopes.of_sources(rows, sources, self.sources)
+        frame = outputs_of(test.target, np.asarray(test.scores), test.decisions)
+        bins = output_bins(test.target, frame, rows.sampling.weights)
+        tally = Tally.of(bins, frame, rows.sampling, *(each.means.cells for each in scopes))
+        figures = compared_figures(test, scopes)
         too_few = tally.rows < MIN_ROWS
         return replace(
             self,
             outputs=replace(tally, sums=np.where(too_few[:, None], 0, tally.sums)),
             figures={k: np.where(too_few[:, None], np.nan, each) for k, each in figures.items()},
         )
-
-
-def source_cells(sources: pd.Series, names: Sequence[str]) -> Cells:
-    """A row of any other source is in no scope."""
-    places = pd.Index(list(names), dtype="str").get_indexer(pd.Index(sources.astype("str")))
-    return Cells(places % (len(names) + 1), np.eye(len(names) + 1, len(names), dtype=bool))
 
 
 def outputs_of(target: Target, scores: Floats, predicted: Array) -> pd.DataFrame:
@@ -133,25 +126,26 @@ def output_bins(target: Target, outputs: pd.DataFrame, weights: Floats) -> list[
     return [labels, scores] if target.classes else [scores]
 
 
-def compared_figures(
-    scopes: Sequence[Cells], rows: Examples, target: Target, scores: Floats, predicted: Array
-) -> dict[str, Floats]:
-    """`Summary.figures`, of any rows."""
+def _calibration_by_class(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
+    """Of more than two classes, each one's observed over its expected outcomes."""
+    classes, columns = len(predictions.target.classes), Columns()
+    if classes <= 2 or predictions.scores is None:
+        return {}
+    for code in range(classes):
+        observed = scopes.means.estimate(predictions.outcomes == code)
+        expected = scopes.means.mean(predictions.scores[:, code])
+        rates = rate_columns(f"calibration_ratio {code}", observed, alpha / classes)
+        columns |= {key: ratio(rate, expected) for key, rate in rates.items()}
+    return columns
 
-    def measured(cells: Cells) -> pd.DataFrame:
-        means, names = GroupMeans(cells, rows.sampling), range(cells.membership.shape[1])
-        table = measure_groups(names, means, target, rows.outcomes, predicted, scores, CONFIDENCE)
-        for code, key in enumerate(by_class):
-            alpha = (1 - CONFIDENCE) / len(names) / len(by_class)
-            observed = rate_columns(key, means.estimate(rows.outcomes == code), alpha).items()
-            table = table.assign(
-                **{k: ratio(each, means.mean(scores[:, code])) for k, each in observed}
-            )
-        return table
 
-    is_open = len(target.classes) > 2
-    by_class = [f"calibration_ratio {code}" for code in range(len(target.classes)) if is_open]
-    table = pd.concat(measured(cells) for cells in scopes if cells.membership.shape[1])
+def compared_figures(predictions: Predictions, scopes: Sequence[Scopes]) -> dict[str, Floats]:
+    """The figures that monitoring compares, in the form of `Summary.figures`."""
+    metrics = [*METRICS, Metric(_calibration_by_class)]
+    table = pd.concat(
+        evaluate(predictions, each, metrics, CONFIDENCE) for each in scopes if each.names
+    )
+    by_class = (f"calibration_ratio {code}" for code in range(len(predictions.target.classes)))
     return {
         key: table[[key, f"{key}_low", f"{key}_high"]].to_numpy(float)
         for key in (*FIGURES, *by_class)

@@ -12,12 +12,10 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Mask
-from fairsieve.evaluation.measuring import Predicted
-from fairsieve.groups.cells import Cells
-from fairsieve.groups.means import GroupMeans
+from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.io.spelling import as_text
 from fairsieve.model import Model
-from fairsieve.model.summary import compared_figures, source_cells
+from fairsieve.model.summary import compared_figures
 from fairsieve.monitoring.scan import Scan
 from fairsieve.report.wording import CRITERIA, percent, quantity
 from fairsieve.results import Alert, Result
@@ -62,18 +60,21 @@ def _is_worse(key: str, now: Floats, then: Floats) -> Mask:
     return np.asarray(_has_risen(now, then) & (new > _MORE_LOSS * old))
 
 
-def outcome_alerts(predicted: Predicted, scan: Scan, model: Model) -> Iterator[Alert]:
+def outcome_alerts(predicted: Predictions, scan: Scan, model: Model) -> Iterator[Alert]:
     """For each figure: everyone's, or else that of a few groups and sources."""
-    if not (known := predicted.with_outcomes) or known.scores is None:
+    if not (known := predicted.with_outcomes()) or known.scores is None:
         return
-    groups, sources = scan.usable_groups(), scan.sample().meta["source"][predicted.has_outcome]
-    cells = Cells.of(known.rows.features, groups), source_cells(sources, scan.sources)
-    figures = compared_figures(cells, known.rows, model.target, known.scores, known.labels)
+    groups, sources = scan.usable_groups(), scan.sample().meta["source"]
+    if predicted.has_outcome is not None:
+        sources = sources[predicted.has_outcome]
+    rows = known.rows
+    scopes = Scopes.of_groups(rows, groups), Scopes.of_sources(rows, sources, scan.sources)
+    figures = compared_figures(known, scopes)
     places = [{}, *({"group": str(g)} for g in groups[1:]), *({"source": s} for s in scan.sources)]
 
     truth = known.rows.outcomes
     is_rarer = truth != np.bincount(truth).argmax() if model.target.classes else np.isfinite(truth)
-    rarer = np.hstack([GroupMeans(each, known.rows.sampling).people(is_rarer) for each in cells])
+    rarer = np.hstack([each.means.people(is_rarer) for each in scopes])
 
     for name, now in figures.items():
         key, _, code = name.partition(" ")

@@ -13,7 +13,7 @@ import pandas as pd
 
 from fairsieve.checks.tally import Tally
 from fairsieve.errors import InputError, counted, listing
-from fairsieve.evaluation.measuring import Predicted
+from fairsieve.evaluation.predictions import Predictions
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
 from fairsieve.io import batches
@@ -168,7 +168,7 @@ class Scan:
     def usable_groups(self) -> list[Rule]:
         return [group for group in self.groups if {*group.columns} <= {*self.sample().frame}]
 
-    def predicted(self) -> Predicted | None:
+    def predicted(self) -> Predictions | None:
         if not (rows := self._sample):
             return None
         outcomes, target = rows.meta["outcome"].to_numpy(), self.model.target
@@ -179,7 +179,8 @@ class Scan:
             rows.sampling,
         )
         scores = rows.meta.filter(like="score ").to_numpy()
-        return Predicted(examples, known, target, rows.meta["label"].to_numpy(), scores)
+        decisions = rows.meta["label"].to_numpy()
+        return Predictions(examples, target, scores, decisions, has_outcome=known)
 
     def _publishable(self, rows: Rows) -> pd.DataFrame:
         """The report names each protected value, so those that are both new and rare are pooled."""

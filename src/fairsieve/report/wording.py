@@ -12,9 +12,8 @@ from fairsieve.results import (
     SplitRecord,
     StratumRecord,
 )
+from fairsieve.table.target import SELECTED
 
-SELECTED = "selected"
-"""The positive class of scores that are audited without outcomes."""
 CRITERIA = {
     "demographic_parity": "share selected (demographic parity)",
     "equal_opportunity": "recall (equal opportunity)",

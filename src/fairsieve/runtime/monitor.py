@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from fairsieve.checks.shifts import outliers
 from fairsieve.config import Monitoring
 from fairsieve.errors import InputError, TrackingError, counted
-from fairsieve.evaluation.measuring import Predicted
+from fairsieve.evaluation.outputs import evaluate_outputs
+from fairsieve.evaluation.predictions import Predictions, Scopes
+from fairsieve.evaluation.records import result_of
 from fairsieve.groups.rules import Condition, Rule
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.model import Model, load_model
@@ -29,7 +30,6 @@ from fairsieve.tracking.store import naming_mlflow
 # The chance of a false alert is shared among the columns, the outputs and the outcomes.
 _CHANCE_IN_COLUMNS, _CHANCE_IN_OUTPUTS = 0.025, 0.005
 _FEW_ROWS = 100
-_SOURCE = "\0source"
 
 
 def monitor(settings: Monitoring, out: str | None, skips_repeats: bool = False) -> Result:
@@ -94,22 +94,22 @@ def check(model: Model, settings: Monitoring) -> Result:
     return result.model_copy(update=update)
 
 
-def _figures(predicted: Predicted, found: Scan, model: Model) -> Result:
+def _figures(predicted: Predictions, found: Scan, model: Model) -> Result:
     usual = 0.5 if len(model.target.classes) == 2 else None
     threshold = model.decision.threshold if model.decision else usual
     arguments = found.protected, model.bands, threshold, MIN_GROUP_ROWS
-    result = predicted.result("the model", found.usable_groups(), *arguments)
+    result = result_of(predicted, "the model", found.usable_groups(), *arguments)
 
     sources = found.sample().meta["source"]
-    named = replace(predicted.rows, features=pd.DataFrame({_SOURCE: sources}))
     names = sorted(sources.unique())
-    rules = [Rule((Condition(_SOURCE, "=", name),)) for name in names]
-    table = replace(predicted, rows=named).table([Rule(), *rules])[1:].assign(source=names)
+    rules = [Rule(), *(Rule((Condition("source", "=", name),)) for name in names)]
+    scopes = Scopes.of_groups(replace(predicted.rows, features=sources.to_frame("source")), rules)
+    table = evaluate_outputs(predicted, scopes)[1:].assign(source=names)
     by_source = map(SourceFigures.model_validate, table.drop(columns="group").to_dict("records"))
     return result.model_copy(update={"by_source": list(by_source)})
 
 
-def _about_ids(predicted: Predicted, found: Scan) -> list[Alert]:
+def _about_ids(predicted: Predictions, found: Scan) -> list[Alert]:
     """One ID on all rows would make them one draw, which is evidence of nothing."""
     people, column = predicted.rows.sampling.people, found.reader.names.id_column
     if not column or len(people) < _FEW_ROWS or (people != people[0]).any():
@@ -124,8 +124,9 @@ def _about_outliers(found: Scan, alerts: Sequence[Alert]) -> list[str]:
     return [f"{each.column}: {each.detail}." for each in shifts if each.column not in named]
 
 
-def _about_limits(predicted: Predicted, model: Model, settings: Monitoring) -> list[str]:
-    notes, rows, known = [], len(predicted.rows), int(np.sum(predicted.has_outcome))
+def _about_limits(predicted: Predictions, model: Model, settings: Monitoring) -> list[str]:
+    notes, rows, with_outcomes = [], len(predicted.rows), predicted.with_outcomes()
+    known = len(with_outcomes.rows) if with_outcomes else 0
     if not model.summary:
         notes.append(
             "This model is of an earlier version, and holds no summary of its training rows. So "

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array
-from fairsieve.evaluation.fairness import by_level, measure_gap
-from fairsieve.evaluation.losses import prediction_losses
-from fairsieve.groups.bands import fit_bands, levels_of
+from fairsieve.evaluation.evaluate import RISK, evaluate
+from fairsieve.evaluation.fairness import fairness_gaps
+from fairsieve.evaluation.predictions import Predictions, Scopes
+from fairsieve.groups.bands import fit_bands
 from fairsieve.screening.screen import reference_table, screen
 from fairsieve.screening.verdicts import REFERENCE, Filter
 from fairsieve.stress.attacks import Attack, simulate_attack
@@ -105,12 +106,12 @@ class Trial:
     def score(self, predicted: Array) -> tuple[float, float]:
         """Accuracy, and one minus the parity gap, on the clean holdout."""
         target, protected, rows = self.roles.target, self.roles.protected, self._holdout
-        losses = prediction_losses(target, rows.outcomes, predicted)
-        accuracy = 1 - float(np.average(losses, weights=rows.sampling.weights))
+        predictions = Predictions(rows, target, None, predicted)
+        risks = evaluate(predictions, Scopes.of_everyone(rows.sampling), [RISK])["risk"]
+        accuracy = 1 - float(risks[0])
         if not protected or target.positive is None:
             return accuracy, np.nan
         learned_from = stack([self.roles.features(own[[protected]]) for own in self.clean.values()])
-        _, level = levels_of(rows.features[protected], fit_bands(learned_from, [protected]))
-        outcomes = predicted == target.positive, rows.outcomes == target.positive
-        gap = measure_gap("demographic_parity", *outcomes, by_level(level, rows.sampling)).gap
-        return accuracy, 1 - gap
+        bands = fit_bands(learned_from, [protected])
+        (parity,) = fairness_gaps(predictions, protected, bands, ["demographic_parity"]).values()
+        return accuracy, 1 - parity.gap

@@ -14,6 +14,8 @@ from fairsieve.table.weights import order_statistics, quantiles
 
 Task = Literal["classification", "regression"]
 
+SELECTED = "selected"
+"""The positive class of scores that are audited without outcomes."""
 MAX_CLASSES = 100
 _MAX_CODED_CLASSES = 10
 

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats
-from fairsieve.evaluation.fairness import Criterion, Gap, all_gaps, by_level
-from fairsieve.evaluation.losses import LogLoss, LossName, ProperLoss, loss_for, prediction_losses
+from fairsieve.evaluation.evaluate import evaluate
+from fairsieve.evaluation.fairness import fairness_gaps
+from fairsieve.evaluation.losses import LogLoss, LossName, loss_for
+from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.evaluation.records import decisions_of, learner_record
-from fairsieve.evaluation.report import measure_groups
 from fairsieve.evaluation.skill import skill
-from fairsieve.groups.bands import levels_of
-from fairsieve.learners.assessment import Holdout
 from fairsieve.learners.catalogue import LearnerName
 from fairsieve.model import Model
 from fairsieve.results import LearnerRecord, Skill
@@ -26,6 +25,8 @@ from fairsieve.training.train import Fit, ScoredPool, both_scores, fit_learner
 
 @dataclass(frozen=True)
 class Trained:
+    """A learner's model, with its predictions and figures on the test rows."""
+
     model: Model
     record: LearnerRecord
     groups: pd.DataFrame
@@ -37,31 +38,31 @@ class Trained:
 
 
 def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSettings) -> Trained:
-    fit, test = fit_learner(name, scored, config), scored.test
-    model, truth = fit.model, test.held_out.outcomes
+    fit, test, prepared = fit_learner(name, scored, config), scored.test, scored.prepared
+    model = fit.model
     risks, scores = fit.validation_scores if test is scored.validation else both_scores(model, test)
     predicted = model.decide(scores, test.frame)
+    predictions = on_test_rows(scored, scores, predicted)
     threshold = fit.common_rule.threshold if fit.common_rule else None
-    groups = group_table(scored, scores, predicted, threshold)
-    gaps = _gaps(predicted, test, scored.prepared)
+    unadjusted = on_test_rows(scored, risks, model.target.decide(risks, threshold))
+    groups = group_table(scored, predictions, threshold)
+    gaps = fairness_gaps(predictions, protected_name(prepared), prepared.inputs.bands)
     more: dict[str, Any] = {
         "rules": model.rules(),
         "validation_score": _selection_score(fit, scored, config),
-        "skill": _skills(risks, scored),
+        "skill": _skills(unadjusted),
     }
     if len(model.target.classes) == 2:
         more["threshold"] = model.decision.threshold if model.decision else 0.5
     if config.fairness:
-        plain = model.target.decide(risks, threshold)
-        without = measure_groups(test.groups, test.means, model.target, truth, plain)
+        without = evaluate(replace(unadjusted, scores=None), Scopes(test.groups, test.means))
         groups["fairness_price"] = groups["risk"] - without["risk"]
         more["decisions_without_fairness"] = decisions_of(without)
         more["tolerance_met"] = gaps[config.fairness].meets(config.tolerance)
         more["tolerance_status"] = gaps[config.fairness].status(config.tolerance)
     record = learner_record(name, groups, gaps, config.min_group_rows, **more)
-    rows = scored.prepared
     summary = replace(
-        rows.inputs.summary.tested(rows.test, rows.test_sources, model.target, scores, predicted),
+        prepared.inputs.summary.tested(predictions, prepared.test_sources),
         gaps={str(criterion): gap for criterion, gap in gaps.items()},
         tolerances={config.fairness: config.tolerance} if config.fairness else {},
     )
@@ -81,57 +82,59 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSe
     )
 
 
+def on_test_rows(scored: ScoredPool, scores: Floats, decisions: Array) -> Predictions:
+    target = scored.prepared.training.target
+    return Predictions(scored.prepared.test, target, scores, decisions, scored.baseline)
+
+
+def protected_name(prepared: Prepared) -> str | None:
+    return None if prepared.protected is None else str(prepared.protected.name)
+
+
 def group_table(
-    scored: ScoredPool, scores: Floats, predicted: Array, threshold: float | None
+    scored: ScoredPool, predictions: Predictions, threshold: float | None
 ) -> pd.DataFrame:
-    """On test rows. Errors are compared with those of the pool's members at the same cut-off."""
+    """The figures of every group that has test rows, with its excess over the pool's best member
+    there. Errors are compared with those of the members at the same cut-off."""
     test, benchmark, prepared = scored.test, scored.benchmark, scored.prepared
-    by_error = scored.validation.benchmark(loss_for(test.held_out.pool.target, "error", threshold))
-    groups = test.table(scores, predicted, by_error, scored.baseline)
-    if isinstance(benchmark.loss, ProperLoss):
-        excess = test.excess(benchmark.loss(test.held_out.outcomes, scores), benchmark)
-        mean, error, low = (each[groups.index] for each in excess)
-        groups = groups.assign(excess_loss=mean, excess_loss_error=error)
-        # What recalibrating would save is in log loss, so only that can be set beside it.
-        by_calibration = groups if isinstance(benchmark.loss, LogLoss) else pd.DataFrame()
-        for key, by_member in {"mendable_loss": mean.clip(0), "mendable_loss_low": low}.items():
-            groups[key] = np.fmax(by_member, by_calibration.get(key, np.nan))
-    return groups.assign(
-        depth=[len(prepared.groups[place].columns) for place in groups.index],
+    groups = evaluate(predictions, Scopes(test.groups, test.means))
+    by_error = scored.validation.benchmark(loss_for(predictions.target, "error", threshold))
+    excess_risks = pd.DataFrame(test.excess_risks(predictions.decisions, by_error))
+    risks = groups.loc[:, :"high"]
+    groups = pd.concat([risks, excess_risks, groups.drop(columns=risks.columns)], axis=1)
+    if predictions.target.classes and predictions.scores is not None:
+        excess = test.excess(benchmark.loss(predictions.outcomes, predictions.scores), benchmark)
+        groups = groups.assign(excess_loss=excess.mean, excess_loss_error=excess.error)
+        mendable = {"mendable_loss": excess.mean.clip(0), "mendable_loss_low": excess.low}
+        for key, by_member in mendable.items():
+            # What recalibrating would save is in log loss, so only that can be set beside it.
+            is_comparable = key in groups and isinstance(benchmark.loss, LogLoss)
+            groups[key] = np.fmax(by_member, groups[key]) if is_comparable else by_member
+    groups = groups.assign(
+        depth=[len(group.columns) for group in prepared.groups],
         stratum=groups["group"].isin(map(str, prepared.strata)),
     )
-
-
-def _gaps(predicted: Array, holdout: Holdout, prepared: Prepared) -> dict[Criterion, Gap]:
-    if prepared.protected is None:
-        return {}
-    rows = holdout.held_out
-    _, level = levels_of(holdout.frame[prepared.protected.name], prepared.inputs.bands)
-    return all_gaps(rows.pool.target, predicted, rows.outcomes, by_level(level, rows.sampling))
+    return groups[groups["rows"] > 0]
 
 
 def _selection_score(fit: Fit, scored: ScoredPool, config: TrainingSettings) -> float:
-    """Under a proper loss the risks alone choose, so a decision rule changes no probability."""
-    model, validation, (risks, scores) = fit.model, scored.validation, fit.validation_scores
-    truth, predicted = validation.held_out.outcomes, model.decide(scores, validation.frame)
-    if isinstance(loss := scored.benchmark.loss, ProperLoss):
-        score = validation.selection_score(loss(truth, risks), scored.benchmark)
-    else:
-        threshold = fit.common_rule.threshold if fit.common_rule else None
-        benchmark = validation.benchmark(loss_for(model.target, "error", threshold))
-        score = validation.selection_score(
-            prediction_losses(model.target, truth, predicted), benchmark
-        )
-    if config.fairness and (model.adjustment or not isinstance(loss, ProperLoss)):
-        gap = _gaps(predicted, validation, scored.prepared)[config.fairness].gap
-        score += float(np.fmax(gap - config.tolerance, 0))
+    """What the learners are chosen by, on validation rows. It rests on the risks, so that a
+    decision rule changes no probability. A penalised model also pays for a gap that it leaves."""
+    model, prepared, (risks, scores) = fit.model, scored.prepared, fit.validation_scores
+    rows, benchmark = prepared.validation, scored.benchmark
+    score = scored.validation.selection_score(benchmark.loss(rows.outcomes, risks), benchmark)
+    if config.fairness and model.adjustment:
+        predictions = Predictions(rows, model.target, scores, model.decide(scores, rows.features))
+        gaps = fairness_gaps(predictions, protected_name(prepared), prepared.inputs.bands)
+        score += float(np.fmax(gaps[config.fairness].gap - config.tolerance, 0))
     return score
 
 
-def _skills(risks: Floats, scored: ScoredPool) -> dict[str, Skill]:
-    rows, skills = scored.test.held_out, {}
-    losses = [loss_for(rows.pool.target, name) for name in get_args(LossName)]
-    for loss in {loss.key: loss for loss in losses}.values():
-        value, error = skill(loss, rows.outcomes, risks, scored.baseline, rows.sampling)
+def _skills(predictions: Predictions) -> dict[str, Skill]:
+    """The skill by every loss, so that a later run can compare with it whichever it uses."""
+    skills = {}
+    for name in get_args(LossName):
+        loss = loss_for(predictions.target, name)
+        value, error = skill(predictions, loss)
         skills[loss.key] = Skill(value=value, error=error)
     return skills

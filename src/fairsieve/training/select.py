@@ -3,35 +3,35 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from fairsieve.arrays import Array, Floats
 from fairsieve.errors import counted, listing
 from fairsieve.evaluation.curves import curves
 from fairsieve.evaluation.disparities import disparities
+from fairsieve.evaluation.evaluate import evaluate
 from fairsieve.evaluation.losses import LogLoss, prediction_losses
-from fairsieve.evaluation.records import about_one_sided_groups, about_rare_outcomes, positive_label
-from fairsieve.evaluation.report import measure_baseline, measure_groups
-from fairsieve.groups.cells import Cells
-from fairsieve.groups.means import GroupMeans
-from fairsieve.io.spelling import distinct
+from fairsieve.evaluation.predictions import Predictions, Scopes
+from fairsieve.evaluation.records import (
+    about_one_sided_groups,
+    about_rare_outcomes,
+    baseline_record,
+    positive_label,
+)
 from fairsieve.report.wording import percent, risk_name
 from fairsieve.results import (
-    Baseline,
-    Curves,
-    Disparity,
     GroupRecord,
     GuardRecord,
     Result,
     SourceFigures,
     StratumRecord,
 )
-from fairsieve.training.evaluate import Trained, group_table
+from fairsieve.training.evaluate import Trained, group_table, on_test_rows, protected_name
 from fairsieve.training.prepare import Prepared
 from fairsieve.training.settings import TrainingSettings
 from fairsieve.training.strata import stratum_records
 from fairsieve.training.train import ScoredPool, validation_constraint
 
-_FEW_POSITIVES = 20
 _EXPLAINED_CELLS, _EXPLAINED_ROWS = 2_000_000, (30, 500)
 """Explaining a row of someone else's estimator takes the square of its columns."""
 
@@ -39,9 +39,12 @@ _EXPLAINED_CELLS, _EXPLAINED_ROWS = 2_000_000, (30, 500)
 def select(
     result: Result, scored: ScoredPool, learners: Sequence[Trained], config: TrainingSettings
 ) -> Result:
-    """On validation rows alone. A tie goes to the learner listed first."""
+    """The record of a run that selects the learner with the lowest score on validation rows. A tie
+    goes to the learner listed first."""
     selected = min(learners, key=lambda learner: learner.record.validation_score or 0)
-    prepared, target, test = scored.prepared, selected.model.target, scored.prepared.test
+    prepared = scored.prepared
+    predictions = on_test_rows(scored, selected.test_scores, selected.test_predictions)
+    declared = [group for group in prepared.groups if group not in prepared.strata]
     groups = [
         GroupRecord.model_validate({"learner": learner.record.name, **row})
         for learner in learners
@@ -51,46 +54,20 @@ def select(
         "selected": selected.record.name,
         "split": prepared.split,
         "samples": [*result.samples, *prepared.samples],
-        "baseline": Baseline(
-            **measure_baseline(target, test.outcomes, test.sampling, scored.baseline)
-        ),
-        "positive": positive_label(target),
+        "baseline": baseline_record(predictions),
+        "positive": positive_label(predictions.target),
         "threshold": selected.record.threshold,
         "guard": _guard(scored, selected),
         "learners": [learner.record for learner in learners],
         "groups": groups,
-        "by_source": _by_source(scored, selected),
+        "by_source": _by_source(predictions, prepared.test_sources),
         "strata": _strata(scored, selected),
-        "disparities": _disparities(prepared, selected),
-        "curves": _curves(scored, selected),
+        "disparities": disparities(predictions, protected_name(prepared), prepared.inputs.bands),
+        "curves": curves(predictions, declared),
         "importance": _importance(scored, selected),
     }
     result = result.model_copy(update=update)
-    losses = prediction_losses(target, test.outcomes, selected.test_predictions)
-    return result.noting(
-        *prepared.notes,
-        *_about_samples(prepared),
-        *selected.notes,
-        *_about_decisions(result, scored, config),
-        *_about_returning_people(result, prepared, losses),
-        *_about_undefined_figures(result, scored),
-    )
-
-
-def _disparities(prepared: Prepared, selected: Trained) -> list[Disparity]:
-    if prepared.protected is None:
-        return []
-    test, predicted = prepared.test, (selected.model.target, selected.test_predictions)
-    protected = test.features[prepared.protected.name]
-    return disparities(protected, prepared.inputs.bands, test.sampling, *predicted, test.outcomes)
-
-
-def _curves(scored: ScoredPool, selected: Trained) -> list[Curves]:
-    if (positive := selected.model.target.positive) is None:
-        return []
-    test, actual = scored.test, scored.prepared.test.outcomes == positive
-    declared = [each for each in test.groups if each not in scored.prepared.strata]
-    return curves(declared, test.means, actual, selected.test_scores[:, positive])
+    return result.noting(*training_notes(result, scored, selected, config))
 
 
 def _importance(scored: ScoredPool, selected: Trained) -> dict[str, float]:
@@ -103,22 +80,14 @@ def _importance(scored: ScoredPool, selected: Trained) -> dict[str, float]:
     return {model.schema.names[n]: float(sizes[n]) for n in np.argsort(-sizes, kind="stable")}
 
 
-def _about_samples(prepared: Prepared) -> list[str]:
-    parts = [f"{each.rows:,} of the {each.total:,} {each.of} rows" for each in prepared.samples]
-    note = (
-        f"Learning and the figures rest on random samples: {', '.join(parts)}. A very small group "
-        "or stratum can be missed. Raise `sample_rows` to use more."
-    )
-    return [note] if parts else []
-
-
 def _strata(scored: ScoredPool, selected: Trained) -> list[StratumRecord]:
     if not (is_stratum := selected.groups["stratum"]).any():
         return []
     model = selected.model
     scores = model.ensemble.bounded(scored.test.held_out.predictions.own_scores(0))
     threshold = model.decision.threshold if model.decision and not model.adjustment else None
-    before = group_table(scored, scores, model.target.decide(scores, threshold), threshold)
+    of_global_model = on_test_rows(scored, scores, model.target.decide(scores, threshold))
+    before = group_table(scored, of_global_model, threshold)
     return stratum_records(before[is_stratum], selected.groups[is_stratum])
 
 
@@ -145,14 +114,39 @@ def _guard(scored: ScoredPool, selected: Trained) -> GuardRecord | None:
     )
 
 
-def _by_source(scored: ScoredPool, selected: Trained) -> list[SourceFigures]:
-    """With intervals that hold for all sources at once."""
-    (codes, names), test = distinct(scored.prepared.test_sources), scored.prepared.test
-    means = GroupMeans(Cells.of_levels(codes, len(names)), test.sampling)
-    outcomes = test.outcomes, selected.test_predictions, selected.test_scores
-    table = measure_groups(names, means, selected.model.target, *outcomes, baseline=scored.baseline)
-    table = table.rename(columns={"group": "source"}).sort_values("source")
-    return [SourceFigures.model_validate(row) for row in table.to_dict("records")]
+def _by_source(predictions: Predictions, sources: pd.Series) -> list[SourceFigures]:
+    """The figures of each source's test rows, with intervals that hold for all sources at once."""
+    names = sorted(sources.astype("str").unique())
+    table = evaluate(predictions, Scopes.of_sources(predictions.rows, sources, names))
+    rows = table.rename(columns={"group": "source"}).to_dict("records")
+    return [SourceFigures.model_validate(row) for row in rows]
+
+
+_FEW_POSITIVES = 20
+
+
+def training_notes(
+    result: Result, scored: ScoredPool, selected: Trained, config: TrainingSettings
+) -> list[str]:
+    prepared, target = scored.prepared, selected.model.target
+    losses = prediction_losses(target, prepared.test.outcomes, selected.test_predictions)
+    return [
+        *prepared.notes,
+        *_about_samples(prepared),
+        *selected.notes,
+        *_about_decisions(result, scored, config),
+        *_about_returning_people(result, prepared, losses),
+        *_about_undefined_figures(result, scored),
+    ]
+
+
+def _about_samples(prepared: Prepared) -> list[str]:
+    parts = [f"{each.rows:,} of the {each.total:,} {each.of} rows" for each in prepared.samples]
+    note = (
+        f"Learning and the figures rest on random samples: {', '.join(parts)}. A very small group "
+        "or stratum can be missed. Raise `sample_rows` to use more."
+    )
+    return [note] if parts else []
 
 
 def _about_decisions(result: Result, scored: ScoredPool, config: TrainingSettings) -> list[str]:
@@ -175,9 +169,8 @@ def _about_decisions(result: Result, scored: ScoredPool, config: TrainingSetting
     if config.guard and (config.fairness or (policy and policy.kind != "threshold")):
         notes.append(
             "The guard's share of unchangeable decisions takes the cut-off as given. It was "
-            "fitted on "
-            "all sources' validation rows, which can move it. Fix it with --threshold to close "
-            "that."
+            "fitted on all sources' validation rows, which can move it. Fix it with --threshold "
+            "to close that."
         )
     if not policy and len(target.classes) == 2:
         notes += about_rare_outcomes(result)
@@ -199,7 +192,7 @@ def _about_undefined_figures(result: Result, scored: ScoredPool) -> list[str]:
 
 
 def _about_returning_people(result: Result, prepared: Prepared, losses: Floats) -> list[str]:
-    """Leaving out their earlier rows would choose the training rows by what happened later."""
+    """A note on the test rows' people who also have training rows, as a split by time allows."""
     returning, sampling = prepared.returning, prepared.test.sampling
     if not returning.any():
         return []

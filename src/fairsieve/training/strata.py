@@ -4,15 +4,13 @@ from dataclasses import replace
 
 import pandas as pd
 
+from fairsieve.evaluation.comparison import ZERO, Measurement, compare
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.repair import hidden_strata
 from fairsieve.results import StratumRecord
 from fairsieve.training.prepare import Prepared
 from fairsieve.training.settings import TrainingSettings
-
-# A group's excess counts as real at this many paired standard errors.
-_NEGLECT_DEVIATE = 1.645
 
 
 def find_strata(pool: OutOfSample, config: TrainingSettings) -> list[Rule]:
@@ -28,8 +26,8 @@ def with_strata(prepared: Prepared, found: list[Rule]) -> Prepared:
 
 
 def stratum_records(before: pd.DataFrame, after: pd.DataFrame) -> list[StratumRecord]:
-    """From the strata's rows in the group tables of the global model and the selected one. Those
-    with the most to mend come first."""
+    """The strata's records, from their rows in the group tables of the global model and of the
+    selected one. Those with the most to mend come first."""
     excess, error = (
         ("excess_loss", "excess_loss_error")
         if "excess_loss" in before
@@ -42,7 +40,7 @@ def stratum_records(before: pd.DataFrame, after: pd.DataFrame) -> list[StratumRe
     for old, new in zip(
         *(each.loc[order].to_dict("records") for each in (before, after)), strict=True
     ):
-        is_neglected = old[excess] > _NEGLECT_DEVIATE * old[error]
+        is_neglected = compare(Measurement.of(old[excess], old[error]), ZERO).is_higher().item()
         is_repaired = new[excess] <= old[excess] / 2
         figures = {key: new[key] for key in ("rows", "risk", "low", "high", "excess_risk")}
         for key in ("excess_loss", "calibration_ratio"):

@@ -1,18 +1,19 @@
-"""Each kind of figure for all G groups at once, as columns of the shape (G,).
+"""The metrics: functions that measure predictions in all G scopes at once.
 
-A figure that has an interval comes with `_low` and `_high`, at the level 1 − `alpha`. One that
-is undefined is NaN.
+Each takes the predictions, the scopes and `alpha`, and returns its figures as columns of the shape
+(G,), or nothing if it does not apply to these predictions. A figure that has an interval comes with
+`_low` and `_high`, at the level 1 − `alpha`. A figure that is undefined in a scope is NaN there.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 from scipy import special
 
-from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.arrays import Floats
 from fairsieve.evaluation.calibration import log_odds, recalibrate
+from fairsieve.evaluation.losses import prediction_losses
+from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.evaluation.ranking import auc, auc_size
-from fairsieve.groups.means import Estimate, GroupMeans
+from fairsieve.groups.means import Estimate
 from fairsieve.io.spelling import as_text
 from fairsieve.stats.intervals import mean_interval, positive_interval, ratio
 
@@ -27,30 +28,54 @@ def _columns(name: str, value: Floats, interval: tuple[Floats, Floats]) -> Colum
 
 
 def rate_columns(name: str, rate: Estimate, alpha: float) -> Columns:
+    """A rate with Clopper and Pearson's interval."""
     return _columns(name, rate.mean, mean_interval(*rate, alpha, is_rate=True))
 
 
-def decision_figures(means: GroupMeans, actual: Mask, selected: Mask, alpha: float) -> Columns:
+def _as_probabilities(scores: Floats) -> Floats:
+    """The scores if they all lie between 0 and 1, and otherwise NaN for each."""
+    return scores if scores.min() >= 0 and scores.max() <= 1 else np.full(len(scores), np.nan)
+
+
+def risk(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
+    """The error rate, or a quantity's mean bounded loss, and the independent rows it is worth."""
+    target = predictions.target
+    losses = prediction_losses(target, predictions.outcomes, predictions.decisions)
+    mean, size = scopes.means.estimate(losses)
+    low, high = mean_interval(mean, size, alpha, is_rate=bool(target.classes))
+    return {"risk": mean, "low": low, "high": high, "effective_rows": size}
+
+
+def decision_rates(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
+    """How often the positive class is predicted, and how often rightly."""
+    if (positive := predictions.target.positive) is None:
+        return {}
+    actual, selected = predictions.outcomes == positive, predictions.decisions == positive
+    estimate = scopes.means.estimate
     return (
-        rate_columns("selection_rate", means.estimate(selected), alpha)
-        | rate_columns("true_positive_rate", means.estimate(selected, actual), alpha)
-        | rate_columns("false_positive_rate", means.estimate(selected, ~actual), alpha)
-        | rate_columns("precision", means.estimate(actual, selected), alpha)
+        rate_columns("selection_rate", estimate(selected), alpha)
+        | rate_columns("true_positive_rate", estimate(selected, actual), alpha)
+        | rate_columns("false_positive_rate", estimate(selected, ~actual), alpha)
+        | rate_columns("precision", estimate(actual, selected), alpha)
     )
 
 
-def class_recalls(
-    means: GroupMeans, classes: Sequence[object], truth: Array, predicted: Array, alpha: float
-) -> Columns:
+def class_recalls(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
+    """Of more than two classes, the share of each class's rows for which it is predicted."""
+    if len(classes := predictions.target.classes) <= 2:
+        return {}
     columns: Columns = {}
     for code, label in enumerate(classes):
-        recall = means.estimate(predicted == code, truth == code)
+        recall = scopes.means.estimate(predictions.decisions == code, predictions.outcomes == code)
         columns |= rate_columns(f"recall_{as_text(label)}", recall, alpha)
     return columns
 
 
-def quantity_figures(means: GroupMeans, truth: Floats, predicted: Floats, alpha: float) -> Columns:
+def quantity_errors(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
     """RMSE and MAE in the target's units, and R² = 1 − mean squared error / variance."""
+    if predictions.target.classes:
+        return {}
+    means, truth, predicted = scopes.means, predictions.outcomes, predictions.decisions
 
     def with_interval(errors: Floats) -> tuple[Floats, tuple[Floats, Floats]]:
         mean = means.mean(errors)
@@ -67,10 +92,16 @@ def quantity_figures(means: GroupMeans, truth: Floats, predicted: Floats, alpha:
     )
 
 
-def log_loss_figures(
-    means: GroupMeans, truth: Indices, probabilities: Floats, baseline: Floats, alpha: float
-) -> Columns:
-    """`probabilities` is (n, K), and `baseline`, which is the same for everyone, (K,)."""
+def log_loss(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
+    """The mean of −ln p_y, where p_y is the probability of the true class, and the baseline's."""
+    target, probabilities = predictions.target, predictions.scores
+    if probabilities is None or not target.classes:
+        return {}
+    means, truth, baseline = scopes.means, predictions.outcomes, predictions.baseline_scores()
+    if probabilities.ndim == 1:  # The positive class against all others.
+        chances, rate = _as_probabilities(probabilities), baseline[target.positive]
+        probabilities = np.column_stack([1 - chances, chances])
+        truth, baseline = (truth == target.positive).astype(int), np.array([1 - rate, rate])
     logs = np.log(np.clip(probabilities, _EPSILON, 1 - _EPSILON))
     losses, weighted = -logs[np.arange(len(truth)), truth], probabilities * logs
     # A group that happens to hold no surprise would look far too sure of its loss. So the variance
@@ -83,10 +114,15 @@ def log_loss_figures(
     return _columns("log_loss", mean, interval) | {"baseline_log_loss": of_baseline}
 
 
-def score_figures(means: GroupMeans, actual: Mask, scores: Floats, alpha: float) -> Columns:
-    """Scores on any scale have an AUC. The rest is undefined unless they are probabilities."""
-    are_chances = bool(scores.min() >= 0 and scores.max() <= 1)
-    chances = scores if are_chances else np.full(len(scores), np.nan)
+def ranking_and_calibration(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
+    """The positive class's AUC, on any scale, and if its scores are probabilities, their Brier
+    score and calibration. They are measured together because they share one sort of the rows."""
+    positive, scores = predictions.target.positive, predictions.score
+    if positive is None or scores is None:
+        return {}
+    means, actual = scopes.means, predictions.outcomes == positive
+    chances = _as_probabilities(scores)
+    are_chances = not np.isnan(chances).all()
     odds, found = log_odds(chances), np.full((5, len(means.rows)), np.nan)
     for group, rows in enumerate(means.cells.rows_in_each(np.argsort(scores))):
         labels, weights, own = actual[rows], means.weights[rows], odds[rows]

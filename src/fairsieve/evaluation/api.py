@@ -1,30 +1,20 @@
-"""Every group's figures, with intervals that hold for all groups at once."""
+"""`group_report`: the Python API's way to `evaluate`, from labels as the user holds them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Array, Floats
+from fairsieve.arrays import Floats
 from fairsieve.errors import InputError, listing, require_choice
-from fairsieve.evaluation.figures import (
-    Columns,
-    class_recalls,
-    decision_figures,
-    log_loss_figures,
-    quantity_figures,
-    score_figures,
-)
-from fairsieve.evaluation.losses import prediction_losses
-from fairsieve.groups.cells import Cells
+from fairsieve.evaluation.evaluate import evaluate
+from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.groups.declared import declare_groups, declared_bands
-from fairsieve.groups.means import GroupMeans
-from fairsieve.groups.rules import EVERYONE
 from fairsieve.io.dtypes import as_pandas, plain, plain_frame
 from fairsieve.io.durations import with_seconds
 from fairsieve.io.numbers import numbers_of
-from fairsieve.stats.intervals import CONFIDENCE, mean_interval
+from fairsieve.stats.intervals import CONFIDENCE
+from fairsieve.table.examples import Examples
 from fairsieve.table.sentinels import warn_of_sentinels
 from fairsieve.table.target import Target, Task, infer_task
 from fairsieve.table.weights import Sampling
@@ -129,9 +119,9 @@ def group_report(
     columns = list(frame.columns)
     bands = declared_bands(frame, columns, sampling.weights)
     rules = declare_groups(frame, columns, depth, bands=bands)
-    means = GroupMeans(Cells.of(frame, rules), sampling)
-    outcomes = target.encode(truth), target.encode(predicted)
-    report = measure_groups(rules, means, target, *outcomes, scores, confidence)
+    rows = Examples(frame, target.encode(truth), sampling)
+    predictions = Predictions(rows, target, scores, target.encode(predicted))
+    report = evaluate(predictions, Scopes.of_groups(rows, rules), confidence=confidence)
     is_plain = sample_weight is None and ids is None
     return report.drop(columns="effective_rows") if is_plain else report
 
@@ -167,69 +157,3 @@ def _column(values: Any, name: str, rows: int | None = None) -> pd.Series:
 def _require_length(name: str, rows: int, expected: int) -> None:
     if rows != expected:
         raise InputError(f"{name} has {rows:,} rows, but y_true has {expected:,}.")
-
-
-def sizeable(report: pd.DataFrame, min_rows: int) -> pd.DataFrame:
-    """The groups that are large enough to be named the worst; at least the largest one."""
-    return report[report["rows"] >= min(min_rows, report["rows"].max())]
-
-
-def measure_groups(
-    groups: Sequence[object],
-    means: GroupMeans,
-    target: Target,
-    truth: Array,
-    predicted: Array,
-    scores: Floats | None = None,
-    confidence: float = CONFIDENCE,
-    baseline: Floats | None = None,
-) -> pd.DataFrame:
-    """`group_report` on encoded outcomes, with one row for each of `groups`.
-
-    `scores` are the positive class's, (n,), or every class's probability, (n, K). The `baseline`
-    is that of these very rows, unless it is given.
-    """
-    alpha = (1 - confidence) / max(1, int(np.count_nonzero(means.total_weights)))
-    risk = means.estimate(prediction_losses(target, truth, predicted))
-    table: dict[str, Any] = {"group": list(map(str, groups)), "rows": means.rows.astype(int)}
-    table["risk"] = risk.mean
-    table["low"], table["high"] = mean_interval(*risk, alpha, is_rate=bool(target.classes))
-
-    if not target.classes:
-        table |= quantity_figures(means, truth, predicted, alpha)
-    if (positive := target.positive) is not None:
-        table |= decision_figures(means, truth == positive, predicted == positive, alpha)
-    if len(target.classes) > 2:
-        table |= class_recalls(means, target.classes, truth, predicted, alpha)
-    if scores is not None and target.classes:
-        baseline = target.baseline(truth, means.weights) if baseline is None else baseline
-        table |= _about_scores(means, target, truth, scores, baseline, alpha)
-    return pd.DataFrame(table | {"effective_rows": risk.size})
-
-
-def _about_scores(
-    means: GroupMeans, target: Target, truth: Array, scores: Floats, baseline: Floats, alpha: float
-) -> Columns:
-    positive, columns = target.positive, {}
-    if positive is not None:
-        own = scores if scores.ndim == 1 else scores[:, positive]
-        columns = score_figures(means, truth == positive, own, alpha)
-    if scores.ndim == 1:
-        chances = scores if 0 <= scores.min() <= scores.max() <= 1 else scores * np.nan
-        truth, scores = (truth == positive).astype(int), np.column_stack([1 - chances, chances])
-        baseline = np.array([1 - baseline[positive], baseline[positive]])
-    return columns | log_loss_figures(means, truth, scores, baseline, alpha)
-
-
-def measure_baseline(
-    target: Target, truth: Array, sampling: Sampling, scores: Floats
-) -> dict[str, float]:
-    """The figures of giving everyone these scores."""
-    everyone = GroupMeans.of_everyone(sampling)
-    same = np.tile(scores, (len(truth), 1))
-    table = measure_groups([EVERYONE], everyone, target, truth, target.decide(same), same)
-    return {
-        name: table[name][0]
-        for name in ("risk", "log_loss", "brier", "rmse", "mae")
-        if name in table
-    }
