@@ -1,6 +1,7 @@
 """Nightly retraining, simulated: how often do the gates promote a sound model, and a bad one?"""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,8 @@ from scipy.special import expit
 
 from benchmarks.harness import deal, in_parallel, publish, verdict
 from benchmarks.pipeline import FittedPool, Run
-from fairsieve.config import Gates
-from fairsieve.promotion.gates import champion_gates, usefulness_gates
+from fairsieve.promotion.gates import check_gates
+from fairsieve.promotion.settings import Gates
 
 NIGHTS, CHAINS = 100, 4
 ROWS, TEST_ROWS = 20_000, 4_000
@@ -45,17 +46,17 @@ def night(kind: str, seed: int) -> Run:
 
 
 def judged(run: Run, champion: Run) -> dict:
-    model, theirs = champion.candidate.model, champion.candidate
-    comparison = run.candidate.compare(model, theirs.fingerprints(model.schema), run.config.loss)
-    errors, useful = comparison.errors, [*usefulness_gates(run.result, run.candidate, run.config)]
-    added = errors.means.mean(errors.candidate - errors.champion)
+    evidence = run.evidence(champion)
+    losses = evidence.losses
+    added = losses.champion.means.mean(losses.candidate.values - losses.champion.values)
     record = {
         "auc": run.result.chosen.auc,
-        "added": added[[*map(str, errors.groups)].index(_GROUP)],
+        "added": added[[*map(str, losses.groups)].index(_GROUP)],
     }
     for margin in MARGINS:
-        gates = champion_gates(run.result, comparison, champion.result, Gates(loss_margin=margin))
-        record[margin] = all(gate.passed for gate in (*useful, *gates))
+        settings = run.config.model_copy(update={"gates": Gates(loss_margin=margin)})
+        outcomes = check_gates(replace(evidence, settings=settings))
+        record[margin] = all(outcome.passed for _, outcome in outcomes)
     return record
 
 
@@ -75,9 +76,9 @@ def main() -> None:
     for kind, each in nights.groupby("kind", sort=False):
         promoted = each[Gates().loss_margin].sum()
         target = ("90 or more", promoted >= 90) if kind == "clean" else ("at most 2", promoted <= 2)
-        about = [kind, f"{each['auc'].mean():.2f}", f"{100 * each['added'].mean():+.1f}"]
+        about = [kind, f"{each['auc'].mean():.2f}", f"{each['added'].mean():+.3f}"]
         rows.append([*about, *each[[*MARGINS]].sum(), target[0], verdict(target[1])])
-    header = ["night", "AUC", "the group's error, points", *(f"margin {m}" for m in MARGINS)]
+    header = ["night", "AUC", "the group's added log loss", *(f"margin {m}" for m in MARGINS)]
     publish("gates", [*header, "target at the default", ""], rows)
 
 

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 
 from fairsieve.config import Config, load_config
 from fairsieve.learners.crossfit import fit_pool
 from fairsieve.learners.stack.all_rows import boost_here
-from fairsieve.promotion.comparison import Candidate
+from fairsieve.promotion.candidate import Candidate
+from fairsieve.promotion.evidence import Evidence
+from fairsieve.promotion.settings import Gates
 from fairsieve.results import Result
 from fairsieve.screening.admission.admit import admit
 from fairsieve.screening.admission.agree import Agreement, read_and_agree
@@ -31,6 +34,18 @@ class Run:
     selected: Trained
     candidate: Candidate
     config: Config
+
+    def evidence(self, champion: "Run", **gates: object) -> Evidence:
+        """What the gates judge if the other run's model is the champion."""
+        model = champion.selected.model
+        registered = SimpleNamespace(
+            number=1,
+            model=lambda: model,
+            fingerprints=lambda: champion.candidate.fingerprints(model.schema),
+            record=lambda: champion.result,
+        )
+        settings = self.config.model_copy(update={"gates": Gates(**gates)})
+        return Evidence.of(self.result, self.candidate, registered, settings)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from fairsieve.config import Config, Pipeline
 from fairsieve.errors import counted
 from fairsieve.flows.runners import Runner
 from fairsieve.promotion import history
+from fairsieve.report.changes import compared_with
 from fairsieve.results import Result
 from fairsieve.runtime.publish import RunOutput
 from fairsieve.screening.admission.admit import Admitted
@@ -99,6 +100,6 @@ class RunContext:
             *self.notes, *self.config.unused_by(self.command)
         )
         if self.previous:
-            result = history.compared_with(self.previous, result)
+            result = compared_with(self.previous, result)
         arguments = replace(output, result=result), self.tracked, self.folder, self.config
         return self.runner.call("Publishing", tasks.publish_results, *arguments)

@@ -6,7 +6,7 @@ from fairsieve.errors import counted
 from fairsieve.flows.context import RunContext
 from fairsieve.flows.wiring import pipeline_flow
 from fairsieve.learners.crossfit import fit_pool
-from fairsieve.promotion.comparison import Candidate
+from fairsieve.promotion.candidate import Candidate
 from fairsieve.results import Result
 from fairsieve.runtime.publish import RunOutput
 from fairsieve.tasks import pipeline as tasks

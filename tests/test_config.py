@@ -28,7 +28,7 @@ fairness: demographic_parity
 tolerance: 0.2
 estimator: {class: lightgbm.LGBMClassifier, params: {max_depth: 3, num_leaves: 5}}
 registered_model: loans
-gates: {margin: 0.1, max_worst_group_risk: 0.3}
+gates: {loss_margin: 0.2, max_worst_group_risk: 0.3}
 monitor: {model: old, sources: new, target: repaid}
 """
 
@@ -48,7 +48,7 @@ def file(tmp_path):
         ({"seed": None, "out": None, "test": None}, {"seed:": "#", "out:": "#", "test:": "#"}),
         ({"groups": []}, {"groups:": "#"}),
         ({"gates": None}, {"gates:": "#"}),
-        ({"gates": {"margin": None}}, {"margin: 0.1, ": ""}),
+        ({"gates": {"loss_margin": None}}, {"loss_margin: 0.2, ": ""}),
         ({"read": {"decimal": None}}, {'decimal: ",", ': ""}),
         ({"read": {"rename": {"a": None, "e": "f"}}}, {"{a: b,": "{e: f,"}),
         ({"read": {"values": {"sex": {"0": None}}}}, {"0: F, ": ""}),
@@ -76,7 +76,8 @@ def test_an_override_gives_what_editing_the_file_would(file, overrides, edits):
     ("overrides", "message"),
     [
         ({"registred_model": None}, "Did you mean 'registered_model'"),
-        ({"gates": {"margn": None}}, "Did you mean 'margin'"),
+        ({"gates": {"loss_margn": None}}, "Did you mean 'loss_margin'"),
+        ({"gates": {"margin": 0.1}}, "`margin` was removed.*`gates.margin`.*in the changelog"),
         ({"target": None}, "target is required"),
         ({"sources": None}, "no sources"),
         ({"sources": 5}, "sources cannot be 5"),

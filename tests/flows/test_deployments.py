@@ -61,7 +61,7 @@ def project(tmp_path, client):
 
 
 def test_a_trial_without_a_registered_model_registers_nothing(project):
-    project.serve(registered_model=project.name, gates={"margin": 0.1}, **QUICK)
+    project.serve(registered_model=project.name, gates={"loss_margin": 0.2}, **QUICK)
     state = project.trigger(run_flow, settings={"registered_model": None})
     assert (state.name, "no promotion was asked for" in state.message) == ("Completed", True)
     assert not connect().search_registered_models(f"name = '{project.name}'")

@@ -80,7 +80,7 @@ def test_three_nights(night):
     assert (third.status, third.promotion.version, champion(night.model)) == ("gate_failed", 3, 2)
     assert ("worse group", "team = small") in [(each.kind, each.name) for each in third.changes]
     (event,) = events("fairsieve.gate.failed", third)
-    assert "worse in 1 group (team = small" in event["payload"]["reason"]
+    assert "worse: where team = small" in event["payload"]["reason"]
     assert "is not promoted, and version 2 stays" in Path(third.out, "report.html").read_text()
 
 
@@ -101,7 +101,7 @@ def test_renamed_files_leave_few_rows_and_the_way_out_is_named(night):
 def test_a_champion_that_cannot_score_the_rows_stays(night):
     tables = {name: table.assign(day="2024-03-15") for name, table in lenders(2).items()}
     night(tables)
-    assert "worse in no group" in night(tables).promotion.gates[-1].detail
+    assert "within 10.0%" in night(tables).promotion.gates[-1].detail
     assert "lacks 'income'" in night(tables, drop="income").promotion.gates[-1].detail
     assert champion(night.model) == 2
 

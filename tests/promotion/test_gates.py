@@ -4,13 +4,16 @@ import pytest
 from scipy import stats
 
 from fairsieve import InputError
-from fairsieve.config import Gates
+from fairsieve.evaluation.comparison import RowLosses, compare
+from fairsieve.evaluation.losses import LogLoss
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups
 from fairsieve.groups.means import GroupMeans
-from fairsieve.promotion.comparison import PairedLosses
-from fairsieve.promotion.gates import comparison_gate, fixed_gates
-from fairsieve.promotion.history import compared_with
+from fairsieve.promotion import gates as gate
+from fairsieve.promotion.candidate import PairedLosses
+from fairsieve.promotion.evidence import Evidence
+from fairsieve.report.changes import compared_with
+from fairsieve.report.gates import gate_record
 from fairsieve.results import GroupRecord, LearnerRecord, Result, SourceRecord
 from fairsieve.table.weights import Sampling
 from tests.support import configured
@@ -18,12 +21,19 @@ from tests.support import configured
 
 def paired(frame, candidate, champion, ids=None):
     groups = declare_groups(frame, list(frame.columns))
-    return PairedLosses(
-        groups,
-        GroupMeans(Cells.of(frame, groups), Sampling.of(len(frame), ids=ids)),
-        candidate * 1.0,
-        champion * 1.0,
-    )
+    means = GroupMeans(Cells.of(frame, groups), Sampling.of(len(frame), ids=ids))
+    return PairedLosses(groups, RowLosses(candidate * 1.0, means), RowLosses(champion * 1.0, means))
+
+
+def is_worse(losses, margin=0.0):
+    comparison = compare(losses.candidate, losses.champion, margin)
+    return comparison.is_higher(tests=len(losses.groups)).any()
+
+
+def against_champion(losses=None, obstacle=None):
+    evidence = Evidence(result(), configured("."), LogLoss(), None, losses, obstacle)
+    (outcome,) = gate.no_worse_than_champion(evidence)
+    return gate_record("no_worse_than_champion", outcome)
 
 
 def result(verdicts=("trusted",), gaps=(), groups=()):
@@ -46,14 +56,16 @@ def result(verdicts=("trusted",), gaps=(), groups=()):
 
 def failed(record, gates, **settings):
     config = configured(".", registered_model="m", gates=gates, **settings)
-    return [gate.name for gate in fixed_gates(record, config) if not gate.passed]
+    limits = gate.min_trusted_share, gate.max_worst_group_risk, gate.max_fairness_gap
+    evidence = Evidence(record, config, LogLoss())
+    return [each.__name__ for each in limits for outcome in each(evidence) if not outcome.passed]
 
 
 def test_equally_good_models_fail_the_comparison_at_most_one_time_in_twenty():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.integers(4, size=(1500, 2)), columns=["a", "b"])
     pairs = (paired(frame, *random.random((2, 1500)) < 0.2) for _ in range(300))
-    assert np.mean([not comparison_gate(each, Gates()).passed for each in pairs]) <= 0.07
+    assert np.mean([is_worse(each) for each in pairs]) <= 0.07
 
 
 def test_that_rate_holds_when_each_person_has_many_equal_rows():
@@ -62,7 +74,7 @@ def test_that_rate_holds_when_each_person_has_many_equal_rows():
     pairs = (
         paired(nobody, *(random.random((2, 300)) < 0.2)[:, person], person) for _ in range(300)
     )
-    assert np.mean([not comparison_gate(each, Gates()).passed for each in pairs]) <= 0.08
+    assert np.mean([is_worse(each) for each in pairs]) <= 0.08
 
 
 @pytest.mark.parametrize(("worse", "better"), [(30, 10), (22, 18), (130, 70), (105, 95), (0, 0)])
@@ -70,8 +82,38 @@ def test_the_comparison_agrees_with_the_sign_test(worse, better):
     candidate, champion = (np.repeat(x, [worse, better, 500]) for x in ([1, 0, 0], [0, 1, 0]))
     exact = stats.binom.sf(worse - 1, worse + better, 0.5)
     nobody = pd.DataFrame(index=range(len(candidate)))
-    assert comparison_gate(paired(nobody, candidate, champion), Gates()).passed == (exact > 0.05)
-    assert comparison_gate(paired(nobody, candidate, champion), Gates(margin=0.1)).passed
+    assert is_worse(paired(nobody, candidate, champion)) == (exact <= 0.05)
+    assert not is_worse(paired(nobody, candidate, champion), margin=0.1)
+
+
+@pytest.mark.parametrize(("harmed", "passes"), [(0, True), (2, True), (20, False)])
+def test_a_small_group_that_is_surely_worse_fails_a_model_that_is_better_overall(harmed, passes):
+    rows = np.arange(5000)
+    frame = pd.DataFrame({"team": np.where(rows < 20, "small", "large")})
+    candidate = np.select([rows < harmed, rows < 20], [2.0, 0.5], 0.4)
+    record = against_champion(paired(frame, candidate, np.full(5000, 0.5)))
+    assert record.passed == passes
+    assert passes or record.detail.startswith("worse: where team = small")
+
+
+@pytest.mark.parametrize(("rows", "passes"), [(99, False), (100, True)])
+def test_too_few_rows_fail_even_a_better_model(rows, passes):
+    record = against_champion(
+        paired(pd.DataFrame(index=range(rows)), np.zeros(rows), np.ones(rows))
+    )
+    assert record.passed == passes
+    assert passes or (record.rows_needed == 100 and "compare_with_champion: false" in record.detail)
+
+
+def test_losses_that_are_undefined_do_not_pass():
+    losses = paired(pd.DataFrame(index=range(200)), np.full(200, np.nan), np.ones(200))
+    assert not against_champion(losses).passed
+
+
+def test_a_champion_that_cannot_be_compared_fails_the_gate():
+    record = against_champion(obstacle=(3, InputError("it predicts another target.")))
+    assert not record.passed
+    assert record.detail.startswith("cannot compare with version 3: it predicts another target.")
 
 
 def test_each_limit_is_a_gate():

@@ -6,9 +6,9 @@ from sklearn.metrics import recall_score, roc_auc_score
 from benchmarks.gates import patients
 from benchmarks.pipeline import FittedPool
 from fairsieve import InputError
-from fairsieve.config import Gates
-from fairsieve.promotion.evidence import baseline_gate, recorded_skill
-from fairsieve.promotion.gates import champion_gates, usefulness_gates
+from fairsieve.promotion.evidence import Evidence, recorded_skill
+from fairsieve.promotion.gates import beats_baseline, check_gates
+from fairsieve.report.gates import gate_record
 from fairsieve.report.page import render
 from fairsieve.report.summary import markdown
 from fairsieve.results import Result
@@ -91,32 +91,36 @@ def test_another_kind_of_target_refuses_a_new_rule_and_notes_a_threshold(fitted,
 def test_five_positives_in_all(fitted, seed):
     table = cohort(1000).assign(died=np.arange(1000) < 5)
     pool = fitted(table, protected="old", seed=seed)
-    result = pool.run(capacity=0.1, fairness="equal_opportunity").result
+    run = pool.run(capacity=0.1, fairness="equal_opportunity")
+    result = run.result
     assert any("are undefined" in note or "few" in note for note in result.notes)
     assert result.chosen.tolerance_status != "met"
-    assert not baseline_gate(result, pool.scored.benchmark.loss).passed
+    (outcome,) = beats_baseline(Evidence.of(result, run.candidate, None, run.config))
+    assert not outcome.passed
     assert "nan" not in markdown(result).lower().split()
     render(Result.parse(result.model_dump_json(), "a run"))
 
 
 def gates(run, champion, **settings):
-    model = champion.selected.model
-    seen = champion.candidate.fingerprints(model.schema)
-    comparison = run.candidate.compare(model, seen, run.config.loss)
-    found = champion_gates(run.result, comparison, champion.result, Gates(**settings))
-    return {
-        gate.name: gate
-        for gate in (*usefulness_gates(run.result, run.candidate, run.config), *found)
-    }
+    outcomes = check_gates(run.evidence(champion, **settings))
+    return {name: gate_record(name, outcome) for name, outcome in outcomes}
 
 
 def failures(found):
     return [name for name, gate in found.items() if not gate.passed]
 
 
-@pytest.mark.parametrize("loss", ["log", "brier", "error"])
+@pytest.mark.parametrize("loss", ["log", "brier"])
 def test_a_clean_retraining_is_promoted(fitted, pool, loss):
     assert not failures(gates(fitted(cohort(seed=1), groups=["site"], loss=loss).run(), pool.run()))
+
+
+def test_under_the_error_loss_the_gates_judge_errors(fitted, pool):
+    run = fitted(cohort(seed=1), groups=["site"], loss="error").run()
+    found, saved = gates(run, pool.run()), 1 - run.result.chosen.risk / run.result.baseline.risk
+    assert f"its error is {abs(saved):.1%}" in found["beats_baseline"].detail
+    assert f"it removes {saved:.1%}" in found["keeps_skill"].detail
+    assert found["no_worse_than_champion"].passed
 
 
 @pytest.mark.parametrize("threshold", [0, 1])
@@ -159,7 +163,6 @@ def test_a_model_that_is_worse_in_one_large_group_is_stopped(fitted, pool, tmp_p
 def test_too_little_evidence_does_not_promote_and_says_how_many_rows_would_settle_it(fitted, pool):
     found = gates(fitted(cohort(700, seed=1)).run(), pool.run(), min_comparison_rows=50)
     undecided = [gate for gate in found.values() if gate.rows_needed]
-    assert found["compare_with_champion"].passed
     assert undecided
     for gate in undecided:
         assert not gate.passed

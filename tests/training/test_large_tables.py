@@ -11,6 +11,7 @@ from scipy.special import expit
 from benchmarks.pipeline import FittedPool
 from fairsieve import InputError
 from fairsieve.errors import ServiceError
+from fairsieve.evaluation.losses import LogLoss
 from fairsieve.screening.admission import admit, validation
 from fairsieve.table.reading import files as reading
 from tests.support import configured, lenders, screen_files, screened, write
@@ -224,7 +225,9 @@ def test_a_champion_is_compared_on_a_sample_of_the_rows_that_it_never_saw(tmp_pa
 
     def compared(most):
         seen = first.candidate.fingerprints(model.schema)
-        return second.candidate.compare(model, seen, "log", most).losses.means.sampling.people
+        return second.candidate.paired_losses(
+            model, seen, LogLoss(), most
+        ).champion.means.sampling.people
 
     everyone, sampled = compared(10_000), compared(1000)
     assert len(everyone) == pytest.approx(20_000 / 25, rel=0.15)

@@ -1,127 +1,183 @@
-"""What a model must pass to become the champion. A gate that cannot be checked has failed."""
+"""The gates: what a model must pass to become the champion. What is not shown does not pass.
 
-from collections.abc import Iterator
+A gate is a function of the `Evidence` that yields its outcomes, or none if it does not apply. It is
+listed in `GATES`, its name is the function's, and its sentence is in `report/gates.py`.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
-from fairsieve.errors import InputError, counted
-from fairsieve.evaluation.losses import BrierLoss, ErrorLoss, Loss, loss_for
-from fairsieve.promotion.comparison import Candidate, Comparison, PairedLosses
-from fairsieve.promotion.evidence import baseline_gate, no_worse_gate, recorded_skill, skill_gate
-from fairsieve.promotion.settings import Gates, PromotionSettings
-from fairsieve.report.wording import percent
-from fairsieve.results import GateRecord, Promotion, Result
-from fairsieve.stats.intervals import CONFIDENCE
-from fairsieve.tracking.registry import Version
+from fairsieve.evaluation.comparison import ZERO, Comparison, Measurement, compare, critical_value
+from fairsieve.learners.decision.policy import Policy
+from fairsieve.promotion.evidence import Evidence, recorded_skill
+from fairsieve.results import Skill
 
-_COMPARISON = "compare_with_champion"
-_WAY_OUT = f"To promote without the comparison, set `{_COMPARISON}: false` under `gates`."
-_NAMED_GROUPS = 3
+LARGE_GROUP_ROWS = 500
+_FEWEST_RARE_ROWS = 10
+"""With fewer test rows outside the commonest class, a standard error says nothing."""
+_LEAST_SHARE_OF_SKILL = 0.5
 
 
-def decide(
-    result: Result, candidate: Candidate, version: Version, config: PromotionSettings
-) -> Promotion:
-    gates = [*fixed_gates(result, config), *usefulness_gates(result, candidate, config)]
-    champion = version.champion()
-    if champion and config.gates.compare_with_champion:
-        try:
-            theirs = champion.model(), champion.fingerprints()
-            comparison = candidate.compare(*theirs, config.loss, config.sample_rows)
-            gates += champion_gates(result, comparison, champion.record(), config.gates)
-        except InputError as error:
-            detail = f"cannot compare with version {champion.number}: {error} {_WAY_OUT}"
-            gates.append(GateRecord(name=_COMPARISON, passed=False, detail=detail))
-    return Promotion(
-        model=version.name,
-        version=version.number,
-        promoted=all(gate.passed for gate in gates),
-        previous_champion=champion.number if champion else None,
-        gates=gates,
+class Outcome(NamedTuple):
+    """Whether a gate was passed, and the facts that its sentence takes as keyword arguments."""
+
+    passed: bool
+    facts: dict[str, Any]
+    kind: str | None = None
+    """The name of the sentence, if it is not the gate's usual one."""
+    rows_needed: int | None = None
+    """If it failed for lack of evidence: about how many rows would settle it."""
+    rows: int | None = None
+    """How many rows there were, beside those that are needed."""
+
+
+def min_trusted_share(evidence: Evidence) -> Iterator[Outcome]:
+    result, settings = evidence.result, evidence.settings
+    trusted = len(result.names_of("trusted"))
+    sources, limit = (
+        len(result.sources) - len({*settings.exclude}),
+        settings.gates.min_trusted_share,
     )
+    facts = {"trusted": trusted, "sources": sources, "limit": limit}
+    yield Outcome(trusted / sources >= limit, facts)
 
 
-def usefulness_gates(
-    result: Result, candidate: Candidate, config: PromotionSettings
-) -> Iterator[GateRecord]:
-    target = candidate.model.target
-    yield baseline_gate(result, _for_skill(loss_for(target, config.loss)))
-    if config.decision_policy(target)[0] and result.chosen.decisions:
-        share = result.chosen.decisions.selection_rate
-        detail = f"the decision rule selects {percent(share)} of the test rows"
-        yield GateRecord(name="tells_rows_apart", passed=0 < share < 1, detail=detail)
+def max_worst_group_risk(evidence: Evidence) -> Iterator[Outcome]:
+    if (limit := evidence.settings.gates.max_worst_group_risk) is not None:
+        group, risk = evidence.result.chosen.worst_group, evidence.result.chosen.worst_group_risk
+        yield Outcome(risk <= limit, {"group": group, "risk": risk, "limit": limit})
 
 
-def _for_skill(loss: Loss) -> Loss:
-    """By its errors, no model of a rare outcome has any skill."""
-    return BrierLoss() if isinstance(loss, ErrorLoss) else loss
+def max_fairness_gap(evidence: Evidence) -> Iterator[Outcome]:
+    """The gap of the criterion that was asked for, or else those of parity and opportunity."""
+    if (limit := evidence.settings.gates.max_fairness_gap) is None:
+        return
+    asked, measured = evidence.settings.fairness, evidence.result.chosen.fairness
+    criteria = [asked] if asked else sorted(measured.keys() - {"equalized_odds"})
+    for criterion in criteria or ["fairness"]:
+        gap = measured[criterion].gap if criterion in measured else None
+        facts = {"criterion": criterion, "gap": gap, "limit": limit}
+        yield Outcome(gap is not None and gap <= limit, facts)
 
 
-def champion_gates(
-    result: Result, comparison: Comparison, record: Result, gates: Gates
-) -> Iterator[GateRecord]:
-    """`record` is that of the run which made the champion."""
-    if recorded := recorded_skill(record, _for_skill(comparison.loss).key):
-        yield skill_gate(result, *recorded, gates)
-    if len(comparison.losses.candidate) >= gates.min_comparison_rows:
-        yield no_worse_gate(comparison.losses, comparison.loss, gates.loss_margin)
-    gate = comparison_gate(comparison.errors, gates)
-    if not comparison.as_shipped and not gate.rows_needed:
-        gate = gate.model_copy(update={"detail": f"{gate.detail}, both at a cut-off of 0.5"})
-    yield gate
+def beats_baseline(evidence: Evidence) -> Iterator[Outcome]:
+    """The skill on test rows must be shown to be above zero."""
+    result, loss, rows = evidence.result, evidence.loss, evidence.test_rows
+    skill = _measured(result.chosen.skill.get(loss.key))
+    facts = {"loss": loss.name, "skill": skill.value.item()}
+    is_classified = result.task == "classification"
+    rare = round(rows * result.baseline.risk) if result.baseline and is_classified else math.inf
+    if rare < _FEWEST_RARE_ROWS:
+        needed = int(2 * _FEWEST_RARE_ROWS * rows // max(rare, 1))
+        yield Outcome(False, {"rare": rare}, "one_outcome", needed, rows)
+    elif np.isnan(skill.value):
+        yield Outcome(False, {"loss": loss.name}, "perfect_baseline")
+    elif skill.value > 0:
+        yield _shown_within_margin(compare(ZERO, skill), 0, rows, facts)
+    else:
+        yield Outcome(False, facts)
 
 
-def fixed_gates(result: Result, config: PromotionSettings) -> Iterator[GateRecord]:
-    gates, learner = config.gates, result.chosen
-    trusted, sources = len(result.names_of("trusted")), len(result.sources) - len({*config.exclude})
-    yield GateRecord(
-        name="min_trusted_share",
-        passed=trusted / sources >= gates.min_trusted_share,
-        detail=f"{trusted} of {sources} sources are trusted, and "
-        f"{percent(gates.min_trusted_share)} must be",
-    )
-    if (limit := gates.max_worst_group_risk) is not None:
-        subject = f"the risk of {learner.worst_group}"
-        yield _at_most("max_worst_group_risk", subject, learner.worst_group_risk, limit)
-    if (limit := gates.max_fairness_gap) is not None:
-        gaps = {key: each.gap for key, each in learner.fairness.items()} or {"fairness": None}
-        for criterion in (
-            [config.fairness] if config.fairness else sorted(gaps.keys() - {"equalized_odds"})
-        ):
-            subject = f"the {criterion.replace('_', ' ')} gap"
-            yield _at_most("max_fairness_gap", subject, gaps[criterion], limit)
+def tells_rows_apart(evidence: Evidence) -> Iterator[Outcome]:
+    """A decision rule must select some test rows, and not all."""
+    if Policy.of(evidence.settings) and (decisions := evidence.result.chosen.decisions):
+        yield Outcome(0 < decisions.selection_rate < 1, {"share": decisions.selection_rate})
 
 
-def _at_most(name: str, subject: str, value: float | None, limit: float) -> GateRecord:
-    detail = f"{subject} is {percent(value)}, and the limit is {percent(limit)}"
-    return GateRecord(name=name, passed=value is not None and value <= limit, detail=detail)
+def keeps_skill(evidence: Evidence) -> Iterator[Outcome]:
+    """The candidate must be shown to keep half of the skill that the champion recorded, and its
+    share of the baseline's loss must not be surely beyond the champion's then, plus the margin.
+
+    When all sources break alike, the champion does badly on the new rows too, and only its own
+    record shows what was possible.
+    """
+    record, gates = evidence.champion_record, evidence.settings.gates
+    if not record or not (recorded := recorded_skill(record, evidence.loss.key)):
+        return
+    now, before = _measured(evidence.result.chosen.skill.get(recorded[0])), _measured(recorded[1])
+    if np.isnan(before.error_below):  # An old record has no error, so today's stands in.
+        before = Measurement.of(before.value, now.error_below)
+    facts = {"skill": now.value.item(), "before": before.value.item()}
+    has_dropped = compare(before, now, gates.loss_margin * (1 - before.value)).is_higher()
+    least = Measurement.of(_LEAST_SHARE_OF_SKILL * before.value)
+    if gates.accept_change:
+        yield Outcome(True, facts, "accepted_change")
+    elif now.value > least.value and not has_dropped:
+        yield _shown_within_margin(compare(least, now), 0, evidence.test_rows, facts)
+    else:
+        yield Outcome(False, facts, "lost_skill")
 
 
-def comparison_gate(losses: PairedLosses, gates: Gates) -> GateRecord:
-    """No group's risk may be significantly higher: a one-sided paired test in each group, at
-    5% for all groups together."""
-    among = f"{counted(len(losses.candidate), 'row')} that neither model saw"
-    if len(losses.candidate) < gates.min_comparison_rows:
-        detail = f"there are {among}, and it takes {gates.min_comparison_rows:,}. {_WAY_OUT}"
-        needed = gates.min_comparison_rows
-        return GateRecord(name=_COMPARISON, passed=False, detail=detail, rows_needed=needed)
+def no_worse_than_champion(evidence: Evidence) -> Iterator[Outcome]:
+    """No group of any size may have a loss that is surely beyond the champion's plus the margin.
+    Overall and in each large group, the loss must also be shown to lie within the margin."""
+    if evidence.obstacle:
+        version, error = evidence.obstacle
+        yield Outcome(False, {"version": version, "error": error}, "not_comparable")
+    if not (losses := evidence.losses):
+        return
+    gates, means, rows = evidence.settings.gates, losses.champion.means, len(losses.champion.values)
+    if rows < (needed := gates.min_comparison_rows):
+        yield Outcome(False, {"rows": rows, "needed": needed}, "too_few_rows", needed)
+        return
+    theirs = means.mean(losses.champion.values)
+    # A group with hardly any loss gets the overall margin, or nothing could be shown there.
+    margins = gates.loss_margin * np.fmax(theirs, theirs[0])
+    comparison = compare(losses.candidate, losses.champion, margins)
+    is_large = means.rows >= min(LARGE_GROUP_ROWS, rows)
+    is_worse = comparison.is_higher(tests=int(np.count_nonzero(means.rows)))
+    # Every large group must pass, so their number needs no allowance.
+    passed = not is_worse.any() and comparison.is_within_margin()[is_large].all()
+    judged = np.flatnonzero(is_large | is_worse)
+    shown = 0 if passed else int(judged[np.argmax(np.nan_to_num(comparison.z[judged], nan=np.inf))])
+    facts = {
+        "loss": evidence.loss.name,
+        "group": str(losses.groups[shown]) if shown else None,
+        "ours": comparison.new[shown],
+        "theirs": comparison.old[shown],
+        "margin": gates.loss_margin,
+    }
+    if passed:
+        yield Outcome(True, facts | {"large_groups": int(is_large.sum()) - 1}, "within_margin")
+    elif comparison.is_higher()[shown]:
+        yield Outcome(False, facts, "worse")
+    else:
+        yield _shown_within_margin(comparison, shown, rows, facts)
 
-    means, added = losses.means, losses.candidate - losses.champion
-    # z = Σ w (d − margin) / √(Σ over people of (Σ w d)²), for the differences d in loss. For
-    # error rates of independent rows this is McNemar's. A group where the models agree scores 0.
-    beyond_margin = means.cells.group_sums(means.weights * (added - gates.margin))
-    deviates = beyond_margin / np.sqrt(np.maximum(means.squares(means.weights * added), 1e-24))
-    critical = -special.ndtri((1 - CONFIDENCE) / np.count_nonzero(means.rows))
-    ours, theirs = means.mean(losses.candidate), means.mean(losses.champion)
 
-    def figures(group: int) -> str:
-        return f"{percent(ours[group])} against the champion's {percent(theirs[group])}"
+GATES: list[Callable[[Evidence], Iterator[Outcome]]] = [
+    min_trusted_share,
+    max_worst_group_risk,
+    max_fairness_gap,
+    beats_baseline,
+    tells_rows_apart,
+    keeps_skill,
+    no_worse_than_champion,
+]
 
-    worse = [group for group in np.argsort(-deviates) if deviates[group] > critical]
-    named = "; ".join(
-        f"{losses.groups[group]}: {figures(group)}" for group in worse[:_NAMED_GROUPS]
-    )
-    finding = f"worse in {counted(len(worse), 'group')} ({named})" if worse else "worse in no group"
-    detail = f"{finding}, on {among}; overall {figures(0)}"
-    return GateRecord(name=_COMPARISON, passed=not worse, detail=detail)
+
+def check_gates(evidence: Evidence) -> list[tuple[str, Outcome]]:
+    """Every outcome of every gate, under the gate's name."""
+    return [(gate.__name__, outcome) for gate in GATES for outcome in gate(evidence)]
+
+
+def _measured(skill: Skill | None) -> Measurement:
+    """The skill with NaN for what is unknown."""
+    value, error = np.array([skill.value, skill.error] if skill else [None, None], float)
+    return Measurement.of(value, error)
+
+
+def _shown_within_margin(
+    comparison: Comparison, scope: int, rows: int, facts: dict[str, Any]
+) -> Outcome:
+    """Passed if that is shown. Otherwise, the outcome has the rows at which the same distance from
+    the margin would be significant, rounded up to two digits. A distance under a quarter of a
+    standard error counts as that much, or the number would have no bound."""
+    if comparison.is_within_margin()[scope]:
+        return Outcome(True, facts)
+    needed = rows * (critical_value() / np.fmax(abs(comparison.z[scope]), 0.25)) ** 2
+    step = 10 ** max(int(math.log10(needed)) - 1, 0)
+    return Outcome(False, facts, rows_needed=math.ceil(needed / step) * step, rows=rows)

@@ -3,20 +3,21 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from scipy import special
+import numpy as np
 
+from fairsieve.evaluation.comparison import Measurement, compare
 from fairsieve.io.spelling import name_key
 from fairsieve.promotion.settings import PromotionSettings
-from fairsieve.report.wording import percent
-from fairsieve.results import Change, GroupRecord, Result, versions
+from fairsieve.results import GroupRecord, Result, SourceRecord, Standing, versions
 from fairsieve.screening.admission.agree import Agreed
-from fairsieve.stats.intervals import CONFIDENCE
 
 _WITHOUT_EFFECT = {"out", "schedule", "runner", "dask_address", "storage", "storage_limit_gb"}
 
 
 def inputs_sha256(agreed: Agreed, config: PromotionSettings) -> str:
+    """The hash of all that decides a result: the files, the settings and the versions."""
     given = filter(None, (agreed.agreement.test, agreed.agreement.reference))
     files = [(each.source.name, each.source.sha256) for each in agreed.sources]
     files += [(each.path, each.sha256) for each in given]
@@ -35,40 +36,38 @@ def unchanged_since(previous: Result) -> Result:
     return previous.model_copy(update=about | {"changes": [], "notes": [note, *previous.notes]})
 
 
-def compared_with(previous: Result, result: Result) -> Result:
-    """A run with another target is another problem, whose verdicts and risks do not compare."""
-    if name_key(previous.settings.get("target")) != name_key(result.settings.get("target")):
-        return result
-    changes = [*_source_changes(previous, result), *_worse_groups(previous, result)]
-    return result.model_copy(update={"previous_run_id": previous.mlflow_run_id, "changes": changes})
+def is_comparable(previous: Result, result: Result) -> bool:
+    """Whether two runs have the same target, without which verdicts and risks do not compare."""
+    return name_key(previous.settings.get("target")) == name_key(result.settings.get("target"))
 
 
-def _source_changes(previous: Result, result: Result) -> Iterator[Change]:
+class SourceChange(NamedTuple):
+    """A source's verdict in the last run and its record in this one, or None where it is absent."""
+
+    name: str
+    before: Standing | None
+    now: SourceRecord | None
+
+
+def source_changes(previous: Result, result: Result) -> Iterator[SourceChange]:
+    """The sources that are new or have another verdict, and then those that are missing."""
     before = {source.name: source.verdict for source in previous.sources}
     for source in result.sources:
-        now = (
-            source.verdict if source.verdict == "trusted" else f"{source.verdict}: {source.reason}"
-        )
-        if (was := before.pop(source.name, None)) is None:
-            yield Change(kind="new source", name=source.name, detail=now)
-        elif was != source.verdict:
-            yield Change(kind="changed verdict", name=source.name, detail=f"was {was}, now {now}")
+        if (was := before.pop(source.name, None)) != source.verdict:
+            yield SourceChange(source.name, was, source)
     for name, was in before.items():
-        yield Change(kind="missing source", name=name, detail=f"was {was}")
+        yield SourceChange(name, was, None)
 
 
-def _worse_groups(previous: Result, result: Result) -> Iterator[Change]:
-    """Those whose risk rose by more than noise explains, over all groups at once."""
+def worse_groups(previous: Result, result: Result) -> Iterator[tuple[GroupRecord, GroupRecord]]:
+    """The groups whose risk rose by more than noise explains, each as it was and as it is."""
     before = {group.group: group for group in previous.groups_of(previous.selected)}
     pairs = [(before[g.group], g) for g in result.groups_of(result.selected) if g.group in before]
-    for old, new in pairs:
-        if new.risk - old.risk > _noise(old, new) * -special.ndtri((1 - CONFIDENCE) / len(pairs)):
-            detail = f"from {percent(old.risk)} to {percent(new.risk)}"
-            yield Change(kind="worse group", name=new.group, detail=detail)
-
-
-def _noise(old: GroupRecord, new: GroupRecord) -> float:
-    """A rate's standard error, which bounds that of any other loss between 0 and 1."""
-    then, now = (group.effective_rows or group.rows for group in (old, new))
-    pooled = (old.risk * then + new.risk * now) / (then + now)
-    return float((pooled * (1 - pooled) * (1 / then + 1 / now)) ** 0.5)
+    for pair in pairs:
+        risks = np.array([group.risk for group in pair])
+        sizes = np.array([group.effective_rows or group.rows for group in pair])
+        # The standard errors of a rate, which bound those of any other loss between 0 and 1.
+        pooled = np.average(risks, weights=sizes)
+        old, new = map(Measurement.of, risks, np.sqrt(pooled * (1 - pooled) / sizes))
+        if compare(new, old).is_higher(tests=len(pairs)):
+            yield pair

@@ -20,12 +20,21 @@ class Gates(Settings):
     """The candidate must be shown to be no worse than the champion, and must keep its skill."""
     loss_margin: float = Field(default=0.1, gt=0, le=10)
     """How much more loss still counts as no worse, as a share of the champion's loss."""
-    margin: float = Field(default=0.0, ge=0, le=1)
-    """The added risk in a group that passes the test for being significantly worse."""
     accept_change: bool = False
     """The world has really changed: do not require the skill that the champion recorded."""
     min_comparison_rows: PositiveInt = 100
     """With fewer rows that neither model saw, the comparison fails."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_the_removed_margin(cls, given: object) -> object:
+        if isinstance(given, dict) and "margin" in given:
+            raise ValueError(
+                "`margin` was removed with the gate that compared error rates. Delete it, and "
+                "set `loss_margin` if the default does not suit. See `gates.margin` under 'What "
+                "you must do' in the changelog"
+            )
+        return given
 
 
 class PromotionSettings(TrainingSettings):

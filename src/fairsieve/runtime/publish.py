@@ -14,10 +14,12 @@ from fairsieve.config import Config
 from fairsieve.environment import workspace
 from fairsieve.errors import TrackingError
 from fairsieve.io.export import write_csv
-from fairsieve.promotion.comparison import Candidate
-from fairsieve.promotion.gates import decide
+from fairsieve.promotion.candidate import Candidate
+from fairsieve.promotion.evidence import Evidence
+from fairsieve.promotion.gates import check_gates
 from fairsieve.report import charts
-from fairsieve.results import Result
+from fairsieve.report.gates import gate_record
+from fairsieve.results import Promotion, Result
 from fairsieve.runtime.output import MODEL, Findings, staged, write_findings, write_result
 from fairsieve.runtime.reload import require_same_once_loaded
 from fairsieve.tracking.models import save_mlflow_model
@@ -79,7 +81,15 @@ def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) ->
 
 def _gated(result: Result, candidate: Candidate, version: Version, config: Config) -> Result:
     version.await_turn()
-    promotion = decide(result, candidate, version, config)
+    champion = version.champion()
+    outcomes = check_gates(Evidence.of(result, candidate, champion, config))
+    promotion = Promotion(
+        model=version.name,
+        version=version.number,
+        promoted=all(outcome.passed for _, outcome in outcomes),
+        previous_champion=champion.number if champion else None,
+        gates=[gate_record(name, outcome) for name, outcome in outcomes],
+    )
     version.tag(promotion)
     status = "completed" if promotion.promoted else "gate_failed"
     return result.model_copy(update={"promotion": promotion, "status": status})

@@ -1,4 +1,4 @@
-"""The selected model against the champion, on rows that neither was trained or selected on."""
+"""The selected model beside the champion, on rows that neither was trained or selected on."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ import pandas as pd
 
 from fairsieve.arrays import Floats
 from fairsieve.errors import InputError
-from fairsieve.evaluation.losses import Loss, LossName, loss_for, prediction_losses
+from fairsieve.evaluation.comparison import RowLosses
+from fairsieve.evaluation.losses import Loss
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.means import GroupMeans
 from fairsieve.groups.rules import Rule
@@ -34,25 +35,17 @@ _MOST_FOR_A_TEST_ROW = 8
 
 @dataclass(frozen=True)
 class PairedLosses:
-    """Each model's loss on the same rows."""
+    """The candidate's and the champion's losses on the same rows, and the groups of those rows."""
 
     groups: Sequence[Rule]
-    means: GroupMeans
-    candidate: Floats
-    champion: Floats
-
-
-@dataclass(frozen=True)
-class Comparison:
-    errors: PairedLosses
-    losses: PairedLosses
-    loss: Loss
-    as_shipped: bool
-    """Whether the errors are those of the models' own decisions, or of a cut-off of one half."""
+    candidate: RowLosses
+    champion: RowLosses
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A run's selected model, with the rows on which it can be compared with the champion."""
+
     model: Model
     groups: Sequence[Rule]
     roles: Roles
@@ -79,14 +72,14 @@ class Candidate:
         return cls(model, groups, agreement.roles, table, tested, split.record.kind == "time")
 
     def fingerprints(self, schema: Schema) -> Iterator[pd.DataFrame]:
-        """Of every row in use, in the columns of this schema, a few sources at a time."""
+        """The hashes of every row in use, in this schema's columns, a few sources at a time."""
         names, work = self.table.sources, partial(_fingerprints, roles=self.roles, schema=schema)
         ends = np.cumsum([self.table.by_source[name].count() for name in names])
-        for lot in np.unique(lots := ends // _ROWS_AT_A_TIME):
-            sources = self.table.of_sources({*compress(names, lots == lot)})
+        for batch in np.unique(batches := ends // _ROWS_AT_A_TIME):
+            sources = self.table.of_sources({*compress(names, batches == batch)})
             yield from sources.each_source(work).values()
 
-    def _fair_rows(self, schema: Schema, seen: Iterable[pd.DataFrame], most: int) -> Rows:
+    def _unseen_rows(self, schema: Schema, seen: Iterable[pd.DataFrame], most: int) -> Rows:
         """Test rows that the champion did not see, among about `most` of them."""
         tested = self.table.of_sources(self.tested).count(Part.TEST)
         share = most / max(tested, self.table.count() / _MOST_FOR_A_TEST_ROW)
@@ -95,63 +88,47 @@ class Candidate:
         def sampled(source: RowTable) -> tuple[pd.DataFrame, Rows]:
             prints = _fingerprints(source, roles, schema)
             is_chosen = is_sampled(prints, share)
-            prints["judges"] = is_chosen & ~prints["seen"] & (source.sources[0] in names)
+            prints["is_compared"] = is_chosen & ~prints["seen"] & (source.sources[0] in names)
             ends = np.cumsum([each.counts.sum() for each in source.partitions])[:-1]
-            pairs = zip(source.partitions, np.split(prints["judges"].to_numpy(), ends), strict=True)
-            rows = [each.rows(np.flatnonzero(each.used())[judges]) for each, judges in pairs]
+            pairs = zip(
+                source.partitions, np.split(prints["is_compared"].to_numpy(), ends), strict=True
+            )
+            rows = [each.rows(np.flatnonzero(each.used())[chosen]) for each, chosen in pairs]
             return prints[is_chosen], Rows.concatenate(rows)
 
         in_use = self.table.of_sources(set(self.table.sources))
         prints, rows = zip(*in_use.each_source(sampled).values(), strict=True)
         ours = stack(prints)
-        is_fair = never_seen(bearing_on(ours, seen, share), ours, not self.allows_known_people)
-        return Rows.concatenate(rows)[is_fair[ours["judges"]]]
+        is_unseen = never_seen(bearing_on(ours, seen, share), ours, not self.allows_known_people)
+        return Rows.concatenate(rows)[is_unseen[ours["is_compared"]]]
 
-    def compare(
+    def paired_losses(
         self,
         champion: Model,
         its_fingerprints: Iterable[pd.DataFrame],
-        loss: LossName,
+        loss: Loss,
         most: int = SAMPLE_ROWS,
-    ) -> Comparison:
+    ) -> PairedLosses:
+        """Both models' losses on the test rows that the champion has not seen."""
         if not self.tested:
             raise InputError("under the weights filter, that takes a test file.")
-        rows = self._fair_rows(champion.schema, its_fingerprints, most)
+        rows = self._unseen_rows(champion.schema, its_fingerprints, most)
         means = GroupMeans(Cells.of(self.roles.features(rows.frame), self.groups), rows.sampling)
-        models, by_loss = (self.model, champion), loss_for(self.model.target, loss)
-        # Away from one half, the error rate mostly shows where each cut-off happened to fall.
-        as_shipped = not any(model.decision and model.decision.policy for model in models)
-        errors, losses = zip(
-            *(self._losses(m, rows.frame, by_loss, as_shipped) for m in models), strict=True
-        )
-        return Comparison(
-            PairedLosses(self.groups, means, *errors),
-            PairedLosses(self.groups, means, *losses),
-            by_loss,
-            as_shipped,
-        )
+        ours, theirs = (self._losses(model, rows.frame, loss) for model in (self.model, champion))
+        return PairedLosses(self.groups, RowLosses(ours, means), RowLosses(theirs, means))
 
-    def _losses(
-        self, model: Model, rows: pd.DataFrame, loss: Loss, as_shipped: bool
-    ) -> tuple[Floats, Floats]:
-        """The errors of its decisions, and the loss of its risks, in the candidate's classes."""
+    def _losses(self, model: Model, rows: pd.DataFrame, loss: Loss) -> Floats:
+        """The loss of a model's risks on each row, with its classes matched to the candidate's."""
         target = self.model.target
-        place = {value_key(label): code for code, label in enumerate(target.classes)}
-        codes = np.array([place.get(value_key(label), -1) for label in model.target.classes])
-        if model.target.task != target.task or (target.classes and codes.max() < 0):
+        ours, theirs = (list(map(value_key, each.classes)) for each in (target, model.target))
+        is_same_class = np.array([[its == own for own in ours] for its in theirs])
+        if model.target.task != target.task or (target.classes and not is_same_class.any()):
             raise InputError("it predicts another target.")
         if rows.empty:
-            return np.empty(0), np.empty(0)
-        risks = model.ensemble.scores(features := model.features(rows))
-        predicted = (
-            model.decide(model.adjusted(risks, features), features)
-            if as_shipped
-            else model.target.decide(risks)
-        )
-        if target.classes:
-            predicted, risks = codes[predicted], risks @ (codes[:, None] == np.arange(len(place)))
+            return np.empty(0)
+        risks = model.ensemble.scores(model.features(rows))
         truth = target.encode(rows[self.roles.target_column])
-        return prediction_losses(target, truth, predicted), loss(truth, risks)
+        return loss(truth, risks @ is_same_class if target.classes else risks)
 
 
 def _fingerprints(source: RowTable, roles: Roles, schema: Schema) -> pd.DataFrame:

@@ -1,0 +1,85 @@
+"""The sentence of each gate, from the facts that `promotion/gates.py` returns."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fairsieve.errors import counted
+from fairsieve.promotion.gates import Outcome
+from fairsieve.report.wording import percent
+from fairsieve.results import GateRecord
+
+_WAY_OUT = "To promote without the comparison, set `compare_with_champion: false` under `gates`."
+
+
+def _limited(subject: str, value: float | None, limit: float) -> str:
+    return f"{subject} is {percent(value)}, and the limit is {percent(limit)}"
+
+
+def _skills(skill: float, before: float) -> str:
+    return (
+        f"it removes {percent(skill)} of the baseline's loss, and the champion removed "
+        f"{percent(before)} when it was promoted"
+    )
+
+
+def _losses(loss: str, group: str | None, ours: float, theirs: float) -> str:
+    where = f"where {group}" if group else "overall"
+    return f"{where}, its {loss} is {ours:.4g} against the champion's {theirs:.4g}"
+
+
+def _losses_with_margin(margin: float, **facts: Any) -> str:
+    return f"{_losses(**facts)}, with a margin of {percent(margin)}"
+
+
+SENTENCES: dict[str, Callable[..., str]] = {
+    "min_trusted_share": lambda trusted, sources, limit: (
+        f"{trusted} of {sources} sources are trusted, and {percent(limit)} must be"
+    ),
+    "max_worst_group_risk": lambda group, risk, limit: _limited(
+        f"the risk of {group}", risk, limit
+    ),
+    "max_fairness_gap": lambda criterion, gap, limit: _limited(
+        f"the {criterion.replace('_', ' ')} gap", gap, limit
+    ),
+    "beats_baseline": lambda loss, skill: (
+        f"its {loss} is {percent(abs(skill))} {'below' if skill > 0 else 'above'} that of "
+        "predicting the same for everyone"
+    ),
+    "one_outcome": lambda rare: f"all but {rare} of the test rows have the same outcome",
+    "perfect_baseline": lambda loss: (
+        f"the baseline has no {loss} on the test rows, so it cannot be beaten"
+    ),
+    "tells_rows_apart": lambda share: (
+        f"the decision rule selects {percent(share)} of the test rows"
+    ),
+    "keeps_skill": _skills,
+    "accepted_change": lambda **facts: f"{_skills(**facts)}; the user accepts a change",
+    "lost_skill": lambda **facts: (
+        f"{_skills(**facts)}. Look for a fault that all sources share. If the world has really "
+        "changed, set `accept_change: true` under `gates`"
+    ),
+    "no_worse_than_champion": _losses_with_margin,
+    "worse": lambda **facts: f"worse: {_losses_with_margin(**facts)}",
+    "within_margin": lambda margin, large_groups, **facts: (
+        f"within {percent(margin)}, overall and in {counted(large_groups, 'large group')}; "
+        f"{_losses(**facts)}"
+    ),
+    "too_few_rows": lambda rows, needed: (
+        f"there are {counted(rows, 'row')} that neither model saw, and it takes {needed:,}. "
+        f"{_WAY_OUT}"
+    ),
+    "not_comparable": lambda version, error: (
+        f"cannot compare with version {version}: {error} {_WAY_OUT}"
+    ),
+}
+"""By the gate's name, or by the `kind` of an outcome that has a sentence of its own."""
+
+
+def gate_record(name: str, outcome: Outcome) -> GateRecord:
+    detail, needed = SENTENCES[outcome.kind or name](**outcome.facts), outcome.rows_needed
+    if needed and outcome.rows:
+        detail = (
+            f"too little evidence: {detail}. About {needed:,} rows would settle it, and there are "
+            f"{outcome.rows:,}"
+        )
+    return GateRecord(name=name, passed=outcome.passed, detail=detail, rows_needed=needed)
