@@ -29,7 +29,7 @@ class Handover:
 
     config: Config
     agreed: Agreed | None
-    """The sources, if it has read them, to refuse bad input before it started any server."""
+    """The sources, if the command has read them to refuse bad input before any server starts."""
 
 
 _HANDOVER: ContextVar[Handover | None] = ContextVar("handover", default=None)

@@ -21,7 +21,7 @@ _MAX_CODED_CLASSES = 10
 
 
 def infer_task(values: pd.Series) -> Task:
-    """Text, two values, or a few whole numbers are classes; other numbers are quantities."""
+    """Infer classification from text, two values or a few whole numbers, and else regression."""
     if not is_number_column(values):
         return "classification"
     distinct = values.dropna().unique()
@@ -31,7 +31,7 @@ def infer_task(values: pd.Series) -> Task:
 
 @dataclass(frozen=True)
 class Target:
-    """Learners see classes as 0, 1, …, and score a row with one probability for each class.
+    """The target's classes. Learners see them as 0, 1, …, and give each a probability.
 
     A regression target has no classes, and a row's one score is its predicted value.
     """
@@ -69,7 +69,7 @@ class Target:
         return cls(span=np.nan)
 
     def fitted(self, outcomes: Array, weights: Floats | None = None) -> "Target":
-        """For regression, with the span from these rows' 1st to their 99th percentile."""
+        """Return the target with a quantity's span set to these rows' 1st to 99th percentile."""
         if self.classes:
             return self
         low, high = quantiles(outcomes, np.array([0.01, 0.99]), weights)
@@ -95,7 +95,7 @@ class Target:
         return np.asarray(scores.argmax(axis=1) if self.classes else scores[:, 0])
 
     def of_selected(self, selected: Mask) -> Array:
-        """For two classes: encoded predictions, from which rows get the positive one."""
+        """Encode predictions of two classes, given which rows get the positive one."""
         return np.asarray(selected == (self.positive == 1), dtype=int)
 
     def baseline(self, outcomes: Array, weights: Floats) -> Floats:

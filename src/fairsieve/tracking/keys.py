@@ -8,7 +8,7 @@ _SIGNS = {"<=": "le", ">=": "ge", "!=": "not", "<": "lt", ">": "gt"}
 
 
 def key_for(name: str) -> str:
-    """A readable slug, and a hash that keeps different names apart."""
+    """Return a readable slug of a name, with a hash that keeps different names apart."""
     spelled = re.sub("|".join(_SIGNS), lambda sign: f" {_SIGNS[sign[0]]} ", name)
     plain = unicodedata.normalize("NFKD", spelled).encode("ascii", "ignore").decode()
     slug = "_".join(re.findall(r"[A-Za-z0-9]+", plain))[:80]
