@@ -18,8 +18,10 @@ SMALLEST_PROBABILITY = 1e-4
 
 
 class Loss(ABC):
+    """What each row's scores cost, given its true outcome."""
+
     key = name = ""
-    """In a record, and in a sentence."""
+    """What the loss is called in a record, and in a sentence."""
     bound = 1.0
     """No row loses more. The learners' guarantees hold for the loss divided by this."""
 
@@ -28,6 +30,8 @@ class Loss(ABC):
 
 
 class SmoothLoss(Loss):
+    """A loss with two derivatives in the scores."""
+
     @abstractmethod
     def derivatives(self, truth: Array, scores: Floats, moves: Floats) -> tuple[Floats, Floats]:
         """−ℓ'(0) and ℓ''(0), where ℓ(s) is each row's loss at `scores` + s `moves`."""
@@ -41,8 +45,8 @@ class ProperLoss(SmoothLoss):
         """The scale g on which the loss is −g(p)_y, up to a term that is free of y."""
 
     def miscalibration(self, truth: Array, scores: Floats) -> list[Floats]:
-        """Three signs of it in each row. Their means are zero wherever the scores are calibrated,
-        whatever the rate of the outcome there.
+        """Three signs of miscalibration in each row. Their means are zero wherever the scores are
+        calibrated, whatever the rate of the outcome there.
 
         The first, −Σ_k ([y = k] − p_k)(g(p) − g(p̄))_k, is high where the scores are too bold or
         point the wrong way. The others are high where the rarest class is under- or overrated.
@@ -125,7 +129,7 @@ class ErrorLoss(Loss):
 
 
 def loss_for(target: Target, loss: LossName | Loss, threshold: float | None = None) -> Loss:
-    """A quantity has one loss, whatever the name. Only errors depend on a threshold."""
+    """The loss of this name. A quantity has only one loss, and only errors use the threshold."""
     if isinstance(loss, Loss):
         return loss
     if not target.classes:

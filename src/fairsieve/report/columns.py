@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import isnan
+from typing import cast
 
 import numpy as np
 
@@ -12,8 +13,14 @@ from fairsieve.report.wording import decimal, percent, points, quantity, risk_na
 from fairsieve.results import Figures, GroupRecord, Record, Result, StratumRecord
 
 
+def _is_known(value: float | None) -> bool:
+    return value is not None and not isnan(value)
+
+
 @dataclass(frozen=True)
 class Figure:
+    """A field of the records, with its heading and the way to write its values."""
+
     key: str
     heading: str
     write: Callable[[float | None], str]
@@ -27,8 +34,7 @@ class Figure:
     def interval(self, record: Record) -> str:
         prefix = "" if self.key == "risk" else f"{self.key}_"
         low, high = (getattr(record, prefix + end, None) for end in ("low", "high"))
-        is_known = low is not None and high is not None and not isnan(low)
-        return f"{self.write(low)} to {self.write(high)}" if is_known else ""
+        return f"{self.write(low)} to {self.write(high)}" if _is_known(low) else ""
 
 
 _two_places = partial(decimal, digits=2)
@@ -48,9 +54,11 @@ IN_UNITS = (
     Figure("mae", "MAE", quantity),
     Figure("r2", "R²", decimal),
 )
+HEADLINES = [AUC, LOG_LOSS, BRIER, *IN_UNITS]
+"""The headline figures of the metrics, which the tables of learners and of groups show."""
 KNOWN = Figure("rows_with_outcome", "with an outcome", partial(decimal, digits=0))
 RATIO = Figure(
-    "selection_ratio", "ratio", lambda ratio: _two_places(ratio).replace("undefined", "")
+    "selection_ratio", "ratio", lambda ratio: _two_places(ratio) if _is_known(ratio) else ""
 )
 MEAN_SCORE = Figure("mean_score", "mean score", quantity)
 SPREAD = (
@@ -68,31 +76,27 @@ def risk(result: Result) -> Figure:
 
 
 def measured(figures: Sequence[Figure], records: Sequence[Record]) -> list[Figure]:
-    """Those that some record has a value for."""
-
-    def is_known(value: float | None) -> bool:
-        return value is not None and not isnan(value)
-
-    return [each for each in figures if any(is_known(each.value(record)) for record in records)]
+    """The figures that some record has a value for."""
+    return [each for each in figures if any(_is_known(each.value(record)) for record in records)]
 
 
 def class_recalls(everyone: Figures) -> list[Figure]:
-    keys = [
-        key for key in everyone.model_extra or {} if f"{key}_low" in (everyone.model_extra or {})
-    ]
-    named = (key for key in keys if key.startswith("recall_"))
-    return [Figure(key, f"recall of {key.removeprefix('recall_')}", percent) for key in named]
+    """The recall of each class, which a record has as `recall_<class>` with an interval."""
+    fields = everyone.model_extra or {}
+    keys = [key for key in fields if key.startswith("recall_") and f"{key}_low" in fields]
+    return [Figure(key, f"recall of {key.removeprefix('recall_')}", percent) for key in keys]
 
 
 def class_shares(everyone: Figures) -> list[Figure]:
-    named = (key for key in everyone.model_extra or {} if key.startswith("share_"))
-    return [Figure(key, f"predicted {key.removeprefix('share_')}", percent) for key in named]
+    """The share of the rows given each class, which a record has as `share_<class>`."""
+    keys = [key for key in everyone.model_extra or {} if key.startswith("share_")]
+    return [Figure(key, f"predicted {key.removeprefix('share_')}", percent) for key in keys]
 
 
 def of_scores(result: Result) -> list[Figure]:
     if not result.has_outcomes:
         return list(SPREAD)
-    return [KNOWN, OUTCOME_RATE, AUC, LOG_LOSS, BRIER, CALIBRATION, SLOPE, MENDABLE, *IN_UNITS]
+    return [KNOWN, OUTCOME_RATE, *HEADLINES, CALIBRATION, SLOPE, MENDABLE]
 
 
 def of_decisions(result: Result) -> list[Figure]:
@@ -110,14 +114,18 @@ def of_sources(result: Result) -> list[Figure]:
 
 def goes_by_probabilities(result: Result) -> bool:
     """Whether groups are ranked by what could be mended there, and not by their risk."""
-    everyone = result.groups_of(result.selected)[0]
-    return result.settings.get("loss") != "error" and not isnan(everyone.figure("mendable_loss"))
+    return _is_known(result.groups_of(result.selected)[0].mendable_loss)
+
+
+def strata_are_miscalibrated(result: Result) -> bool:
+    """Whether the search for strata looked for miscalibration. By errors it finds a high loss."""
+    return goes_by_probabilities(result) and result.settings.get("loss") != "error"
 
 
 def ranked_groups(result: Result, learner: str | None) -> list[GroupRecord]:
-    """Worst first, among the declared groups that are large enough to mean something."""
+    """The declared groups that are large enough to mean something, with the worst first."""
     groups = [group for group in result.groups_of(learner) if not group.stratum]
-    least = min(int(str(result.settings.get("min_group_rows", 30))), groups[0].rows)
+    least = min(cast(int, result.settings.get("min_group_rows", 30)), groups[0].rows)
     key = "mendable_loss_low" if goes_by_probabilities(result) else "risk"
     key = key if result.has_outcomes else "rows"
     return sorted(
@@ -130,10 +138,10 @@ def learner_figures(result: Result) -> list[Figure]:
     worst = Figure("worst_group_risk", f"worst declared group's {risk_name(result)}", percent)
     if not goes_by_probabilities(result):
         excess = Figure("max_excess_risk", "max excess", points)
-        return measured([AUC, LOG_LOSS, *IN_UNITS, risk(result), worst, excess], result.learners)
+        return measured([*HEADLINES, risk(result), worst, excess], result.learners)
     # Under a decision rule, more errors than the baseline's are the price of what was asked for.
     errors = [risk(result)] if result.threshold in (None, 0.5) else []
-    return measured([AUC, LOG_LOSS, BRIER, *errors], result.learners)
+    return measured([*HEADLINES, *errors], result.learners)
 
 
 def stratum_figures(result: Result) -> list[Figure]:

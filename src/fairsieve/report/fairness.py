@@ -1,5 +1,7 @@
 """Who gets what, in the target's own words."""
 
+from typing import cast
+
 from fairsieve.report.wording import (
     named,
     outcome_name,
@@ -35,7 +37,7 @@ HEADINGS = {
 
 
 def treatment_gaps(result: Result) -> list[Disparity]:
-    """Those in what the model does, and not in the outcomes themselves. The largest first."""
+    """The gaps in what the model does, and not in the outcomes themselves, the largest first."""
     own = (each for each in result.disparities if each.figure in _TREATMENTS)
     return sorted(own, key=lambda each: -each.gap)
 
@@ -44,8 +46,13 @@ def amount(gap: Disparity, value: float | None) -> str:
     return (quantity if gap.label is None else percent)(value)
 
 
-def distance(gap: Disparity, value: float) -> str:
-    return quantity(value) if gap.label is None else f"{100 * value:.1f} points"
+def size(gap: Disparity, difference: float) -> str:
+    """A difference between two values' figures, without its unit."""
+    return quantity(difference) if gap.label is None else f"{100 * difference:.1f}"
+
+
+def distance(gap: Disparity, difference: float) -> str:
+    return size(gap, difference) + ("" if gap.label is None else " points")
 
 
 def _value(rule: str) -> str:
@@ -55,7 +62,8 @@ def _value(rule: str) -> str:
 
 
 def _who_gets_what(gap: Disparity, lead: Disparity, result: Result) -> str:
-    """The two ends, and the largest value between them, which most people will compare with."""
+    """A sentence with the figures of the highest and the lowest value, and of the largest value
+    between them, which most people will compare with."""
     between = [name for name in gap.by_value if name not in (gap.highest, gap.lowest)][:1]
     high, *lower = (
         f"{amount(gap, gap.by_value[name])} for {_value(name)}"
@@ -77,7 +85,9 @@ def whom_it_favours(result: Result) -> list[str]:
         return [f"Nobody: every value of {protected} gets the same."]
     treatment, done = "a high prediction", "It predicts more for {} than for {}"
     if lead.label is not None:
-        treatment = "being selected" + f" as {lead.label}" * (lead.label != result.positive)
+        treatment = "being selected"
+        if lead.label != result.positive:
+            treatment += f" as {lead.label}"
         done = "It selects {} more readily than {}"
     sentences = [
         f"{done.format(lead.highest, lead.lowest)}, by {distance(lead, lead.gap)} in "
@@ -97,7 +107,7 @@ def whether_noise(result: Result) -> list[str]:
         return []
 
     def bounds(gap: Disparity) -> str:
-        return f"{distance(gap, gap.low).removesuffix(' points')} to {distance(gap, gap.high)}"
+        return f"{size(gap, gap.low)} to {distance(gap, gap.high)}"
 
     lead, sure = gaps[0], [each for each in gaps if each.low > 0]
     verdict = "No" if lead.low > 0 else "That gap could" if sure else "Yes"
@@ -111,7 +121,7 @@ def _tolerance(result: Result) -> list[str]:
     if result.chosen.tolerance_met is not None:
         criterion, tolerance = result.settings["fairness"], result.settings["tolerance"]
         name = str(criterion).replace("_", " ")
-        points = f"{100 * float(str(tolerance)):g} points"
+        points = f"{100 * cast(float, tolerance):g} points"
         return [f"The tolerance of {points} for {name} is {tolerance_in_words(result.chosen)}."]
     gates = result.promotion.gates if result.promotion else []
     has_limit = any(gate.name == "max_fairness_gap" for gate in gates)

@@ -1,5 +1,6 @@
 """The report's tables as data. Each cell knows its heading, so a phone can show a row as a card."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -25,11 +26,11 @@ class Cell:
     value: float | None = None
     """What it is sorted by."""
     bar: float | None = None
-    """From 0 to 1."""
+    """The length of a bar to draw in the cell, from 0 to 1."""
 
 
 Row = dict[str, Cell]
-"""By heading."""
+"""A row's cells, by their headings."""
 
 
 def _count(number: int) -> Cell:
@@ -51,7 +52,7 @@ def _figures(record: Record, figures: Iterable[Figure]) -> Row:
 
 
 def of_figures(key: str, records: Sequence[Figures], figures: Sequence[Figure]) -> list[Row]:
-    """With those of the figures that any record has."""
+    """A row for each record, named by its field `key`, with the figures that any record has."""
     known = columns.measured(figures, records)
     return [
         {key: Cell(getattr(each, key)), "rows": _count(each.rows)} | _figures(each, known)
@@ -164,7 +165,7 @@ def stress(result: Result) -> Mapping[str, list[Row]]:
 def learners(result: Result) -> list[Row]:
     figures, has_choice = columns.learner_figures(result), len(result.learners) > 1
     records: dict[str, Record] = {
-        each.name + " (selected)" * (has_choice and each.name == result.selected): each
+        f"{each.name} (selected)" if has_choice and each is result.chosen else each.name: each
         for each in result.learners
     }
     if result.baseline:
@@ -202,7 +203,7 @@ def by_protected_value(result: Result) -> list[Row]:
         heading: _number(
             each.gap,
             fairness.distance(each, each.gap),
-            " to ".join(fairness.distance(each, end).split()[0] for end in (each.low, each.high)),
+            " to ".join(fairness.size(each, end) for end in (each.low, each.high)),
         )
         for heading, each in by_heading.items()
     }
@@ -220,10 +221,14 @@ def criteria(result: Result) -> list[Row]:
     ]
 
 
+def _to_three_digits(size: float) -> float:
+    return round(size, 2 - math.floor(math.log10(size))) if size > 0 else size
+
+
 def importance(result: Result) -> list[Row]:
     top = max(result.importance.values(), default=0)
     return [
-        {"column": Cell(name), "mean effect": _bar(size, top, quantity(float(f"{size:.3g}")))}
+        {"column": Cell(name), "mean effect": _bar(size, top, quantity(_to_three_digits(size)))}
         for name, size in result.importance.items()
     ]
 

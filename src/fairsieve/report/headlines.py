@@ -2,7 +2,7 @@
 
 from fairsieve.errors import counted
 from fairsieve.report.answers import answers
-from fairsieve.report.columns import goes_by_probabilities
+from fairsieve.report.columns import goes_by_probabilities, strata_are_miscalibrated
 from fairsieve.report.wording import guard_in_words, named, percent, risk_name
 from fairsieve.results import Result
 
@@ -56,7 +56,7 @@ def _about_groups(result: Result) -> list[str]:
 
 
 def _about_strata(result: Result) -> list[str]:
-    trouble = "probabilities that are off" if goes_by_probabilities(result) else "a higher loss"
+    trouble = "probabilities that are off" if strata_are_miscalibrated(result) else "a higher loss"
     if not result.strata:
         searched = result.settings.get("max_strata")
         return [f"The search found no other slice with {trouble}."] if searched else []

@@ -116,7 +116,7 @@ def _decisions(result: Result) -> list[Section]:
 def _table(
     heading: str, first: str, records: Mapping[str, Figures], figures: Sequence[Figure]
 ) -> Section:
-    """With the interval of the first figure."""
+    """A table of these records by name, which gives the interval of the first figure."""
     lead, *others = columns.measured(figures, list(records.values())) or figures[:1]
     rows = [
         [
@@ -154,7 +154,7 @@ def _groups(result: Result, learner: str | None) -> Section:
 
 
 def _by_source(result: Result) -> list[Section]:
-    """Those that most surely do badly, so that a source of a few rows does not lead."""
+    """The sources that most surely do badly, so that a source of a few rows does not lead."""
     if len(result.by_source) < 2:
         return []
     if columns.measured([columns.AUC], result.by_source):
@@ -178,27 +178,19 @@ def _by_source(result: Result) -> list[Section]:
 
 def _fairness(result: Result) -> list[Section]:
     chosen, asked = result.chosen, result.settings.get("fairness")
-    status = f"{result.settings.get('tolerance')}: {tolerance_in_words(chosen)}"
-    rows = [
-        [
-            CRITERIA[criterion],
-            percent(gap.gap),
-            f"{percent(gap.low)} to {percent(gap.high)}",
-            decimal(gap.ratio, 2),
-            *([status if criterion == asked else ""] if chosen.tolerance_status else []),
-        ]
-        for criterion, gap in chosen.fairness.items()
-    ]
-    names = [
-        "in",
-        "gap",
-        "95% interval",
-        "lowest / highest",
-        *(["tolerance"] if chosen.tolerance_status else []),
-    ]
-    found = _unless_empty(
-        Section(f"Gaps between the values of {result.settings.get('protected')}", rows, names)
-    )
+    names = ["in", "gap", "95% interval", "lowest / highest"]
+    if chosen.tolerance_status:
+        names.append("tolerance")
+    rows = []
+    for criterion, gap in chosen.fairness.items():
+        interval = f"{percent(gap.low)} to {percent(gap.high)}"
+        row = [CRITERIA[criterion], percent(gap.gap), interval, decimal(gap.ratio, 2)]
+        if chosen.tolerance_status:
+            status = f"{result.settings.get('tolerance')}: {tolerance_in_words(chosen)}"
+            row.append(status if criterion == asked else "")
+        rows.append(row)
+    heading = f"Gaps between the values of {result.settings.get('protected')}"
+    found = _unless_empty(Section(heading, rows, names))
     if chosen.tolerance_status:
         everyone, *others = (g for g in result.groups_of(chosen.name) if not g.stratum)
         large = {group.group for group in columns.ranked_groups(result, chosen.name)}
@@ -247,7 +239,7 @@ def _strata(result: Result) -> list[Section]:
     ]
     trouble = (
         "where the probabilities were off"
-        if columns.goes_by_probabilities(result)
+        if columns.strata_are_miscalibrated(result)
         else f"with a high {risk_name(result)}"
     )
     names = ["slice", "rows", *(each.heading for each in figures), *(["finding"] if is_run else [])]
@@ -308,9 +300,7 @@ def sections(result: Result) -> list[Section]:
         found.append(Section(split_in_words(result.split)))
     if result.has_outcomes:
         found += [_learners(result), *_decisions(result), _groups(result, result.selected)]
-        found += [Section("The guard", [[each] for each in guard_in_words(result)])] * bool(
-            result.guard
-        )
+        found += _unless_empty(Section("The guard", [[each] for each in guard_in_words(result)]))
         found += [*_by_source(result), *_strata(result)]
     if result.disparities:
         sentences = [*whom_it_favours(result), *(f"Noise? {s}" for s in whether_noise(result)[:1])]

@@ -30,7 +30,7 @@ def decimal(value: float | None, digits: int = 3) -> str:
 
 
 def quantity(value: float | None) -> str:
-    """In the target's own units."""
+    """An amount in the target's own units, to four significant digits."""
     if value is None or value != value:
         return "undefined"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
@@ -39,7 +39,7 @@ def quantity(value: float | None) -> str:
 def points(difference: float | None) -> str:
     if difference is None:
         return ""
-    return f"{100 * difference:+.1f}".replace("-0.0", "+0.0") + " pts"
+    return f"{100 * difference:+z.1f} pts"
 
 
 def risk_name(result: Result) -> str:
@@ -57,7 +57,7 @@ def outcome_name(result: Result, label: str | None = None) -> str:
 
 
 def model_name(location: str) -> str:
-    """A folder is called after its run."""
+    """The name of a model: its URI, or for a folder the name of its run."""
     path = PurePath(location)
     return location if ":/" in location else (path.parent if path.name == "model" else path).name
 
@@ -68,7 +68,7 @@ def named(names: list[str], most: int = 5) -> str:
 
 
 def finding(stratum: StratumRecord, result: Result) -> str:
-    """A slice where nothing can be gained is only called hard if it is."""
+    """The word for a stratum. Where nothing can be gained, it is hard only if its risk is high."""
     is_easy = stratum.finding == "hard" and stratum.risk <= result.chosen.risk
     return "no gain" if is_easy else stratum.finding or ""
 

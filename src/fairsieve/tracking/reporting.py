@@ -6,6 +6,7 @@ from typing import get_args
 
 import pandas as pd
 
+from fairsieve.evaluation.evaluate import headline_figures
 from fairsieve.io.export import write_csv
 from fairsieve.report import charts, summary
 from fairsieve.report.fairness import treatment_gaps
@@ -15,19 +16,7 @@ from fairsieve.tracking.keys import key_for
 from fairsieve.tracking.runs import NOTE, OUT, STATUS, TrackedRun
 
 _GROUP_METRICS = ("risk", "excess_risk")
-_HEADLINES = (
-    "risk",
-    "worst_group_risk",
-    "max_excess_risk",
-    "validation_score",
-    "auc",
-    "log_loss",
-    "brier",
-    "rmse",
-    "mae",
-    "r2",
-    "threshold",
-)
+_OF_A_LEARNER = ("worst_group_risk", "max_excess_risk", "validation_score", "threshold")
 _KEY_FIGURES = ("auc", "log_loss", "rmse", "recall", "selection_rate", "worst_group_risk")
 _GAP_METRICS = {"gap": "gap", "low": "gap_low", "high": "gap_high", "ratio": "ratio"}
 
@@ -125,7 +114,7 @@ def headline_metrics(learner: LearnerRecord) -> dict[str, float]:
         for field, key in _GAP_METRICS.items()
         if (value := getattr(gap, field)) is not None
     }
-    figures = learner.model_dump(include={*_HEADLINES}, exclude_none=True)
+    figures = learner.model_dump(include={*headline_figures(), *_OF_A_LEARNER}, exclude_none=True)
     return (
         figures
         | gaps
