@@ -46,8 +46,8 @@ def fitted(table: str, **more: object) -> FittedPool:
 
 def rules(pool: FittedPool) -> dict:
     run, truth = pool.run(miss_cost=_MISS_COST), pool.scored.prepared.test.outcomes
-    selected, positives = run.selected.test_predictions == 1, truth.sum()
-    false_rate, recall, _ = roc_curve(truth, run.selected.test_scores[:, 1])
+    selected, positives = run.selected.decisions == 1, truth.sum()
+    false_rate, recall, _ = roc_curve(truth, run.selected.scores[:, 1])
     costs = false_rate * (len(truth) - positives) + _MISS_COST * (1 - recall) * positives
     cost = np.sum(selected & (truth == 0)) + _MISS_COST * np.sum(~selected & (truth == 1))
     return {
@@ -70,7 +70,7 @@ def one_seed(table: str, seed: int) -> list[dict]:
             for g in large
             if not g.figure("calibration_ratio_low") <= 1 <= g.figure("calibration_ratio_high")
         ],
-        "unaltered": np.array_equal(plain.selected.test_scores, fair.selected.test_scores),
+        "unaltered": np.array_equal(plain.selected.scores, fair.selected.scores),
         "auc": plain.result.chosen.auc,
         "log_loss": plain.result.chosen.log_loss,
         "baseline": plain.result.baseline.log_loss,

@@ -10,7 +10,7 @@ from benchmarks.harness import in_parallel, publish
 from benchmarks.real import split
 from fairsieve.evaluation.losses import LogLoss
 from fairsieve.groups.declared import declare_groups
-from fairsieve.learners.catalogue import LearnerName, LearnerSettings
+from fairsieve.learners.catalogue import Learner, LearnerName
 from fairsieve.learners.crossfit import TrainingSet, fit_pool
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target
@@ -24,14 +24,10 @@ def compare(table: str, seed: int) -> list[dict]:
     examples = Examples(rows.X, rows.y, Sampling.of(len(rows.y), seed=seed))
     groups, target = declare_groups(rows.X, rows.table.groups), Target.of(pd.Series(rows.y))
     pool = fit_pool(TrainingSet.of(examples, target, groups, seed, base="stack"), "stack")
-    test, settings = (
-        pool.pool.predict_members(rows.X_test),
-        LearnerSettings(seed=seed, nesting=rows.table.groups),
-    )
-    losses = {
-        name: np.mean(LogLoss()(rows.y_test, settings.learn(name, pool).blend(test)))
-        for name in get_args(LearnerName)
-    }
+    test, losses = pool.pool.predict_members(rows.X_test), {}
+    for name in get_args(LearnerName):
+        ensemble = Learner(name, seed=seed, nesting=rows.table.groups).fit(pool)
+        losses[name] = np.mean(LogLoss()(rows.y_test, ensemble.blend(test)))
     return [{"table": table} | losses]
 
 

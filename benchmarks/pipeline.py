@@ -68,15 +68,19 @@ class FittedPool:
             admitted, agreement = disclose(*measured, config)
             trusted = screen_admitted(admitted, agreement, config)
             split = split_rows(trusted, agreement, config)
-            rows = prepare(split, trusted, agreement, config)
-            pool = fit_pool(rows.training, config.base)
-            rows = with_strata(rows, find_strata(pool, config))
-            pool = fit_pool(rows.training, config.base, earlier=pool)
-            if has_more_to_learn(rows, pool.pool):
+            prepared = prepare(split, trusted, agreement, config)
+            held_out = fit_pool(prepared.training, config.base)
+            prepared = with_strata(prepared, find_strata(held_out, config))
+            held_out = fit_pool(prepared.training, config.base, earlier=held_out)
+            if has_more_to_learn(prepared, held_out.pool):
                 boost = partial(boost_here, threads=1)
-                pool = learn_from_all_rows(split.training, agreement.roles, rows, pool, boost)
-            bags = [learn_bag(each, split.table, agreement.roles, config) for each in rows.bags]
-            return cls(settings, agreement, trusted, split, score_pool(rows, pool, config, bags))
+                held_out = learn_from_all_rows(
+                    split.training, agreement.roles, prepared, held_out, boost
+                )
+            bags = [learn_bag(each, split.table, agreement.roles, config) for each in prepared.bags]
+            return cls(
+                settings, agreement, trusted, split, score_pool(prepared, held_out, config, bags)
+            )
 
     def run(self, **more: object) -> Run:
         config = load_config(None, self.settings | more)

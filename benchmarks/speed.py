@@ -28,7 +28,7 @@ from benchmarks.protocol import ROLES, load
 from benchmarks.runs import acs, run
 from fairsieve import group_report, screen_sources, simulate_attack
 from fairsieve.environment import disable_telemetry
-from fairsieve.learners.hedge import hedge
+from fairsieve.learners.combiners.hedge import hedge
 from fairsieve.screening.drawn import Drawn
 from fairsieve.screening.encoded import EncodedSources
 from fairsieve.screening.pairwise import distance_tables

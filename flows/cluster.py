@@ -19,7 +19,7 @@ from fairsieve.errors import ServiceError, listing, without_credentials
 from fairsieve.flows.cluster_boosting import boost_on_cluster
 from fairsieve.flows.runners import Runner
 from fairsieve.learners.boosting import BoostedTrees
-from fairsieve.learners.stack.all_rows import Course, boost_here
+from fairsieve.learners.stack.all_rows import BoostingJob, boost_here
 from fairsieve.progress import report_progress
 from fairsieve.table.storage.blobs import Blob
 from fairsieve.tasks.parcels import Parcel, Unopened, on_parcels
@@ -46,13 +46,13 @@ class DaskWorkers(Workers):
             return []
         with self.naming_faults():
             run = partial(on_parcels, Parcel.of(work, self.folder), folder=self.folder)
-            futures = self.client.map(run, self.lots(items), key="map over rows", pure=False)
+            futures = self.client.map(run, self.batches(items), key="map over rows", pure=False)
             return list(chain.from_iterable(self.awaited(each).result().open() for each in futures))
 
     def run(self, work: Callable[[], Any]) -> Any:
         return self.map(lambda _: work(), [None])[0]
 
-    def lots(self, items: Sequence[Any], fewest: int = 1) -> list[Parcel]:
+    def batches(self, items: Sequence[Any], fewest: int = 1) -> list[Parcel]:
         """Thousands of small items would cost more to schedule than to do."""
         tasks = max(_TASKS_FOR_A_THREAD * sum(self.client.nthreads().values()), fewest)
         size = math.ceil(len(items) / tasks)
@@ -60,13 +60,13 @@ class DaskWorkers(Workers):
 
     def awaited(self, future: Future[Any]) -> Future[Any]:
         """Dask itself would wait for ever for a worker."""
-        manned = time.monotonic()
+        last_seen = time.monotonic()
         while not future.done():
             with suppress(TimeoutError):
                 future.exception(timeout=_LOOK_SECONDS)
             if future.done() or self.client.nthreads():
-                manned = time.monotonic()
-            elif time.monotonic() - manned > _WORKER_SECONDS:
+                last_seen = time.monotonic()
+            elif time.monotonic() - last_seen > _WORKER_SECONDS:
                 raise ServiceError(
                     f"Dask at {self.address} has had no workers for {_WORKER_SECONDS} seconds. "
                     "They may have run out of memory. Start some, and run again."
@@ -112,14 +112,14 @@ class DaskRunner(Runner):
         (results,) = self._parcels(task, [first], others)
         return Unopened(results)
 
-    def boost(self, course: Course) -> BoostedTrees:
+    def boost(self, job: BoostingJob) -> BoostedTrees:
         """LightGBM's workers listen on every interface, so a local cluster does without them. One
         worker trains there, on all cores."""
         if not self.address:
-            trees: BoostedTrees = self.workers.run(partial(boost_here, course, cores()))
+            trees: BoostedTrees = self.workers.run(partial(boost_here, job, cores()))
             return trees
         with self.workers.naming_faults():
-            return boost_on_cluster(self.workers.client, self.address, course, self.workers.folder)
+            return boost_on_cluster(self.workers.client, self.address, job, self.workers.folder)
 
     def _results(
         self, task: Task[..., Any], items: Sequence[Any], shared: Sequence[Any]
@@ -132,8 +132,8 @@ class DaskRunner(Runner):
         step, folder, remote = task.fn, self.workers.folder, as_task(task.name, on_parcels)
         common = {"work": Parcel.of(lambda item: step(item, *shared), folder), "folder": folder}
         with self.workers.naming_faults():
-            lots = self.workers.lots(items, fewest=_OWN_TASKS)
-            futures = [self.dask.submit(remote, common | {"items": each}) for each in lots]
+            batches = self.workers.batches(items, fewest=_OWN_TASKS)
+            futures = [self.dask.submit(remote, common | {"items": each}) for each in batches]
             for future in futures:
                 self.workers.awaited(future.wrapped_future).result()
                 yield future.result()

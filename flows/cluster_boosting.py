@@ -18,7 +18,7 @@ from distributed import Client, Event, as_completed
 
 from fairsieve.errors import ServiceError, listing
 from fairsieve.learners.boosting import BoostedTrees
-from fairsieve.learners.stack.all_rows import Course, Lot
+from fairsieve.learners.stack.all_rows import Batch, BoostingJob
 from fairsieve.native import load_lightgbm, repeatable
 from fairsieve.tasks.parcels import Parcel
 from fairsieve.threads import one_native_thread
@@ -72,19 +72,19 @@ class _InOrder(Client):
         return dict(sorted(Client.who_has(self, futures, **options).items(), key=itemgetter(1)))
 
 
-def boost_on_cluster(shared: Client, address: str, course: Course, folder: str) -> BoostedTrees:
+def boost_on_cluster(shared: Client, address: str, job: BoostingJob, folder: str) -> BoostedTrees:
     """The workers depend on each other, so the loss of one ends the training. No model comes of
     the rows that the others hold."""
     with _InOrder(address, set_as_default=False) as client:  # type: ignore[no-untyped-call]
-        crew, outcome = sorted(client.nthreads())[: len(course.lots)], Future[BoostedTrees]()
-        if not crew:
+        workers, outcome = sorted(client.nthreads())[: len(job.batches)], Future[BoostedTrees]()
+        if not workers:
             raise ServiceError("Dask has no workers left to train on. Start some, and run again.")
         progress = _Progress(f"fairsieve-first-round-{token_hex(8)}")
 
         def train() -> None:
             try:
                 with client.as_current():
-                    outcome.set_result(_trained(client, crew, course, folder, progress))
+                    outcome.set_result(_trained(client, workers, job, folder, progress))
             except BaseException as error:
                 outcome.set_exception(error)
 
@@ -93,28 +93,28 @@ def boost_on_cluster(shared: Client, address: str, course: Course, folder: str) 
             with suppress(TimeoutError):
                 if outcome.exception(_LOOK_SECONDS) is None:
                     return outcome.result()
-            if lost := set(crew) - set(shared.nthreads()):
+            if lost := set(workers) - set(shared.nthreads()):
                 raise progress.loss(sorted(lost), shared)
             if outcome.done():
                 return outcome.result()
 
 
 def _trained(
-    client: Client, crew: Sequence[str], course: Course, folder: str, progress: _Progress
+    client: Client, workers: Sequence[str], job: BoostingJob, folder: str, progress: _Progress
 ) -> BoostedTrees:
-    # The largest lots are dealt first, each to the worker that has the fewest rows so far.
-    shares: list[list[int]] = [[] for _ in crew]
-    sizes = np.full(len(crew), len(course.guide))
-    for lot in np.argsort(course.sizes, kind="stable")[::-1].tolist():
-        shares[least := int(sizes.argmin())].append(lot)
-        sizes[least] += course.sizes[lot]
+    # The largest batches are dealt first, each to the worker that has the fewest rows so far.
+    shares: list[list[int]] = [[] for _ in workers]
+    sizes = np.full(len(workers), len(job.bin_sample))
+    for batch in np.argsort(job.sizes, kind="stable")[::-1].tolist():
+        shares[least := int(sizes.argmin())].append(batch)
+        sizes[least] += job.sizes[batch]
 
-    parcel, loads, blocks = Parcel.of(course, folder), [], []
-    for worker, share, rows in zip(crew, shares, sizes.tolist(), strict=True):
+    parcel, loads, blocks = Parcel.of(job, folder), [], []
+    for worker, share, rows in zip(workers, shares, sizes.tolist(), strict=True):
         here: dict[str, Any] = {"workers": [worker], "pure": False}
         loaded = client.submit(_loaded, parcel, sorted(share), **here)
         loads.append(loaded)
-        shapes = (rows, course.guide.shape[1]), (rows,), (rows,)
+        shapes = (rows, job.bin_sample.shape[1]), (rows,), (rows,)
         parts = (client.submit(itemgetter(place), loaded, **here) for place in range(len(shapes)))
         pairs = zip(parts, shapes, strict=True)
         blocks.append([dask.array.from_delayed(*each, np.float32) for each in pairs])
@@ -125,18 +125,16 @@ def _trained(
             raise error
     progress.loaded_at = time.monotonic()
 
-    settings = course.settings | repeatable(course.settings["seed"])
+    settings = job.settings | repeatable(job.settings["seed"])
     del settings["num_threads"]  # Each worker uses as many as Dask gives it.
     (lightgbm := load_lightgbm()).register_logger(logging.getLogger("lightgbm"))  # It would print.
     # The classifier would number the classes anew on each worker, and one may lack a class.
     model = lightgbm.DaskLGBMRegressor(
-        client=client, n_estimators=course.rounds, time_out=_SILENCE_MINUTES, **settings
+        client=client, n_estimators=job.rounds, time_out=_SILENCE_MINUTES, **settings
     )
     callbacks = [partial(_note_first_round, progress.first_round)]
     try:
-        model.fit(
-            columns, labels, weights, categorical_feature=course.categories, callbacks=callbacks
-        )
+        model.fit(columns, labels, weights, categorical_feature=job.categories, callbacks=callbacks)
     except lightgbm.basic.LightGBMError as error:
         if "socket" not in str(error).lower():
             raise
@@ -148,9 +146,12 @@ def _trained(
 
 
 def _loaded(parcel: Parcel, share: Sequence[int]) -> tuple[Any, ...]:
-    """With the guide's rows, at no weight. One worker bins a column for all, by its own rows."""
-    course: Course = parcel.open()
-    nothing = np.zeros(len(course.guide), np.float32)
+    """A worker's rows, and the bin sample at no weight, since one worker bins a column for all."""
+    job: BoostingJob = parcel.open()
+    nothing = np.zeros(len(job.bin_sample), np.float32)
     with one_native_thread():
-        lots = [Lot(course.guide, nothing, nothing), *(course.lots[each]() for each in share)]
-    return tuple(map(np.concatenate, zip(*lots, strict=True)))
+        batches = [
+            Batch(job.bin_sample, nothing, nothing),
+            *(job.batches[each]() for each in share),
+        ]
+    return tuple(map(np.concatenate, zip(*batches, strict=True)))

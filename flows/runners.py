@@ -8,7 +8,7 @@ from prefect.utilities.annotations import quote
 
 from fairsieve.environment import cores
 from fairsieve.learners.boosting import BoostedTrees
-from fairsieve.learners.stack.all_rows import Course, boost_here
+from fairsieve.learners.stack.all_rows import BoostingJob, boost_here
 from fairsieve.progress import report_progress
 from fairsieve.threads import allowing_threads
 
@@ -28,8 +28,8 @@ class Runner:
         """The same, for a large result that is only ever passed on to `delegate` or `fan_out`."""
         return self.call(stage, task, first, *others)
 
-    def boost(self, course: Course) -> BoostedTrees:
-        return boost_here(course, cores())
+    def boost(self, job: BoostingJob) -> BoostedTrees:
+        return boost_here(job, cores())
 
     def _alone(self, task: Task[..., _Value], *arguments: Any) -> _Value:
         """Nothing else runs meanwhile, so the task may use every core."""

@@ -26,26 +26,24 @@ def run_flow(run: RunContext) -> Result:
         return run.publish(RunOutput(trusted.result))
 
     split = call("Splitting the rows", tasks.split_rows, trusted, agreement, config)
-    rows = call("Finding groups", tasks.prepare_rows, split, trusted, agreement, config)
+    prepared = call("Finding groups", tasks.prepare_rows, split, trusted, agreement, config)
 
-    base, roles = config.pool_base(rows.training.target), agreement.roles
+    base, roles = config.pool_base(prepared.training.target), agreement.roles
     fit = partial(fan_out, "Fitting the pool", tasks.fit_member)
-    pool = fit_pool(rows.training, base, fit)
-    strata = runner.delegate("Searching for hidden strata", tasks.find_strata, pool, config)
-    rows = with_strata(rows, strata)
+    held_out = fit_pool(prepared.training, base, fit)
+    strata = runner.delegate("Searching for hidden strata", tasks.find_strata, held_out, config)
+    prepared = with_strata(prepared, strata)
     fit = partial(fan_out, "Fitting models for them", tasks.fit_member)
-    pool = fit_pool(rows.training, base, fit, earlier=pool)
-    if has_more_to_learn(rows, pool.pool):
+    held_out = fit_pool(prepared.training, base, fit, earlier=held_out)
+    if has_more_to_learn(prepared, held_out.pool):
         stage = f"Growing the trees on {counted(split.record.train, 'row')}"
-        pool = call(
-            stage, tasks.learn_from_all_rows, split.training, roles, rows, pool, runner.boost
-        )
+        arguments = split.training, roles, prepared, held_out, runner.boost
+        held_out = call(stage, tasks.learn_from_all_rows, *arguments)
 
-    shared = split.table, roles, config
-    bags = (
-        fan_out("Fitting the guard's bags", tasks.fit_bag, rows.bags, *shared) if rows.bags else []
-    )
-    scored = runner.leave("Scoring the pool", tasks.score_pool, rows, pool, config, bags)
+    bags, shared = [], (split.table, roles, config)
+    if prepared.bags:
+        bags = fan_out("Fitting the guard's bags", tasks.fit_bag, prepared.bags, *shared)
+    scored = runner.leave("Scoring the pool", tasks.score_pool, prepared, held_out, config, bags)
     names = list(dict.fromkeys(config.learners))
     learners = fan_out("Training learners", tasks.train_learner, names, scored, config)
     result = runner.delegate(
@@ -53,5 +51,5 @@ def run_flow(run: RunContext) -> Result:
     )
 
     model = next(each.model for each in learners if each.record.name == result.selected)
-    candidate = Candidate.of(model, rows.groups, split, trusted, agreement)
+    candidate = Candidate.of(model, prepared.groups, split, trusted, agreement)
     return run.publish(RunOutput(result, learners, candidate, trusted.findings))

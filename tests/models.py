@@ -1,7 +1,7 @@
 """Small models that are fitted without a flow."""
 
 from fairsieve.groups.declared import declare_groups
-from fairsieve.learners.catalogue import LearnerSettings
+from fairsieve.learners.catalogue import Learner
 from fairsieve.learners.crossfit import TrainingSet, fit_pool
 from fairsieve.learners.foreign import build_estimator
 from fairsieve.model import Model
@@ -19,4 +19,4 @@ def model_of(X, y, path, params, weights=None, seed=0):
     rows = Examples(X, target.encode(labels), Sampling.of(len(X), weights))
     training = TrainingSet.of(rows, target, declare_groups(X, ["team"]), seed)
     pool = fit_pool(training, build_estimator(path, params, target))
-    return Model(agree_on_schema([[Profile(X)]]), LearnerSettings().learn("multigroup", pool))
+    return Model(agree_on_schema([[Profile(X)]]), Learner("multigroup").fit(pool))

@@ -12,39 +12,39 @@ from fairsieve.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fairsieve.errors import InputError as InputError
-    from fairsieve.evaluation.api import group_report as group_report
-    from fairsieve.evaluation.strata.api import find_strata as find_strata
-    from fairsieve.learners.decision.classifier import DecisionClassifier as DecisionClassifier
-    from fairsieve.learners.fair.classifier import FairClassifier as FairClassifier
-    from fairsieve.learners.group_vote import GroupVoteClassifier as GroupVoteClassifier
-    from fairsieve.learners.multigroup import MultiGroupClassifier as MultiGroupClassifier
-    from fairsieve.learners.multigroup import MultiGroupRegressor as MultiGroupRegressor
-    from fairsieve.learners.prepend import PrependClassifier as PrependClassifier
-    from fairsieve.learners.prepend import PrependRegressor as PrependRegressor
-    from fairsieve.learners.sleeping_experts import (
+    from fairsieve.estimators.decision import DecisionClassifier as DecisionClassifier
+    from fairsieve.estimators.fair import FairClassifier as FairClassifier
+    from fairsieve.estimators.multigroup import GroupVoteClassifier as GroupVoteClassifier
+    from fairsieve.estimators.multigroup import MultiGroupClassifier as MultiGroupClassifier
+    from fairsieve.estimators.multigroup import MultiGroupRegressor as MultiGroupRegressor
+    from fairsieve.estimators.multigroup import MultiGroupTreeClassifier as MultiGroupTreeClassifier
+    from fairsieve.estimators.multigroup import MultiGroupTreeRegressor as MultiGroupTreeRegressor
+    from fairsieve.estimators.multigroup import PrependClassifier as PrependClassifier
+    from fairsieve.estimators.multigroup import PrependRegressor as PrependRegressor
+    from fairsieve.estimators.multigroup import (
         SleepingExpertsClassifier as SleepingExpertsClassifier,
     )
-    from fairsieve.learners.sleeping_experts import (
+    from fairsieve.estimators.multigroup import (
         SleepingExpertsRegressor as SleepingExpertsRegressor,
     )
-    from fairsieve.learners.tree import MultiGroupTreeClassifier as MultiGroupTreeClassifier
-    from fairsieve.learners.tree import MultiGroupTreeRegressor as MultiGroupTreeRegressor
+    from fairsieve.evaluation.api import group_report as group_report
+    from fairsieve.evaluation.strata.api import find_strata as find_strata
     from fairsieve.screening.api import screen_sources as screen_sources
     from fairsieve.stress.attacks import simulate_attack as simulate_attack
 
 _HOMES = {
-    "DecisionClassifier": "learners.decision.classifier",
-    "FairClassifier": "learners.fair.classifier",
-    "GroupVoteClassifier": "learners.group_vote",
+    "DecisionClassifier": "estimators.decision",
+    "FairClassifier": "estimators.fair",
+    "GroupVoteClassifier": "estimators.multigroup",
     "InputError": "errors",
-    "MultiGroupClassifier": "learners.multigroup",
-    "MultiGroupRegressor": "learners.multigroup",
-    "MultiGroupTreeClassifier": "learners.tree",
-    "MultiGroupTreeRegressor": "learners.tree",
-    "PrependClassifier": "learners.prepend",
-    "PrependRegressor": "learners.prepend",
-    "SleepingExpertsClassifier": "learners.sleeping_experts",
-    "SleepingExpertsRegressor": "learners.sleeping_experts",
+    "MultiGroupClassifier": "estimators.multigroup",
+    "MultiGroupRegressor": "estimators.multigroup",
+    "MultiGroupTreeClassifier": "estimators.multigroup",
+    "MultiGroupTreeRegressor": "estimators.multigroup",
+    "PrependClassifier": "estimators.multigroup",
+    "PrependRegressor": "estimators.multigroup",
+    "SleepingExpertsClassifier": "estimators.multigroup",
+    "SleepingExpertsRegressor": "estimators.multigroup",
     "find_strata": "evaluation.strata.api",
     "group_report": "evaluation.api",
     "screen_sources": "screening.api",

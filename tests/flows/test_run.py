@@ -97,7 +97,7 @@ def test_mlflow_leads_to_what_matters(result, partners, tmp_path):
         f"{result.selected}-selected"
     }
 
-    uri = f"runs:/{runs[result.selected].info.run_id}/model"
+    uri = f"models:/{runs[result.selected].outputs.model_outputs[0].model_id}"
     predict_file(uri, partners / "s0.csv", tmp_path / "scored.parquet", reasons=2)
     served = mlflow.pyfunc.load_model(f"{result.out}/model").predict(TABLES["s0"], {"reasons": 2})
     assert (

@@ -36,7 +36,7 @@ def test_the_error_out_of_fold_is_that_on_new_people():
     def errors(ids):
         rows = Examples(X, y, Sampling.of(len(X), ids=ids))
         held_out = fit_pool(TrainingSet.of(rows, Target((0, 1)), [EVERYONE], 0), "trees")
-        on_new = held_out.pool.predict_members(X_new).own_scores(0).argmax(axis=1)
+        on_new = held_out.pool.predict_members(X_new).global_scores.argmax(axis=1)
         return held_out.losses(0, "error")[1].mean(), np.mean(on_new != y_new)
 
     out_of_fold, on_new_people = errors(PERSON)
@@ -89,7 +89,7 @@ def test_ids_reach_an_inner_estimator():
     X, y = visits(0)
     inner = GroupVoteClassifier(DecisionTreeClassifier())
     model = FairClassifier(inner).fit(X, y, ids=PERSON)
-    assert model._pool.members[0].predictor.model._ensemble.combiner.risks[0] > 0.3
+    assert model._ensemble.pool.members[0].predictor.model._ensemble.combiner.risks[0] > 0.3
 
 
 def test_a_fit_without_any_repeats_needs_no_weights_from_its_estimator():

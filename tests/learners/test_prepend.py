@@ -4,10 +4,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fairsieve import PrependClassifier
 from fairsieve.groups.declared import declare_groups
+from fairsieve.learners.combiners.prepend import prepend, prepend_rounds
+from fairsieve.learners.combiners.risks import Risks
 from fairsieve.learners.crossfit import TrainingSet, fit_pool
 from fairsieve.learners.ensemble import Ensemble
-from fairsieve.learners.prepend import prepend, prepend_rounds
-from fairsieve.learners.risks import Risks
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
@@ -16,7 +16,7 @@ from tests.support import opposite_rule
 
 
 def predictions(held_out, combiner):
-    return Ensemble(held_out.pool, combiner).blend(held_out.predictions).argmax(axis=1)
+    return Ensemble(held_out.pool, combiner).blend(held_out).argmax(axis=1)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -2,6 +2,7 @@ import numpy as np
 
 from fairsieve.evaluation.losses import ErrorLoss
 from fairsieve.learners.assessment import Holdout
+from fairsieve.table.examples import Examples
 from tests.learners.worlds import given_pool
 
 
@@ -10,7 +11,8 @@ def scores(tiny_rows):
     rows = np.arange(5000)
     outcomes, in_group = np.zeros(5000, int), rows < tiny_rows
     held_out = given_pool(in_group[:, None], outcomes[None], outcomes)
-    holdout = Holdout(held_out, held_out.pool.groups, held_out.means)
+    examples = Examples(held_out.frame, outcomes, held_out.sampling)
+    holdout = Holdout.of(held_out.pool, examples, held_out.pool.groups, held_out.known)
     wrong = [rows >= 5000 - tiny_rows - 5, in_group]
     benchmark = holdout.benchmark(ErrorLoss(held_out.pool.target))
     return [holdout.selection_score(each * 1.0, benchmark) for each in wrong]

@@ -7,11 +7,11 @@ import pytest
 
 from benchmarks.plain import plain_hedge
 from fairsieve import GroupVoteClassifier, MultiGroupTreeClassifier, SleepingExpertsClassifier
+from fairsieve.learners.combiners.group_vote import group_vote
+from fairsieve.learners.combiners.hedge import hedge
+from fairsieve.learners.combiners.risks import Risks
+from fairsieve.learners.combiners.tree import tree
 from fairsieve.learners.ensemble import Ensemble
-from fairsieve.learners.group_vote import group_vote
-from fairsieve.learners.hedge import hedge
-from fairsieve.learners.risks import Risks
-from fairsieve.learners.tree import tree
 from tests.learners.worlds import THREE_POINTS, given_pool, three_point_pool
 from tests.support import opposite_rule
 
@@ -20,7 +20,7 @@ KINDS = ["random", "fractional", "adversarial"]
 
 
 def predictions(held_out, combiner):
-    return Ensemble(held_out.pool, combiner).blend(held_out.predictions).argmax(axis=1)
+    return Ensemble(held_out.pool, combiner).blend(held_out).argmax(axis=1)
 
 
 def sequence(kind, seed):

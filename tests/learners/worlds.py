@@ -20,9 +20,8 @@ def given_pool(membership, predictions, outcomes, classes=2):
     groups = (EVERYONE, *(Rule((Condition(name, "=", "1"),)) for name in frame))
     members = tuple(Member(f"h{n}", 0, Predictor(None)) for n in range(len(predictions)))
     pool = Pool(Target(tuple(range(classes))), Encoder(()), groups, members)
-    given = pool.predict_members(frame)
-    given.known.update(enumerate(np.eye(classes)[predictions]))
-    return OutOfSample(given, outcomes, Sampling.of(len(outcomes)))
+    given, known = pool.predict_members(frame), dict(enumerate(np.eye(classes)[predictions]))
+    return OutOfSample(pool, given.table, given.cells, known, outcomes, Sampling.of(len(outcomes)))
 
 
 def random_pool(seed, rows=600, groups=6, members=5):

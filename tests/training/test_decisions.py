@@ -56,16 +56,15 @@ def test_the_figures_are_those_of_the_model_that_ships(pool):
 
 def test_a_threshold_takes_effect(pool):
     run = pool.run(threshold=0.1)
-    np.testing.assert_array_equal(
-        run.selected.test_predictions, run.selected.test_scores[:, 1] >= 0.1
-    )
-    assert any("threshold was not used" in note for note in pool.run(threshold=5).result.notes)
+    np.testing.assert_array_equal(run.selected.decisions, run.selected.scores[:, 1] >= 0.1)
+    with pytest.raises(InputError, match="threshold cannot be 5"):
+        pool.run(threshold=5)
 
 
 @pytest.mark.parametrize("criterion", ["demographic_parity", "equal_opportunity", "equalized_odds"])
 def test_fairness_changes_no_probability_and_says_what_it_cost(pool, criterion):
     plain, fair = pool.run(), pool.run(capacity=0.2, fairness=criterion)
-    np.testing.assert_array_equal(fair.selected.test_scores, plain.selected.test_scores)
+    np.testing.assert_array_equal(fair.selected.scores, plain.selected.scores)
     chosen = fair.result.chosen
     assert chosen.decisions.selection_rate == pytest.approx(0.2, abs=0.025)
     assert chosen.decisions != chosen.decisions_without_fairness
@@ -80,11 +79,12 @@ def test_the_penalty_says_that_its_scores_are_no_risks(pool):
 
 
 @pytest.mark.parametrize("target", ["site", "age"])
-def test_another_kind_of_target_refuses_a_new_rule_and_notes_a_threshold(fitted, target):
+def test_another_kind_of_target_refuses_a_decision_rule(fitted, target):
     pool = fitted(cohort(1000), target=target)
     with pytest.raises(InputError, match="recall is a rule for a target with two classes"):
         pool.run(recall=0.8)
-    assert any("threshold was not used" in note for note in pool.run(threshold=0.3).result.notes)
+    with pytest.raises(InputError, match="threshold is a rule for a target with two classes"):
+        pool.run(threshold=0.3)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -34,7 +34,7 @@ class BoostedTrees:
         return np.asarray(self.booster.predict(codes, num_threads=native_threads()))
 
     def margins(self, codes: Floats) -> Floats:
-        """(rows, k), before the link."""
+        """The raw scores, before the link: (rows, k)."""
         raw = self.booster.predict(codes, raw_score=True, num_threads=native_threads())
         return np.reshape(raw, (len(codes), -1))
 
@@ -64,7 +64,8 @@ def fit_trees(
     classes: int,
     seed: int,
 ) -> BoostedTrees:
-    """`outcomes` are quantities, or else number the classes from 0, each of which has rows.
+    """Fit boosted trees. `outcomes` are quantities, or else number the classes from 0, each of
+    which has rows.
 
     Where there are rows to spare, a tenth of the people say when to stop adding trees.
     """

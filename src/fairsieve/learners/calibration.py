@@ -29,7 +29,7 @@ class Calibration:
 
 
 def fit_calibration(scores: Floats, truth: Indices, sampling: Sampling) -> Calibration:
-    """To the least log loss on out-of-fold scores, (n, K)."""
+    """The calibration with the least log loss on these out-of-fold scores, (n, K)."""
     rows = np.arange(0, len(truth), len(truth) // _MAX_ROWS + 1)
     # Classes run down, since sums over a short last axis are slow.
     logs, seen = (

@@ -1,38 +1,81 @@
-"""The pipeline's learners by name. They all combine one pool, which is fitted once."""
+"""The learners by name, and the one way in which the flow and the estimators fit them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from fairsieve.evaluation.losses import LossName
-from fairsieve.learners.decision_list import DecisionList
+from fairsieve.learners.combiners.decision_list import DecisionList
+from fairsieve.learners.combiners.group_vote import group_vote
+from fairsieve.learners.combiners.multigroup import corrections
+from fairsieve.learners.combiners.prepend import prepend
+from fairsieve.learners.combiners.risks import Risks, Slack, choose_slack
+from fairsieve.learners.combiners.sleeping_experts import sleeping_experts
+from fairsieve.learners.combiners.tree import hierarchy, tree
+from fairsieve.learners.crossfit import (
+    FittedMember,
+    TrainingSet,
+    cross_fit_in_turn,
+    fit_pool,
+    refit,
+)
 from fairsieve.learners.ensemble import Combiner, Ensemble
-from fairsieve.learners.group_vote import group_vote
-from fairsieve.learners.multigroup import corrections
 from fairsieve.learners.pool import OutOfSample
-from fairsieve.learners.prepend import prepend
-from fairsieve.learners.risks import Risks, Slack, choose_slack
-from fairsieve.learners.sleeping_experts import sleeping_experts
-from fairsieve.learners.tree import hierarchy, tree
+from fairsieve.learners.repair import hidden_strata
 
 LearnerName = Literal["global", "multigroup", "prepend", "tree", "sleeping_experts", "group_vote"]
 
+_MAX_SEARCHES, _STRATA_IN_A_SEARCH = 6, 2
+
 
 @dataclass(frozen=True)
-class LearnerSettings:
-    slack: Slack = "auto"
+class Learner:
+    """A way to combine the members of a pool, with its settings."""
+
+    name: LearnerName
     loss: LossName = "log"
+    slack: Slack = "auto"
     seed: int = 0
-    nesting: Sequence[str] = ()
-    """The tree's columns, outermost first."""
+    nesting: Sequence[str] | None = None
+    """The tree's columns, outermost first. Without them, the pool's groups are its hierarchy."""
+    search_strata: bool = False
+    """Whether `fit_with_pool` adds groups where the combined members do badly."""
 
-    def learn(self, name: LearnerName, held_out: OutOfSample) -> Ensemble:
-        ensemble = Ensemble.of(held_out, self._combiner(name, held_out), self.loss)
-        return ensemble.multicalibrated(held_out) if name == "multigroup" else ensemble
+    def fit(self, held_out: OutOfSample) -> Ensemble:
+        """Combine a fitted pool by its out-of-sample scores, and calibrate the result."""
+        ensemble = Ensemble.of(held_out, self._combiner(held_out), self.loss)
+        return ensemble.multicalibrated(held_out) if self.name == "multigroup" else ensemble
 
-    def _combiner(self, name: LearnerName, held_out: OutOfSample) -> Combiner:
-        match name:
+    def fit_with_pool(
+        self, training: TrainingSet, base: Any, given: Sequence[FittedMember] = ()
+    ) -> tuple[Ensemble, Slack]:
+        """Fit a pool for this learner alone, unless its members are `given`, and combine it.
+
+        Returns the ensemble, which keeps only the members that it uses, and the slack it chose.
+        """
+
+        def scored(earlier: OutOfSample | None) -> OutOfSample:
+            if given:
+                return training.assemble(given)
+            return fit_pool(training, base, cross_fit_in_turn, earlier)
+
+        held_out = scored(None)
+        for _ in range(_MAX_SEARCHES if self.search_strata else 0):
+            scores = Ensemble(held_out.pool, self._combiner(held_out)).blend(held_out)
+            if not (strata := hidden_strata(held_out, scores, self.loss, _STRATA_IN_A_SEARCH)):
+                break
+            training = training.with_groups(strata)
+            held_out = scored(held_out)
+        slack = self._slack(held_out) if self.name in ("prepend", "tree") else self.slack
+        ensemble = replace(self, slack=slack).fit(held_out)
+        if not given:
+            pool = refit(held_out.pool, training, base, ensemble.combiner.members)
+            ensemble = replace(ensemble, pool=pool)
+        return ensemble.pruned(), slack
+
+    def _combiner(self, held_out: OutOfSample) -> Combiner:
+        match self.name:
             case "global":
                 return DecisionList()
             case "multigroup":
@@ -42,7 +85,17 @@ class LearnerSettings:
             case "group_vote":
                 return group_vote(held_out, self.loss)
             case "prepend" | "tree":
-                nested = partial(tree, hierarchy(held_out.pool.groups, self.nesting))
-                learn = prepend if name == "prepend" else nested
-                slack = choose_slack(self.slack, held_out, self.loss, learn)
-                return learn(Risks.of(held_out, self.loss), slack)
+                return self._list_learner(held_out)(
+                    Risks.of(held_out, self.loss), self._slack(held_out)
+                )
+
+    def _slack(self, held_out: OutOfSample) -> float:
+        return choose_slack(self.slack, held_out, self.loss, self._list_learner(held_out))
+
+    def _list_learner(self, held_out: OutOfSample) -> Callable[[Risks, float], DecisionList]:
+        if self.name == "prepend":
+            return prepend
+        groups = held_out.pool.groups
+        if self.nesting is None:
+            return partial(tree, range(1, len(groups)))
+        return partial(tree, hierarchy(groups, self.nesting))

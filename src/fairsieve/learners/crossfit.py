@@ -14,7 +14,7 @@ from fairsieve.groups.rules import Rule
 from fairsieve.learners.correction import cross_fit_correction
 from fairsieve.learners.foreign import Foreign
 from fairsieve.learners.glm import Link
-from fairsieve.learners.pool import Member, MemberPredictions, OutOfSample, Pool
+from fairsieve.learners.pool import Member, OutOfSample, Pool
 from fairsieve.learners.predictors import BaseLearner, Predictor
 from fairsieve.learners.stack.model import MIN_ROWS_FOR_TREES, cross_fit_stack
 from fairsieve.learners.views import EncodedFrame
@@ -33,6 +33,8 @@ _MAX_LEVELS_IN_A_STACK = 10_000
 
 
 class MemberPlan(NamedTuple):
+    """A member that is yet to be fitted: its kind of model, and its group."""
+
     learner: BaseLearner
     group: int
 
@@ -40,7 +42,7 @@ class MemberPlan(NamedTuple):
 class FittedMember(NamedTuple):
     member: Member
     scores: Floats
-    """Out of fold, on the rows of its group."""
+    """The member's out-of-fold scores on the rows of its group."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class TrainingSet:
     folds: Indices
     seed: int
     base_scores: Floats | None = None
-    """The first global model's, out of fold, once there are any. Corrections start from them."""
+    """The first global model's out-of-fold scores, from which corrections start."""
 
     @classmethod
     def of(
@@ -68,7 +70,8 @@ class TrainingSet:
         base: Any = None,
         is_pooled: bool = False,
     ) -> "TrainingSet":
-        """With `is_pooled`, the examples' rare values have been pooled already."""
+        """Encode the rows and deal them into folds. `is_pooled` says that their rare values have
+        been pooled already."""
         frame, sampling = examples.features, examples.sampling
         cells = Cells.of(frame, groups)
         kept = _worth_learning(GroupMeans(cells, sampling), min_group_rows)
@@ -84,7 +87,7 @@ class TrainingSet:
         return cls(examples, table, target, useful, cells.select(kept), folds, seed)
 
     def with_groups(self, added: Sequence[Rule]) -> "TrainingSet":
-        """The same rows and folds, so the members fitted so far stay valid."""
+        """The set with more groups. Rows and folds stay, so members fitted so far stay valid."""
         groups = (*self.groups, *added)
         return replace(self, groups=groups, cells=Cells.of(self.table.frame, groups))
 
@@ -114,8 +117,8 @@ class TrainingSet:
     def assemble(self, fitted: Sequence[FittedMember]) -> OutOfSample:
         members, scores = zip(*fitted, strict=True)
         pool = Pool(self.target, self.table.encoder, self.groups, members)
-        predictions = MemberPredictions(pool, self.table, self.cells, dict(enumerate(scores)))
-        return OutOfSample(predictions, self.examples.outcomes, self.examples.sampling)
+        known, rows = dict(enumerate(scores)), self.examples
+        return OutOfSample(pool, self.table, self.cells, known, rows.outcomes, rows.sampling)
 
 
 def _worth_learning(groups: GroupMeans, min_rows: int) -> list[int]:
@@ -201,7 +204,7 @@ def fit_in_turn(plans: Sequence[MemberPlan], training: TrainingSet) -> list[Fitt
 
 
 def cross_fit_in_turn(plans: Sequence[MemberPlan], training: TrainingSet) -> list[FittedMember]:
-    """For a caller that will `refit` only the members that it uses."""
+    """Cross-fit each member, for a caller that will `refit` only those that it uses."""
     return [cross_fit(plan, training) for plan in plans]
 
 
@@ -222,7 +225,7 @@ def fit_pool(
 
 def members_of(held_out: OutOfSample) -> list[FittedMember]:
     members = enumerate(held_out.pool.members)
-    return [FittedMember(each, held_out.predictions.own_scores(place)) for place, each in members]
+    return [FittedMember(each, held_out.scores_of(place)) for place, each in members]
 
 
 def refit(pool: Pool, training: TrainingSet, base: Any, used: Collection[int]) -> Pool:
@@ -236,7 +239,7 @@ def refit(pool: Pool, training: TrainingSet, base: Any, used: Collection[int]) -
 
 
 def adopt(name: str, model: Any, training: TrainingSet) -> FittedMember:
-    """A model that was fitted elsewhere, so that all rows are new to it."""
+    """A member from a model that was fitted elsewhere, so that all rows are new to it."""
     predictor = Predictor.of_fitted(model, training.target)
     scores = predictor.scores(training.table, np.arange(len(training.table)), training.target)
     return FittedMember(Member(name, 0, predictor), scores)

@@ -10,7 +10,7 @@ from fairsieve.arrays import Floats, Mask
 from fairsieve.evaluation.losses import LossName
 from fairsieve.learners.calibration import MIN_ROWS_TO_CALIBRATE, Calibration, fit_calibration
 from fairsieve.learners.multicalibration import Patch, fit_patches
-from fairsieve.learners.pool import MemberPredictions, OutOfSample, Pool
+from fairsieve.learners.pool import MemberScores, OutOfSample, Pool
 from fairsieve.learners.predictors import Predictor
 
 
@@ -34,12 +34,15 @@ class Combiner(Protocol):
 
 
 def _sign_bounds(outcomes: Floats) -> tuple[float, float]:
-    """A quantity that is never negative in training is never predicted so, nor the reverse."""
+    """The bounds of predictions. A quantity that is never negative in training is never predicted
+    so, nor the reverse."""
     return (0.0 if outcomes.min() >= 0 else -np.inf), (0.0 if outcomes.max() <= 0 else np.inf)
 
 
 @dataclass(frozen=True)
 class Ensemble:
+    """A pool, the combiner that shares rows among its members, and any calibration."""
+
     pool: Pool
     combiner: Combiner
     calibration: Calibration | None = None
@@ -50,7 +53,8 @@ class Ensemble:
 
     @classmethod
     def of(cls, held_out: OutOfSample, combiner: Combiner, loss: LossName) -> "Ensemble":
-        """Under a proper loss, probabilities are blended and not voted on, and then calibrated."""
+        """The ensemble of a combiner. Under a proper loss, probabilities are blended and not voted
+        on, and then calibrated."""
         ensemble = cls(held_out.pool, combiner)
         if not held_out.pool.target.classes:
             return replace(ensemble, bounds=_sign_bounds(held_out.outcomes))
@@ -59,7 +63,7 @@ class Ensemble:
         ensemble = ensemble.graded()
         if len(held_out.outcomes) < MIN_ROWS_TO_CALIBRATE:
             return ensemble
-        scores = ensemble.blend(held_out.predictions)
+        scores = ensemble.blend(held_out)
         return replace(
             ensemble, calibration=fit_calibration(scores, held_out.outcomes, held_out.sampling)
         )
@@ -67,9 +71,9 @@ class Ensemble:
     def multicalibrated(self, held_out: OutOfSample) -> "Ensemble":
         if not self.calibration:
             return self
-        return replace(self, patches=fit_patches(held_out, self.blend(held_out.predictions)))
+        return replace(self, patches=fit_patches(held_out, self.blend(held_out)))
 
-    def blend(self, predictions: MemberPredictions) -> Floats:
+    def blend(self, predictions: MemberScores) -> Floats:
         shares = self.combiner.shares(predictions.cells.membership, self.pool)
         if self.combiner.by_vote and self.pool.target.classes:
             return predictions.of_majority(shares)
@@ -104,7 +108,8 @@ class Ensemble:
         return list(np.array(by_cell, dtype=object)[cells.of_row])
 
     def graded(self) -> "Ensemble":
-        """Blending all members, since a majority's scores jump where the vote turns."""
+        """The ensemble that blends in place of voting, since a majority's scores jump where the
+        vote turns."""
         combiner: Any = self.combiner
         return replace(self, combiner=replace(combiner, by_vote=False))
 

@@ -16,9 +16,9 @@ import pandas as pd
 from fairsieve.arrays import Floats
 from fairsieve.errors import InputError, counted
 from fairsieve.groups.rules import EVERYONE
-from fairsieve.learners.crossfit import TrainingSet, fit_pool
+from fairsieve.learners.catalogue import Learner
+from fairsieve.learners.crossfit import TrainingSet
 from fairsieve.learners.ensemble import Ensemble
-from fairsieve.learners.multigroup import corrections
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target
 
@@ -27,16 +27,8 @@ _SPARE_BAGS = 2
 """With only 2K + 1 bags the range is one point, their median, and the learner has no say."""
 
 
-@dataclass(frozen=True)
-class Bag:
-    rows: Examples
-    target: Target
-    base: Any
-    seed: int
-
-
 def deal_sources(names: Collection[str], guarded: int) -> list[list[str]]:
-    """By name alone, so that nothing in a source's rows can choose a bag."""
+    """The sources of each bag. They are dealt by name, so that no source's rows can choose one."""
     if len(names) <= 2 * guarded:
         most = (len(names) - 1) // 2
         raise InputError(
@@ -49,20 +41,19 @@ def deal_sources(names: Collection[str], guarded: int) -> list[list[str]]:
     return [sorted(names)[place::bags] for place in range(bags)]
 
 
-def fit_bag(bag: Bag) -> Ensemble:
-    """With its own encoder, its own blend of the global models, and its own calibration."""
-    target = bag.target.fitted(bag.rows.outcomes, bag.rows.sampling.weights)
-    held_out = fit_pool(
-        TrainingSet.of(bag.rows, target, [EVERYONE], bag.seed, base=bag.base, is_pooled=True),
-        bag.base,
-    )
-    return Ensemble.of(held_out, corrections(held_out, "log"), "log").pruned()
+def fit_bag(rows: Examples, target: Target, base: Any, seed: int) -> Ensemble:
+    """A model of one bag's rows, with its own encoder, blend of global models and calibration."""
+    target = target.fitted(rows.outcomes, rows.sampling.weights)
+    training = TrainingSet.of(rows, target, [EVERYONE], seed, base=base, is_pooled=True)
+    ensemble, _ = Learner("multigroup").fit_with_pool(training, base)
+    return ensemble
 
 
 @dataclass(frozen=True)
 class Guard:
+    """The bags' models, and K: the number of sources that they can outvote."""
+
     guarded: int
-    """K"""
     bags: Sequence[Ensemble]
 
     def opinions(self, features: pd.DataFrame) -> Floats:
@@ -70,7 +61,7 @@ class Guard:
         return np.sort([bag.scores(features) for bag in self.bags], axis=0)
 
     def clipped(self, scores: Floats, opinions: Floats) -> Floats:
-        """More than two classes are each clipped, and then scaled to sum to 1."""
+        """The scores, within the bags' range. More than two classes are then scaled to sum to 1."""
         scores = np.clip(scores, opinions[self.guarded], opinions[-1 - self.guarded])
         if scores.shape[1] <= 2:
             return scores

@@ -20,6 +20,8 @@ _FALSE_PATCHES = 0.05
 
 @dataclass(frozen=True)
 class Patch:
+    """A further calibration of one group's scores."""
+
     group: int
     calibration: Calibration
 
@@ -33,7 +35,8 @@ class Patch:
 
 
 def fit_patches(held_out: OutOfSample, scores: Floats) -> tuple[Patch, ...]:
-    """Each patch is Platt's scaling of one group, shrunk by 1 − 1 / z² for its test's z."""
+    """Patches for the groups that fail a test. Each patch is Platt's scaling of one group, shrunk
+    by 1 − 1 / z² for its test's z."""
     patches = list[Patch]()
     while len(patches) < _MAX_PATCHES:
         deviates = np.abs(_deviates(held_out, scores))
@@ -60,10 +63,9 @@ def _deviates(held_out: OutOfSample, scores: Floats) -> Floats:
     logs = np.log(np.maximum(scores, 1e-6) / scores.mean(axis=0).clip(1e-6))
     logs -= np.sum(scores * logs, axis=1, keepdims=True)
     tests = [(logs[seen], np.sum(scores * logs**2, axis=1))]
+    levels = [(y - p, p * (1 - p)) for y, p in zip(seen.T, scores.T, strict=True)]
     # With two classes, either level implies the other.
-    tests += [(y - p, p * (1 - p)) for y, p in zip(seen.T, scores.T, strict=True)][
-        scores.shape[1] == 2 :
-    ]
+    tests += levels[1:] if len(levels) == 2 else levels
     deviates = []
     for terms, predicted in tests:
         variance = np.maximum(held_out.means.squares(weights * terms), sums(weights**2 * predicted))

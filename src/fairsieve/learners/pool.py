@@ -1,7 +1,7 @@
 """The candidate predictors, and what each predicts for a set of rows."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,12 +31,14 @@ class Member:
 
 @dataclass(frozen=True)
 class Pool:
+    """The fitted models that a learner chooses among, with what they need to read a row."""
+
     target: Target
     encoder: Encoder
     groups: tuple[Rule, ...]
     """The groups that learners act on. The first is everyone."""
     members: tuple[Member, ...]
-    """The first is the global base model."""
+    """The models. The first is the global base model."""
 
     def eligible(self, groups: Sequence[Rule]) -> Mask:
         """Whether each member (down) predicts for the whole of each group (across)."""
@@ -48,33 +50,45 @@ class Pool:
 
     def needed_by(self, members: Collection[int]) -> set[int]:
         """These members, and the global model if any of them corrects it."""
-        corrects = any(isinstance(self.members[m].predictor.model, Correction) for m in members)
-        return {*members, *[0] * corrects}
+        if any(isinstance(self.members[m].predictor.model, Correction) for m in members):
+            return {0, *members}
+        return set(members)
 
-    def predict_members(self, frame: pd.DataFrame) -> "MemberPredictions":
-        return MemberPredictions(
-            self, EncodedFrame(frame, self.encoder), Cells.of(frame, self.groups)
+    def predict_members(self, frame: pd.DataFrame) -> "MemberScores":
+        return MemberScores(
+            self, EncodedFrame(frame, self.encoder), Cells.of(frame, self.groups), {}
         )
 
 
 @dataclass
-class MemberPredictions:
+class MemberScores:
     """The members' scores on some rows, each worked out when it is first needed."""
 
     pool: Pool
     table: EncodedFrame
     cells: Cells
-    known: dict[int, Floats] = field(default_factory=dict)
-    """Each member's scores on the rows of its own group."""
+    known: dict[int, Floats]
+    """The scores worked out so far, each on the rows of its member's group."""
 
-    def own_rows(self, member: int) -> Indices:
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.table.frame
+
+    @property
+    def global_scores(self) -> Floats:
+        """The scores of the first member, which is the global base model."""
+        return self.scores_of(0)
+
+    def rows_of(self, member: int) -> Indices:
+        """The rows of the member's group."""
         return self.cells.rows_in(self.pool.members[member].group)
 
-    def own_scores(self, member: int) -> Floats:
+    def scores_of(self, member: int) -> Floats:
+        """The member's scores on all the rows of its group."""
         if member not in self.known:
-            predictor, rows = self.pool.members[member].predictor, self.own_rows(member)
+            predictor, rows = self.pool.members[member].predictor, self.rows_of(member)
             self.known[member] = (
-                predictor.model.scores(self.table.design[rows], self.own_scores(0)[rows])
+                predictor.model.scores(self.table.design[rows], self.global_scores[rows])
                 if isinstance(predictor.model, Correction)
                 else predictor.scores(self.table, rows, self.pool.target)
             )
@@ -82,10 +96,10 @@ class MemberPredictions:
 
     def scores(self, member: int, rows: Indices) -> Floats:
         """The member's scores on some of the rows of its group."""
-        return self.own_scores(member)[np.searchsorted(self.own_rows(member), rows)]
+        return self.scores_of(member)[np.searchsorted(self.rows_of(member), rows)]
 
     def on_rows(self, rows: Indices) -> dict[int, Floats]:
-        """What is known of some of the rows, as `known` for a table of just those."""
+        """Every member's scores on some of the rows, as `known` for a table of just those."""
         inside = self.cells.membership[self.cells.of_row[rows]]
         members = enumerate(self.pool.members)
         return {place: self.scores(place, rows[inside[:, each.group]]) for place, each in members}
@@ -111,26 +125,17 @@ class MemberPredictions:
     def _total(self, shares: Floats, term: Callable[[Indices, Floats], Floats]) -> Floats:
         total = np.zeros((len(self.table), len(self.pool.target.classes) or 1))
         for member in np.flatnonzero(shares.any(axis=0)).tolist():
-            rows, scores = self.own_rows(member), self.own_scores(member)
+            rows, scores = self.rows_of(member), self.scores_of(member)
             total[rows] += shares[self.cells.of_row[rows], member, None] * term(rows, scores)
         return total
 
 
 @dataclass
-class OutOfSample:
-    """The members' predictions on rows whose outcomes are known, and that did not fit them."""
+class OutOfSample(MemberScores):
+    """The members' scores on rows that they were not fitted on, with those rows' outcomes."""
 
-    predictions: MemberPredictions
     outcomes: Array
     sampling: Sampling
-
-    @property
-    def pool(self) -> Pool:
-        return self.predictions.pool
-
-    @property
-    def cells(self) -> Cells:
-        return self.predictions.cells
 
     @property
     def weights(self) -> Floats:
@@ -141,14 +146,14 @@ class OutOfSample:
         return GroupMeans(self.cells, self.sampling)
 
     def without(self, rows: Indices) -> "OutOfSample":
-        """These rows keep their place, and lose their weight."""
+        """The same rows, of which these have no weight."""
         weights = self.weights.copy()
         weights[rows] = 0
         return replace(self, sampling=Sampling(weights, self.sampling.people))
 
     def losses(self, member: int, loss: LossName | Loss) -> tuple[Indices, Floats]:
         """The rows of the member's group, and its loss on each."""
-        rows, scores = self.predictions.own_rows(member), self.predictions.own_scores(member)
+        rows, scores = self.rows_of(member), self.scores_of(member)
         return rows, loss_for(self.pool.target, loss)(self.outcomes[rows], scores)
 
     def cell_losses(self, loss: LossName | Loss, among: Mask | bool = True) -> Floats:

@@ -35,6 +35,8 @@ _NAMES = {
 
 @dataclass(frozen=True)
 class Predictor:
+    """One fitted model, with the form in which it takes rows and gives classes."""
+
     model: Any
     """One of our models, a user's fitted estimator, or None for a `constant`."""
     view: View = "sparse"

@@ -1,5 +1,6 @@
 """Hidden strata as new groups, so that the learners can correct them."""
 
+import math
 from collections.abc import Sequence
 from itertools import chain, combinations, zip_longest
 
@@ -23,7 +24,7 @@ def hidden_strata(held_out: OutOfSample, scores: Floats, name: LossName, most: i
     so are those members themselves: a slice that follows another rule shows plainly in a linear
     model, and only faintly in trees that have half learned it.
     """
-    frame, truth = held_out.predictions.table.frame, held_out.outcomes
+    frame, truth = held_out.frame, held_out.outcomes
     # A threshold on a raw date would not read as one, so dates are not searched.
     searched = structured(frame).select_dtypes(exclude=["datetime", "datetimetz"])
     if searched.empty:
@@ -34,13 +35,10 @@ def hidden_strata(held_out: OutOfSample, scores: Floats, name: LossName, most: i
     def signs(of: Floats) -> list[Floats]:
         return loss.miscalibration(truth, of) if isinstance(loss, ProperLoss) else [loss(truth, of)]
 
-    own, fewer = signs(scores), -(-most // 3)
+    own, fewer = signs(scores), math.ceil(most / 3)
     searches = [(own[0], most)]
     for place, member in enumerate(held_out.pool.members):
-        if (
-            not member.group
-            and ((theirs := held_out.predictions.own_scores(place)) != scores).any()
-        ):
+        if not member.group and ((theirs := held_out.scores_of(place)) != scores).any():
             excess = loss(truth, scores) - loss(truth, theirs)
             searches += [(signs(theirs)[0], fewer), (excess, fewer)]
     searches += [(sign, fewer) for sign in own[1:]]
@@ -83,9 +81,9 @@ def _evidence(signals: Sequence[Floats], rows: Mask, held_out: OutOfSample) -> f
 
 
 def _widened(rule: Rule, signals: Sequence[Floats], held_out: OutOfSample) -> Rule:
-    """Without the conditions that add no evidence. A group that follows another rule shows most at
-    its extremes, but it takes the whole group to learn that rule."""
-    frame, conditions = held_out.predictions.table.frame, rule.conditions
+    """The rule without the conditions that add no evidence. A group that follows another rule shows
+    most at its extremes, but it takes the whole group to learn that rule."""
+    frame, conditions = held_out.frame, rule.conditions
     if len(conditions) == 1:
         return rule
     options = [rule, *map(Rule, combinations(conditions, len(conditions) - 1))]

@@ -10,11 +10,11 @@ from fairsieve.evaluation.losses import LossName
 from fairsieve.evaluation.strata.confirm import MAX_STRATA
 from fairsieve.io.options import Settings
 from fairsieve.learners.catalogue import LearnerName
+from fairsieve.learners.combiners.risks import Slack
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.fair.constraint import BLIND_THRESHOLDS, PENALISED_ODDS, TOLERANCE
 from fairsieve.learners.foreign import Foreign, build_estimator
-from fairsieve.learners.risks import Slack
 from fairsieve.table.settings import TableSettings, comma_separated
 from fairsieve.table.target import Target
 
@@ -101,19 +101,16 @@ class LearningSettings(TableSettings):
             notes.append("loss was not used: a quantity has a loss of its own.")
         if policy is None:
             return None, notes
-        if policy.kind != "threshold" and len(target.classes) != 2:
+        if len(target.classes) != 2:
             raise InputError(
                 f"{policy.kind} is a rule for a target with two classes, and {self.target!r} is "
                 "not one. Leave it out, or give a rule as the target, such as `stage > 0`."
             )
-        # A configuration may hold the threshold of an audit, whose scores have another scale.
-        if len(target.classes) != 2:
-            return None, [*notes, "threshold was not used: it is for a target with two classes."]
         if policy.kind == "threshold" and not 0 <= policy.value <= 1:
-            return None, [
-                *notes,
-                "threshold was not used: in a run it is a probability, from 0 to 1.",
-            ]
+            raise InputError(
+                f"threshold cannot be {policy.value:g}: in a run it is a probability, from 0 to 1. "
+                "If it is meant for an audit, pass it to that command as --threshold."
+            )
         return policy, notes
 
     def require_fit(self, target: Target) -> None:

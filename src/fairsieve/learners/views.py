@@ -15,12 +15,16 @@ View = Literal["frame", "values", "codes", "sparse", "dense", "parts"]
 
 
 class Parts(NamedTuple):
+    """Rows as a stack reads them: codes, their one-hot design, and each block's matrix."""
+
     codes: Floats
     design: sparse.csr_array
     matrices: list[Matrix]
 
 
 class EncodedFrame:
+    """A frame, with its encodings, each of which is computed when it is first needed."""
+
     def __init__(self, frame: pd.DataFrame, encoder: Encoder) -> None:
         self.frame = frame
         self.encoder = encoder
@@ -41,11 +45,12 @@ class EncodedFrame:
         return self.encoder.design(self.codes)
 
     def encode(self) -> None:
-        """Now, so that the copies which go to other processes need not each do it."""
+        """Encode the frame now, so that copies which go to other processes need not each do it."""
         _ = self.design
 
     def view(self, view: View, rows: Indices) -> Any:
-        """The `sparse` design has prose and vectors in full, and the `dense` one only vectors."""
+        """Some rows in one form. The `sparse` design has prose and vectors in full, and the `dense`
+        one only vectors."""
         if view == "frame":
             return self.frame.iloc[rows]
         if view == "values":

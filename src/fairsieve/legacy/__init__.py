@@ -1,7 +1,8 @@
-"""All that knows how format 1 stored things, which was by the names of our classes.
+"""All that knows how earlier releases stored things.
 
-Estimators that were pickled then name the same classes. Those that have moved since are still
-found under their old modules. One that is moved or renamed later needs a line here.
+Models of format 1, and pickles of formats 1 and 2, name our classes by the modules that held them
+then. Those modules are still found here. Today's pickles name only public classes, so the lists
+below grow only if a class that the old ones name is moved.
 """
 
 import sys
@@ -15,13 +16,24 @@ from typing import Any
 from fairsieve.errors import InputError, listing
 
 _MOVED = {
-    "fairsieve.data": "fairsieve.table",
-    "fairsieve.data.encoding": "fairsieve.table.encoding",
-    "fairsieve.data.schema": "fairsieve.table.schema",
-    "fairsieve.data.target": "fairsieve.table.target",
-    "fairsieve.learners.fair.thresholds": "fairsieve.legacy.thresholds",
-    "fairsieve.sources": "fairsieve.screening",
-    "fairsieve.sources.screening": "fairsieve.screening.api",
+    "fairsieve.data": ["table"],
+    "fairsieve.data.encoding": ["table.encoding"],
+    "fairsieve.data.schema": ["table.schema"],
+    "fairsieve.data.target": ["table.target"],
+    "fairsieve.learners.decision.classifier": ["estimators.decision"],
+    "fairsieve.learners.decision_list": ["learners.combiners.decision_list"],
+    "fairsieve.learners.fair.classifier": ["estimators.fair"],
+    "fairsieve.learners.fair.thresholds": ["legacy.thresholds"],
+    "fairsieve.learners.group_vote": ["estimators.multigroup", "learners.combiners.group_vote"],
+    "fairsieve.learners.multigroup": ["estimators.multigroup"],
+    "fairsieve.learners.prepend": ["estimators.multigroup"],
+    "fairsieve.learners.sleeping_experts": [
+        "estimators.multigroup",
+        "learners.combiners.sleeping_experts",
+    ],
+    "fairsieve.learners.tree": ["estimators.multigroup"],
+    "fairsieve.sources": ["screening"],
+    "fairsieve.sources.screening": ["screening.api"],
 }
 _IN_A_MODEL = {
     "fairsieve.data.encoding.Encoder",
@@ -51,7 +63,7 @@ _IN_A_MODEL = {
 
 
 class _MovedModules:
-    """An importer that serves an old module's name with the classes of its successor."""
+    """An importer that serves an old module's name with the classes of its successors."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -63,8 +75,9 @@ class _MovedModules:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        successor = vars(import_module(_MOVED[module.__name__]))
-        vars(module).update({n: each for n, each in successor.items() if isinstance(each, type)})
+        for successor in _MOVED[module.__name__]:
+            names = vars(import_module(f"fairsieve.{successor}"))
+            vars(module).update({n: each for n, each in names.items() if isinstance(each, type)})
 
 
 def find_moved_modules() -> None:

@@ -12,22 +12,24 @@ from typing import Any
 import numpy as np
 
 from fairsieve.learners.calibration import Calibration
+from fairsieve.learners.combiners.decision_list import DecisionList, Step
+from fairsieve.learners.combiners.group_vote import Vote
+from fairsieve.learners.combiners.sleeping_experts import Mixture
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule, GroupCutoffs
-from fairsieve.learners.decision_list import DecisionList, Step
 from fairsieve.learners.ensemble import Combiner, Ensemble
 from fairsieve.learners.fair.penalty import Adjustment, Penalised
-from fairsieve.learners.group_vote import Vote
 from fairsieve.learners.guard import Guard
 from fairsieve.learners.multicalibration import Patch
 from fairsieve.learners.pool import Member, Pool
-from fairsieve.learners.sleeping_experts import Mixture
+from fairsieve.legacy.thresholds import Thresholds
 from fairsieve.model.features import read_encoder, write_encoder
 from fairsieve.model.members import read_predictor, write_predictor
 from fairsieve.model.model import Model
 from fairsieve.model.stored import (
     Files,
     Json,
+    Store,
     of_kind,
     read_column,
     read_rule,
@@ -40,15 +42,17 @@ from fairsieve.table.target import Target
 
 
 def write(model: Model, folder: Path) -> Json:
-    files, target = Files(folder), model.target
+    files = Files(folder)
     return {
         "bands": {name: list(cuts) for name, cuts in model.bands.items()},
         "columns": list(map(write_column, model.schema.columns)),
-        "target": {"classes": target.classes, "positive": target.positive, "span": target.span},
-        **_write_ensemble(model.ensemble, files),
-        "decision": model.decision and _write_decision(model.decision),
+        "target": write_target(model.target),
+        **write_ensemble(model.ensemble, files),
+        "decision": model.decision and write_decision(model.decision),
         # A guard is a kind of adjustment, so that a reader which lacks it refuses the model.
-        "adjustment": _write_adjustment(model.guard or model.adjustment, files),
+        "adjustment": _write_guard(model.guard, files)
+        if model.guard
+        else model.adjustment and write_adjustment(model.adjustment, files),
         "summary": model.summary and write_summary(model.summary, files),
         "files": files.hashes,
     }
@@ -56,19 +60,29 @@ def write(model: Model, folder: Path) -> Json:
 
 def read(stored: Json, folder: Path) -> Json:
     """The arguments of `Model`."""
-    files, facts = Files(folder, stored["files"]), stored["target"]
-    target = Target(tuple(facts["classes"]), facts["positive"], facts["span"])
-    return {
+    files, target = Files(folder, stored["files"]), read_target(stored["target"])
+    parts = {
         "schema": Schema(tuple(map(read_column, stored["columns"]))),
-        "ensemble": _read_ensemble(stored, target, files),
-        "decision": stored["decision"] and _read_decision(stored["decision"]),
+        "ensemble": read_ensemble(stored, target, files),
+        "decision": stored["decision"] and read_decision(stored["decision"]),
         "bands": stored["bands"],
         "summary": stored.get("summary") and read_summary(stored["summary"], files),
-        **(_read_adjustment(stored["adjustment"], target, files) if stored["adjustment"] else {}),
     }
+    if (adjustment := stored["adjustment"]) and adjustment["kind"] == "guard":
+        bags = [read_ensemble(each, target, files) for each in adjustment["bags"]]
+        return parts | {"guard": Guard(adjustment["sources"], bags)}
+    return parts | {"adjustment": adjustment and read_adjustment(adjustment, files)}
 
 
-def _write_ensemble(ensemble: Ensemble, files: Files) -> Json:
+def write_target(target: Target) -> Json:
+    return {"classes": target.classes, "positive": target.positive, "span": target.span}
+
+
+def read_target(stored: Json) -> Target:
+    return Target(tuple(stored["classes"]), stored["positive"], stored["span"])
+
+
+def write_ensemble(ensemble: Ensemble, files: Store) -> Json:
     pool, calibration = ensemble.pool, ensemble.calibration
     return {
         "features": write_encoder(pool.encoder, files),
@@ -83,7 +97,7 @@ def _write_ensemble(ensemble: Ensemble, files: Files) -> Json:
     }
 
 
-def _read_ensemble(stored: Json, target: Target, files: Files) -> Ensemble:
+def read_ensemble(stored: Json, target: Target, files: Store) -> Ensemble:
     encoder = read_encoder(stored["features"], files)
     members = (
         Member(each["name"], each["group"], read_predictor(each, files, encoder))
@@ -97,7 +111,7 @@ def _read_ensemble(stored: Json, target: Target, files: Files) -> Ensemble:
     return replace(ensemble, bounds=bounds)
 
 
-def _write_combiner(combiner: Combiner, files: Files) -> Json:
+def _write_combiner(combiner: Combiner, files: Store) -> Json:
     match combiner:
         case DecisionList(start, steps, by_vote):
             listed = [[each.group, each.member, each.share] for each in steps]
@@ -110,7 +124,7 @@ def _write_combiner(combiner: Combiner, files: Files) -> Json:
     raise TypeError(f"{combiner!r} has no form as plain data")
 
 
-def _read_combiner(stored: Json, files: Files) -> Any:
+def _read_combiner(stored: Json, files: Store) -> Any:
     def decision_list() -> DecisionList:
         steps = tuple(Step(group, member, share) for group, member, share in stored["steps"])
         return DecisionList(stored["start"], steps, stored["by_vote"])
@@ -125,35 +139,30 @@ def _read_combiner(stored: Json, files: Files) -> Any:
     return of_kind(stored, decision_list=decision_list, vote=vote, mixture=mixture)
 
 
-def _write_adjustment(adjustment: Adjustment | Guard | None, files: Files) -> Json | None:
+def _write_guard(guard: Guard, files: Store) -> Json:
+    bags = [write_ensemble(each, files) for each in guard.bags]
+    return {"kind": "guard", "sources": guard.guarded, "bags": bags}
+
+
+def write_adjustment(adjustment: Adjustment, files: Store) -> Json:
     match adjustment:
-        case None:
-            return None
-        case Penalised(encoder=features, coefficients=coefficients):
-            own = {
-                "features": write_encoder(features, files),
-                "coefficients": files.put_array(coefficients),
-            }
-            return {"kind": "penalty"} | own
-        case Guard(guarded, bags):
-            return {
-                "kind": "guard",
-                "sources": guarded,
-                "bags": [_write_ensemble(b, files) for b in bags],
-            }
+        case Penalised(encoder, coefficients):
+            features, saved = write_encoder(encoder, files), files.put_array(coefficients)
+            return {"kind": "penalty", "features": features, "coefficients": saved}
+        case Thresholds(values, cutoffs):
+            return {"kind": "shifts", "values": [*map(write_rule, values)], "cutoffs": cutoffs}
     raise TypeError(f"{adjustment!r} has no form as plain data")
 
 
-def _read_adjustment(stored: Json, target: Target, files: Files) -> Any:
-    def penalty() -> Json:
+def read_adjustment(stored: Json, files: Store) -> Any:
+    def penalty() -> Penalised:
         coefficients = files.get_array(stored["coefficients"])
-        return {"adjustment": Penalised(read_encoder(stored["features"], files), coefficients)}
+        return Penalised(read_encoder(stored["features"], files), coefficients)
 
-    def guard() -> Json:
-        bags = [_read_ensemble(each, target, files) for each in stored["bags"]]
-        return {"guard": Guard(stored["sources"], bags)}
+    def shifts() -> Thresholds:
+        return Thresholds(tuple(map(read_rule, stored["values"])), stored["cutoffs"])
 
-    return of_kind(stored, penalty=penalty, guard=guard)
+    return of_kind(stored, penalty=penalty, shifts=shifts)
 
 
 def _write_calibrations(overall: Calibration, patches: tuple[Patch, ...]) -> Json:
@@ -177,7 +186,7 @@ def _read_calibrations(stored: Json) -> Any:
     return of_kind(stored, softmax=lambda: (softmax(stored), ()), patched=patched)
 
 
-def _write_decision(rule: DecisionRule) -> Json:
+def write_decision(rule: DecisionRule) -> Json:
     return {
         "kind": "cutoffs",
         "threshold": rule.threshold,
@@ -190,7 +199,7 @@ def _write_decision(rule: DecisionRule) -> Json:
     }
 
 
-def _read_decision(stored: Json) -> Any:
+def read_decision(stored: Json) -> Any:
     def cutoffs() -> DecisionRule:
         by_group = (
             GroupCutoffs(read_rule(each["value"]), tuple(each["cutoffs"]), tuple(each["shares"]))

@@ -33,7 +33,7 @@ _ABOUT_EACH_ROW = {
 
 
 def further_requirements(model: Model) -> list[str]:
-    """Those of the user's own estimator, if the model holds one."""
+    """The requirements of the user's own estimator, if the model holds one."""
     ensembles = [model.ensemble, *(model.guard.bags if model.guard else ())]
     held = (each.predictor.model for ensemble in ensembles for each in ensemble.pool.members)
     foreign = (each for each in held if package_of(each) not in (package_of(model), "builtins"))
@@ -44,7 +44,9 @@ def _requirements_of(estimator: Any) -> list[str]:
     """What must be installed to load it, as pip names it."""
     package = package_of(estimator)
     names = packages_distributions().get(package, [])
-    return [f"{n}=={version(n)}" for n in [*names, *["skops"] * (package not in _OWN_FORMATS)]]
+    if package not in _OWN_FORMATS:
+        names = [*names, "skops"]
+    return [f"{name}=={version(name)}" for name in names]
 
 
 def dump_estimator(estimator: Any) -> tuple[dict[str, Any], bytes]:
@@ -69,7 +71,7 @@ def dump_estimator(estimator: Any) -> tuple[dict[str, Any], bytes]:
 
 
 def _is_unset(missing: Any) -> bool:
-    """The design is finite, so no cell equals any other value."""
+    """Whether XGBoost's `missing` matches no cell, given that the design is finite."""
     return missing is None or not np.isfinite(float(missing))
 
 
@@ -110,14 +112,15 @@ def _missing_of(estimator: Any, facts: dict[str, Any], encoder: Encoder) -> floa
 
 
 def _load_catboost(estimator: Any, content: bytes) -> None:
-    """From bytes it would forget its loss, and under Poisson's then predict logarithms."""
+    """Load through a file. From bytes CatBoost would forget its loss, and under Poisson's then
+    predict logarithms."""
     with TemporaryDirectory() as folder:
         (file := Path(folder, "model.cbm")).write_bytes(content)
         estimator.load_model(str(file))
 
 
 def _load_with_skops(content: bytes) -> Any:
-    """Beyond what skops trusts itself, only classes of the allowed packages are."""
+    """Load an estimator, trusting only what skops does and the classes of the allowed packages."""
     import skops.io
 
     for name in (further := skops.io.get_untrusted_types(data=content)):

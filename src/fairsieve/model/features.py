@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from fairsieve.model.stored import Files, Json, of_kind
+from fairsieve.model.stored import Json, Store, of_kind
 from fairsieve.table.blocks import Block, Coordinates, Words
 from fairsieve.table.encoding import Encoder, NumberFeature, TextFeature
 
 _Feature = NumberFeature | TextFeature | Block
 
 
-def write_encoder(encoder: Encoder, files: Files) -> list[Json]:
+def write_encoder(encoder: Encoder, files: Store) -> list[Json]:
     features: list[_Feature] = [*encoder.features, *encoder.blocks]
     return [{"name": each.name} | _write_feature(each, files) for each in features]
 
 
-def read_encoder(stored: list[Json], files: Files) -> Encoder:
+def read_encoder(stored: list[Json], files: Store) -> Encoder:
     features = [_read_feature(each, files) for each in stored]
     return Encoder(
         tuple(each for each in features if not isinstance(each, Block)),
@@ -22,7 +22,7 @@ def read_encoder(stored: list[Json], files: Files) -> Encoder:
     )
 
 
-def _write_feature(feature: _Feature, files: Files) -> Json:
+def _write_feature(feature: _Feature, files: Store) -> Json:
     match feature:
         case TextFeature(levels=levels):
             return {"kind": "category", "levels": levels}
@@ -36,7 +36,7 @@ def _write_feature(feature: _Feature, files: Files) -> Json:
     raise TypeError(f"{feature!r} has no form as plain data")
 
 
-def _read_feature(stored: Json, files: Files) -> Any:
+def _read_feature(stored: Json, files: Store) -> Any:
     name = stored["name"]
 
     def block(reading: Any, *keys: str) -> Block:

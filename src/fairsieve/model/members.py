@@ -14,11 +14,11 @@ from fairsieve.learners.stack.model import Stack
 from fairsieve.learners.stack.rates import Rates
 from fairsieve.learners.stack.trees import Trees
 from fairsieve.model.estimators import dump_estimator, load_estimator
-from fairsieve.model.stored import Files, Json, of_kind
+from fairsieve.model.stored import Inline, Json, Store, of_kind
 from fairsieve.table.encoding import Encoder
 
 
-def write_predictor(predictor: Predictor, files: Files) -> Json:
+def write_predictor(predictor: Predictor, files: Store) -> Json:
     classes = {"classes": predictor.columns}
     match predictor.model:
         case None:
@@ -32,12 +32,14 @@ def write_predictor(predictor: Predictor, files: Files) -> Json:
         case Correction(_, linear, centre, scale):
             own = {"kind": "correction", "centre": centre, "scale": scale}
             return own | _write_linear(linear, files) | classes
+    if isinstance(files, Inline):
+        return {"kind": "object", "object": predictor.model, "reads": predictor.view} | classes
     facts, content = dump_estimator(predictor.model)
     saved = files.put(content, "estimator-{}." + facts["format"])
     return {"kind": "estimator", "file": saved, "reads": predictor.view} | facts | classes
 
 
-def read_predictor(stored: Json, files: Files, encoder: Encoder) -> Any:
+def read_predictor(stored: Json, files: Store, encoder: Encoder) -> Any:
     classes = tuple(stored.get("classes", ()))
 
     def correction() -> Predictor:
@@ -57,27 +59,28 @@ def read_predictor(stored: Json, files: Files, encoder: Encoder) -> Any:
         stack=lambda: Predictor(_read_stack(stored, files), "parts", classes),
         correction=correction,
         estimator=estimator,
+        object=lambda: Predictor(stored["object"], stored["reads"], classes),
     )
 
 
-def _write_linear(linear: LinearModel, files: Files) -> Json:
+def _write_linear(linear: LinearModel, files: Store) -> Json:
     coefficients = files.put_array(linear.coefficients)
     return {"coefficients": coefficients, "intercepts": linear.intercepts.tolist()}
 
 
-def _read_linear(stored: Json, files: Files) -> LinearModel:
+def _read_linear(stored: Json, files: Store) -> LinearModel:
     return LinearModel(files.get_array(stored["coefficients"]), np.array(stored["intercepts"]))
 
 
-def _write_trees(trees: BoostedTrees, files: Files) -> Json:
+def _write_trees(trees: BoostedTrees, files: Store) -> Json:
     return {"trees": files.put(trees.text.encode(), "trees-{}.txt")}
 
 
-def _read_trees(stored: Json, files: Files) -> BoostedTrees:
+def _read_trees(stored: Json, files: Store) -> BoostedTrees:
     return BoostedTrees(files.get(stored["trees"]).decode())
 
 
-def _write_stack(stack: Stack, files: Files) -> Json:
+def _write_stack(stack: Stack, files: Store) -> Json:
     def boosted(trees: Trees) -> Json:
         rates = [[each.column, files.put_array(each.table)] for each in trees.rates]
         return {"rates": rates} | _write_trees(trees.boosted, files)
@@ -92,7 +95,7 @@ def _write_stack(stack: Stack, files: Files) -> Json:
     }
 
 
-def _read_stack(stored: Json, files: Files) -> Stack:
+def _read_stack(stored: Json, files: Store) -> Stack:
     def boosted(own: Json) -> Trees:
         rates = (Rates(column, files.get_array(name)) for column, name in own["rates"])
         return Trees(tuple(rates), _read_trees(own, files))

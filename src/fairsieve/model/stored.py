@@ -47,7 +47,23 @@ class Files:
         return np.asarray(np.load(io.BytesIO(self.get(name)), allow_pickle=False))
 
 
+class Inline:
+    """Stands in for `Files` in a pickle, which holds each content in the place of a file's name."""
+
+    def put(self, content: Any, name: str = "") -> Any:
+        return content
+
+    get = put_array = get_array = put
+
+    def put_arrays(self, **arrays: Array) -> dict[str, Any]:
+        return arrays
+
+
+Store = Files | Inline
+
+
 def of_kind(stored: Json, **readers: Callable[[], Any]) -> Any:
+    """What the reader for the stored part's `kind` returns."""
     if stored["kind"] not in readers:
         raise InputError(
             f"the model holds a {stored['kind']!r}, which is newer. Upgrade fairsieve."

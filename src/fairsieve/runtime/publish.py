@@ -32,6 +32,8 @@ from fairsieve.training.evaluate import Trained
 
 @dataclass(frozen=True)
 class RunOutput:
+    """What a flow hands over to be published. Only a training run has learners and a candidate."""
+
     result: Result
     learners: Sequence[Trained] = ()
     candidate: Candidate | None = None

@@ -1,41 +1,21 @@
 """The check that a saved model scores test rows as it did when it was evaluated."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from fairsieve.arrays import Array, Floats
 from fairsieve.errors import InputError
-from fairsieve.learners.assessment import Holdout
+from fairsieve.evaluation.predictions import Predictions
 from fairsieve.model import Model
 from fairsieve.tracking.models import loaded_by_mlflow
 
-_SPREAD_ROWS, _ROWS_OF_A_GROUP = 200, 3
 _TOLERANCE = 1e-6
 """As a share of the largest score. Sums may round otherwise in a batch of another size."""
 
 
-@dataclass(frozen=True)
-class Evaluated:
-    """Some test rows, with the scores and decisions that the run's figures rest on."""
-
-    features: pd.DataFrame
-    scores: Floats
-    decisions: Array
-
-    @classmethod
-    def among(cls, test: Holdout, scores: Floats, decisions: Array) -> "Evaluated":
-        """Rows from all over, and a few of each group, so that every specialist has its turn."""
-        spread = np.linspace(0, len(scores) - 1, min(len(scores), _SPREAD_ROWS)).astype(int)
-        by_group = test.means.cells.rows_in_each(np.arange(len(scores)))
-        rows = np.unique(np.concatenate([spread, *(own[:_ROWS_OF_A_GROUP] for own in by_group)]))
-        return cls(test.frame.iloc[rows], scores[rows], decisions[rows])
-
-
-def require_same_once_loaded(folder: Path, model: Model, evaluated: Evaluated, name: str) -> None:
-    """`folder` is the MLflow model that was saved from `model`, which the learner `name` made."""
+def require_same_once_loaded(folder: Path, model: Model, evaluated: Predictions, name: str) -> None:
+    """Refuse the MLflow model in `folder`, saved from the learner `name`'s `model`, unless it
+    reproduces the `evaluated` predictions."""
     try:
         fault = _difference(folder, model, evaluated)
     except (OSError, MemoryError):
@@ -50,8 +30,9 @@ def require_same_once_loaded(folder: Path, model: Model, evaluated: Evaluated, n
         )
 
 
-def _difference(folder: Path, model: Model, evaluated: Evaluated) -> str | None:
-    features, expected = evaluated.features, evaluated.scores
+def _difference(folder: Path, model: Model, evaluated: Predictions) -> str | None:
+    features, expected = evaluated.rows.features, evaluated.scores
+    assert expected is not None
     tolerance = _TOLERANCE * np.abs(expected).max()
     with loaded_by_mlflow(folder) as served:
         loaded = served.get_raw_model()

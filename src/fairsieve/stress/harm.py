@@ -13,7 +13,7 @@ from fairsieve.groups.rules import EVERYONE
 from fairsieve.io.spelling import is_date_column
 from fairsieve.io.unstructured import structured
 from fairsieve.learners.crossfit import TrainingSet
-from fairsieve.learners.guard import Bag, Guard, deal_sources, fit_bag
+from fairsieve.learners.guard import Guard, deal_sources, fit_bag
 from fairsieve.learners.predictors import BaseLearner
 from fairsieve.learners.views import EncodedFrame
 from fairsieve.screening.verdicts import Filter
@@ -78,7 +78,7 @@ def learn(trial: Trial, kept: Mapping[str, float], guarded: int = 0) -> Scorer:
     guard = None
     if guarded := min(guarded, (len(kept) - 1) // 2):
         rows = (trial.examples({n: kept[n] for n in each}) for each in deal_sources(kept, guarded))
-        guard = Guard(guarded, [fit_bag(Bag(each, target, "mixed", trial.seed)) for each in rows])
+        guard = Guard(guarded, [fit_bag(each, target, "mixed", trial.seed) for each in rows])
 
     def scores(features: pd.DataFrame) -> Floats:
         own = trees.scores(

@@ -8,8 +8,8 @@ from typing import Any, cast
 import numpy as np
 
 from fairsieve.errors import InputError
-from fairsieve.learners.fair.classifier import FairClassifier
-from fairsieve.learners.prepend import PrependClassifier, PrependRegressor
+from fairsieve.estimators.fair import FairClassifier
+from fairsieve.estimators.multigroup import PrependClassifier, PrependRegressor
 from fairsieve.results import Result, StressRecord
 from fairsieve.screening.admission.agree import Agreement
 from fairsieve.screening.verdicts import MIN_VOTERS, VOTING_FILTERS, FilterName

@@ -70,10 +70,10 @@ class TrackedRun:
             self.client.log_text(self.id, __version__, "fairsieve-version.txt")
 
     def log_model(self, folder: Path, learner: str, is_selected: bool) -> str:
-        """Also among the run's artifacts, where `runs:/<id>/model` looks for it."""
-        name, tags = learner + "-selected" * is_selected, {"selected": _text(is_selected)}
+        """Upload a learner's model, and return its ID."""
+        name = f"{learner}-selected" if is_selected else learner
+        tags = {"selected": _text(is_selected)}
         logged = self.client.create_logged_model(self.experiment_id, name, self.id, tags)
-        self.client.log_artifacts(self.id, str(folder), "model")
         self.client.log_model_artifacts(logged.model_id, str(folder))
         self.client.finalize_logged_model(logged.model_id, "READY")
         self.client.log_outputs(self.id, [LoggedModelOutput(logged.model_id, step=0)])

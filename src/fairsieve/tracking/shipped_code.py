@@ -17,6 +17,7 @@ _NOT_SHIPPED = {
     "cli",
     "conf",
     "config",
+    "estimators",
     "flows",
     "monitoring",
     "promotion",

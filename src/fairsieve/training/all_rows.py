@@ -13,21 +13,22 @@ from fairsieve.training.prepare import Prepared
 
 
 def has_more_to_learn(prepared: Prepared, pool: Pool) -> bool:
+    """Whether the pool has trees, and was fitted on only a sample of the training rows."""
     model = pool.members[0].predictor.model
     is_sampled = any(each.of == "training" for each in prepared.samples)
     return is_sampled and isinstance(model, Stack) and model.trees is not None
 
 
 def learn_from_all_rows(
-    training: RowTable, roles: Roles, prepared: Prepared, pool: OutOfSample, boost: Boost
+    training: RowTable, roles: Roles, prepared: Prepared, held_out: OutOfSample, boost: Boost
 ) -> OutOfSample:
-    """The out-of-fold scores stay those of the sample, so learners judge the trees cautiously."""
-    first, *others = pool.pool.members
-    lots = [partial(_examples, each, roles) for each in training.partitions if each.counts.any()]
-    stack = regrown(first.predictor.model, prepared.training, lots, boost)
+    """The pool with its trees grown again on all training rows. The out-of-fold scores stay those
+    of the sample, so learners judge the trees cautiously."""
+    first, *others = held_out.pool.members
+    batches = [partial(_examples, each, roles) for each in training.partitions if each.counts.any()]
+    stack = regrown(first.predictor.model, prepared.training, batches, boost)
     first = replace(first, predictor=replace(first.predictor, model=stack))
-    predictions = replace(pool.predictions, pool=replace(pool.pool, members=(first, *others)))
-    return replace(pool, predictions=predictions)
+    return replace(held_out, pool=replace(held_out.pool, members=(first, *others)))
 
 
 def _examples(partition: Partition, roles: Roles) -> Examples:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairsieve.learners.ensemble import Ensemble
-from fairsieve.learners.guard import Bag, fit_bag
+from fairsieve.learners.guard import fit_bag
 from fairsieve.table.examples import Examples
 from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
@@ -19,8 +19,8 @@ from fairsieve.training.settings import TrainingSettings
 def learn_bag(
     sources: list[str], table: RowTable, roles: Roles, config: TrainingSettings
 ) -> Ensemble:
-    """No other source decides which rows a bag learns from. So it keeps the rows that another
-    source also holds, and finds its own sentinels."""
+    """The model of one bag of sources. No other source decides which rows a bag learns from. So it
+    keeps the rows that another source also holds, and finds its own sentinels."""
 
     def restored(rows: Partition) -> Partition:
         by_others = np.isin(rows.uses, [Use.COPY, Use.SENTINEL])
@@ -30,4 +30,4 @@ def learn_bag(
     bag = bag if config.keep_extremes else without_sentinels(bag, roles)
     rows = Examples.to_learn_from(sample(bag, config.sample_rows, Part.TRAINING), roles).condensed()
     rows = replace(rows, features=rows.features.drop(columns=hidden_columns(roles, config)))
-    return fit_bag(Bag(rows, roles.target, config.pool_base(roles.target), config.seed))
+    return fit_bag(rows, roles.target, config.pool_base(roles.target), config.seed)

@@ -7,20 +7,22 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Array, Floats
+from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.evaluation.evaluate import evaluate
 from fairsieve.evaluation.fairness import fairness_gaps
 from fairsieve.evaluation.losses import LogLoss, LossName, loss_for
-from fairsieve.evaluation.predictions import Predictions, Scopes
+from fairsieve.evaluation.predictions import Predictions
 from fairsieve.evaluation.records import decisions_of, learner_record
 from fairsieve.evaluation.skill import skill
+from fairsieve.learners.assessment import Holdout
 from fairsieve.learners.catalogue import LearnerName
 from fairsieve.model import Model
 from fairsieve.results import LearnerRecord, Skill
-from fairsieve.runtime.reload import Evaluated
 from fairsieve.training.prepare import Prepared
 from fairsieve.training.settings import TrainingSettings
 from fairsieve.training.train import Fit, ScoredPool, both_scores, fit_learner
+
+_SPREAD_ROWS, _ROWS_OF_A_GROUP = 200, 3
 
 
 @dataclass(frozen=True)
@@ -30,23 +32,25 @@ class Trained:
     model: Model
     record: LearnerRecord
     groups: pd.DataFrame
-    test_scores: Floats
-    test_predictions: Array
+    """The figures of each group on the test rows."""
+    scores: Floats
+    decisions: Array
+    """The model's scores and decisions for all test rows."""
     notes: Sequence[str]
-    evaluated: Evaluated
-    """What the saved model must reproduce."""
+    evaluated: Predictions
+    """The predictions for a few test rows, which the saved model must reproduce."""
 
 
 def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSettings) -> Trained:
     fit, test, prepared = fit_learner(name, scored, config), scored.test, scored.prepared
     model = fit.model
     risks, scores = fit.validation_scores if test is scored.validation else both_scores(model, test)
-    predicted = model.decide(scores, test.frame)
-    predictions = on_test_rows(scored, scores, predicted)
+    decisions = model.decide(scores, test.frame)
+    predictions = on_test_rows(scored, scores, decisions)
     threshold = fit.common_rule.threshold if fit.common_rule else None
     unadjusted = on_test_rows(scored, risks, model.target.decide(risks, threshold))
     groups = group_table(scored, predictions, threshold)
-    gaps = fairness_gaps(predictions, protected_name(prepared), prepared.inputs.bands)
+    gaps = fairness_gaps(predictions, protected_name(prepared), prepared.bands)
     more: dict[str, Any] = {
         "rules": model.rules(),
         "validation_score": _selection_score(fit, scored, config),
@@ -55,31 +59,41 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSe
     if len(model.target.classes) == 2:
         more["threshold"] = model.decision.threshold if model.decision else 0.5
     if config.fairness:
-        without = evaluate(replace(unadjusted, scores=None), Scopes(test.groups, test.means))
+        without = evaluate(replace(unadjusted, scores=None), test.scopes)
         groups["fairness_price"] = groups["risk"] - without["risk"]
         more["decisions_without_fairness"] = decisions_of(without)
         more["tolerance_met"] = gaps[config.fairness].meets(config.tolerance)
         more["tolerance_status"] = gaps[config.fairness].status(config.tolerance)
     record = learner_record(name, groups, gaps, config.min_group_rows, **more)
     summary = replace(
-        prepared.inputs.summary.tested(predictions, prepared.test_sources),
+        prepared.summary.tested(predictions, prepared.test_sources),
         gaps={str(criterion): gap for criterion, gap in gaps.items()},
         tolerances={config.fairness: config.tolerance} if config.fairness else {},
     )
-    evaluated = Evaluated.among(test, scores, predicted)
+    evaluated = predictions[_rows_to_check(test)]
     if test is scored.validation:
         # The model learned from these rows, so its figures come from fits that left them out.
-        own = model.scores_of(evaluated.features)
-        evaluated = Evaluated(evaluated.features, own, model.decide(own, evaluated.features))
+        own = model.scores_of(features := evaluated.rows.features)
+        evaluated = replace(evaluated, scores=own, decisions=model.decide(own, features))
     return Trained(
         replace(model, ensemble=model.ensemble.pruned(), summary=summary),
         record,
         groups,
         scores,
-        predicted,
+        decisions,
         fit.notes,
         evaluated,
     )
+
+
+def _rows_to_check(test: Holdout) -> Mask:
+    """Rows from all over, and a few of each group, so that every specialist has its turn."""
+    count = len(test.outcomes)
+    chosen = np.zeros(count, bool)
+    chosen[np.linspace(0, count - 1, _SPREAD_ROWS).astype(int)] = True
+    for rows in test.scopes.means.cells.rows_in_each(np.arange(count)):
+        chosen[rows[:_ROWS_OF_A_GROUP]] = True
+    return chosen
 
 
 def on_test_rows(scored: ScoredPool, scores: Floats, decisions: Array) -> Predictions:
@@ -97,7 +111,7 @@ def group_table(
     """The figures of every group that has test rows, with its excess over the pool's best member
     there. Errors are compared with those of the members at the same cut-off."""
     test, benchmark, prepared = scored.test, scored.benchmark, scored.prepared
-    groups = evaluate(predictions, Scopes(test.groups, test.means))
+    groups = evaluate(predictions, test.scopes)
     by_error = scored.validation.benchmark(loss_for(predictions.target, "error", threshold))
     excess_risks = pd.DataFrame(test.excess_risks(predictions.decisions, by_error))
     risks = groups.loc[:, :"high"]
@@ -125,7 +139,7 @@ def _selection_score(fit: Fit, scored: ScoredPool, config: TrainingSettings) -> 
     score = scored.validation.selection_score(benchmark.loss(rows.outcomes, risks), benchmark)
     if config.fairness and model.adjustment:
         predictions = Predictions(rows, model.target, scores, model.decide(scores, rows.features))
-        gaps = fairness_gaps(predictions, protected_name(prepared), prepared.inputs.bands)
+        gaps = fairness_gaps(predictions, protected_name(prepared), prepared.bands)
         score += float(np.fmax(gaps[config.fairness].gap - config.tolerance, 0))
     return score
 

@@ -33,23 +33,19 @@ from fairsieve.training.split import Split, returning_people, untested_sources
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """What a model takes, and how it reads it."""
+class Prepared:
+    """A run's training, validation and test rows in memory, with all that was fitted on them
+    before any model."""
 
     schema: Schema
     reading: ReadOptions
     formats: Formats
     bands: Bands
     summary: Summary
-    """Of the training rows. Each learner adds what it made of the test rows."""
-
-
-@dataclass(frozen=True)
-class Prepared:
-    inputs: Inputs
+    """A summary of the training rows. Each learner adds what it made of the test rows."""
     training: TrainingSet
     protected: pd.Series | None
-    """For the training rows, even where the model is blind to it."""
+    """The training rows' protected values, even where the model is blind to them."""
     validation: Examples
     test: Examples
     test_sources: pd.Series
@@ -60,12 +56,13 @@ class Prepared:
     groups: list[Rule]
     """Every declared group, however small."""
     nesting: list[str]
+    """The group columns, in the order in which the tree nests them."""
     split: SplitRecord
     notes: list[str]
     bags: list[list[str]]
     """The sources of each of the guard's bags, if there is one."""
     samples: list[SampleRecord]
-    """Of the parts that are not here in full."""
+    """A record of each part of which only a sample is here."""
     strata: Sequence[Rule] = ()
     """The groups that the search added."""
 
@@ -127,7 +124,11 @@ def prepare(
         _names(spelled, roles, config),
     )
     return Prepared(
-        inputs=Inputs(schema, trusted.reading, formats, bands, summary),
+        schema=schema,
+        reading=trusted.reading,
+        formats=formats,
+        bands=bands,
+        summary=summary,
         training=training_set,
         protected=training.features[roles.protected] if roles.protected else None,
         validation=validation,

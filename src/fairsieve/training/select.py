@@ -43,7 +43,7 @@ def select(
     goes to the learner listed first."""
     selected = min(learners, key=lambda learner: learner.record.validation_score or 0)
     prepared = scored.prepared
-    predictions = on_test_rows(scored, selected.test_scores, selected.test_predictions)
+    predictions = on_test_rows(scored, selected.scores, selected.decisions)
     declared = [group for group in prepared.groups if group not in prepared.strata]
     groups = [
         GroupRecord.model_validate({"learner": learner.record.name, **row})
@@ -62,7 +62,7 @@ def select(
         "groups": groups,
         "by_source": _by_source(predictions, prepared.test_sources),
         "strata": _strata(scored, selected),
-        "disparities": disparities(predictions, protected_name(prepared), prepared.inputs.bands),
+        "disparities": disparities(predictions, protected_name(prepared), prepared.bands),
         "curves": curves(predictions, declared),
         "importance": _importance(scored, selected),
     }
@@ -75,7 +75,7 @@ def _importance(scored: ScoredPool, selected: Trained) -> dict[str, float]:
     most = np.clip(_EXPLAINED_CELLS // len(model.schema.names) ** 2, *_EXPLAINED_ROWS)
     rows = np.flatnonzero(test.sampling.weights)
     rows = np.random.default_rng(0).permutation(rows)[:most]
-    _, terms = model.attributions(test.features.iloc[rows], selected.test_scores[rows])
+    _, terms = model.attributions(test.features.iloc[rows], selected.scores[rows])
     sizes = np.average(np.abs(terms), axis=0, weights=test.sampling.weights[rows])
     return {model.schema.names[n]: float(sizes[n]) for n in np.argsort(-sizes, kind="stable")}
 
@@ -84,7 +84,7 @@ def _strata(scored: ScoredPool, selected: Trained) -> list[StratumRecord]:
     if not (is_stratum := selected.groups["stratum"]).any():
         return []
     model = selected.model
-    scores = model.ensemble.bounded(scored.test.held_out.predictions.own_scores(0))
+    scores = model.ensemble.bounded(scored.test.global_scores)
     threshold = model.decision.threshold if model.decision and not model.adjustment else None
     of_global_model = on_test_rows(scored, scores, model.target.decide(scores, threshold))
     before = group_table(scored, of_global_model, threshold)
@@ -93,14 +93,14 @@ def _strata(scored: ScoredPool, selected: Trained) -> list[StratumRecord]:
 
 def _guard(scored: ScoredPool, selected: Trained) -> GuardRecord | None:
     model, test, rows = selected.model, scored.test, scored.prepared.test
-    if model.guard is None or test.opinions is None:
+    if model.guard is None or test.bag_scores is None:
         return None
 
     def mean(values: Array) -> float:
         return float(np.average(values, weights=rows.sampling.weights))
 
     scores, has_classes = (
-        model.ensemble.blend(test.held_out.predictions),
+        model.ensemble.blend(test),
         bool(model.target.classes),
     )
     return GuardRecord(
@@ -110,7 +110,7 @@ def _guard(scored: ScoredPool, selected: Trained) -> GuardRecord | None:
             prediction_losses(model.target, rows.outcomes, model.decide(scores, test.frame))
         ),
         log_loss_without=mean(LogLoss()(rows.outcomes, scores)) if has_classes else None,
-        certified=mean(model.certified(test.opinions, test.frame)) if has_classes else None,
+        certified=mean(model.certified(test.bag_scores, test.frame)) if has_classes else None,
     )
 
 
@@ -129,7 +129,7 @@ def training_notes(
     result: Result, scored: ScoredPool, selected: Trained, config: TrainingSettings
 ) -> list[str]:
     prepared, target = scored.prepared, selected.model.target
-    losses = prediction_losses(target, prepared.test.outcomes, selected.test_predictions)
+    losses = prediction_losses(target, prepared.test.outcomes, selected.decisions)
     return [
         *prepared.notes,
         *_about_samples(prepared),
@@ -150,7 +150,7 @@ def _about_samples(prepared: Prepared) -> list[str]:
 
 
 def _about_decisions(result: Result, scored: ScoredPool, config: TrainingSettings) -> list[str]:
-    validation = scored.validation.held_out
+    validation = scored.validation
     policy, notes = config.decision_policy(target := validation.pool.target)
     positives = int(np.sum(validation.outcomes == target.positive))
     if policy and policy.kind == "recall" and positives < _FEW_POSITIVES:
@@ -185,8 +185,10 @@ def _about_decisions(result: Result, scored: ScoredPool, config: TrainingSetting
 
 
 def _about_undefined_figures(result: Result, scored: ScoredPool) -> list[str]:
-    test, notes = scored.test, []
-    if unseen := [str(g) for g, rows in zip(test.groups, test.means.rows, strict=True) if not rows]:
+    scopes, notes = scored.test.scopes, []
+    if unseen := [
+        str(g) for g, rows in zip(scopes.names, scopes.means.rows, strict=True) if not rows
+    ]:
         notes.append(f"No test rows fell in {counted(len(unseen), 'group')}: {listing(unseen, 3)}.")
     return notes + about_one_sided_groups(result)
 

@@ -21,6 +21,8 @@ _MIN_TRAINING_ROWS = 10
 
 @dataclass(frozen=True)
 class Split:
+    """The trusted rows, divided into those that train, select and test."""
+
     training: RowTable
     validation: RowTable
     test: RowTable

@@ -13,10 +13,10 @@ from fairsieve.training.prepare import Prepared
 from fairsieve.training.settings import TrainingSettings
 
 
-def find_strata(pool: OutOfSample, config: TrainingSettings) -> list[Rule]:
+def find_strata(held_out: OutOfSample, config: TrainingSettings) -> list[Rule]:
     if not config.max_strata:
         return []
-    return hidden_strata(pool, pool.predictions.own_scores(0), config.loss, config.max_strata)
+    return hidden_strata(held_out, held_out.global_scores, config.loss, config.max_strata)
 
 
 def with_strata(prepared: Prepared, found: list[Rule]) -> Prepared:

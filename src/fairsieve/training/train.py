@@ -11,11 +11,11 @@ from fairsieve.evaluation.calibration import log_odds
 from fairsieve.evaluation.losses import loss_for
 from fairsieve.groups.bands import levels_of
 from fairsieve.learners.assessment import Benchmark, Holdout
-from fairsieve.learners.catalogue import LearnerName, LearnerSettings
+from fairsieve.learners.catalogue import Learner, LearnerName
 from fairsieve.learners.crossfit import FOLDS
 from fairsieve.learners.decision.fair_cutoffs import with_fair_cutoffs
 from fairsieve.learners.decision.policy import Policy
-from fairsieve.learners.decision.rule import DEFAULT_THRESHOLD, DecisionRule
+from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.learners.fair.penalty import fit_penalised
@@ -30,7 +30,7 @@ from fairsieve.training.settings import TrainingSettings
 
 @dataclass(frozen=True)
 class ScoredPool:
-    """The fitted pool, and its predictions on each part of the rows."""
+    """The fitted pool, with its members' scores on each part of the rows. All learners share it."""
 
     prepared: Prepared
     training: OutOfSample
@@ -39,76 +39,79 @@ class ScoredPool:
     benchmark: Benchmark
     """For each group, the member that validation rows chose by the run's loss."""
     baseline: Floats
+    """The scores that the training rows suggest for everyone alike."""
     guard: Guard | None
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A learner's model before it is tested, with what its fit showed on the validation rows."""
+
     model: Model
     validation_scores: Floats
-    """From a model that has not seen those rows: the risks, and the scores that ship. These differ
-    only under the penalty method. (2, rows, classes)"""
+    """`both_scores` of the validation rows, from a model that has not seen them."""
     common_rule: DecisionRule | None
-    """What would decide on the risks if fairness were not asked for."""
+    """The rule that would decide on the risks if fairness were not asked for."""
     notes: Sequence[str] = ()
 
 
 def score_pool(
-    prepared: Prepared, pool: OutOfSample, config: TrainingSettings, bags: Sequence[Ensemble] = ()
+    prepared: Prepared, training: OutOfSample, config: TrainingSettings, bags: Sequence[Ensemble]
 ) -> ScoredPool:
-    guard = Guard(config.guard, bags) if bags else None
-    known = {} if prepared.reference is None else pool.predictions.on_rows(prepared.reference)
+    pool, guard = training.pool, Guard(config.guard, bags) if bags else None
+    known = {} if prepared.reference is None else training.on_rows(prepared.reference)
 
     def holdout(rows: Examples) -> Holdout:
-        own = Holdout.of(
-            pool.pool, rows, prepared.groups, known if rows is prepared.validation else {}
-        )
-        return replace(own, opinions=guard.opinions(own.frame)) if guard else own
+        own = Holdout.of(pool, rows, prepared.groups, known if rows is prepared.validation else {})
+        return replace(own, bag_scores=guard.opinions(own.frame)) if guard else own
 
     if prepared.test is prepared.validation:
         validation = test = holdout(prepared.validation)
     else:
         validation, test = parallel_map(holdout, [prepared.validation, prepared.test])
-    target = pool.pool.target
-    benchmark = validation.benchmark(loss_for(target, config.loss))
-    baseline = target.baseline(pool.outcomes, pool.weights)
-    return ScoredPool(prepared, pool, validation, test, benchmark, baseline, guard)
+    benchmark = validation.benchmark(loss_for(pool.target, config.loss))
+    baseline = pool.target.baseline(training.outcomes, training.weights)
+    return ScoredPool(prepared, training, validation, test, benchmark, baseline, guard)
 
 
 def fit_learner(name: LearnerName, scored: ScoredPool, config: TrainingSettings) -> Fit:
-    """The scores are learned on training rows, and the decision rule on validation rows."""
-    prepared, held_out = scored.prepared, scored.validation.held_out
-    policy, _ = config.decision_policy(held_out.pool.target)
+    """Fit a learner's scores on the training rows, and its decision rule on the validation rows."""
+    prepared, validation = scored.prepared, scored.validation
+    policy, _ = config.decision_policy(validation.pool.target)
     model = _fit_scores(name, scored.training, prepared, policy, config)
     model = replace(model, guard=scored.guard)
     if prepared.reference is None:
-        scores = both_scores(model, scored.validation)
+        scores = both_scores(model, validation)
     else:
         scores = _cross_validated(name, prepared.reference, scored, policy, config)
     if not policy and not config.fairness:
         return Fit(model, scores, None)
 
     risks, shipped = scores[:, :, model.target.positive]
-    actual = held_out.outcomes == model.target.positive
-    rule = common = DecisionRule.fit(policy, risks, actual, held_out.sampling)
+    actual = validation.outcomes == model.target.positive
+    rule = common = DecisionRule.fit(policy, risks, actual, validation.sampling)
     if model.adjustment:
         # The penalised model has taken a fixed cut-off into its scores. A quota needs a new one.
         rule = DecisionRule(policy=policy)
         if policy and policy.is_quota:
-            rule = DecisionRule.fit(policy, shipped, actual, held_out.sampling)
+            rule = DecisionRule.fit(policy, shipped, actual, validation.sampling)
     elif constraint := validation_constraint(scored, config):
-        rule = with_fair_cutoffs(common, risks, scored.validation.frame, constraint.with_margin())
+        rule = with_fair_cutoffs(common, risks, validation.frame, constraint.with_margin())
         if rule.is_randomised:
             # The test rows' rare values are pooled, and a new row's are not. Both must draw alike.
             rule = replace(rule, vocabulary=model.ensemble.pool.encoder.vocabulary)
-    notes = policy.about_ties(risks >= common.threshold, actual, held_out.weights) if policy else []
+    notes = (
+        policy.about_ties(risks >= common.threshold, actual, validation.weights) if policy else []
+    )
     return Fit(replace(model, decision=rule), scores, common, notes)
 
 
 def both_scores(model: Model, holdout: Holdout) -> Floats:
-    risks = model.ensemble.blend(holdout.held_out.predictions)
-    if model.guard and holdout.opinions is not None:
-        risks = model.guard.clipped(risks, holdout.opinions)
+    """The risks and the scores that ship, which differ only under the penalty method: (2, rows,
+    classes)."""
+    risks = model.ensemble.blend(holdout)
+    if model.guard and holdout.bag_scores is not None:
+        risks = model.guard.clipped(risks, holdout.bag_scores)
     return np.stack([risks, model.adjusted(risks, holdout.frame)])
 
 
@@ -116,40 +119,42 @@ def validation_constraint(scored: ScoredPool, config: TrainingSettings) -> Const
     if (protected := scored.prepared.protected) is None:
         return None
     column = scored.validation.frame[protected.name]
-    constraint = _constraint(column, scored.validation.held_out, scored.prepared, config)
+    constraint = _constraint(column, scored.validation, scored.prepared, config)
     # A value that these rows happen to lack is still one that the model knows.
-    return constraint and constraint.knowing(levels_of(protected, scored.prepared.inputs.bands)[0])
+    return constraint and constraint.knowing(levels_of(protected, scored.prepared.bands)[0])
 
 
 def _constraint(
-    column: pd.Series | None, rows: OutOfSample, prepared: Prepared, config: TrainingSettings
+    column: pd.Series | None, held_out: OutOfSample, prepared: Prepared, config: TrainingSettings
 ) -> Constraint | None:
     if not config.fairness or column is None:
         return None
-    actual, bands = rows.outcomes == rows.pool.target.positive, prepared.inputs.bands
-    return Constraint.of(config.fairness, config.tolerance, column, bands, actual, rows.sampling)
+    actual, bands = held_out.outcomes == held_out.pool.target.positive, prepared.bands
+    return Constraint.of(
+        config.fairness, config.tolerance, column, bands, actual, held_out.sampling
+    )
 
 
 def _fit_scores(
     name: LearnerName,
-    rows: OutOfSample,
+    held_out: OutOfSample,
     prepared: Prepared,
     policy: Policy | None,
     config: TrainingSettings,
 ) -> Model:
-    settings = LearnerSettings(config.slack, config.loss, config.seed, prepared.nesting)
-    ensemble, inputs = settings.learn(name, rows), prepared.inputs
+    learner = Learner(name, config.loss, config.slack, config.seed, prepared.nesting)
+    ensemble = learner.fit(held_out)
     ensemble = ensemble.graded() if policy or config.fairness else ensemble
-    model = Model(inputs.schema, ensemble, None, inputs.reading, inputs.formats, inputs.bands)
+    model = Model(
+        prepared.schema, ensemble, None, prepared.reading, prepared.formats, prepared.bands
+    )
     if config.adjusts_by != "penalty" or not (
-        constraint := _constraint(prepared.protected, rows, prepared, config)
+        constraint := _constraint(prepared.protected, held_out, prepared, config)
     ):
         return model
-    risks = ensemble.blend(rows.predictions)[:, model.target.positive]
-    threshold = (
-        policy.cutoff(risks, constraint.actual, rows.sampling) if policy else DEFAULT_THRESHOLD
-    )
-    arguments = log_odds(risks), rows.predictions.table, constraint.with_margin(), rows.weights
+    risks = ensemble.blend(held_out)[:, model.target.positive]
+    threshold = DecisionRule.fit(policy, risks, constraint.actual, held_out.sampling).threshold
+    arguments = log_odds(risks), held_out.table, constraint.with_margin(), held_out.weights
     return replace(model, adjustment=fit_penalised(*arguments, threshold=threshold))
 
 

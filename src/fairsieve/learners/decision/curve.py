@@ -12,10 +12,11 @@ _TIE = 1e-9
 
 @dataclass(frozen=True)
 class Curve:
-    """For m cut-offs, from selecting no row to selecting all. Each array is (m,), in weights."""
+    """What each of m cut-offs would select, from no row to all. Each array is (m,), and counts
+    weights."""
 
     cutoffs: Floats
-    """Midway between two scores. A row is selected from its cut-off up."""
+    """Each cut-off lies midway between two scores. A row is selected from its cut-off up."""
     selected: Floats
     hits: Floats
     """The selected rows that are truly positive."""
@@ -30,7 +31,8 @@ class Curve:
         chances: Floats | None = None,
         most: int = 0,
     ) -> "Curve":
-        """With `most`, about so many cut-offs, spread evenly over the rows and over the hits."""
+        """The curve of these scores. With `most`, it keeps about so many cut-offs, spread evenly
+        over the rows and over the hits."""
         order = np.flatnonzero(weights)[np.argsort(-scores[weights > 0], kind="stable")]
         ranked, step = scores[order], 1e-6 * (1 + np.abs(scores).max())
         padded = np.r_[ranked[0] + 2 * step, ranked, ranked[-1] - 2 * step]

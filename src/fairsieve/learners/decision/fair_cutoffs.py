@@ -33,7 +33,8 @@ Mixes = list[tuple[Indices, Floats]]
 def with_fair_cutoffs(
     common: DecisionRule, scores: Floats, features: pd.DataFrame, constraint: Constraint
 ) -> DecisionRule:
-    """Where only deciding everyone alike would meet the tolerance, come as near as possible."""
+    """The rule with the cheapest cut-offs for each protected value that meet the constraint. Where
+    only deciding everyone alike would meet it, they come as near as possible."""
     selected = scores >= common.threshold
     is_fair = constraint.measure(selected).meets(constraint.tolerance)
     if is_fair or len(constraint.adjustable) < 2 or not 0 < selected.mean() < 1:
@@ -51,10 +52,12 @@ def with_fair_cutoffs(
 
 @dataclass(frozen=True)
 class _Problem:
+    """The search for fair cut-offs along each protected value's curve."""
+
     common: DecisionRule
     constraint: Constraint
     curves: Sequence[Curve]
-    """One for each value that is large enough to have a cut-off of its own."""
+    """A curve for each value that is large enough to have a cut-off of its own."""
     break_even: float
     """The true chance at the common cut-off."""
     overall_rate: float
@@ -93,7 +96,7 @@ class _Problem:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """On every value's first rate."""
+        """The least and the most that any value's first rate may be."""
         return _LEAST_SHARE * self.overall_rate, 1 - _LEAST_SHARE * (1 - self.overall_rate)
 
     @property
@@ -126,7 +129,8 @@ class _Problem:
         return replace(self.common, by_group=tuple(by_group))
 
     def _single(self, width: float) -> Mixes | None:
-        """A quota is met by moving the chance at which selecting pays: a Lagrange multiplier."""
+        """One cut-off for each value. A quota is met by moving the chance at which selecting pays:
+        a Lagrange multiplier."""
         places = self._cheapest_window(width, self.break_even)
         if places is not None and (quota := self.quota):
             # In log odds. Every recall is met at a low enough chance, and every capacity at a high.

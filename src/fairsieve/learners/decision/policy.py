@@ -27,12 +27,15 @@ _CLEARLY_CHEAPER = 3.0
 
 @dataclass(frozen=True)
 class Policy:
+    """What a cut-off is chosen for: a fixed threshold, a recall, a capacity or a miss's cost."""
+
     kind: PolicyKind
     value: float
 
     @classmethod
     def of(cls, settings: Any) -> "Policy | None":
-        """From an object with an attribute for each kind, of which at most one is set."""
+        """The policy that an object's attributes name. It has one for each kind, of which at most
+        one may be set."""
         given = {k: v for k in get_args(PolicyKind) if (v := getattr(settings, k)) is not None}
         if len(given) > 1:
             raise InputError(f"{' and '.join(given)} are each a decision rule. Keep one")
@@ -84,8 +87,9 @@ class Policy:
         ]
 
     def _cheapest(self, curve: Curve, scores: Floats, actual: Mask, sampling: Sampling) -> float:
-        """Selecting pays from a true chance of 1 / (1 + cost). The score that recalibrates to that
-        has little sampling noise, and stands unless the rows show another to be clearly cheaper."""
+        """The cut-off with the least cost. Selecting pays from a true chance of 1 / (1 + cost). The
+        score that recalibrates to that has little sampling noise, and stands unless the rows show
+        another to be clearly cheaper."""
         best = float(curve.cutoffs[np.argmin(curve.false_alarms - self.value * curve.hits)])
         if scores.min() < 0 or scores.max() > 1:
             return best

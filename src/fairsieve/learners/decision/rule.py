@@ -23,6 +23,7 @@ class GroupCutoffs:
     """One protected value's cut-off. Equalised odds may need several, each for some of its rows."""
 
     value: Rule
+    """The rows that have this protected value."""
     cutoffs: tuple[float, ...]
     shares: tuple[float, ...] = (1.0,)
 
@@ -35,6 +36,8 @@ class GroupCutoffs:
 
 @dataclass(frozen=True)
 class DecisionRule:
+    """The cut-offs that turn scores of the positive class into decisions."""
+
     threshold: float = DEFAULT_THRESHOLD
     policy: Policy | None = None
     """What the threshold was fitted for."""
@@ -47,7 +50,7 @@ class DecisionRule:
     def fit(
         cls, policy: Policy | None, scores: Floats, actual: Mask, sampling: Sampling
     ) -> "DecisionRule":
-        """One cut-off for everyone."""
+        """The rule with one cut-off for everyone."""
         return cls(policy.cutoff(scores, actual, sampling), policy) if policy else cls()
 
     @property

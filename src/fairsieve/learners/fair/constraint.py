@@ -39,6 +39,8 @@ _MAX_VALUES = 50
 
 @dataclass(frozen=True)
 class Constraint:
+    """A fairness criterion and its tolerance, with the rows on which it is to be met."""
+
     criterion: Criterion
     tolerance: float
     values: tuple[Rule, ...]
@@ -96,7 +98,8 @@ class Constraint:
         return replace(self, values=tuple(dict.fromkeys([*self.values, *values])))
 
     def with_margin(self) -> "Constraint":
-        """Tighter by about the noise of a test set, so that new rows usually meet it."""
+        """The constraint, tightened by about a test set's noise so that new rows usually meet
+        it."""
         # A rate's variance is at most 1 / 4n, here and on the new rows, which may be fewer.
         noise = np.sqrt(np.sum(0.75 / np.sort(self.sizes)[:2]))
         return replace(self, tolerance=self.tolerance - min(self.tolerance / 2, float(noise)))

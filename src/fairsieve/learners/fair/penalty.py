@@ -32,7 +32,7 @@ class Adjustment(Protocol):
 def adjusted(
     scores: Floats, frame: pd.DataFrame, adjustment: Adjustment | None, positive: int | None
 ) -> Floats:
-    """From two classes' scores, (n, 2), to the same after the adjustment, if there is one."""
+    """Two classes' scores, (n, 2), after the adjustment, if there is one."""
     if adjustment is None:
         return scores
     odds = adjustment.adjust(log_odds(scores[:, positive]), frame)
@@ -116,8 +116,9 @@ def fit_penalised(
     strength: float | None = None,
     threshold: float = 0.5,
 ) -> Penalised:
-    """With a `strength`, the log loss plus that multiple of the gap in mean probabilities, as in
-    FLEA. Without one, press harder until the gap in decisions is within the tolerance.
+    """Fit the penalised model. With a `strength`, it minimises the log loss plus that multiple of
+    the gap in mean probabilities, as in FLEA. Without one, it presses harder until the gap in
+    decisions is within the tolerance.
 
     A `threshold` on the given score becomes the cost of a miss, and so one half of the new score.
     """

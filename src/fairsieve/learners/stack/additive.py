@@ -34,7 +34,8 @@ class Curve:
     knots: tuple[float, ...]
 
     def basis(self, codes: Floats) -> sparse.csr_array:
-        """Each value is shared between the two knots around it: (rows, knots)."""
+        """The spline's basis. Each value is shared between the two knots around it: (rows,
+        knots)."""
         values, count = codes[:, self.column], len(self.knots)
         position = np.interp(np.nan_to_num(values), self.knots, np.arange(count))
         left = np.minimum(position.astype(np.int32), count - 2)
@@ -76,8 +77,9 @@ def families_of(encoder: Encoder, curves: tuple[Curve, ...]) -> Indices:
 
 
 def fit_additive(glm: Glm, families: Indices) -> LinearModel:
-    """By MacKay's rule, λ = σ² γ / ‖W‖² for each family, where γ = Σ h / (h + λ) counts its
-    well-measured coefficients, h is the Hessian's diagonal, and σ² is 1 for classes."""
+    """The additive model, with a penalty that is estimated for each family of columns. By MacKay's
+    rule, λ = σ² γ / ‖W‖² for each family, where γ = Σ h / (h + λ) counts its well-measured
+    coefficients, h is the Hessian's diagonal, and σ² is 1 for classes."""
     penalties = np.full(families.max() + 1, _USUAL_PENALTY)
     model = glm.fit(penalties[families])
     for _ in range(_PENALTY_UPDATES):

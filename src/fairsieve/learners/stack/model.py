@@ -33,14 +33,16 @@ _PULL_TO_EQUAL_SHARES = 5.0
 
 @dataclass(frozen=True)
 class Stack:
+    """A fitted stack: its parts, and the shares a and biases b that add up their margins."""
+
     link: Link
     curves: tuple[Curve, ...]
     additive: LinearModel
     trees: Trees | None
     readers: tuple[LinearModel, ...]
-    """One for each block."""
+    """A linear model for each column of prose or vectors."""
     shares: Floats
-    """a: for the additive model, any trees, and the readers."""
+    """The shares of the additive model, of any trees, and of the readers, in that order."""
     biases: Floats
 
     def predict(self, rows: Parts) -> Floats:
@@ -87,8 +89,9 @@ def cross_fit_stack(
 
 
 def _penalty_factors(block: Glm) -> Floats | float:
-    """Most words say nothing, so one that tells the outcome on its own is penalised less, as in
-    the NBSVM of Wang and Manning (2012). A vector's numbers are all treated alike.
+    """Each column's multiple of the ridge penalty. Most words say nothing, so one that tells the
+    outcome on its own is penalised less, as in the NBSVM of Wang and Manning (2012). A vector's
+    numbers are all treated alike.
 
     Over the rows that hold term j, its effect is e_j = ‖Σ w (y − ȳ)‖ / (Σ w + m), and its prior
     variance is in proportion to ē² + e_j². The factors are the inverses of those: (width,).

@@ -17,7 +17,8 @@ _MAX_CLASSES = 8
 
 @dataclass(frozen=True)
 class Rates:
-    """Σ w (y − ȳ) / (Σ w + m) over the rows of each code. A missing value is the last code."""
+    """One column's target encoding: Σ w (y − ȳ) / (Σ w + m) over the rows of each code. A missing
+    value is the last code."""
 
     column: int
     table: Floats
@@ -33,7 +34,7 @@ def _places(codes: Floats, width: int) -> Indices:
 
 @dataclass(frozen=True)
 class Centring:
-    """From targets (n, classes) to y − ȳ for the commonest classes: (n, k)."""
+    """A map from targets (n, classes) to y − ȳ for the commonest classes: (n, k)."""
 
     commonest: Indices
     means: Floats
@@ -68,7 +69,7 @@ class RateSums:
 
     @classmethod
     def total(cls, parts: Sequence["RateSums"], unit: float) -> "RateSums":
-        """With weights in this unit."""
+        """The sums over all parts, with the weights divided by `unit`."""
         columns = parts[0].by_column
         return cls({c: np.sum([p.by_column[c] for p in parts], axis=0) / unit for c in columns})
 

@@ -28,7 +28,7 @@ _SETTINGS = {
 _CHOSEN = ("objective", "num_class", "num_leaves", "learning_rate", "feature_fraction")
 _PILOT_RATE, _SLOWEST_RATE = 0.2, 0.03
 MAX_ROUNDS = 500
-"""In a fold. It bounds the time that a prediction takes."""
+"""The most rounds of boosting in a fold. It bounds the time that a prediction takes."""
 _PATIENCE = 2.0
 """Boosting stops after this many rounds, over the learning rate, without a gain."""
 _WANTED_ROUNDS = 300
@@ -39,6 +39,8 @@ _MORE_ROUNDS_FOR_ALL_ROWS = 1.25
 
 @dataclass(frozen=True)
 class Trees:
+    """Boosted trees, with the target encodings that they read beside the codes."""
+
     rates: tuple[Rates, ...]
     boosted: BoostedTrees
 
@@ -49,7 +51,7 @@ class Trees:
         return self.boosted.margins(self.inputs(codes))
 
     def settings(self) -> tuple[Settings, int]:
-        """Those that they were grown with, and the rounds."""
+        """The settings that the trees were grown with, and their number of rounds."""
         booster = self.boosted.booster
         return {
             key: booster.params[key] for key in (*_SETTINGS, *_CHOSEN)
@@ -57,12 +59,13 @@ class Trees:
 
 
 def categories_of(encoder: Encoder, rates: tuple[Rates, ...]) -> list[int]:
-    """A column of many codes stays as a number, since neighbouring codes are often related."""
+    """The columns that LightGBM treats as categories. A column of many codes stays as a number,
+    since neighbouring codes are often related."""
     return sorted({*np.flatnonzero(encoder.is_text).tolist()} - {each.column for each in rates})
 
 
 @dataclass(frozen=True)
-class _Lesson:
+class _Fold:
     """Rows to learn from and, in a fold, rows that say when to stop."""
 
     rates: tuple[Rates, ...]
@@ -97,14 +100,14 @@ def cross_fit_trees(
 ) -> tuple[Trees, Floats]:
     """The trees of all rows, and out-of-fold margins."""
 
-    def lesson(held: Mask) -> _Lesson:
+    def fold_data(held: Mask) -> _Fold:
         known, weights = ~held, sampling.weights
         targets = link.targets(outcomes[known])
         centred = Centring.of(targets, weights[known])(targets)
         sums = RateSums.of(encoder, codes[known], centred, sampling[known])
         rates, unseen = sums.rates(), sums.unseen(codes[known], sampling[known])
         others = np.hstack([codes[held], *(each(codes[held]) for each in rates)])
-        return _Lesson(
+        return _Fold(
             rates,
             categories_of(encoder, rates),
             (np.hstack([codes[known], *unseen]), outcomes[known], weights[known]),
@@ -112,29 +115,31 @@ def cross_fit_trees(
         )
 
     held_rows = [folds == fold for fold in np.unique(folds)]
-    settings = _piloted(lesson(held_rows[0]), objective_for(link.classes) | {"seed": seed})
+    settings = _tuned_settings(
+        fold_data(held_rows[0]), objective_for(link.classes) | {"seed": seed}
+    )
 
     def in_fold(held: Mask) -> tuple[int, Floats]:
-        booster = (own := lesson(held)).train(settings, MAX_ROUNDS)
+        booster = (own := fold_data(held)).train(settings, MAX_ROUNDS)
         return booster.best_iteration, BoostedTrees.of(booster).margins(own.held[0])
 
     margins, fitted = np.empty((len(codes), link.width)), parallel_map(in_fold, held_rows)
     for held, (_, own) in zip(held_rows, fitted, strict=True):
         margins[held] = own
     rounds = round(_MORE_ROUNDS_FOR_ALL_ROWS * float(np.mean([each for each, _ in fitted])))
-    everyone = lesson(np.zeros(len(codes), bool))
+    everyone = fold_data(np.zeros(len(codes), bool))
     return Trees(everyone.rates, BoostedTrees.of(everyone.train(settings, rounds))), margins
 
 
-def _piloted(lesson: _Lesson, settings: Settings) -> Settings:
+def _tuned_settings(fold_data: _Fold, settings: Settings) -> Settings:
     """The better of small and large trees, at a rate that should take the wanted rounds."""
-    rows, columns = lesson.known[0].shape
+    rows, columns = fold_data.known[0].shape
     leaves = int(np.clip(np.sqrt(rows) / 10, 4, 32))
     common = _SETTINGS | settings | {"feature_fraction": min(0.4 + 2 / columns, 1)}
     options = [common | {"num_leaves": each} for each in (leaves, 3 * leaves)]
 
     def pilot(option: Settings) -> tuple[float, int]:
-        booster = lesson.train(option | {"learning_rate": _PILOT_RATE}, _WANTED_ROUNDS)
+        booster = fold_data.train(option | {"learning_rate": _PILOT_RATE}, _WANTED_ROUNDS)
         (loss,) = booster.best_score["valid_0"].values()
         return loss, booster.best_iteration
 

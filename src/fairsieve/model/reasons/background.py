@@ -19,7 +19,7 @@ _RARE = "\0rare"
 def background(
     schema: Schema, encoder: Encoder, summary: Summary | None, rows: int
 ) -> pd.DataFrame:
-    """Features, as a Latin hypercube. Prose and vectors are missing."""
+    """The background's features, as a Latin hypercube. Prose and vectors are missing."""
     histograms = summary.columns[:1].histograms if summary else {}
     ranks, random = (np.arange(rows) + 0.5) / rows, np.random.default_rng(0)
     columns = {
@@ -34,7 +34,8 @@ def background(
 def _quantiles(
     feature: NumberFeature | TextFeature, histogram: Histogram | None, ranks: Floats
 ) -> Array | pd.Categorical:
-    """Without a histogram, numbers are normal and a category's values are equally common."""
+    """A feature's values at these ranks. Without a histogram, numbers are normal and a category's
+    values are equally common."""
     if histogram is None or histogram.bins.width == 2:
         if isinstance(feature, NumberFeature):
             return np.asarray(feature.centre + feature.scale * special.ndtri(ranks))

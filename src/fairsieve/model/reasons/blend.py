@@ -1,7 +1,7 @@
 """From the members' terms to those of their blend.
 
 A row's members count by their shares, and calibration scales their margins by its slope. Its groups
-also give it a head start: what the blend makes of members that all stand at their base. That goes
+also add a term: what the blend makes of members that all stand at their base. That goes
 to the columns which define those groups. All this is exact where one member has the row.
 """
 
@@ -13,21 +13,19 @@ from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.groups.cells import Cells
 from fairsieve.learners.correction import Correction
 from fairsieve.learners.ensemble import Ensemble
-from fairsieve.learners.pool import MemberPredictions
+from fairsieve.learners.pool import MemberScores
 from fairsieve.learners.views import EncodedFrame
 from fairsieve.model.reasons.members import MemberExplainer
 from fairsieve.model.reasons.terms import Terms, column_of
 
 
-def blend_terms(
-    ensemble: Ensemble, predictions: MemberPredictions, explainer: MemberExplainer
-) -> Terms:
+def blend_terms(ensemble: Ensemble, predictions: MemberScores, explainer: MemberExplainer) -> Terms:
     pool, cells, table = ensemble.pool, predictions.cells, predictions.table
     shares = ensemble.combiner.shares(cells.membership, pool) * _slopes(ensemble, cells)[:, None]
     by_column = np.zeros((len(table), len(explainer.columns), explainer.link.width))
     members, bases, of_global = pool.needed_by(ensemble.combiner.members), {}, None
     for member in sorted(members):
-        predictor, own = pool.members[member].predictor, predictions.own_rows(member)
+        predictor, own = pool.members[member].predictor, predictions.rows_of(member)
         # Any row shows a member's base, which is needed even if none of these is in its group.
         rows: Indices = own if len(own) else np.zeros(1, int)
         if of_global and isinstance(predictor.model, Correction):
@@ -39,7 +37,7 @@ def blend_terms(
         by_column[own] += (
             shares[cells.of_row[own], member, None, None] * terms.by_column[: len(own)]
         )
-    starts = _head_starts(ensemble, cells.membership, bases, table, explainer)
+    starts = _group_terms(ensemble, cells.membership, bases, table, explainer)
     terms = Terms(starts.base, by_column + starts.by_column[cells.of_row])
     return terms.summing_to(explainer.link.margins(ensemble.blend(predictions)))
 
@@ -51,15 +49,15 @@ def _slopes(ensemble: Ensemble, cells: Cells) -> Floats:
     return slopes
 
 
-def _head_starts(
+def _group_terms(
     ensemble: Ensemble,
     membership: Mask,
     bases: dict[int, Floats],
     table: EncodedFrame,
     explainer: MemberExplainer,
 ) -> Terms:
-    """For each cell. The columns are revealed one by one, forwards and then backwards, and a group
-    counts once all of its columns are known."""
+    """The terms that each cell gets for lying in its groups. The columns are revealed one by one,
+    forwards and then backwards, and a group counts once all of its columns are known."""
     pool, link, count = ensemble.pool, explainer.link, len(membership)
     needs = [{column_of(name, explainer.columns) for name in each.columns} for each in pool.groups]
     stand_in = EncodedFrame(table.frame.iloc[:count], pool.encoder)
@@ -68,7 +66,7 @@ def _head_starts(
         cells = Cells(np.arange(count), membership & [each <= {*known} for each in needs])
         rows = {member: cells.rows_in(pool.members[member].group) for member in bases}
         scores = {member: base.repeat(len(rows[member]), 0) for member, base in bases.items()}
-        return link.margins(ensemble.blend(MemberPredictions(pool, stand_in, cells, scores)))
+        return link.margins(ensemble.blend(MemberScores(pool, stand_in, cells, scores)))
 
     columns = sorted(set().union(*needs))
     by_column = np.zeros((count, len(explainer.columns), link.width))

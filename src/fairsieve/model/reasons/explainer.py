@@ -22,6 +22,8 @@ _TERMS_AT_ONCE = 2_000_000
 
 @dataclass(frozen=True)
 class Explainer:
+    """Splits a model's scores into a base and a term for each column."""
+
     schema: Schema
     ensemble: Ensemble
     adjustment: Adjustment | None
@@ -54,7 +56,8 @@ class Explainer:
         return bases, by_column
 
     def _adjusted(self, odds: Terms, frame: pd.DataFrame) -> Terms:
-        """An adjustment is a multiple of the log odds, plus a function of the row."""
+        """The terms after the adjustment, which is a multiple of the log odds plus a function of
+        the row."""
         if (adjustment := self.adjustment) is None:
             return odds
 

@@ -29,6 +29,8 @@ Pieces = Iterator[tuple[int, Floats]]
 
 @dataclass(frozen=True)
 class MemberExplainer:
+    """Splits one member's margins into terms, against a background of rows."""
+
     pool: Pool
     columns: Sequence[str]
     background: pd.DataFrame
@@ -53,7 +55,7 @@ class MemberExplainer:
         return self._centred(terms)
 
     def corrected(self, model: Correction, own: Terms, table: EncodedFrame, rows: Indices) -> Terms:
-        """`own` are the global model's terms in these rows."""
+        """The terms of a correction, given the global model's `own` terms in these rows."""
         weights, width = model.linear.coefficients, self.link.width
         own = own.shifted(-model.centre) * (1 / model.scale)
         linear = LinearModel(weights[width:], model.linear.intercepts)
@@ -62,7 +64,7 @@ class MemberExplainer:
         return self._centred((margins * model.scale).shifted(model.centre))
 
     def _centred(self, terms: Terms) -> Terms:
-        """As `Link.margins` are, for more than two classes."""
+        """The terms, centred over more than two classes as `Link.margins` are."""
         width = self.link.width
         return terms @ (np.eye(width) - 1 / width) if width > 1 else terms
 
@@ -98,7 +100,7 @@ class MemberExplainer:
         return Terms(base, by_column)
 
     def _of_design(self, design: sparse.csr_array, weights: Floats) -> Pieces:
-        """A design has one entry for each coded feature."""
+        """A linear model's pieces. A design has one entry for each coded feature."""
         count = len(self._coded)
         for place, column in enumerate(self._coded):
             yield column, design.data[place::count, None] * weights[design.indices[place::count]]
@@ -114,7 +116,7 @@ class MemberExplainer:
         return self._additive(pieces, rows).shifted(model.intercepts)
 
     def _of_trees(self, trees: BoostedTrees, inputs: Floats, columns: Sequence[int]) -> Terms:
-        """`columns` has the column that each input comes from."""
+        """The trees' terms. `columns` has the column that each input comes from."""
         found = trees.contributions(inputs)
         by_column = np.zeros((len(inputs), len(self.columns), found.shape[2]))
         for place, column in enumerate(columns):

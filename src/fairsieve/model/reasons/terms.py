@@ -14,7 +14,7 @@ _CELLS_AT_ONCE = 5_000_000
 
 @dataclass(frozen=True)
 class Terms:
-    """For n rows, each of k margins is base + Σ over the columns."""
+    """An additive explanation of n rows: each of k margins is base + Σ over the d columns."""
 
     base: Floats
     """(k,)"""
@@ -34,7 +34,8 @@ class Terms:
         return Terms(self.base + constant, self.by_column)
 
     def summing_to(self, margins: Floats) -> "Terms":
-        """What is left over is shared among the columns, in proportion to their size."""
+        """The terms, made to add up to these margins. What is left over is shared among the
+        columns, in proportion to their size."""
         left, sizes = margins - self.base - self.by_column.sum(axis=1), np.abs(self.by_column)
         sizes = np.where(sizes.any(axis=1, keepdims=True), sizes, 1.0)
         shares = sizes / sizes.sum(axis=1, keepdims=True)
@@ -42,7 +43,7 @@ class Terms:
 
 
 def column_of(feature: str, columns: Sequence[str]) -> int:
-    """A date's month, weekday and hour belong to the date."""
+    """The position of a feature's column. A date's month, weekday and hour belong to the date."""
     return columns.index(feature if feature in columns else feature.rpartition(".")[0])
 
 

@@ -10,6 +10,8 @@ from fairsieve.learners.pool import Pool
 
 @dataclass(frozen=True)
 class Step:
+    """A step that hands a share of one group's rows to one member."""
+
     group: int
     member: int
     share: float = 1.0
@@ -26,7 +28,7 @@ class Step:
 
 @dataclass(frozen=True)
 class DecisionList:
-    """Steps apply in order, so a later one has the last word."""
+    """A start member and its steps. They apply in order, so a later one has the last word."""
 
     start: int = 0
     steps: tuple[Step, ...] = ()

@@ -2,31 +2,16 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
-from dataclasses import replace
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.utils.validation import check_is_fitted
 
 from fairsieve.arrays import Array, Floats
 from fairsieve.errors import InputError, require_choice
-from fairsieve.evaluation.losses import LossName
-from fairsieve.groups.bands import Bands
-from fairsieve.groups.declared import declare_groups, declared_bands
-from fairsieve.groups.rules import Rule
-from fairsieve.learners.crossfit import (
-    MIN_GROUP_ROWS,
-    Base,
-    TrainingSet,
-    adopt,
-    cross_fit_in_turn,
-    fit_pool,
-    refit,
-)
-from fairsieve.learners.ensemble import Combiner, Ensemble
-from fairsieve.learners.inputs import (
+from fairsieve.estimators.base import Estimator
+from fairsieve.estimators.inputs import (
     as_examples,
     as_frame,
     as_names,
@@ -35,21 +20,25 @@ from fairsieve.learners.inputs import (
     as_seed,
     with_prose,
 )
-from fairsieve.learners.pool import OutOfSample
+from fairsieve.evaluation.losses import LossName
+from fairsieve.groups.bands import Bands
+from fairsieve.groups.declared import declare_groups, declared_bands
+from fairsieve.groups.rules import Rule
+from fairsieve.learners.catalogue import Learner
+from fairsieve.learners.crossfit import (
+    MIN_GROUP_ROWS,
+    Base,
+    TrainingSet,
+    adopt,
+)
 from fairsieve.table.sentinels import warn_of_sentinels
 from fairsieve.table.target import Target
 
-_MAX_SEARCHES = 6
 
-
-class GroupEstimator(BaseEstimator, ABC):
-    """Fits a pool on declared groups. A subclass says how to combine it."""
+class GroupEstimator(Estimator, ABC):
+    """Fits a pool on declared groups. A subclass names the learner that combines it."""
 
     _default_base: ClassVar[Base] = "linear"
-    _multicalibrates: ClassVar[bool] = False
-    # For those that were pickled before they had these parameters.
-    loss: LossName = "error"
-    text: Any = None
 
     def __init__(
         self,
@@ -73,7 +62,7 @@ class GroupEstimator(BaseEstimator, ABC):
         self.random_state = random_state
 
     @abstractmethod
-    def _combine(self, held_out: OutOfSample, seed: int) -> Combiner: ...
+    def _learner(self, seed: int) -> Learner: ...
 
     def _declare(self, frame: pd.DataFrame, names: list[str], bands: Bands) -> list[Rule]:
         return declare_groups(frame, names, self.depth, bands=bands)
@@ -97,38 +86,14 @@ class GroupEstimator(BaseEstimator, ABC):
         names, weights = as_names(self.groups, frame), rows.sampling.weights
         groups = self._declare(rows.features, names, declared_bands(rows.features, names, weights))
         target = target.fitted(rows.outcomes, weights)
-        training = TrainingSet.of(rows, target, groups, seed, self.min_group_rows, self._base)
-        self._ensemble = self._fit_ensemble(training).pruned()
+        base = self._default_base if self.estimator is None else self.estimator
+        training = TrainingSet.of(rows, target, groups, seed, self.min_group_rows, base)
+        given = [] if self.pool is None else [adopt(*each, training) for each in as_pool(self.pool)]
+        self._ensemble, slack = self._learner(seed).fit_with_pool(training, base, given)
+        if hasattr(self, "slack"):
+            self.slack_ = slack
         self.rules_ = self._ensemble.rules()
         return self
-
-    @property
-    def _base(self) -> Any:
-        return self._default_base if self.estimator is None else self.estimator
-
-    def _further_groups(self, held_out: OutOfSample, combiner: Combiner) -> list[Rule]:
-        """Groups to add before combining again."""
-        return []
-
-    def _fit_ensemble(self, training: TrainingSet) -> Ensemble:
-        base = self._base
-        given = [] if self.pool is None else [adopt(*each, training) for each in as_pool(self.pool)]
-
-        def fitted(earlier: OutOfSample | None) -> OutOfSample:
-            if given:
-                return training.assemble(given)
-            return fit_pool(training, base, cross_fit_in_turn, earlier)
-
-        combiner = self._combine(held_out := fitted(None), training.seed)
-        for _ in range(_MAX_SEARCHES):
-            if not (added := self._further_groups(held_out, combiner)):
-                break
-            training = training.with_groups(added)
-            combiner = self._combine(held_out := fitted(held_out), training.seed)
-        pool = held_out.pool if given else refit(held_out.pool, training, base, combiner.members)
-        ensemble = Ensemble.of(held_out, combiner, self.loss)
-        ensemble = ensemble.multicalibrated(held_out) if self._multicalibrates else ensemble
-        return replace(ensemble, pool=pool)
 
     def _check_parameters(self) -> None:
         settings = self.get_params(deep=False)
@@ -141,10 +106,6 @@ class GroupEstimator(BaseEstimator, ABC):
             value = settings.get(name, 1)
             if not isinstance(value, int | np.integer) or value < 1:
                 raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
-
-    def _frame(self, X: Any) -> pd.DataFrame:
-        check_is_fitted(self, "rules_")
-        return as_frame(self, X, reset=False)
 
     def _scores(self, X: Any) -> Floats:
         frame = self._frame(X)
@@ -163,11 +124,6 @@ class GroupEstimator(BaseEstimator, ABC):
         bare = copy(self).set_params(pool=None)
         fresh: Self = BaseEstimator.__sklearn_clone__(bare).set_params(pool=self.pool)
         return fresh
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
 
 
 class GroupClassifier(ClassifierMixin, GroupEstimator):

@@ -6,13 +6,14 @@ import numpy as np
 
 from fairsieve.arrays import Floats, Mask
 from fairsieve.evaluation.losses import LossName
-from fairsieve.learners.estimator import GroupClassifier
+from fairsieve.learners.combiners.risks import Risks
 from fairsieve.learners.pool import OutOfSample, Pool
-from fairsieve.learners.risks import Risks
 
 
 @dataclass(frozen=True)
 class Vote:
+    """A vote among the best members of the groups that hold a row."""
+
     chosen: tuple[int, ...]
     risks: tuple[float, ...]
     """Each group's best member, and its error rate there."""
@@ -56,36 +57,3 @@ class Vote:
 def group_vote(held_out: OutOfSample, loss: LossName) -> Vote:
     best, errors = Risks.of(held_out, loss).of_members.argmin(axis=0), Risks.of(held_out, "error")
     return Vote(tuple(best.tolist()), tuple(errors.of_members[best, range(len(best))].tolist()))
-
-
-class GroupVoteClassifier(GroupClassifier):
-    """A majority vote among the best models of the groups that hold a row.
-
-    It is optimal when every group has a perfect predictor, and can fail otherwise (Tosh and Hsu,
-    2022). That is the vote on labels, `loss="error"`; under a proper loss, the same models'
-    probabilities are averaged. The parameters are those of `PrependClassifier`, without `slack`.
-
-    Attributes
-    ----------
-    perfect_ : dict of str to bool
-        For each voting group, whether its predictor made no error out of sample.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> x = np.random.default_rng(0).normal(size=600)
-    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
-    >>> y = (x > 0) == (X["site"] == "a")  # Site b follows the opposite rule.
-    >>> model = GroupVoteClassifier(groups=["site"]).fit(X, y)
-    >>> bool(model.score(X, y) > 0.9)
-    True
-    """
-
-    def _combine(self, held_out: OutOfSample, seed: int) -> Vote:
-        vote = group_vote(held_out, self.loss)
-        found = [
-            (str(group), not risk)
-            for group, risk in zip(held_out.pool.groups, vote.risks, strict=True)
-        ]
-        self.perfect_ = dict(found[1:] or found)
-        return vote

@@ -3,18 +3,14 @@
 import warnings
 from typing import Any, Self, get_args
 
-import pandas as pd
-from sklearn.utils.validation import check_is_fitted
-
 from fairsieve.arrays import Array, Floats
 from fairsieve.errors import DataWarning, InputError, require_choice
+from fairsieve.estimators.two_classes import TwoClassEstimator
 from fairsieve.evaluation.fairness import Criterion
-from fairsieve.learners.decision.estimator import TwoClassEstimator
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
+from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.constraint import TOLERANCE
-from fairsieve.learners.inputs import as_frame
-from fairsieve.learners.pool import Pool
 
 
 class DecisionClassifier(TwoClassEstimator):
@@ -61,7 +57,9 @@ class DecisionClassifier(TwoClassEstimator):
     0.8
     """
 
-    _pool: Pool
+    __module__ = "fairsieve"
+
+    _ensemble: Ensemble
 
     def __init__(
         self,
@@ -114,17 +112,13 @@ class DecisionClassifier(TwoClassEstimator):
         self.threshold_, self.rules_ = self._rule.threshold, self._rule.rules()
         return self
 
-    def _frame(self, X: Any) -> pd.DataFrame:
-        check_is_fitted(self, "rules_")
-        return as_frame(self, X, reset=False)
-
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, in the order of `classes_`."""
         frame = self._frame(X)
-        return self._pool.predict_members(frame).own_scores(0)
+        return self._ensemble.scores(frame)
 
     def predict(self, X: Any) -> Array:
         """The decision, as a label of y."""
         frame = self._frame(X)
-        scores = self._pool.predict_members(frame).own_scores(0)[:, self._positive]
+        scores = self._ensemble.scores(frame)[:, self._positive]
         return self._labels(self._rule.select(scores, frame))

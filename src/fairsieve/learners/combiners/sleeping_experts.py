@@ -1,16 +1,15 @@
 """Sleeping experts, of Tosh and Hsu (ICML 2022)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.evaluation.losses import LossName, loss_for
 from fairsieve.groups.rules import containment
-from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
-from fairsieve.learners.hedge import hedge
-from fairsieve.learners.inputs import as_seed
+from fairsieve.learners.combiners.hedge import hedge
+from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.pool import OutOfSample, Pool
 from fairsieve.table.hashing import reshuffled
 
@@ -29,7 +28,7 @@ class Mixture:
     experts: Indices
     """Expert n is member `experts[n]`, awake in group `groups[n]`."""
     log_masses: Floats
-    """By round and expert."""
+    """The logarithm of each expert's weight: (rounds, experts)."""
     by_vote: bool = True
 
     @property
@@ -67,8 +66,8 @@ def _leaders(shares: Floats, pool: Pool) -> str:
 
 
 def sleeping_experts(held_out: OutOfSample, loss: LossName, seed: int) -> Mixture:
-    """The paper spends half of the rows on counting the groups. The counts need no labels, so
-    here every row serves for both."""
+    """The mixture that Hedge learns, with a round for each row. The paper spends half of the rows
+    on counting the groups. The counts need no labels, so here every row serves for both."""
     random, rounds = np.random.default_rng(seed), len(held_out.outcomes)
     round_of_row = np.argsort(np.argsort(reshuffled(held_out.sampling.people, "rounds")))
     importance = np.empty(rounds)
@@ -94,57 +93,17 @@ def sleeping_experts(held_out: OutOfSample, loss: LossName, seed: int) -> Mixtur
     )
 
 
-class _SleepingExperts(GroupEstimator):
-    def _combine(self, held_out: OutOfSample, seed: int) -> Mixture:
-        return sleeping_experts(held_out, self.loss, seed)
-
-    def predict_randomized(self, X: Any, random_state: Any = None) -> Array:
-        """The paper's predictor, which has the guarantee: each row follows one drawn expert."""
-        frame, pool = self._frame(X), self._ensemble.pool
-        predictions = pool.predict_members(frame)
-        shares = self._ensemble.combiner.shares(predictions.cells.membership, pool)
-        draws = np.random.default_rng(as_seed(random_state)).random(len(frame))
-        bounds = np.cumsum(shares, axis=1)
-        drawn = np.zeros(len(frame), int)
-        for bound in (bounds / bounds[:, -1:]).T:
-            drawn += draws >= bound[predictions.cells.of_row]
-        scores = np.zeros((len(frame), len(pool.target.classes) or 1))
-        for member in np.unique(drawn).tolist():
-            scores[drawn == member] = predictions.scores(member, np.flatnonzero(drawn == member))
-        decided = pool.target.decide(self._ensemble.bounded(scores))
-        return np.asarray(self.classes_[decided] if pool.target.classes else decided)
-
-
-class SleepingExpertsClassifier(GroupClassifier, _SleepingExperts):
-    """A weighted vote of models, each of which predicts only for its group.
-
-    `predict_randomized` has an expected excess risk of order `sqrt(log(experts) / rows)` on
-    every group (Tosh and Hsu, 2022). `predict_proba` is the mixture's mean, calibrated. With
-    `loss="error"`, `predict` gives that predictor's most likely label, and `predict_proba` blends
-    the experts that vote for it. The parameters are those of `PrependClassifier`, without `slack`.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> x = np.random.default_rng(0).normal(size=600)
-    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
-    >>> y = (x > 0) == (X["site"] == "a")  # Site b follows the opposite rule.
-    >>> model = SleepingExpertsClassifier(groups=["site"]).fit(X, y)
-    >>> bool(model.score(X, y) > 0.9)
-    True
-    """
-
-
-class SleepingExpertsRegressor(GroupRegressor, _SleepingExperts):
-    """`SleepingExpertsClassifier` for quantities. `predict` gives the mixture's mean.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> x = np.random.default_rng(0).normal(size=600)
-    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
-    >>> y = x * np.where(X["site"] == "a", 1, -1)  # Site b follows the opposite rule.
-    >>> model = SleepingExpertsRegressor(groups=["site"]).fit(X, y)
-    >>> bool(model.score(X, y) > SleepingExpertsRegressor().fit(X, y).score(X, y) + 0.5)
-    True
-    """
+def randomised_scores(ensemble: Ensemble, frame: pd.DataFrame, seed: int) -> Floats:
+    """Each row's scores from one member, which is drawn with the probability of its share."""
+    pool = ensemble.pool
+    predictions = pool.predict_members(frame)
+    shares = ensemble.combiner.shares(predictions.cells.membership, pool)
+    draws = np.random.default_rng(seed).random(len(frame))
+    bounds = np.cumsum(shares, axis=1)
+    drawn = np.zeros(len(frame), int)
+    for bound in (bounds / bounds[:, -1:]).T:
+        drawn += draws >= bound[predictions.cells.of_row]
+    scores = np.zeros((len(frame), len(pool.target.classes) or 1))
+    for member in np.unique(drawn).tolist():
+        scores[drawn == member] = predictions.scores(member, np.flatnonzero(drawn == member))
+    return ensemble.bounded(scores)

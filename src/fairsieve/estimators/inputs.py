@@ -30,7 +30,7 @@ def as_frame(estimator: Any, X: Any, reset: bool, unused: Collection[str] = ()) 
     named = isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
     # shap hides `feature_names_in_`, and then passes arrays.
     known = getattr(estimator, "feature_names_in_", None)
-    known = getattr(estimator, "_names", None) if known is None and not reset else known
+    known = estimator._names if known is None and not reset else known
     if named and reset:
         require_distinct(list(X.columns))
         if X.empty:
@@ -50,8 +50,8 @@ def as_frame(estimator: Any, X: Any, reset: bool, unused: Collection[str] = ()) 
         estimator._names = list(frame.columns) if named else None
         estimator._flags = [name for name, v in frame.items() if infer_dtype(v) == "boolean"]
         estimator._durations = [name for name, v in frame.items() if holds_durations(v)]
-    flags = (name for name in getattr(estimator, "_flags", ()) if name in frame)
-    durations = (name for name in getattr(estimator, "_durations", ()) if name in frame)
+    flags = (name for name in estimator._flags if name in frame)
+    durations = (name for name in estimator._durations if name in frame)
     return frame.assign(
         **{name: _as_flags(frame[name]) for name in flags},
         **{name: as_seconds(frame[name]) for name in durations},

@@ -5,8 +5,7 @@ from scipy import special
 
 from fairsieve.arrays import Floats
 from fairsieve.evaluation.losses import BrierLoss, LossName, ProperLoss, SmoothLoss, loss_for
-from fairsieve.learners.decision_list import DecisionList, Step
-from fairsieve.learners.estimator import GroupClassifier, GroupEstimator, GroupRegressor
+from fairsieve.learners.combiners.decision_list import DecisionList, Step
 from fairsieve.learners.pool import OutOfSample
 
 _MAX_STEPS = 40
@@ -26,13 +25,13 @@ def corrections(held_out: OutOfSample, name: LossName) -> DecisionList:
     z = pull / √(variance of pull), and s = (pull / reach) (1 − 1 / z²). Each has the shape
     (members, groups). The error rate has no slope, so the Brier score stands in for it.
     """
-    pool, predictions = held_out.pool, held_out.predictions
+    pool = held_out.pool
     asked = loss_for(pool.target, name)
     loss = asked if isinstance(asked, SmoothLoss) else BrierLoss()
     smallest = _SMALLEST_GAIN_IN_PROBABILITIES if isinstance(asked, ProperLoss) else _SMALLEST_GAIN
     needed = -special.ndtri(_FALSE_STEPS / pool.candidates.sum())
 
-    scores, steps = predictions.own_scores(0).copy(), list[Step]()
+    scores, steps = held_out.global_scores.copy(), list[Step]()
     while len(steps) < _MAX_STEPS:
         by_member = [_sums(held_out, loss, scores, member) for member in range(len(pool.members))]
         pull, reach, noise = np.stack(by_member, axis=1)
@@ -48,59 +47,15 @@ def corrections(held_out: OutOfSample, name: LossName) -> DecisionList:
         member, group = map(int, np.unravel_index(gains.argmax(), gains.shape))
         steps.append(Step(group, member, float(shares[member, group])))
         rows = held_out.cells.rows_in(group)
-        scores[rows] += steps[-1].share * (predictions.scores(member, rows) - scores[rows])
+        scores[rows] += steps[-1].share * (held_out.scores(member, rows) - scores[rows])
     return DecisionList(0, tuple(steps))
 
 
 def _sums(held_out: OutOfSample, loss: SmoothLoss, scores: Floats, member: int) -> Floats:
     """The pull toward a member, its reach and the pull's variance in each group: (3, groups)."""
-    rows, cells = held_out.predictions.own_rows(member), held_out.cells
+    rows, cells = held_out.rows_of(member), held_out.cells
     now = scores.take(rows, axis=0)
-    terms = loss.derivatives(
-        held_out.outcomes[rows], now, held_out.predictions.own_scores(member) - now
-    )
+    terms = loss.derivatives(held_out.outcomes[rows], now, held_out.scores_of(member) - now)
     pulls, reaches = (held_out.weights[rows] * each for each in terms)
     sums = cells.by_group(np.array([cells.cell_sums(each, rows) for each in (pulls, reaches)]))
     return np.vstack([sums, held_out.means.squares(pulls, rows)])
-
-
-class _MultiGroup(GroupEstimator):
-    _default_base = "stack"
-    _multicalibrates = True
-
-    def _combine(self, held_out: OutOfSample, seed: int) -> DecisionList:
-        return corrections(held_out, self.loss)
-
-
-class MultiGroupClassifier(GroupClassifier, _MultiGroup):
-    """The recommended learner: a stack of boosted trees and additive models, corrected and
-    recalibrated for a group only where held-out rows support it.
-
-    The parameters are those of `PrependClassifier`, without `slack`: its steps need
-    no tuning.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> x = np.random.default_rng(0).normal(size=600)
-    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
-    >>> y = (x > 0) == (X["site"] == "a")  # Site b follows the opposite rule.
-    >>> model = MultiGroupClassifier(groups=["site"]).fit(X, y)
-    >>> bool(model.score(X, y) > 0.9)
-    True
-    """
-
-
-class MultiGroupRegressor(GroupRegressor, _MultiGroup):
-    """`MultiGroupClassifier` for quantities.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> x = np.random.default_rng(0).normal(size=600)
-    >>> X = pd.DataFrame({"x": x, "site": ["a", "a", "b"] * 200})
-    >>> y = x * np.where(X["site"] == "a", 1, -1)  # Site b follows the opposite rule.
-    >>> model = MultiGroupRegressor(groups=["site"]).fit(X, y)
-    >>> bool(model.score(X, y) > 0.9)
-    True
-    """

@@ -9,9 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairsieve.arrays import Array, Floats
 from fairsieve.errors import InputError, require_choice
+from fairsieve.estimators.inputs import as_frame
+from fairsieve.estimators.two_classes import TwoClassEstimator
 from fairsieve.evaluation.calibration import log_odds
 from fairsieve.evaluation.fairness import Criterion
-from fairsieve.learners.decision.estimator import TwoClassEstimator
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.fair.constraint import (
@@ -22,7 +23,6 @@ from fairsieve.learners.fair.constraint import (
     locate,
 )
 from fairsieve.learners.fair.penalty import Adjustment, adjusted, fit_penalised
-from fairsieve.learners.inputs import as_frame
 from fairsieve.learners.views import EncodedFrame
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.examples import Examples
@@ -86,8 +86,10 @@ class FairClassifier(TwoClassEstimator):
     True
     """
 
+    __module__ = "fairsieve"
+
     _adjustment: Adjustment | None
-    _rule: DecisionRule | None = None
+    _rule: DecisionRule | None
 
     def __init__(
         self,
@@ -122,7 +124,8 @@ class FairClassifier(TwoClassEstimator):
         self._check_parameters()
         rows, target = self._examples(X, y, sample_weight, ids)
         constraint = self._constraint(self.fairness, rows)
-        self._values, self._pool, self._adjustment, self._rule = constraint.values, None, None, None
+        self._values = constraint.values
+        self._ensemble = self._adjustment = self._rule = None
         learning = self._to_learn_from(rows, target, constraint)
         has_scores = self.method != "penalty" or self.estimator is not None
         scores = self._fit_scores(learning, target) if has_scores else np.full(len(rows), 0.5)
@@ -179,8 +182,8 @@ class FairClassifier(TwoClassEstimator):
 
     def _scores(self, frame: pd.DataFrame) -> Floats:
         scores: Floats = np.full((len(frame), 2), 0.5)
-        if self._pool:
-            scores = self._pool.predict_members(frame).own_scores(0)
+        if self._ensemble:
+            scores = self._ensemble.scores(frame)
         return adjusted(scores, frame, self._adjustment, self._positive)
 
     def predict_proba(self, X: Any) -> Floats:

@@ -11,8 +11,8 @@ from fairsieve.arrays import Floats, Mask
 from fairsieve.errors import InputError
 from fairsieve.evaluation.losses import LossName, loss_for
 from fairsieve.groups.cells import Cells
+from fairsieve.learners.combiners.decision_list import DecisionList
 from fairsieve.learners.crossfit import FOLDS
-from fairsieve.learners.decision_list import DecisionList
 from fairsieve.learners.pool import OutOfSample
 
 Slack = float | Literal["auto", "theory"]
@@ -24,6 +24,8 @@ _CANDIDATES = (4.0, 2.0, 1.0, 0.5, 0.25)
 
 @dataclass(frozen=True)
 class Risks:
+    """The members' losses by cell, from which their risks on any group follow."""
+
     cells: Cells
     losses: Floats
     """The sum of each member's losses (across) in each cell (down)."""
@@ -53,7 +55,8 @@ class Risks:
         return np.where(self.candidates, self.by_group(self.losses.T), np.inf)
 
     def margins(self, slack: float) -> Floats:
-        """ε(g) = c / √n(g). The floor stops rounding errors from counting as gains."""
+        """Each group's margin ε(g) = c / √n(g). The floor stops rounding errors from counting as
+        gains."""
         return np.asarray(slack / np.sqrt(np.maximum(self.rows, 1e-12)) + 1e-12)
 
 

@@ -5,33 +5,35 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.frozen import FrozenEstimator
 
 from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.errors import DataWarning, InputError
+from fairsieve.estimators.base import Estimator
+from fairsieve.estimators.inputs import as_examples, as_frame, as_names, as_outcomes, as_seed
 from fairsieve.evaluation.fairness import Criterion
 from fairsieve.groups.bands import about_banded_codes, fit_bands
 from fairsieve.groups.rules import EVERYONE
 from fairsieve.io.spelling import find_column, is_number_column
+from fairsieve.learners.combiners.decision_list import DecisionList
 from fairsieve.learners.crossfit import TrainingSet, adopt, fit_member
 from fairsieve.learners.decision.fair_cutoffs import with_fair_cutoffs
 from fairsieve.learners.decision.rule import DecisionRule
+from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.constraint import Constraint
-from fairsieve.learners.inputs import as_examples, as_frame, as_names, as_outcomes, as_seed
-from fairsieve.learners.pool import Pool
 from fairsieve.table.examples import Examples
 from fairsieve.table.rare import common_values, pooled
 from fairsieve.table.target import Target
 
 
-class TwoClassEstimator(ClassifierMixin, BaseEstimator):
+class TwoClassEstimator(ClassifierMixin, Estimator):
     estimator: Any
     protected: str | int | None
     tolerance: float
     positive: Any
     random_state: Any
-    _pool: Pool | None
+    _ensemble: Ensemble | None
 
     def _examples(self, X: Any, y: Any, sample_weight: Any, ids: Any) -> tuple[Examples, Target]:
         if not isinstance(self.tolerance, int | float) or not 0 <= self.tolerance <= 1:
@@ -67,14 +69,14 @@ class TwoClassEstimator(ClassifierMixin, BaseEstimator):
         return Constraint.of(criterion, self.tolerance, column, bands, actual, rows.sampling)
 
     def _fit_scores(self, rows: Examples, target: Target) -> Floats:
-        """Returns each row's probability from a fit without it."""
+        """Fit the scoring model, and return each row's score from a fit without that row."""
         training = TrainingSet.of(rows, target, [EVERYONE], as_seed(self.random_state))
         if isinstance(self.estimator, FrozenEstimator):
             member = adopt("given model", self.estimator.estimator, training)
         else:
             plan = training.plan("linear" if self.estimator is None else self.estimator)[0]
             member = fit_member(plan, training)
-        self._pool = training.assemble([member]).pool
+        self._ensemble = Ensemble(training.assemble([member]).pool, DecisionList())
         return member.scores[:, self._positive]
 
     def _made_fair(
@@ -102,6 +104,5 @@ class TwoClassEstimator(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.classifier_tags.multi_class = False
         return tags

@@ -1,0 +1,74 @@
+"""What every estimator shares: how it reads new rows, and how it pickles.
+
+A pickle names the estimator's public class, which is why each sets its `__module__`. Its fitted
+parts are plain data in the form of docs/model-format.md, so that the classes behind them may move.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from fairsieve.errors import require_known_format
+from fairsieve.estimators.inputs import as_frame
+from fairsieve.learners.ensemble import Ensemble
+from fairsieve.legacy.estimators import upgraded_state
+from fairsieve.model import document
+from fairsieve.model.storage import FORMAT
+from fairsieve.model.stored import Inline, Json, read_rule, write_rule
+
+_FORMAT_KEY = "_fairsieve_format"
+_INLINE = Inline()
+
+
+def _write_ensemble(ensemble: Ensemble) -> Json:
+    target = document.write_target(ensemble.pool.target)
+    return {"target": target} | document.write_ensemble(ensemble, _INLINE)
+
+
+def _read_ensemble(stored: Json) -> Ensemble:
+    return document.read_ensemble(stored, document.read_target(stored["target"]), _INLINE)
+
+
+_FITTED_PARTS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "_ensemble": (_write_ensemble, _read_ensemble),
+    "_rule": (document.write_decision, document.read_decision),
+    "_adjustment": (
+        lambda adjustment: document.write_adjustment(adjustment, _INLINE),
+        lambda stored: document.read_adjustment(stored, _INLINE),
+    ),
+    "_values": (lambda rules: [*map(write_rule, rules)], lambda stored: [*map(read_rule, stored)]),
+}
+"""The attributes that hold our own classes, each with its writer and its reader. The names of all
+fitted attributes are keys of the pickle's format."""
+
+
+class Estimator(BaseEstimator):
+    def _frame(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self, "rules_")
+        return as_frame(self, X, reset=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __getstate__(self) -> Json:
+        state = vars(self) | {_FORMAT_KEY: FORMAT}
+        for name, (write, _) in _FITTED_PARTS.items():
+            if state.get(name) is not None:
+                state[name] = write(state[name])
+        return state
+
+    def __setstate__(self, state: Json) -> None:
+        if _FORMAT_KEY not in state:
+            self.__dict__.update(upgraded_state(state))
+            return
+        state = dict(state)
+        require_known_format(f"the pickled {type(self).__name__}", state.pop(_FORMAT_KEY), FORMAT)
+        for name, (_, read) in _FITTED_PARTS.items():
+            if state.get(name) is not None:
+                state[name] = read(state[name])
+        self.__dict__.update(state)

@@ -1,0 +1,1 @@
+"""The ways to share each cell of rows among the members of a pool."""
