@@ -9,7 +9,7 @@ import psutil
 
 from benchmarks.harness import data_path, peak_gigabytes, publish, seconds, verdict
 from fairsieve.config import load_config
-from fairsieve.table.reading.sources import read_required_file
+from fairsieve.screening.admission.ingest import read_required_file
 
 
 def main() -> None:

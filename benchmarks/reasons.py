@@ -20,11 +20,11 @@ def measure(name: str) -> list[dict]:
             name, load(name).sample(30_000, random_state=0), Path(folder)
         ).selected.model
     raw = RawTable(load(name).sample(_ROWS, replace=True, random_state=1, ignore_index=True))
-    features, pool = model.features(model.read(raw).frame), model.ensemble.pool
+    features, pool = model.features((batch := model.read(raw)).frame), model.ensemble.pool
     trees = pool.members[0].predictor.model.trees
     inputs = trees.inputs(EncodedFrame(features, pool.encoder).codes)
     with one_native_thread():
-        ours = seconds(partial(model.score_table, features, raw, 3))
+        ours = seconds(partial(model.score_table, features, batch, 3))
         theirs = seconds(
             partial(trees.boosted.booster.predict, inputs, pred_contrib=True, num_threads=1)
         )

@@ -14,9 +14,8 @@ from fairsieve.learners import crossfit
 from fairsieve.runtime import publish
 from fairsieve.runtime.monitor import monitor
 from fairsieve.screening import trusted as screen
-from fairsieve.screening.admission import admit, agree, disclose, sentinels
+from fairsieve.screening.admission import admit, agree, disclose, ingest, sentinels
 from fairsieve.stress import trials as stress
-from fairsieve.table.reading import sources as ingest
 from fairsieve.threads import one_native_thread
 from fairsieve.training import all_rows, bags, evaluate, prepare, select, split, strata, train
 

@@ -12,11 +12,10 @@ import pytest
 
 from fairsieve import InputError
 from fairsieve.groups.parsing import parse_rule
-from fairsieve.io import batches
 from fairsieve.report.summary import markdown
 from fairsieve.runtime.predict import predict_file
 from fairsieve.screening.admission import agree
-from fairsieve.table.reading import files as reading
+from fairsieve.table.reading import reader
 from fairsieve.table.rows import Part
 from fairsieve.table.schema import Schema
 from tests.flows.support import run
@@ -115,8 +114,8 @@ def test_a_split_by_time_shows_the_drift_that_a_random_one_hides(tmp_path):
 
 def test_each_file_is_read_once_and_conformed_once(tmp_path, monkeypatch):
     """The vote conforms a sample besides."""
-    calls, opened, conform = Counter(), reading.opened, Schema.conform
-    monkeypatch.setattr(reading, "opened", lambda path: (calls.update(["read"]), opened(path))[1])
+    calls, opened, conform = Counter(), reader.opened, Schema.conform
+    monkeypatch.setattr(reader, "opened", lambda path: (calls.update(["read"]), opened(path))[1])
     monkeypatch.setattr(agree, "_PROFILED", ((0, (50, 50)), (0, (50, 50))))
     monkeypatch.setattr(
         Schema,
@@ -183,7 +182,7 @@ class TestEveryRouteReadsAsTrainingDid:
     def test_a_long_file_that_shows_it_too_late_is_refused(
         self, result, raw, tmp_path, monkeypatch
     ):
-        monkeypatch.setattr(batches, "BATCH_BYTES", 9000)
+        monkeypatch.setattr(reader, "BATCH_BYTES", 9000)
         with pytest.raises(InputError, match=r"'opened'.*another order.*`date_order`"):
             self.by_each_route(
                 result, raw.assign(opened=["04/03/2021"] * 1499 + ["04/25/2021"]), tmp_path

@@ -7,9 +7,6 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from fairsieve.commands.predict import predict_file
-from fairsieve.steps.agree import read_and_agree
-from fairsieve.storage.cache import Cache
 
 from fairsieve import InputError, MultiGroupClassifier
 from fairsieve.errors import DataWarning
@@ -17,7 +14,10 @@ from fairsieve.io.batches import batches_of
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
 from fairsieve.model import Model, load_model, save_model
+from fairsieve.runtime.predict import predict_file
+from fairsieve.screening.admission.agree import read_and_agree
 from fairsieve.table.frames import expand_dates
+from fairsieve.table.storage.cache import Cache
 from tests.support import ROOT, configured, screen_files
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairsieve.errors.DataWarning")
@@ -63,7 +63,7 @@ def trained(folder, tables, separator=",", **settings):
 
 def raw_of(content, model):
     content = content.encode() if isinstance(content, str) else content
-    file, totals = io.BytesIO(content), model.reader.holds_totals
+    file, totals = io.BytesIO(content), model.parser.holds_totals
     (raw,) = batches_of(file, model.reading, 1 << 20, holds_totals=totals)
     return raw
 
@@ -254,7 +254,7 @@ def test_the_setting_that_a_message_names_settles_it(plain):
 
 
 def test_a_later_batch_can_get_a_file_refused(plain, tmp_path, monkeypatch):
-    monkeypatch.setattr("fairsieve.io.batches.BATCH_BYTES", 2000)
+    monkeypatch.setattr("fairsieve.table.reading.reader.BATCH_BYTES", 2000)
     (tmp_path / "rows.csv").write_text(file_of(seen=["03/04/2024"] * 200 + ["25/04/2024"] * 200))
     with pytest.raises(InputError, match="`date_order`"):
         predict_file(str(plain[1]), str(tmp_path / "rows.csv"), tmp_path / "out.csv")
@@ -337,7 +337,7 @@ def test_a_scored_file_keeps_its_unnamed_and_empty_columns(plain, tmp_path):
     ],
 )
 def test_a_scored_file_keeps_the_index_that_parquet_stores(index, plain, tmp_path, monkeypatch):
-    monkeypatch.setattr("fairsieve.io.batches.BATCH_BYTES", 5000)
+    monkeypatch.setattr("fairsieve.table.reading.reader.BATCH_BYTES", 5000)
     rows = pd.read_csv(io.StringIO(file_of(dose=["1"] * 300))).set_axis(index)
     rows.to_parquet(file := tmp_path / "rows.parquet")
     written = pq.read_table(scored_file(plain[1], file, tmp_path / "out.parquet"))

@@ -12,13 +12,13 @@ from benchmarks.pipeline import FittedPool
 from fairsieve import InputError
 from fairsieve.config import load_monitoring, load_served
 from fairsieve.errors import DataWarning
-from fairsieve.io import batches
 from fairsieve.model import load_model, save_model
 from fairsieve.report.page import render
 from fairsieve.report.summary import markdown
 from fairsieve.results import Result
 from fairsieve.runtime.monitor import check, monitor
 from fairsieve.runtime.predict import predict_file
+from fairsieve.table.reading import reader
 from fairsieve.tracking.store import connect
 from tests.support import ROOT, applicants, lenders, save_somehow, write
 
@@ -146,7 +146,8 @@ def test_odd_rows_get_an_alert_or_a_note(checked):
     assert all(
         text in notes for text in ("not use 'ticket'", "11 rows", "as 'Moon'.", "b.csv has no rows")
     )
-    assert "0 of the 500 rows" in " ".join(checked(rows.assign(repaid=None), target="repaid").notes)
+    unknown = checked(rows.assign(repaid=None), target="repaid")
+    assert "0 of the 3,000 rows" in " ".join(unknown.notes)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +175,7 @@ def test_any_spelling_in_any_batches_gives_the_same(checked, model, seed, tmp_pa
     whole = checked(rows, target="repaid", sample_rows=1000)
     (folder := tmp_path / "saved").mkdir()
     save_somehow(rows, folder / "new", np.random.default_rng(seed), respell=seed % 2)
-    monkeypatch.setattr(batches, "BATCH_BYTES", 9000)
+    monkeypatch.setattr(reader, "BATCH_BYTES", 9000)
     settings = {"model": "m", "sources": [str(folder)], "target": "repaid", "sample_rows": 1000}
     parts = check(model, load_monitoring(None, settings))
     assert (parts.alerts, parts.samples) == (whole.alerts, whole.samples)

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from fsspec.implementations.memory import MemoryFileSystem
 from fairsieve.errors import DataWarning, ServiceError
 from fairsieve.io.unstructured import as_prose, as_vectors
 from fairsieve.table.storage.blobs import Damaged
+from fairsieve.table.storage.cache import _code_version
 from fairsieve.table.storage.frames import Held, hold, load
 from fairsieve.table.storage.store import open_store, tidy
 
@@ -145,3 +147,14 @@ def test_storage_that_ignores_a_deletion_is_not_called_empty(tmp_path, monkeypat
         keep(store, 1)
     with pytest.raises(ServiceError, match="kept files that were to be deleted"):
         tidy(storage, 0)
+
+
+@pytest.mark.parametrize("module", ["io/cleaning.py", "screening/admission/validation.py"])
+def test_the_cache_follows_code_outside_its_own_package(module, monkeypatch):
+    before, read = _code_version(), Path.read_bytes
+
+    def edited(path):
+        return read(path) + (b"\n" if path.as_posix().endswith(module) else b"")
+
+    monkeypatch.setattr(Path, "read_bytes", edited)
+    assert _code_version.__wrapped__() != before

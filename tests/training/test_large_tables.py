@@ -13,7 +13,8 @@ from fairsieve import InputError
 from fairsieve.errors import ServiceError
 from fairsieve.evaluation.losses import LogLoss
 from fairsieve.screening.admission import admit, validation
-from fairsieve.table.reading import files as reading
+from fairsieve.screening.admission import files as reading
+from fairsieve.table.reading import reader
 from tests.support import configured, lenders, screen_files, screened, write
 
 
@@ -110,7 +111,7 @@ def test_only_a_changed_source_is_read_and_validated_again(tmp_path, monkeypatch
     screen_files(config)
     write({"s1": tables["s1"][:500].replace({"region": {"City": "Town"}})}, folder)
     read, validated = (
-        counting(monkeypatch, reading, "batches_of"),
+        counting(monkeypatch, reader, "batches_of"),
         counting(monkeypatch, admit, "validate"),
     )
     second = screen_files(config).result

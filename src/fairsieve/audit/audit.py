@@ -34,12 +34,13 @@ from fairsieve.results import (
     Result,
     StratumRecord,
 )
+from fairsieve.screening.admission.ingest import Source, read_required_file
 from fairsieve.table.accounting import rows_without_id, unusable_rows
 from fairsieve.table.disclosure import Disclosure
 from fairsieve.table.examples import Examples
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.profiles import Profile
-from fairsieve.table.reading.sources import Source, read_required_file, source_name
+from fairsieve.table.reading.sources import source_name
 from fairsieve.table.reconcile import reconcile, require_usable
 from fairsieve.table.rows import Rows
 from fairsieve.table.sentinel_rows import about_sentinels, without_sentinels

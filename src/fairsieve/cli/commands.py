@@ -191,10 +191,12 @@ def audit(
 @app.command(cls=flags.Command)
 def predict(
     model: Annotated[str, typer.Argument(help="A model folder, or a models:/ URI.")],
-    file: Annotated[str, typer.Argument(help="The rows to score.")],
+    file: Annotated[
+        str, typer.Argument(help="The rows: a file, a folder, a pattern, or a source's name.")
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write them: CSV or Parquet.")],
     config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Read the file as its `read` section says.")
+        Path | None, typer.Option(metavar="FILE", help="Read as its `read` and `sources` say.")
     ] = None,
     reasons: Annotated[
         int, typer.Option(min=0, metavar="N", help="Add the N columns that moved each score most.")
@@ -203,11 +205,9 @@ def predict(
 ) -> None:
     """Score a file. Its rows and columns are kept, and the predictions are added."""
     with working(verbose):
-        from fairsieve.config import load_read_options
         from fairsieve.runtime.predict import predict_file
 
-        options = load_read_options(config) if config else None
-        rows = predict_file(model, file, out, options, reasons)
+        rows = predict_file(model, file, out, config, reasons)
     stdout.print(f"Scored {counted(rows, 'row')}: {out}", soft_wrap=True)
 
 

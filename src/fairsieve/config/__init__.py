@@ -1,6 +1,6 @@
 """A run's settings, and loading them."""
 
-from fairsieve.config.loading import load_config, load_monitoring, load_read_options, load_served
+from fairsieve.config.loading import load_config, load_monitoring, load_prediction, load_served
 from fairsieve.config.monitoring import Monitoring
 from fairsieve.config.production import Pipeline, Schedule, Timing
 from fairsieve.config.settings import Config
@@ -19,6 +19,6 @@ __all__ = [
     "Timing",
     "load_config",
     "load_monitoring",
-    "load_read_options",
+    "load_prediction",
     "load_served",
 ]

@@ -15,6 +15,7 @@ from fairsieve.errors import InputError, suggestion
 from fairsieve.io.locations import is_model_uri, is_remote
 from fairsieve.io.options import ReadOptions
 from fairsieve.table.reading.entries import SourceFile, listed
+from fairsieve.table.reading.sources import files_to_score
 
 _Settings = TypeVar("_Settings", bound=BaseModel)
 
@@ -87,10 +88,15 @@ def _validated(
         raise InputError("\n".join(origin + each for each in reversed(faults.values()))) from None
 
 
-def load_read_options(path: Path) -> ReadOptions:
-    """Only the `read` section of a configuration."""
-    section = read_yaml(path).get("read", {})
-    return load_config(None, {"sources": [str(path)], "target": "", "read": section}).read
+def load_prediction(file: str, path: Path | None) -> tuple[list[SourceFile], ReadOptions | None]:
+    """Return the files that `predict` is to score, and the configuration's `read` section."""
+    given = _validated(SourceFile, {"path": file, "name": file}, None)
+    if not path:
+        return files_to_score(given, []), None
+    whole = anchored(read_yaml(path), path.absolute().parent)
+    settings = {"sources": whole.get("sources") or [file], "read": whole.get("read", {})}
+    config = load_config(None, settings | {"target": ""})
+    return files_to_score(given, config.sources), config.read
 
 
 def _has_path(entry: object) -> bool:

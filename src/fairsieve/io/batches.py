@@ -1,7 +1,7 @@
 """A file of any size as batches of rows, each of which reads as a small file does."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice, pairwise
 from typing import IO, TypeVar
@@ -22,23 +22,15 @@ from fairsieve.io.delimited import (
     whole_rows,
 )
 from fairsieve.io.layout import tidy
-from fairsieve.io.locations import opened, read_whole
+from fairsieve.io.locations import read_whole
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
 
-BATCH_BYTES = 1 << 23
 _BYTES_OF_A_CELL = 16
 
 _Item = TypeVar("_Item")
 MayType = Callable[[str], bool]
 HoldsTotals = Callable[[RawTable], bool]
-
-
-def read_batches(
-    path: str, options: ReadOptions, holds_totals: HoldsTotals = lambda _: True
-) -> Iterator[RawTable]:
-    with opened(path) as file:
-        yield from batches_of(file, options, BATCH_BYTES, holds_totals=holds_totals)
 
 
 def batches_of(
@@ -47,7 +39,7 @@ def batches_of(
     size: int,
     may_type: MayType = lambda _: False,
     holds_totals: HoldsTotals = lambda _: True,
-) -> Iterator[RawTable]:
+) -> Generator[RawTable, None, None]:
     """Yield at least one batch, all with the same columns and of about `size` bytes. A last row
     that looks like totals is left out, if `holds_totals` agrees."""
     for raw in _batches(file, options, size, may_type):

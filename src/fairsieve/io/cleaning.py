@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
-from fairsieve.errors import InputError
 from fairsieve.io.conventions import (
     PARSED,
     VERBATIM,
@@ -15,16 +13,15 @@ from fairsieve.io.conventions import (
     Convention,
     Formats,
     only_value,
-    values_of,
 )
 from fairsieve.io.dates import looks_like_date, plain_dates, to_dates
 from fairsieve.io.dtypes import has_long_integers, plain_frame
 from fairsieve.io.durations import as_seconds, is_duration_column, is_vague
 from fairsieve.io.marks import OTHER_MARK, decimal_marks, usual_mark
-from fairsieve.io.numbers import DURATION, numbers_of, parse_amount, parse_number, to_numbers
+from fairsieve.io.numbers import DURATION, parse_amount, parse_number, to_numbers
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
-from fairsieve.io.recoding import renamed, replaced
+from fairsieve.io.recoding import renamed, replaced, scaled
 from fairsieve.io.spelling import (
     MISSING,
     as_text,
@@ -48,18 +45,17 @@ class Typed(NamedTuple):
     """The conventions that the columns showed."""
 
 
-@dataclass(frozen=True)
-class Columns:
-    """Those that are not typed by what they hold."""
+class Columns(NamedTuple):
+    """The columns whose type follows from their role, and not from their cells."""
 
     verbatim: Collection[str] = ()
-    """They stay text."""
+    """The columns that stay text."""
     skip: Collection[str] = ()
     prose: Collection[str] = ()
     codes: Collection[str] = ()
-    """They are categories, whose numbers keep their zeros."""
+    """The columns of categories, whose numbers keep their zeros."""
     instants: Collection[str] = ()
-    """Their times order the rows, so they are converted to one zone."""
+    """The columns whose times order the rows, and so are converted to one zone."""
 
 
 def clean(
@@ -69,26 +65,17 @@ def clean(
 
     The `usual` formats decide where the table does not show its own.
     """
-    skipped, kept_as_text, free, codes, instants = (
-        set(map(name_key, names))
-        for names in (
-            special.skip,
-            special.verbatim,
-            special.prose,
-            special.codes,
-            special.instants,
-        )
-    )
-    frame = renamed(raw.frame, options)
+    keys = Columns(*(set(map(name_key, names)) for names in special))
+    frame = renamed(raw.frame, options.rename)
     maps = {find_column(name, frame.columns, "values"): to for name, to in options.values.items()}
-    frame = plain_frame(frame[[name for name in frame if name_key(name) not in skipped]])
+    frame = plain_frame(frame[[name for name in frame if name_key(name) not in keys.skip]])
     columns = {}
     for name in frame.columns:
         if holds_lists(values := frame[name]):
             columns[name] = as_vectors(values)
             continue
         values = replaced(values, maps.get(name, {}), options.missing)
-        columns[name] = as_prose(values) if name_key(name) in free else values
+        columns[name] = as_prose(values) if name_key(name) in keys.prose else values
     known = {name: (usual or {}).get(name_key(name), ()) for name in columns}
     texts = {
         name: columns[name] for name in columns if frame[name].dtype == columns[name].dtype == "str"
@@ -101,37 +88,23 @@ def clean(
         shown: set[Convention] = set()
         if is_unstructured(values):
             typed[name] = values
-        elif key in kept_as_text or has_long_integers(values):
+        elif key in keys.verbatim or has_long_integers(values):
             typed[name], shown = as_categories(values), {VERBATIM}
         elif is_duration_column(values):
-            typed[name] = as_categories(values) if key in codes else as_seconds(values)
+            typed[name] = as_categories(values) if key in keys.codes else as_seconds(values)
             shown = {Convention("unit", DURATION)}
         else:
-            zone = options.timezone or ("UTC" if key in instants else None)
+            zone = options.timezone or ("UTC" if key in keys.instants else None)
             own = options.model_copy(update={"timezone": zone})
             typed[name], shown = _typed(values, mark, own, only_value(known[name], "order"))
             if is_number_column(typed[name]):
                 shown |= _number_conventions(values, mark, raw.separator)
-                if key in codes:
+                if key in keys.codes:
                     typed[name] = _as_codes(values, typed[name], mark)
         if shown:
             formats[key] = tuple(sorted(shown))
-    for given, factor in options.scale.items():
-        name = find_column(given, columns, "scale")
-        typed[name] = pd.Series(numbers_of(typed[name]) * factor, frame.index)
-    return Typed(pd.DataFrame(typed, index=frame.index, copy=False), formats)
-
-
-def require_one_date_order(before: Formats, typed: Typed) -> None:
-    """For a batch of a large file, given the formats of the batches before it."""
-    for name in typed.frame.columns:
-        conventions = (*before.get(name_key(name), ()), *typed.formats.get(name_key(name), ()))
-        if len(values_of(conventions, "order")) > 1:
-            raise InputError(
-                f"column {name!r}: from row {typed.frame.index[0]} on, its dates have day and "
-                "month in another order than was assumed before. Set `date_order` under `read` in "
-                "a configuration."
-            )
+    frame = pd.DataFrame(typed, index=frame.index, copy=False)
+    return Typed(scaled(frame, options.scale), formats)
 
 
 def _marks(

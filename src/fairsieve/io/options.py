@@ -15,7 +15,7 @@ from pydantic import (
     model_serializer,
 )
 
-from fairsieve.io.spelling import name_key, value_key
+from fairsieve.io.spelling import value_key
 
 
 def missing_key(code: object) -> str:
@@ -57,17 +57,6 @@ class ReadOptions(Settings):
     """For each column, replacements for its values, such as `sex: {0: M, 1: F}`."""
     scale: dict[str, PositiveFloat] = Field(default_factory=dict)
     """For a column in other units, the factor that converts it. 1 confirms it as it is."""
-
-    def for_columns(self, present: list[str], wanted: list[str]) -> "ReadOptions":
-        """Without the renames of columns that are not present, and the maps of those not wanted."""
-
-        def among(table: dict[str, Any], names: list[str]) -> dict[str, Any]:
-            return {
-                name: to for name, to in table.items() if name_key(name) in map(name_key, names)
-            }
-
-        kept = {"values": among(self.values, wanted), "scale": among(self.scale, wanted)}
-        return self.model_copy(update=kept | {"rename": among(self.rename, present)})
 
     @model_serializer(mode="wrap")
     def _only_what_is_set(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:

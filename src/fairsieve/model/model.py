@@ -11,7 +11,6 @@ import pandas as pd
 from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.errors import InputError, require_choice
 from fairsieve.groups.bands import Bands
-from fairsieve.io.cleaning import Typed
 from fairsieve.io.conventions import Formats
 from fairsieve.io.dtypes import as_pandas
 from fairsieve.io.merging import with_settings
@@ -22,14 +21,15 @@ from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.penalty import Adjustment, adjusted
 from fairsieve.learners.guard import Guard
-from fairsieve.model.reading.evidence import Evidence
-from fairsieve.model.reading.reader import Reader
 from fairsieve.model.reasons.explainer import Explainer
 from fairsieve.model.reasons.wording import reason_table
 from fairsieve.model.summary import Summary
 from fairsieve.model.watch import Watch
 from fairsieve.table.encoding import NumberFeature
 from fairsieve.table.frames import expand_dates
+from fairsieve.table.parsing.base import Batch
+from fairsieve.table.parsing.evidence import Evidence
+from fairsieve.table.parsing.known import SchemaParser, not_overruled
 from fairsieve.table.schema import Schema
 from fairsieve.table.target import Target
 
@@ -66,7 +66,7 @@ class Model:
         return Explainer(self.schema, self.ensemble, self.adjustment, self.summary)
 
     @cached_property
-    def reader(self) -> Reader:
+    def parser(self) -> SchemaParser:
         numbers = (f for f in self.ensemble.pool.encoder.features if isinstance(f, NumberFeature))
         # Only a column of zeros and ones has the variance m (1 − m), where m is its mean.
         measurements = {
@@ -75,26 +75,17 @@ class Model:
             if each.centre not in (0, 1)
             and not isclose(each.scale**2, each.centre * (1 - each.centre))
         }
-        return Reader(self.schema, self.reading, self.formats, measurements)
+        return SchemaParser(self.reading, self.schema, self.formats, measurements)
 
     def reading_by(self, options: ReadOptions) -> "Model":
         """The model for files that need these settings on top of its own. A decimal mark or a date
         order among them takes the place of what the training files showed."""
-        given = {
-            "decimal": options.decimal,
-            "thousands": options.decimal,
-            "order": options.date_order,
-        }
-        formats = {
-            column: tuple(each for each in conventions if not given.get(each.aspect))
-            for column, conventions in self.formats.items()
-        }
+        formats = not_overruled(self.formats, options)
         return replace(self, reading=with_settings(self.reading, options), formats=formats)
 
-    def read(self, raw: RawTable, evidence: Evidence | None = None) -> Typed:
-        """The model's columns, typed. Every route to a prediction starts here. The batches of one
-        file share their `evidence`."""
-        return Typed(self.reader.read(raw, evidence or Evidence()), self.formats)
+    def read(self, raw: RawTable) -> Batch:
+        """Type the model's columns in a whole table. Files go through `open_reader`."""
+        return replace(self.parser, evidence=Evidence()).parse(raw)
 
     def features(self, typed: pd.DataFrame) -> pd.DataFrame:
         return expand_dates(self.schema.require(typed))
@@ -140,7 +131,7 @@ class Model:
         the positive class or else the likeliest."""
         return self._explainer.attributions(features, scores)
 
-    def score_table(self, features: pd.DataFrame, raw: RawTable, reasons: int = 0) -> pd.DataFrame:
+    def score_table(self, features: pd.DataFrame, batch: Batch, reasons: int = 0) -> pd.DataFrame:
         """Each row's prediction, the probability of each class, and so many reasons."""
         if not 0 <= reasons <= MAX_REASONS:
             raise InputError(f"reasons cannot be {reasons!r}. Ask for 0 to {MAX_REASONS:,}.")
@@ -152,21 +143,21 @@ class Model:
         if not reasons:
             return table
         _, terms = self.attributions(features, scores)
-        return pd.concat([table, reason_table(terms, self._as_given(raw), reasons)], axis=1)
+        return pd.concat([table, reason_table(terms, self._as_given(batch), reasons)], axis=1)
 
-    def _as_given(self, raw: RawTable) -> list[pd.Series]:
+    def _as_given(self, batch: Batch) -> list[pd.Series]:
         """The model's columns before any renaming, recoding or scaling."""
-        renamed = {name_key(old): name_key(new) for old, new in self.reading.rename.items()}
-        given = {renamed.get(name_key(n), name_key(n)): n for n in raw.frame.columns}
-        return [raw.frame[given[name_key(name)]] for name in self.schema.names]
+        renamed = {name_key(old): name_key(new) for old, new in batch.options.rename.items()}
+        given = {renamed.get(name_key(n), name_key(n)): n for n in batch.raw.frame.columns}
+        return [batch.raw.frame[given[name_key(name)]] for name in self.schema.names]
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> Any:
         """MLflow calls this on raw rows. It gives one label or value for each, or the whole
         `score_table` with `{"output": "scores"}` or `{"reasons": 3}`."""
         output, reasons = ((params or {}).get(key, usual) for key, usual in PARAMETERS.items())
         require_choice("output", output, ("labels", "scores"))
-        raw = RawTable(as_pandas(rows).rename(columns=str))
-        table = self.score_table(features := self.features(self.read(raw).frame), raw, reasons)
+        batch = self.read(RawTable(as_pandas(rows).rename(columns=str)))
+        table = self.score_table(features := self.features(batch.frame), batch, reasons)
         self.watch.warn_of(features)
         return table if output == "scores" or reasons else table["prediction"].to_numpy()
 

@@ -14,17 +14,18 @@ from fairsieve.groups.parsing import binarised, column_of
 from fairsieve.groups.rules import Rule
 from fairsieve.io.cleaning import Columns, clean
 from fairsieve.io.locations import file_name
-from fairsieve.io.raw import RawTable
+from fairsieve.io.recoding import for_columns
 from fairsieve.io.spelling import as_text, distinct, name_key, repeated, value_key
 from fairsieve.model import Model
-from fairsieve.model.reading.evidence import Evidence
 from fairsieve.model.summary import Names
 from fairsieve.results import Alert
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.hashing import person_keys, salt
+from fairsieve.table.parsing.base import Batch
+from fairsieve.table.parsing.known import SchemaParser
 from fairsieve.table.rare import common_values, quotable
-from fairsieve.table.reading.entries import SourceFile
-from fairsieve.table.reading.files import source_names
+from fairsieve.table.reading.reader import Reader
+from fairsieve.table.reading.sources import source_names
 from fairsieve.table.reconcile import weight_fault
 from fairsieve.table.rows import Rows
 from fairsieve.table.schema import Column, Conformed, Schema
@@ -33,9 +34,11 @@ _EXAMPLES = 3
 
 
 @dataclass(frozen=True)
-class Batch:
+class Prepared:
+    """The rows of a batch that can be checked, and what kept any from that."""
+
     sources: pd.Series
-    """Of every row."""
+    """The source of every row, whether or not it can be checked."""
     rows: Rows | None
     """The features, and each row's `source`, `person`, `weight` and encoded `outcome`, and its
     place: the `file`, and the `line` in that file's `unit`, such as lines or rows."""
@@ -43,28 +46,30 @@ class Batch:
     notes: Sequence[str] = ()
 
 
-def _typed(
-    raw: RawTable, model: Model, others: Mapping[str, Column], evidence: Evidence
-) -> pd.DataFrame:
-    """The model's columns as it reads them, and the others as a run would read them."""
-    protected = [each for role, each in others.items() if role == "protected"]
-    reader = replace(model.reader, schema=Schema((*model.schema.columns, *protected)))
-    typed = reader.read(raw, evidence)
+def _with_others(batch: Batch, others: Mapping[str, Column], decimal: str | None) -> pd.DataFrame:
+    """Add the source, ID, weight and target to a batch's columns, typed as a run types them."""
     rest = {role: each for role, each in others.items() if role != "protected"}
-    names = [each.name for each in rest.values()]
-    own = model.reading.for_columns(list(raw.frame.columns), names)
-    own = own.model_copy(update={"decimal": evidence.only_shown("", ".") or own.decimal})
+    raw, options, names = batch.raw, batch.options, [each.name for each in rest.values()]
+    update = {
+        "rename": for_columns(options.rename, raw.frame.columns),
+        "values": for_columns(options.values, names),
+        "scale": for_columns(options.scale, names),
+        "decimal": decimal or options.decimal,
+    }
+    own = options.model_copy(update=update)
     present = (*raw.frame.columns, *own.rename.values())
     columns = Columns(
         verbatim=[each.name for role, each in rest.items() if role in ("source", "id")],
         skip=[name for name in present if name_key(name) not in map(name_key, names)],
         codes=[each.name for each in rest.values() if each.kind == "text"],
     )
-    return typed.assign(**{str(n): v for n, v in clean(raw, own, columns).frame.items()})
+    return batch.frame.assign(**{str(n): v for n, v in clean(raw, own, columns).frame.items()})
 
 
 @dataclass
-class BatchReader:
+class BatchPreparer:
+    """Prepares every batch of one check, and counts what its closing notes report."""
+
     model: Model
     names: Names
     given_target: str | None
@@ -83,20 +88,26 @@ class BatchReader:
 
     @cached_property
     def target(self) -> str | None:
-        """Naming the column is enough where the model's target was a rule on it."""
+        """The target to check. Its column's name is enough if the model's was a rule on it."""
         given, own = self.given_target, self.names.target
         return (
             own if given and own and name_key(column_of(own, [given])) == name_key(given) else given
         )
 
     def inputs(self, features: pd.DataFrame) -> pd.DataFrame:
-        """Without a protected column that the model is blind to."""
+        """Return the features without a protected column that the model is blind to."""
         hidden = [each.name for each in [self.names.protected] if each]
         return features.drop(columns=[*{*hidden} - {*self.model.schema.names}], errors="ignore")
 
-    def read(self, raw: RawTable, entry: SourceFile, model: Model, evidence: Evidence) -> Batch:
-        """The model has this file's own settings, and the evidence is that of the file so far."""
-        file, names, options = file_name(entry.path), self.names, model.reading
+    @cached_property
+    def parser(self) -> SchemaParser:
+        """The model's parser, which here also reads a protected column that is no feature."""
+        columns = (*self.model.schema.columns, *filter(None, [self.names.protected]))
+        return replace(self.model.parser, schema=Schema(columns))
+
+    def prepare(self, batch: Batch, reader: Reader[SchemaParser]) -> Prepared:
+        raw, options, entry = batch.raw, batch.options, reader.file
+        file, names, model = file_name(entry.path), self.names, self.model
         keys = {name_key(n): n for n in (*raw.frame.columns, *options.rename.values())}
         self._columns_seen |= dict.fromkeys(keys.values())
         for setting, name in self.required.items():
@@ -105,7 +116,7 @@ class BatchReader:
                 raise InputError(f"{setting}: there is no column {name!r}. {hint}")
         others = self._other_columns(keys)
         wider = Schema((*model.schema.columns, *others.values()))
-        typed = _typed(raw, model, others, evidence)
+        typed = _with_others(batch, others, reader.parser.evidence.only_shown("", "."))
 
         def column(role: str) -> pd.Series | None:
             own = Schema((others[role],)) if role in others else None
@@ -120,7 +131,8 @@ class BatchReader:
         notes = [f"The model does not use {listing(extra)}."] if extra else []
         conformed = model.schema.conform(typed)
         if not model.schema.fits(conformed):
-            return Batch(sources, None, self._misfits(conformed, column("id"), file, extra), notes)
+            misfits = self._misfits(conformed, column("id"), file, extra)
+            return Prepared(sources, None, misfits, notes)
 
         features = expand_dates(conformed.frame)
         if (protected := column("protected")) is not None:
@@ -143,10 +155,10 @@ class BatchReader:
         self._count_unknown(conformed.frame, rows.people)
         counts = rows.sampling.weights > 0
         self._weightless += int(np.sum(~counts))
-        return Batch(sources, rows[counts], notes=[*notes, *self._about_absent(others, file)])
+        return Prepared(sources, rows[counts], notes=[*notes, *self._about_absent(others, file)])
 
     def _other_columns(self, present: Mapping[str, str]) -> dict[str, Column]:
-        """Those that the file has and the model does not read, by their role."""
+        """Return the columns that the file has and the model does not read, by their role."""
         names, target = self.names, self.target and column_of(self.target, present.values())
         are_codes = target == self.target and any(
             isinstance(c, str) for c in self.model.target.classes
@@ -201,7 +213,7 @@ class BatchReader:
         ]
 
     def _outcomes(self, typed: pd.DataFrame) -> Floats:
-        """Encoded, with NaN where there is none."""
+        """Return each row's encoded outcome, or NaN where it has none."""
         self._has_target, text, classes = True, str(self.target), self.model.target.classes
         name = column_of(text, typed.columns)
         column = Column(name, "number")

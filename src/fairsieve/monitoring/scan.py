@@ -4,8 +4,6 @@ sample for the figures that do not add up."""
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import add
 from typing import Any, Literal
 
 import numpy as np
@@ -16,21 +14,18 @@ from fairsieve.errors import InputError, counted, listing
 from fairsieve.evaluation.predictions import Predictions
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
-from fairsieve.io import batches
 from fairsieve.io.locations import file_name
-from fairsieve.io.merging import merge_options
 from fairsieve.io.spelling import distinct
 from fairsieve.model import Model
-from fairsieve.model.reading.evidence import Evidence
 from fairsieve.model.summary import Names, outputs_of
-from fairsieve.monitoring.batch import Batch, BatchReader
+from fairsieve.monitoring.batch import BatchPreparer, Prepared
 from fairsieve.monitoring.settings import CheckSettings
 from fairsieve.results import Alert, FileRecord, SampleRecord, SourceRecord
 from fairsieve.table.examples import Examples
 from fairsieve.table.rare import common_values, pool_rare
 from fairsieve.table.reading.entries import SourceFile
-from fairsieve.table.reading.files import require_few, sha256_of, stream_of, with_partition
-from fairsieve.table.reading.sources import files_by_source, sha256_of_all
+from fairsieve.table.reading.reader import open_reader
+from fairsieve.table.reading.sources import files_by_source, require_few, sha256_of_all
 from fairsieve.table.rows import Rows
 from fairsieve.table.sentinels import (
     describe_places,
@@ -44,13 +39,15 @@ Subject = Literal["columns", "outputs"]
 
 @dataclass
 class Scan:
+    """What one pass over the new files has gathered."""
+
     model: Model
-    reader: BatchReader
+    preparer: BatchPreparer
     most_rows: int
     by_group: dict[Subject, Tally] = field(default_factory=dict)
     by_source: dict[Subject, dict[str, Tally]] = field(default_factory=dict)
     rows: Counter[str] = field(default_factory=Counter)
-    """Of each source, whether or not they could be checked."""
+    """The number of each source's rows, whether or not they could be checked."""
     checked: Counter[str] = field(default_factory=Counter)
     files: dict[str, list[FileRecord]] = field(default_factory=dict)
     alerts: dict[Alert, None] = field(default_factory=dict)
@@ -59,21 +56,21 @@ class Scan:
 
     @property
     def groups(self) -> tuple[Rule, ...]:
-        return self.reader.groups
+        return self.preparer.groups
 
     @property
     def target(self) -> str:
-        return self.reader.target or self.reader.names.target or "the target"
+        return self.preparer.target or self.preparer.names.target or "the target"
 
     @property
     def protected(self) -> str | None:
-        column = self.reader.names.protected
+        column = self.preparer.names.protected
         return (
             column.name if column and self._sample and column.name in self._sample.frame else None
         )
 
     def total(self, subject: Subject) -> Tally:
-        """Of the groups, and then of the sources in order of name."""
+        """Return the tally of the groups, followed by those of the sources in order of name."""
         by_source = self.by_source[subject]
         return self.by_group[subject].followed_by(*(by_source[name] for name in self.sources))
 
@@ -82,22 +79,16 @@ class Scan:
         return sorted(self.checked)
 
     def read_file(self, entry: SourceFile) -> None:
-        name, evidence, rows = file_name(entry.path), Evidence(), Counter[str]()
-        options, _ = merge_options(self.model.reading, entry.options)
-        model = replace(self.model.reading_by(entry.options), reading=options)
-        with stream_of(entry) as stream:
-            for raw in batches.batches_of(
-                stream, options, batches.BATCH_BYTES, holds_totals=model.reader.holds_totals
-            ):
-                self.notes |= dict.fromkeys(f"{name}: {warning}." for warning in raw.warnings)
-                if len(raw.frame):
-                    batch = self.reader.read(
-                        with_partition(raw, entry.partition), entry, model, evidence
-                    )
-                    rows.update(_counts(batch.sources))
+        name, rows = file_name(entry.path), Counter[str]()
+        with open_reader(entry, self.preparer.parser) as reader:
+            for batch in reader.batches():
+                self.notes |= dict.fromkeys(f"{name}: {each}." for each in batch.raw.warnings)
+                if len(batch.frame):
+                    prepared = self.preparer.prepare(batch, reader)
+                    rows.update(_counts(prepared.sources))
                     require_few(len(self.rows | rows), "the new rows name")
-                    self._add(batch)
-            sha256 = sha256_of(stream)
+                    self._add(prepared)
+            sha256 = reader.sha256()
         if not rows:
             self.notes[f"{name} has no rows."] = None
         self.rows += rows
@@ -105,13 +96,13 @@ class Scan:
             record = FileRecord(path=entry.path, rows=count, sha256=sha256)
             self.files.setdefault(source, []).append(record)
 
-    def _add(self, batch: Batch) -> None:
+    def _add(self, batch: Prepared) -> None:
         self.alerts |= dict.fromkeys(batch.alerts)
         self.notes |= dict.fromkeys(batch.notes)
         if not (rows := batch.rows):
             return
         model, features, sources = self.model, rows.frame, rows.meta["source"]
-        scores = model.scores_of(own := self.reader.inputs(features))
+        scores = model.scores_of(own := self.preparer.inputs(features))
         predicted = model.decide(scores, own)
         codes, names = distinct(sources)
         self.checked.update(_counts(sources))
@@ -127,7 +118,7 @@ class Scan:
             _accumulate(self.by_source.setdefault(subject, {}), each)
 
         wanted = {name for group in self.groups for name in group.columns}
-        wanted |= {column.name for column in [self.reader.names.protected] if column}
+        wanted |= {column.name for column in [self.preparer.names.protected] if column}
         given = {f"score {place}": each for place, each in enumerate(scores.T)}
         kept = Rows(features[sorted(wanted & {*features})], rows.meta)
         both = Rows.concatenate(
@@ -136,7 +127,7 @@ class Scan:
         self._sample = both[np.sort(np.argsort(both.people, kind="stable")[: self.most_rows])]
 
     def _cells(self, features: pd.DataFrame) -> Cells:
-        """Without a group's columns, no row is in it."""
+        """Assign the rows to groups. No row is in a group whose columns the file lacks."""
         is_known = np.array([{*group.columns} <= {*features} for group in self.groups])
         rules = [
             group if known else Rule() for group, known in zip(self.groups, is_known, strict=True)
@@ -149,7 +140,7 @@ class Scan:
         return self._sample
 
     def set_aside_sentinels(self) -> None:
-        """Such a row loses only its outcome. Its columns and its score are still compared."""
+        """Blank the outcomes that are sentinels. Those rows' columns and scores are compared."""
         if not (rows := self._sample) or self.model.target.classes:
             return
         outcomes = rows.meta["outcome"]
@@ -162,8 +153,8 @@ class Scan:
 
     def samples(self) -> list[SampleRecord]:
         total = self.checked.total()
-        is_cut = total > self.most_rows
-        return [SampleRecord(of="monitoring", rows=self.most_rows, total=total)] * is_cut
+        record = SampleRecord(of="monitoring", rows=self.most_rows, total=total)
+        return [record] if total > self.most_rows else []
 
     def usable_groups(self) -> list[Rule]:
         return [group for group in self.groups if {*group.columns} <= {*self.sample().frame}]
@@ -183,8 +174,8 @@ class Scan:
         return Predictions(examples, target, scores, decisions, has_outcome=known)
 
     def _publishable(self, rows: Rows) -> pd.DataFrame:
-        """The report names each protected value, so those that are both new and rare are pooled."""
-        column = self.reader.names.protected
+        """Pool the protected values that are both new and rare, since the report names each."""
+        column = self.preparer.names.protected
         if not column or column.kind != "text" or column.name not in rows.frame:
             return rows.frame
         known = filter(None, column.spellings.values())
@@ -215,7 +206,7 @@ def _counts(sources: pd.Series) -> dict[str, int]:
 
 def _accumulate(totals: dict[Any, Tally], more: Mapping[Any, Tally]) -> None:
     for key, tally in more.items():
-        totals[key] = reduce(add, filter(None, [totals.get(key), tally]))
+        totals[key] = totals[key] + tally if key in totals else tally
 
 
 def scan(model: Model, settings: CheckSettings) -> Scan:
@@ -224,8 +215,8 @@ def scan(model: Model, settings: CheckSettings) -> Scan:
     names = model.summary.names if model.summary else Names()
     given = settings.model_dump(include={"source_column", "id_column", "weight_column"})
     given = {key: name for key, name in given.items() if name}
-    reader = BatchReader(model, replace(names, **given), settings.target, given)
-    found = Scan(model, reader, settings.sample_rows)
+    preparer = BatchPreparer(model, replace(names, **given), settings.target, given)
+    found = Scan(model, preparer, settings.sample_rows)
     entries = [
         each
         for own in files_by_source(settings.sources, bool(settings.source_column))
@@ -239,7 +230,7 @@ def scan(model: Model, settings: CheckSettings) -> Scan:
     if not found.rows:
         files = listing([file_name(each.path) for each in entries], 3)
         raise InputError(f"there are no rows in {files}. Ask for them again.")
-    found.notes |= dict.fromkeys(reader.closing_notes())
+    found.notes |= dict.fromkeys(preparer.closing_notes())
     if not settings.keep_extremes:
         found.set_aside_sentinels()
     for sample in found.samples():

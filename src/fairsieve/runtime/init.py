@@ -14,11 +14,12 @@ from fairsieve.groups.declared import named_values
 from fairsieve.io.locations import is_remote
 from fairsieve.io.spelling import name_key
 from fairsieve.screening.admission.agree import agree, profiles_of
+from fairsieve.screening.admission.ingest import ingest
 from fairsieve.table.agreement import agree_on_schema
 from fairsieve.table.disclosure import Disclosure
 from fairsieve.table.hazards import Hazard, find_hazards
 from fairsieve.table.partitions import RowTable
-from fairsieve.table.reading.sources import find_files, ingest
+from fairsieve.table.reading.sources import find_files
 from fairsieve.table.reconcile import Profiles
 
 _TARGETS = r"target|label|y|class|outcome"

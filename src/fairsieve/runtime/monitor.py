@@ -111,7 +111,7 @@ def _figures(predicted: Predictions, found: Scan, model: Model) -> Result:
 
 def _about_ids(predicted: Predictions, found: Scan) -> list[Alert]:
     """One ID on all rows would make them one draw, which is evidence of nothing."""
-    people, column = predicted.rows.sampling.people, found.reader.names.id_column
+    people, column = predicted.rows.sampling.people, found.preparer.names.id_column
     if not column or len(people) < _FEW_ROWS or (people != people[0]).any():
         return []
     detail = "every row has the same ID, so no other change can show. Mend or remove it"

@@ -148,6 +148,6 @@ def test_the_hash_is_that_of_the_bytes_used_even_if_the_file_is_replaced(tmp_pat
         write(lenders(1, rows=50), tmp_path)
         return batches_of(*arguments)
 
-    monkeypatch.setattr("fairsieve.table.reading.files.batches_of", replace_then_parse)
+    monkeypatch.setattr("fairsieve.table.reading.reader.batches_of", replace_then_parse)
     source = screened(tmp_path)["s0"]
     assert (source.rows, source.sha256) == (600, hashlib.sha256(original).hexdigest())

@@ -12,14 +12,14 @@ from fairsieve.io.conventions import Formats
 from fairsieve.io.options import ReadOptions
 from fairsieve.results import Check, SourceRecord
 from fairsieve.screening.admission.agree import AgreedSource
+from fairsieve.screening.admission.files import File
+from fairsieve.screening.admission.ingest import Source
 from fairsieve.screening.admission.validation import Suite, over_blocks, validate
 from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.table.accounting import rows_without_id, unusable_rows
 from fairsieve.table.frames import joined, stack
 from fairsieve.table.keys import row_keys, with_people
 from fairsieve.table.partitions import Partition, RowTable
-from fairsieve.table.reading.files import File
-from fairsieve.table.reading.sources import Source
 from fairsieve.table.rows import Use
 from fairsieve.table.schema import Conformed
 from fairsieve.table.storage.cache import Cache

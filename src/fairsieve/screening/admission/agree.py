@@ -15,6 +15,13 @@ from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import as_text, find_column, name_key
 from fairsieve.learners.guard import deal_sources
 from fairsieve.screening.admission.expectations import own_requirements
+from fairsieve.screening.admission.ingest import (
+    Source,
+    columns_of_words,
+    ingest,
+    read_required_file,
+    with_words_kept,
+)
 from fairsieve.screening.admission.validation import Suite, check_own
 from fairsieve.screening.screen import reference_table
 from fairsieve.screening.settings import ScreeningSettings
@@ -24,15 +31,7 @@ from fairsieve.table.partitions import RowTable, partition_of
 from fairsieve.table.profiles import Profile
 from fairsieve.table.rare import quotable
 from fairsieve.table.reading.entries import SourceFile
-from fairsieve.table.reading.files import source_names
-from fairsieve.table.reading.sources import (
-    Source,
-    columns_of_words,
-    find_files,
-    ingest,
-    read_required_file,
-    with_words_kept,
-)
+from fairsieve.table.reading.sources import find_files, source_names
 from fairsieve.table.reconcile import Profiles, Reconciled, reconcile, require_usable
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part
@@ -198,7 +197,7 @@ def _given(
     words: Sequence[str],
     config: ScreeningSettings,
 ) -> GivenRows:
-    """It may lack the ID, the time and the weight."""
+    """Read a test or reference file into the agreed schema. It may lack ID, time and weight."""
     file = read_required_file(entry, config, formats, words)
     schema, roles = agreement.schema, agreement.roles
     given = file.whole()

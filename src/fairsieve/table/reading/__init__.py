@@ -1,1 +1,1 @@
-"""From a source's files to typed rows."""
+"""Finding the files of each source, and reading them in batches."""

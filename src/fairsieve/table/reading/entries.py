@@ -1,8 +1,9 @@
 """The settings of one file, or of the files in one place."""
 
+import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Self
 from urllib.parse import unquote
 
@@ -48,10 +49,18 @@ class SourceFile(ReadOptions):
     _skipped: Sequence[str] = PrivateAttr(())
 
     def found(self, file: Found, name: str, skipped: Sequence[str]) -> Self:
-        """The entry of one of the files that this one stands for."""
+        """Return the entry of one of the files that this entry stands for."""
         entry = self.model_copy(update={"path": file.address, "name": name})
         entry._folders, entry._skipped = file.folders, skipped
         return entry
+
+    def covers(self, address: str) -> bool:
+        """Whether `path` is this file, a folder above it, or a pattern that matches it."""
+        file, own = (
+            PurePath(each if is_remote(each) else os.path.abspath(each))  # noqa: PTH100
+            for each in (address, self.path)
+        )
+        return file.is_relative_to(own) or file.match(str(own))
 
     @property
     def partition(self) -> dict[str, str]:
@@ -61,7 +70,7 @@ class SourceFile(ReadOptions):
 
     @property
     def skipped(self) -> Sequence[str]:
-        """The subfolders beside it."""
+        """The subfolders beside the file, which were not read."""
         return self._skipped
 
     @property

@@ -79,7 +79,7 @@ def _blobs(value: object) -> Iterator[Blob]:
 @cache
 def _code_version() -> str:
     """Hash the source itself, since a clone changes between releases while its number stays."""
-    modules = sorted(Path(__file__).parents[1].rglob("*.py"))
+    modules = sorted(Path(__file__).parents[2].rglob("*.py"))
     return digest(
         repr([*map(version, _LIBRARIES)]).encode() + b"".join(map(Path.read_bytes, modules))
     )

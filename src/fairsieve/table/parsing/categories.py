@@ -1,4 +1,4 @@
-"""A column in which a model expects categories or codes."""
+"""Parsing a column in which a model expects categories or codes."""
 
 import re
 import warnings
@@ -28,7 +28,7 @@ _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?")
 
 
 def read_categories(values: pd.Series, column: Column, seen: Collection[Convention]) -> pd.Series:
-    """Each cell in the spelling under which the column knows it, or else as it is written."""
+    """Spell each cell as the column knows it, or else as it is written."""
     known, thousands = column.spellings, values_of(seen, "thousands")
 
     def is_known(text: str) -> bool:
@@ -65,7 +65,7 @@ def _held_numbers(column: Column, seen: Collection[Convention]) -> bool:
 
 
 def warn_of_lost_text(values: pd.Series, column: Column, is_frame: bool) -> None:
-    """Whoever typed the column may have made one value of two, as `pandas.read_csv` does."""
+    """Warn if whoever typed the column may have made one value of two, as `read_csv` does."""
     words = [word for word in map(column.spellings.get, ("na", "none")) if word]
     if is_frame and words and values.hasnans and not values.isin(words).any():
         _warn(

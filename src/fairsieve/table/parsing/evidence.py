@@ -3,8 +3,6 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-import pandas as pd
-
 from fairsieve.errors import InputError
 from fairsieve.io.marks import OTHER_MARK
 
@@ -25,14 +23,14 @@ class Assumption:
 
 @dataclass
 class Evidence:
-    """It is gathered over all the batches of one file."""
+    """What all the batches of one file have shown, and what was assumed in reading them."""
 
     assumptions: dict[Assumption, str] = field(default_factory=dict)
-    """Each with the place of the first cell that needed it."""
+    """The assumptions that were made, each with the place of the first cell that needed it."""
     shown: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By column, the marks and orders of the cells that have only one meaning."""
     unexpected: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """Those of them that the column did not show in training."""
+    """The marks and orders that a column has shown here, and did not show in training."""
     has_guessed: bool = False
     """Whether a mark was only suggested, as by 52.000 beside 800. That settles nothing."""
 
@@ -63,10 +61,6 @@ class Evidence:
         if any(_OPPOSITES[value] in each for each in self.unexpected.values()):
             return True
         return not assumption.is_settled and not any(value in each for each in self.shown.values())
-
-
-def place_of(values: pd.Series, position: int) -> str:
-    return f"{values.index.name or 'row'} {values.index[position]}"
 
 
 def unclear(column: str, place: str, is_number: bool) -> InputError:

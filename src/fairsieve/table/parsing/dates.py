@@ -1,4 +1,4 @@
-"""A column in which a model expects dates."""
+"""Parsing a column in which a model expects dates."""
 
 from collections.abc import Collection
 
@@ -8,14 +8,15 @@ import pandas as pd
 from fairsieve.io.conventions import Convention, only_value, values_of
 from fairsieve.io.dates import YEAR_LAST, plain_dates, to_dates
 from fairsieve.io.options import ReadOptions
+from fairsieve.io.raw import place_of
 from fairsieve.io.spelling import as_text, distinct, is_date_column
-from fairsieve.model.reading.evidence import Assumption, Evidence, place_of
+from fairsieve.table.parsing.evidence import Assumption, Evidence
 
 
 def read_dates(
     values: pd.Series, seen: Collection[Convention], options: ReadOptions, evidence: Evidence
 ) -> pd.Series:
-    """Timestamps. If some cell is no date the result is text, for the schema to point at it."""
+    """Return timestamps or, if some cell is no date, text in which the schema will point at it."""
     if is_date_column(values):
         return plain_dates(values, options.timezone)
     texts = _day_first(values, seen, options.date_order, evidence)
@@ -28,7 +29,7 @@ def read_dates(
 def _day_first(
     values: pd.Series, seen: Collection[Convention], setting: str | None, evidence: Evidence
 ) -> pd.Series:
-    """The cells as text, in which each date that ends in its year starts with its day."""
+    """Return the cells as text, in which each date that ends in its year starts with its day."""
     name, (codes, found) = str(values.name), distinct(values)
     texts, shown = list(map(as_text, found)), set()
     assumed: dict[str, str] = {}
