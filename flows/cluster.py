@@ -32,7 +32,7 @@ _WORKER_SECONDS = 120
 _LOOK_SECONDS = 2
 _TASKS_FOR_A_THREAD = 8
 _OWN_TASKS = 64
-"""Up to this many sources, or members of the pool, each get a Prefect task of their own."""
+"""The most sources, or members of the pool, that each get a Prefect task of their own."""
 
 
 @dataclass
@@ -53,13 +53,13 @@ class DaskWorkers(Workers):
         return self.map(lambda _: work(), [None])[0]
 
     def batches(self, items: Sequence[Any], fewest: int = 1) -> list[Parcel]:
-        """Thousands of small items would cost more to schedule than to do."""
+        """Pack the items into a few batches, since small ones cost more to schedule than to do."""
         tasks = max(_TASKS_FOR_A_THREAD * sum(self.client.nthreads().values()), fewest)
         size = math.ceil(len(items) / tasks)
         return [Parcel.of(items[n : n + size], self.folder) for n in range(0, len(items), size)]
 
     def awaited(self, future: Future[Any]) -> Future[Any]:
-        """Dask itself would wait for ever for a worker."""
+        """Wait for a future, and fail if the cluster has no workers. Dask would wait for ever."""
         last_seen = time.monotonic()
         while not future.done():
             with suppress(TimeoutError):
@@ -100,7 +100,7 @@ class DaskRunner(Runner):
     dask: DaskTaskRunner
     workers: DaskWorkers
     address: str | None
-    """Of an existing cluster."""
+    """The address of an existing cluster, or None for a local one."""
 
     def delegate(self, stage: str, task: Task[..., Any], first: Any, *others: Any) -> Any:
         report_progress(stage)
@@ -141,7 +141,7 @@ class DaskRunner(Runner):
 
 @contextmanager
 def dask_runner(address: str | None, folder: str) -> Iterator[Runner]:
-    """`folder` is the run's own, in storage."""
+    """Start or join a cluster. `folder` is the run's own folder in storage."""
     report_progress("Connecting to Dask" if address else "Starting Dask")
     with workspace() as scratch:
         local = {

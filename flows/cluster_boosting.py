@@ -25,10 +25,10 @@ from fairsieve.threads import one_native_thread
 
 _LOOK_SECONDS = 2
 _SILENCE_MINUTES = 10
-"""After which a worker gives up on a peer."""
+"""The silence after which a worker gives up on a peer."""
 _PATIENCE_SECONDS = 100
-"""LightGBM tries to connect to a peer for a little longer, whatever `time_out` says. Then the
-process of the waiting worker ends."""
+"""A little less than the time for which LightGBM tries to connect to a peer, whatever `time_out`
+says. Then the process of the waiting worker ends."""
 
 
 @dataclass
@@ -65,16 +65,15 @@ def _note_first_round(event: str, state: Any) -> None:
 
 
 class _InOrder(Client):
-    """LightGBM ranks the workers in the order of this answer, and their rank decides which of
-    them bins a column. In a fixed order, the same cluster gives the same trees."""
+    """A client that lists workers in a fixed order, so that a cluster gives the same trees.
+    LightGBM ranks them by this list, and their rank decides which of them bins a column."""
 
     def who_has(self, futures: Any = None, **options: Any) -> dict[Any, Any]:
         return dict(sorted(Client.who_has(self, futures, **options).items(), key=itemgetter(1)))
 
 
 def boost_on_cluster(shared: Client, address: str, job: BoostingJob, folder: str) -> BoostedTrees:
-    """The workers depend on each other, so the loss of one ends the training. No model comes of
-    the rows that the others hold."""
+    """Train boosted trees across the workers. The loss of one ends the training, with no model."""
     with _InOrder(address, set_as_default=False) as client:  # type: ignore[no-untyped-call]
         workers, outcome = sorted(client.nthreads())[: len(job.batches)], Future[BoostedTrees]()
         if not workers:

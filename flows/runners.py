@@ -21,18 +21,18 @@ class Runner:
         return self._alone(task, *arguments)
 
     def delegate(self, stage: str, task: Task[..., _Value], first: Any, *others: Any) -> _Value:
-        """For long work on a sample, which a cluster takes off the flow's process."""
+        """Call a task that does long work on a sample. A cluster runs it on a worker."""
         return self.call(stage, task, first, *others)
 
     def leave(self, stage: str, task: Task[..., _Value], first: Any, *others: Any) -> _Value:
-        """The same, for a large result that is only ever passed on to `delegate` or `fan_out`."""
+        """Delegate a task whose large result stays there, for `delegate` or `fan_out` alone."""
         return self.call(stage, task, first, *others)
 
     def boost(self, job: BoostingJob) -> BoostedTrees:
         return boost_here(job, cores())
 
     def _alone(self, task: Task[..., _Value], *arguments: Any) -> _Value:
-        """Nothing else runs meanwhile, so the task may use every core."""
+        """Call a task while nothing else runs, so that it may use every core."""
         with allowing_threads(cores()):
             # Quoting keeps Prefect from searching every large argument for futures.
             return task(*map(quote, arguments))

@@ -38,7 +38,7 @@ def load_config(
 def load_monitoring(
     path: Path | None, overrides: Mapping[str, Any], folder: Path | None = None
 ) -> Monitoring:
-    """Like `load_config`, for the section `monitor`."""
+    """Load the section `monitor`, with overrides as in `load_config`."""
     whole = read_yaml(path) if path else {}
     if unknown := sorted(whole.keys() - Config.model_fields.keys()):
         hint = suggestion(unknown[0], Config.model_fields)

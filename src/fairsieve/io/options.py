@@ -47,8 +47,8 @@ class ReadOptions(Settings):
     latest_year: int | None = Field(default=None, ge=1800, le=2200)
     """The last year that a year of two digits can stand for."""
     timezone: str | None = None
-    """Such as Europe/Paris: times that have a zone are converted to it. By default they keep the
-    time on their own clock, except in the time column, which goes by UTC."""
+    """The zone, such as Europe/Paris, to which times that have one are converted. By default they
+    keep the time on their own clock, except in the time column, which goes by UTC."""
     missing: tuple[str, ...] = ()
     """More spellings of a missing value, such as -200."""
     rename: dict[str, str] = Field(default_factory=dict)

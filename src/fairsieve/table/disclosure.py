@@ -24,7 +24,7 @@ from fairsieve.table.samples import SAMPLE_ROWS, sample
 from fairsieve.table.target import Target, sorted_labels
 
 _DISTINCTIVE = 0.9
-"""If this share of a file's rows differ from each other, an equal row elsewhere is a copy."""
+"""The share of a file's rows that must differ for an equal row elsewhere to count as a copy."""
 
 
 @dataclass(frozen=True)

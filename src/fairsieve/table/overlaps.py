@@ -22,8 +22,8 @@ from fairsieve.table.roles import Roles
 from fairsieve.workers import workers
 
 COMPARED_ROWS = 2_000_000
-"""In a larger table, pairs of files are found by the rows whose keys are lowest. Each pair that is
-found is then compared in full."""
+"""The most rows by which pairs of files are found, being those whose keys are lowest. Each pair
+that is found is then compared in full."""
 _FALSE_MATCH_RATE = 1e-3
 """The chance that any two independent files are taken to overlap."""
 _MIN_KINDS = 10

@@ -39,7 +39,7 @@ class TableSettings(Settings):
     positive: str | bool | None = None
     """The class that rates count. For two classes, the default is yes, true or the later one."""
     task: Task | None = None
-    """Inferred from the target by default."""
+    """Whether it is classification or regression. By default it is inferred from the target."""
     protected: str | None = None
     """The protected column. Its values are groups too."""
     groups: Names = ()
@@ -113,7 +113,7 @@ class TableSettings(Settings):
         return open_store(self.storage, self.storage_limit_gb)
 
     def roles(self, target_column: str) -> Roles:
-        """In the user's own spellings, and with the target's classes still unknown."""
+        """Return the roles in the user's own spellings, with the target's classes still unknown."""
         return Roles(
             target_column,
             protected=self.protected,

@@ -70,7 +70,7 @@ class Version:
             return Result.parse(path.read_text("utf-8"), f"version {self.number} of {self.name}")
 
     def await_turn(self) -> None:
-        """Runs decide one at a time, in the order of their versions.
+        """Wait for the runs of earlier versions, so that runs decide one at a time and in order.
 
         MLflow has no lock, but it never gives a number twice, and that holds across machines.
         """

@@ -24,7 +24,7 @@ _GAP_METRICS = {"gap": "gap", "low": "gap_low", "high": "gap_high", "ratio": "ra
 def log_learner(
     run: TrackedRun, result: Result, learner: LearnerRecord, groups: pd.DataFrame, model: Path
 ) -> str:
-    """Children share their metrics' keys, so the UI compares them. Returns the model's id."""
+    """Log a learner as a child run, under keys that all share, and return its model's id."""
     keys = groups["group"].map(key_for)
     by_group = {
         f"{figure}_by_group/{key}": value
@@ -94,7 +94,7 @@ def result_tags(result: Result) -> dict[str, object]:
 
 
 def key_metrics(result: Result) -> dict[str, float]:
-    """The few to compare first. Their prefix sorts them to the top, in a section of their own."""
+    """Return the few metrics to compare first. Their prefix sorts them to the top in the UI."""
     left_out = [*result.names_of("rejected"), *result.names_of("quarantined")]
     figures: dict[str, float] = {"sources_left_out": len(left_out)}
     if result.command == "monitor":

@@ -25,7 +25,7 @@ from fairsieve.table.storage.cache import Cache
 from fairsieve.table.storage.frames import Held, hold, load
 
 READ_BYTES = 1 << 25
-"""Of a file, at a time."""
+"""The size of a run's batches."""
 
 
 @dataclass(frozen=True)
