@@ -11,11 +11,12 @@ from fairsieve.promotion.candidate import Candidate
 from fairsieve.promotion.evidence import Evidence
 from fairsieve.promotion.settings import Gates
 from fairsieve.results import Result
+from fairsieve.runtime.screening import screen_admitted
 from fairsieve.screening.admission.admit import admit
 from fairsieve.screening.admission.agree import Agreement, read_and_agree
 from fairsieve.screening.admission.disclose import disclose
 from fairsieve.screening.admission.sentinels import set_aside_sentinels
-from fairsieve.screening.trusted import TrustedRows, screen_admitted
+from fairsieve.screening.trusted import TrustedRows
 from fairsieve.table.storage.cache import Cache
 from fairsieve.threads import one_native_thread
 from fairsieve.training.all_rows import has_more_to_learn, learn_from_all_rows

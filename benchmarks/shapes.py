@@ -12,10 +12,10 @@ from benchmarks.scale import slower
 from fairsieve.config import Config, load_config
 from fairsieve.environment import cores
 from fairsieve.results import Result
+from fairsieve.runtime.screening import screen_admitted
 from fairsieve.screening.admission.admit import admit
 from fairsieve.screening.admission.agree import read_and_agree
 from fairsieve.screening.admission.validation import warm_up
-from fairsieve.screening.trusted import screen_admitted
 from fairsieve.threads import allowing_threads, one_native_thread, parallel_map
 
 _ACS = {"target": "PINCP", "groups": "SEX,RAC1P", "categorical": "COW,MAR,OCCP,POBP,RELP,RAC1P"}

@@ -12,8 +12,8 @@ from prefect.utilities.annotations import quote
 from fairsieve.errors import InputError
 from fairsieve.learners import crossfit
 from fairsieve.runtime import publish
+from fairsieve.runtime import screening as screen
 from fairsieve.runtime.monitor import monitor
-from fairsieve.screening import trusted as screen
 from fairsieve.screening.admission import admit, agree, disclose, ingest, sentinels
 from fairsieve.stress import trials as stress
 from fairsieve.threads import one_native_thread

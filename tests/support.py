@@ -19,7 +19,7 @@ from mlflow import MlflowClient
 from scipy.special import expit
 
 from fairsieve.config import load_config
-from fairsieve.screening import trusted as screen
+from fairsieve.runtime import screening as screen
 from fairsieve.table.partitions import partition_of
 from fairsieve.table.roles import Roles
 from fairsieve.tracking.store import connect

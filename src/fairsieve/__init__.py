@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     )
     from fairsieve.evaluation.api import group_report as group_report
     from fairsieve.evaluation.strata.api import find_strata as find_strata
-    from fairsieve.screening.api import screen_sources as screen_sources
+    from fairsieve.runtime.screen_sources import screen_sources as screen_sources
     from fairsieve.stress.attacks import simulate_attack as simulate_attack
 
 _HOMES = {
@@ -47,7 +47,7 @@ _HOMES = {
     "SleepingExpertsRegressor": "estimators.multigroup",
     "find_strata": "evaluation.strata.api",
     "group_report": "evaluation.api",
-    "screen_sources": "screening.api",
+    "screen_sources": "runtime.screen_sources",
     "simulate_attack": "stress.attacks",
 }
 __all__ = list(_HOMES)

@@ -5,7 +5,7 @@ import math
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, JsonValue
+from pydantic import BaseModel, BeforeValidator, ConfigDict, JsonValue, model_serializer
 
 from fairsieve.errors import require_known_format
 from fairsieve.version import __version__
@@ -32,7 +32,9 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", ser_json_inf_nan="null")
 
 
-class Check(Record):
+class ExpectationRecord(Record):
+    """An expectation that a source was validated against, whether or not it was met."""
+
     expectation: str
     column: str | None = None
     severity: Literal["hard", "soft"]
@@ -47,13 +49,21 @@ class FileRecord(Record):
 
 
 class FindingRecord(Record):
+    """A finding in words. That of a source has `rule` and `rows`, and an alert has `group` and
+    `source`. With none of `rule`, `group` and `source`, it is about all rows."""
+
     kind: str
-    column: str | None
+    column: str | None = None
     """The column at fault: the target, if the labels are."""
-    rule: str | None
-    """In the syntax of groups. None stands for all rows."""
-    rows: int
+    rule: str | None = None
+    rows: int = 0
+    group: str | None = None
+    source: str | None = None
     detail: str
+
+    @model_serializer(mode="wrap")
+    def _given_fields(self, dump: Any) -> Any:
+        return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
 
 
 class SourceRecord(Record):
@@ -62,6 +72,8 @@ class SourceRecord(Record):
     sha256: str
     verdict: Standing
     reason: str
+    cause: str = ""
+    """The first of the reasons, in brief, if the source is not trusted."""
     path: str = ""
     encoding: str | None = None
     files: list[FileRecord] = []
@@ -77,7 +89,7 @@ class SourceRecord(Record):
     """How the file was read, and what the filter noticed without rejecting it."""
     highlights: list[str] = []
     """Those of the notes that the summary shows."""
-    checks: list[Check] = []
+    checks: list[ExpectationRecord] = []
     findings: list[FindingRecord] = []
 
 
@@ -308,20 +320,6 @@ class Timeline(Record):
     """The rate or the mean in the period around each time."""
 
 
-class Alert(Record):
-    kind: str
-    column: str | None = None
-    group: str | None = None
-    source: str | None = None
-    """With neither a group nor a source, it is about all rows."""
-    detail: str
-
-    @classmethod
-    def about(cls, subject: str, detail: str, **fields: Any) -> "Alert":
-        places = (f", in the {key} {fields[key]}" for key in ("group", "source") if fields.get(key))
-        return cls(detail=f"{subject}{''.join(places)}: {detail}.", **fields)
-
-
 class Drift(Record):
     """Of one column or output in all new rows: the values whose share has moved most."""
 
@@ -367,7 +365,7 @@ class Result(Record):
     importance: dict[str, float] = {}
     """Each column's mean absolute attribution, the largest first."""
     timelines: list[Timeline] = []
-    alerts: list[Alert] = []
+    alerts: list[FindingRecord] = []
     drift: list[Drift] = []
     stress: list[StressRecord] = []
     previous_run_id: str | None = None

@@ -4,11 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fairsieve.checks.columns import CHECKS
+from fairsieve.flows.screening import screen_flow
+from fairsieve.report.findings import SENTENCES
+from fairsieve.report.summary import sections
+from fairsieve.results import Result
 from fairsieve.runtime.output import write_findings
 from fairsieve.tracking.store import connect
 from tests.flows.support import run
 from tests.screening.test_faults import MAY, broken, dated, in_months
-from tests.support import write
+from tests.support import lenders, write
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +76,25 @@ def test_any_name_of_a_source_gets_a_file_of_its_own_inside_the_folder(tmp_path)
     assert sorted(pd.read_csv(file)["line"][0] for file in files) == list(range(len(names)))
     assert len({file.name.casefold() for file in files}) == len(names)
     assert {"a_b.csv", "東京.csv"} <= {file.name for file in files}
+
+
+def test_a_new_check_reaches_every_output(monkeypatch, tmp_path):
+    def narrowed(now, usual):
+        return {"ratio": now.spread / usual.spread} if now.spread < usual.spread / 4 else None
+
+    monkeypatch.setitem(CHECKS, "narrowed", narrowed)
+    monkeypatch.setitem(SENTENCES, "narrowed", "{column} has {ratio:.0%} of its usual spread")
+
+    tables = lenders()
+    tables["s2"]["debt_ratio"] = 0.45 + tables["s2"]["debt_ratio"] / 10
+    result = run(write(tables, tmp_path / "in"), screen_flow, out=str(out := tmp_path / "out"))
+
+    source = Result.parse((out / "result.json").read_text(), "the run").sources[2]
+    (found,) = source.findings
+    assert (source.verdict, found.kind, found.column) == ("rejected", "narrowed", "debt_ratio")
+    assert found.detail.endswith("of its usual spread")
+    assert [each.expectation for each in source.checks if not each.passed] == ["narrowed"]
+    assert found.detail in {cell for each in sections(result) for row in each.rows for cell in row}
+    assert found.detail in (out / "report.html").read_text()
+    logged = connect().download_artifacts(result.mlflow_run_id, "findings.csv", str(tmp_path))
+    assert pd.read_csv(logged)["detail"].tolist() == [found.detail]

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from fairsieve import InputError
+from fairsieve.runtime.screening import screen_admitted
 from fairsieve.screening.admission.admit import admit
 from fairsieve.screening.admission.agree import read_and_agree
-from fairsieve.screening.trusted import screen_admitted
 from fairsieve.table.storage.cache import Cache
 from fairsieve.training.split import split_rows, untested_sources
 from tests.support import configured, lenders, screened, write

@@ -41,7 +41,8 @@ def number_in_words(number: float) -> str:
 
 
 def _limits(numbers: Floats, least_margin: float = 0) -> tuple[float, ...]:
-    """Twice the range beyond either end. They are rounded, since the ends are someone's values."""
+    """The plausible limits, twice the range beyond either end. They are rounded, since the ends are
+    someone's values."""
     margin = max(2 * float(np.ptp(numbers)), least_margin) if len(numbers) else 0
     if not margin:
         return ()
@@ -52,7 +53,8 @@ def _limits(numbers: Floats, least_margin: float = 0) -> tuple[float, ...]:
 
 @dataclass(frozen=True)
 class NumberBins:
-    """Below the first edge, on it, between it and the next, and so on. The last is for missing."""
+    """The bins of a number: below the first edge, on it, between it and the next, and so on. The
+    last is for missing values."""
 
     name: str
     edges: tuple[float, ...] = ()
@@ -86,7 +88,7 @@ class NumberBins:
 
     @cached_property
     def runs(self) -> Indices:
-        """Each as its first bin and the one after its last: (runs, 2)."""
+        """The runs of bins, each as its first bin and the one after its last: (runs, 2)."""
         missing = self.width - 1
         tails = (run for cut in range(1, missing) for run in ((0, cut), (cut, missing)))
         singles = ((each, each + 1) for each in range(1, missing - 1))
@@ -109,7 +111,7 @@ class NumberBins:
 
 @dataclass(frozen=True)
 class CategoryBins:
-    """One for each common value, one for all other values, and one for missing."""
+    """The bins of a category: one for each common value, one for the rest, and one for missing."""
 
     name: str
     levels: tuple[str, ...]
@@ -142,7 +144,7 @@ Bins = NumberBins | CategoryBins
 
 
 def fit_bins(column: Column, values: pd.Series, sampling: Sampling) -> Bins:
-    """Dates always move on, so only absent ones count, and those that are decades off."""
+    """A column's bins. Dates always move on, so only missing ones count, and those decades off."""
     if column.kind == "text":
         return CategoryBins.fit(values, sampling.people)
     if column.kind == "date":

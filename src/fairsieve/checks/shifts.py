@@ -7,7 +7,7 @@ are as far apart as 1% and 4%, or none and 1%.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -15,34 +15,25 @@ from scipy import special
 
 from fairsieve.arrays import Floats
 from fairsieve.checks.bins import CategoryBins, NumberBins, number_in_words
+from fairsieve.checks.columns import ColumnSummary, Facts, diagnose
+from fairsieve.checks.findings import Finding
 from fairsieve.checks.tally import Histogram
-from fairsieve.errors import counted, such_as
 from fairsieve.stats.intervals import ratio
 
-_OTHER_UNITS = 1.5
-"""The least factor that is taken for a change of units."""
 _ALIKE = 0.25
+"""Two numbers look alike if their means and spreads are within this many standard deviations."""
 _FOR_MISSING = 1.1
 """Missing values move every other share too, and are the plainer thing to say."""
 
 
-@dataclass(frozen=True)
-class Shift:
-    kind: str
-    column: str
-    detail: str
-    size: float
-    evidence: float = 0.0
-
-
 def sizes(now: Histogram, then: Histogram) -> Floats:
-    """(scopes, runs)"""
+    """Cohen's h for the share of each run: (scopes, runs)."""
     angles = [np.arcsin(np.sqrt(each.run_shares)) for each in (now, then)]
     return np.asarray(2 * np.abs(angles[0] - angles[1]))
 
 
 def evidences(now: Histogram, then: Histogram) -> Floats:
-    """(scopes, runs)"""
+    """The evidence that the share of each run has changed: (scopes, runs)."""
     pairs = [(each.size[:, None], each.run_shares) for each in (now, then)]
     (n, p), (m, q) = pairs
     both = np.nan_to_num(ratio(n * p + m * q, n + m)).clip(1e-15, 1 - 1e-15)
@@ -59,7 +50,7 @@ def find_shifts(
     chance: Floats | float,
     least_size: Floats | float,
     strangers: Sequence[str] = (),
-) -> dict[int, Shift]:
+) -> dict[int, Finding]:
     """For each scope that has one, the surest shift of those that are large enough. `chance` is
     that of finding one in a scope that has not changed."""
     size, evidence = sizes(now, then), evidences(now, then)
@@ -72,63 +63,59 @@ def find_shifts(
     found = {}
     for scope in np.flatnonzero(counts.any(axis=1)).tolist():
         run = int(best[scope])
-        kind, detail = diagnose(now[[scope]], then[[scope]], run, strangers)
-        found[scope] = Shift(kind, now.bins.name, detail, size[scope, run], evidence[scope, run])
+        shift = _describe(now[[scope]], then[[scope]], run, strangers)
+        strength = {"size": size[scope, run], "evidence": evidence[scope, run]}
+        found[scope] = replace(shift, facts={**shift.facts, **strength})
     return found
 
 
-def outliers(now: Histogram) -> Shift | None:
-    """In the first scope. A single such row may matter, since someone acts on its score."""
+def outliers(now: Histogram) -> Finding | None:
+    """The first scope's rows beyond the plausible limits. A single such row may matter, since
+    someone acts on its score."""
     if not isinstance(now.bins, NumberBins) or not (rows := round(now.outliers[0])):
         return None
-    low, high = (f"{limit:g}" for limit in now.bins.limits)
-    detail = f"in {counted(rows, 'row')} it is outside {low} to {high}, a generous range"
-    return Shift("range", now.bins.name, detail, np.pi)
+    facts = {"rows": rows, "limits": now.bins.limits}
+    return Finding("range", now.bins.name, facts, test="outliers")
 
 
-def _share_beyond(histogram: Histogram) -> float:
-    """Of a number's first scope, beyond its outer edges."""
-    return float(histogram.shares[0, [0, -2]].sum())
-
-
-def diagnose(
-    now: Histogram, then: Histogram, run: int, strangers: Sequence[str] = ()
-) -> tuple[str, str]:
-    """For one scope: the kind of its shift, and a clause that describes it."""
+def _describe(now: Histogram, then: Histogram, run: int, strangers: Sequence[str]) -> Finding:
+    """One scope's shift in a run of bins, of the kind that the checks of a column give it."""
     bins, new, old = now.bins, now.run_shares[0, run], then.run_shares[0, run]
     first, stop = bins.runs[run]
-    what = "lengths" if isinstance(bins, NumberBins) and bins.of_length else "values"
-    detail = f"{new:.1%} of its {what} are {bins.describe(first, stop)}, against {old:.1%} before"
+    facts: Facts = {"values": bins.describe(first, stop), "shares": (new, old)}
+    facts["of_length"] = isinstance(bins, NumberBins) and bins.of_length
+    found = None
     if first == bins.width - 1:
-        return "missing" if new > old else "shifted", detail
-    if isinstance(bins, CategoryBins):
-        if first == len(bins.levels) and new > old:
-            return "new values", detail + such_as(strangers)
-        return "constant" if now.shares.max() == 1 else "shifted", detail
-
-    means = now.mean[0], then.mean[0]
-    if np.isnan(means).any():
-        return "shifted", detail
-    mean, earlier = map(number_in_words, means)
-    if not now.deviation[0] and now.size[0] > 1:
-        return "constant", f"its {what} are all {mean}, where the mean was {earlier}"
-    detail += f"; the mean went from {earlier} to {mean}"
-    if factor := _common_factor(now, then):
-        return "units", f"{detail}, as if multiplied by {factor:.2g}"
-    return "range" if _share_beyond(now) > 0.05 + 2 * _share_beyond(then) else "shifted", detail
+        found = diagnose(bins.name, ColumnSummary(missing=new), ColumnSummary(missing=old))
+    elif isinstance(bins, CategoryBins) and first == len(bins.levels) and new > old:
+        found = Finding("new values", bins.name, {"examples": strangers})
+    elif not np.isnan(means := (now.mean[0], then.mean[0])).any():
+        found = diagnose(bins.name, *_summaries(now, then))
+        facts["means"] = means if isinstance(bins, NumberBins) else None
+    found = found or Finding("shifted", bins.name)
+    return replace(found, facts={**found.facts, **facts})
 
 
-def _common_factor(now: Histogram, then: Histogram) -> float | None:
-    """By which both the mean and the spread grew, if there is one."""
-    if not now.mean[0] * then.mean[0] > 0 or not now.deviation[0] * then.deviation[0]:
-        return None
-    level, spread = np.log([now.mean[0] / then.mean[0], now.deviation[0] / then.deviation[0]])
-    is_common = abs(level) > np.log(_OTHER_UNITS) and abs(level - spread) < _ALIKE * abs(level)
-    return float(np.exp(level)) if is_common else None
+def _summaries(now: Histogram, then: Histogram) -> tuple[ColumnSummary, ColumnSummary]:
+    """The new and the earlier rows of one scope. One value counts only if it is the only one."""
+    top = int(now.shares[0, :-1].argmax())
+    if isinstance(now.bins, CategoryBins):
+        value, is_constant = now.bins.describe(top, top + 1), now.shares[0, top] == 1
+        new, old = ColumnSummary(), ColumnSummary()
+    else:
+        value, is_constant = number_in_words(now.mean[0]), not now.deviation[0] and now.size[0] > 1
+        new, old = (
+            ColumnSummary(h.size[0], h.mean[0], h.deviation[0], outside=h.shares[0, [0, -2]].sum())
+            for h in (now, then)
+        )
+    if is_constant:
+        new = replace(new, value=value, value_share=1.0)
+        old = replace(old, value=value, value_share=then.shares[0, top])
+    return new, old
 
 
-def with_swaps(shifts: Sequence[tuple[Shift, Histogram, Histogram]]) -> list[Shift]:
-    """Of one scope's shifts, those where two numbers each look as the other did are renamed."""
+def with_swaps(shifts: Sequence[tuple[Finding, Histogram, Histogram]]) -> list[Finding]:
+    """One scope's shifts, with the kind `swapped` where two numbers each look as the other did."""
 
     def resembles(now: Histogram, then: Histogram) -> bool:
         apart = np.abs([now.mean - then.mean, now.deviation - then.deviation])
@@ -138,6 +125,6 @@ def with_swaps(shifts: Sequence[tuple[Shift, Histogram, Histogram]]) -> list[Shi
     for (one, now, then), (other, its_now, its_then) in combinations(shifts, 2):
         if resembles(now, its_then) and resembles(its_now, then) and not resembles(now, then):
             for own, partner in ((one, other), (other, one)):
-                detail = f"it looks swapped with {partner.column}: {own.detail}"
-                found[own.column] = replace(own, kind="swapped", detail=detail)
+                facts = {**own.facts, "partner": partner.column}
+                found[own.column] = replace(own, kind="swapped", facts=facts)
     return list(found.values())

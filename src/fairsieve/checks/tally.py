@@ -27,7 +27,7 @@ class Histogram:
 
     bins: Bins
     shares: Floats
-    """(S, width)"""
+    """The share of the weight in each bin: (S, width)."""
     mean: Floats
     deviation: Floats
     size: Floats
@@ -41,7 +41,7 @@ class Histogram:
 
     @cached_property
     def run_shares(self) -> Floats:
-        """(S, runs)"""
+        """The share of the weight in each run of bins: (S, runs)."""
         below = np.column_stack([np.zeros(len(self.shares)), self.shares.cumsum(axis=1)])
         first, stop = self.bins.runs.T
         return np.asarray((below[:, stop] - below[:, first]).clip(0, 1).round(12))
@@ -49,6 +49,8 @@ class Histogram:
 
 @dataclass(frozen=True)
 class Tally:
+    """The sums from which each column's histogram in each scope follows."""
+
     bins: tuple[Bins, ...]
     sums: Floats
     """For each scope: its rows, Σ w, and Σ W² over each person's weight W. Then for each column
@@ -60,7 +62,7 @@ class Tally:
     def of(
         cls, bins: Sequence[Bins], frame: pd.DataFrame, sampling: Sampling, *scopes: Cells
     ) -> "Tally":
-        """The scopes of each set of cells, one after the other. The default is everyone."""
+        """Tally the rows in the scopes of each set of cells in turn. The default is everyone."""
         weights, strangers = sampling.weights, {}
         scopes = scopes or (GroupMeans.of_everyone(sampling).cells,)
         parts = [[_totals(cells, sampling)] for cells in scopes]
@@ -106,7 +108,7 @@ class Tally:
 
     @property
     def _sizes(self) -> Floats:
-        """Kish's, which takes a person's rows to be all alike."""
+        """Each scope's effective size (Kish), which takes a person's rows to be all alike."""
         return np.nan_to_num(ratio(self.weights**2, self.sums[:, _SQUARES]))
 
     @cached_property

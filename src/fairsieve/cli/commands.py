@@ -155,7 +155,7 @@ def screen(
         with paused_collection():
             from fairsieve.config import load_config
             from fairsieve.runtime.output import choose_folder, save_result
-            from fairsieve.screening.trusted import screen_files
+            from fairsieve.runtime.screening import screen_files
 
         checked = load_config(config, flags.overrides(files, settings))
         folder = choose_folder(checked.out)

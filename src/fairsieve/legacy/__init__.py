@@ -32,8 +32,9 @@ _MOVED = {
         "learners.combiners.sleeping_experts",
     ],
     "fairsieve.learners.tree": ["estimators.multigroup"],
+    "fairsieve.screening.api": ["runtime.screen_sources"],
     "fairsieve.sources": ["screening"],
-    "fairsieve.sources.screening": ["screening.api"],
+    "fairsieve.sources.screening": ["runtime.screen_sources"],
 }
 _IN_A_MODEL = {
     "fairsieve.data.encoding.Encoder",

@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.checks.bins import Bins, CategoryBins, NumberBins, number_in_words
-from fairsieve.checks.shifts import Shift, find_shifts, outliers, with_swaps
+from fairsieve.checks.findings import Finding
+from fairsieve.checks.shifts import find_shifts, outliers, with_swaps
 from fairsieve.checks.tally import Histogram, Tally
-from fairsieve.errors import DataWarning, such_as
+from fairsieve.errors import DataWarning, counted, such_as
 from fairsieve.model.summary import Summary
 from fairsieve.table.encoding import Encoder, NumberFeature, TextFeature
 from fairsieve.table.schema import Schema
@@ -23,13 +24,17 @@ from fairsieve.table.weights import Sampling
 _CHANCE = 0.001
 _LEAST_SIZES = {"missing": 0.25, "new values": 0.25, "range": 0.25, "units": 0.6}
 _GROSS_SIZE = 1.2
-"""Of any other shift in a number."""
+"""The least size of any other kind of shift in a number."""
 _FEW_ROWS = 5
 _COARSE_DEVIATIONS, _COARSE_SHARE, _COARSE_LEVELS = 0.5, 0.1, 50
+KINDS_IN_WORDS = {"units", "missing", "constant", "range"}
+"""The checks of a column whose facts `shift_in_words` gives."""
 
 
 @dataclass(frozen=True)
 class Watch:
+    """Compares rows that are to be scored with a model's training rows."""
+
     schema: Schema
     encoder: Encoder
     summary: Summary | None
@@ -70,12 +75,12 @@ class Watch:
         for shift in self.far(tally):
             warnings.warn(
                 f"{origin}column {shift.column!r} is far from what the model has seen: "
-                f"{shift.detail}. Check it before you act on these scores.",
+                f"{shift_in_words(shift)}. Check it before you act on these scores.",
                 DataWarning,
                 stacklevel=4,
             )
 
-    def far(self, tally: Tally) -> list[Shift]:
+    def far(self, tally: Tally) -> list[Finding]:
         if not tally.rows[0]:
             return []
         if not self.summary:
@@ -84,7 +89,7 @@ class Watch:
         found = ((_far(now, then, tally), now, then) for now, then in pairs)
         return with_swaps([(shift, now, then) for shift, now, then in found if shift])
 
-    def coarse_shifts(self, tally: Tally, chance: float) -> Iterator[Shift]:
+    def coarse_shifts(self, tally: Tally, chance: float) -> Iterator[Finding]:
         """For a model without a summary, which knows only each number's mean and spread, whether it
         was ever missing, and each category's values."""
         needed = np.log(2 * max(len(self._features), 1) / chance)
@@ -95,18 +100,48 @@ class Watch:
             elif len(self.schema[name].spellings) <= _COARSE_LEVELS:
                 share = now.shares[0, len(feature.levels)]
                 if _is_common(share, now):
-                    examples = such_as(tally.strangers.get(name, ()))
-                    detail = f"{share:.1%} of its values are unknown to the model{examples}"
-                    yield Shift("new values", name, detail, share)
+                    facts = {"share": share, "examples": tally.strangers.get(name, ())}
+                    yield Finding("new values", name, facts, test="unknown values")
 
 
-def _far(now: Histogram, then: Histogram, tally: Tally) -> Shift | None:
+def shift_in_words(shift: Finding) -> str:
+    """How a column has changed. This is not in `report/`, because a served model warns with it."""
+    facts = shift.facts
+    what = "lengths" if facts.get("of_length") else "values"
+    means = [number_in_words(each) for each in facts.get("means") or ()]
+    if shift.test == "outliers":
+        rows, (low, high) = counted(facts["rows"], "row"), facts["limits"]
+        text = f"in {rows} it is outside {low:g} to {high:g}, a generous range"
+    elif shift.test == "unknown values":
+        text = f"{facts['share']:.1%} of its values are unknown to the model"
+    elif shift.test == "first missing":
+        text = f"{facts['share']:.1%} of its values are missing, and none were before"
+    elif shift.test == "other mean":
+        distance = f"{facts['distance']:,.1f} standard deviations"
+        text = f"its mean went from {means[1]} to {means[0]}, by {distance}"
+    elif "value" in facts and means:
+        text = f"its {what} are all {means[0]}, where the mean was {means[1]}"
+    else:
+        new, old = facts["shares"]
+        text = f"{new:.1%} of its {what} are {facts['values']}, against {old:.1%} before"
+        if means:
+            text += f"; the mean went from {means[1]} to {means[0]}"
+    if "factor" in facts:
+        text += f", as if multiplied by {facts['factor']:.2g}"
+    if "partner" in facts:
+        text = f"it looks swapped with {facts['partner']}: {text}"
+    return text + such_as(facts.get("examples", ()))
+
+
+def _far(now: Histogram, then: Histogram, tally: Tally) -> Finding | None:
     bins, chance = now.bins, _CHANCE / len(tally.bins)
     is_amount = isinstance(bins, NumberBins) and len(bins.edges) > 2
     if now.size[0] >= _FEW_ROWS:
         strangers, least = tally.strangers.get(bins.name, ()), min(_LEAST_SIZES.values())
         for shift in find_shifts(now, then, chance, least, strangers).values():
-            if shift.size >= _LEAST_SIZES.get(shift.kind, _GROSS_SIZE if is_amount else np.inf):
+            if shift.facts["size"] >= _LEAST_SIZES.get(
+                shift.kind, _GROSS_SIZE if is_amount else np.inf
+            ):
                 return shift
     return outliers(now)
 
@@ -115,18 +150,15 @@ def _is_common(share: float, now: Histogram) -> bool:
     return bool(share >= _COARSE_SHARE and share * now.size[0] >= _FEW_ROWS)
 
 
-def _coarse_number(feature: NumberFeature, now: Histogram, needed: float) -> Iterator[Shift]:
+def _coarse_number(feature: NumberFeature, now: Histogram, needed: float) -> Iterator[Finding]:
     """A value that lies z deviations from the mean has a chance of 1 / (1 + z²) at most (Cantelli),
     so n ln(1 + z²) is the evidence against n such values."""
     missing, distance = now.shares[0, -1], abs(now.mean[0] - feature.centre) / feature.scale
     rows, name = now.size[0] * (1 - missing), feature.name
-    mean, earlier = number_in_words(now.mean[0]), number_in_words(feature.centre)
+    facts = {"means": (now.mean[0], feature.centre), "distance": distance}
     if not feature.has_missing and _is_common(missing, now):
-        detail = f"{missing:.1%} of its values are missing, and none were before"
-        yield Shift("missing", name, detail, missing)
+        yield Finding("missing", name, {"share": missing}, test="first missing")
     elif rows > 1 and not now.deviation[0] and rows * np.log1p(distance**2) > needed:
-        detail = f"its values are all {mean}, where the mean was {earlier}"
-        yield Shift("constant", name, detail, distance)
+        yield Finding("constant", name, facts | {"value": now.mean[0]})
     elif distance >= _COARSE_DEVIATIONS and rows * distance**2 / 2 > 2 * needed:
-        detail = f"its mean went from {earlier} to {mean}, by {distance:,.1f} standard deviations"
-        yield Shift("shifted", name, detail, distance)
+        yield Finding("shifted", name, facts, test="other mean")

@@ -5,24 +5,25 @@ An alert takes evidence that holds over all columns and scopes at once, and a si
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fairsieve.arrays import Floats, Indices, sums_by
 from fairsieve.checks.bins import NumberBins
-from fairsieve.checks.shifts import Shift, find_shifts, sizes, with_swaps
+from fairsieve.checks.findings import Finding
+from fairsieve.checks.shifts import find_shifts, sizes, with_swaps
 from fairsieve.checks.tally import Histogram, Tally
 from fairsieve.model.summary import PREDICTION, Summary
 from fairsieve.monitoring.scan import Scan, Subject
-from fairsieve.results import Alert, Drift
+from fairsieve.results import Drift
 from fairsieve.table.target import Target
 
 LEAST_SIZE = 0.2
 """Cohen's h of a small effect."""
 _SHARES_OF_CHANCE = (0.4, 0.4, 0.2)
-"""For everyone, the groups and the sources."""
+"""How the chance of a false alert is shared among everyone, the groups and the sources."""
 _WIDESPREAD = 0.8
 """A shift in scopes that hold this share of the rows is everyone's."""
 _FOR_SIMPLICITY = 0.85
@@ -30,8 +31,11 @@ _FOR_SIMPLICITY = 0.85
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """Its scopes are the model's groups, of which the first is everyone, and the new sources."""
+class DriftTests:
+    """New rows against a model's summary of its training rows.
+
+    The scopes are the model's groups, of which the first is everyone, and the new sources.
+    """
 
     summary: Summary
     scan: Scan
@@ -47,8 +51,8 @@ class Comparison:
         return np.array([known.get(name, 0) for name in self.scan.sources])
 
     def _expected(self, stored: Tally, now: Tally) -> Tally:
-        """Honest sources differ. So each is compared with its own past, and everyone with a mix of
-        the sources that have come."""
+        """The tally to expect in each scope. Honest sources differ, so each is compared with its
+        own past, and everyone with a mix of the sources that have come."""
         counterparts = self._counterparts(stored)
         weights = sums_by(counterparts, now.weights[self._groups :], len(stored.rows))
         return stored.mixed(weights).followed_by(stored[1 : self._groups], stored[counterparts])
@@ -56,9 +60,12 @@ class Comparison:
     def _least_sizes(
         self, stored: Histogram, expected: Histogram, is_new: Floats, other_mix: float
     ) -> Floats:
-        """A group's own mix of sources is unknown. So it is allowed twice the change that the mix
+        """The least size of a shift that matters in each scope.
+
+        A group's own mix of sources is unknown. So it is allowed twice the change that the mix
         explains for everyone, and a part of what sources differ by. A source without a past may
-        differ half as much again as any known one does."""
+        differ half as much again as any known one does.
+        """
         by_mix = sizes(expected[[0]], stored[[0]]).max()
         known = self._groups + np.flatnonzero(stored.size[self._groups :])
         spread = sizes(stored[known], stored[[0]]).max(initial=0)
@@ -68,8 +75,8 @@ class Comparison:
 
     def _shifts(
         self, subject: Subject, stored: Tally, chance: float, changed: Collection[str | None] = ()
-    ) -> dict[int, list[Shift]]:
-        """By scope. `changed` are columns that are already known to have changed for everyone."""
+    ) -> dict[int, list[Finding]]:
+        """The shifts in each scope. The `changed` columns are known to differ for everyone."""
         now = self.scan.total(subject)
         expected, is_new = self._expected(stored, now), 1.0 * (self._counterparts(stored) == 0)
         counts = np.array([1, self._groups - 1, len(is_new)])
@@ -93,9 +100,9 @@ class Comparison:
     def _columns(self, scope: int) -> list[str]:
         return self.summary.groups[scope].columns if scope < self._groups else []
 
-    def _located(self, shifts: Mapping[int, Shift], now: Tally) -> list[int]:
-        """Of everyone, the sources, and each set of groups on the same columns: the one whose
-        scopes hold the most evidence."""
+    def _located(self, shifts: Mapping[int, Finding], now: Tally) -> list[int]:
+        """The scopes that a column's shift is reported in. They are everyone, or some sources, or
+        some groups on the same columns, whichever hold the most evidence."""
         families = defaultdict(list)
         for scope in shifts:
             families[scope >= self._groups, *self._columns(scope)].append(scope)
@@ -103,41 +110,39 @@ class Comparison:
         def merit(scopes: list[int]) -> tuple[bool, float]:
             is_confined = now.weights[scopes].sum() < _WIDESPREAD * now.weights[0]
             conditions = len(self._columns(scopes[0])) + (scopes[0] >= self._groups)
-            evidence = sum(shifts[scope].evidence for scope in scopes)
+            evidence = sum(shifts[scope].facts["evidence"] for scope in scopes)
             return is_confined or scopes == [0], evidence * _FOR_SIMPLICITY**conditions
 
         return max(families.values(), key=merit, default=[])
 
-    def _alert(self, scope: int, kind: str, column: str | None, subject: str, detail: str) -> Alert:
-        group = str(self.summary.groups[scope]) if 0 < scope < self._groups else None
-        source = self.scan.sources[scope - self._groups] if scope >= self._groups else None
-        return Alert.about(subject, detail, kind=kind, column=column, group=group, source=source)
+    def _placed(self, shift: Finding, scope: int) -> Finding:
+        """The shift with its group or source."""
+        if scope >= self._groups:
+            return replace(shift, source=self.scan.sources[scope - self._groups])
+        return replace(shift, rule=self.summary.groups[scope]) if scope else shift
 
-    def column_alerts(self, chance: float) -> list[Alert]:
-        """The largest first."""
+    def column_alerts(self, chance: float) -> list[Finding]:
+        """The shifts in the columns, the surest first."""
         by_scope = self._shifts("columns", self.summary.columns, chance)
-        found = [(scope, shift) for scope, shifts in by_scope.items() for shift in shifts]
-        return [
-            self._alert(scope, shift.kind, shift.column, shift.column, shift.detail)
-            for scope, shift in sorted(found, key=lambda each: -each[1].evidence)
-        ]
+        found = [self._placed(each, scope) for scope, own in by_scope.items() for each in own]
+        return sorted(found, key=lambda each: -each.facts["evidence"])
 
     def output_alerts(
-        self, chance: float, target: Target, in_columns: Sequence[Alert]
-    ) -> Iterator[Alert]:
+        self, chance: float, target: Target, in_columns: Sequence[Finding]
+    ) -> Iterator[Finding]:
+        """The shifts in the model's scores and decisions."""
         if not self.summary.outputs:
             return
-        changed = [each.column for each in in_columns if not each.group and not each.source]
+        changed = [each.column for each in in_columns if not each.rule and not each.source]
         for scope, shifts in self._shifts("outputs", self.summary.outputs, chance, changed).items():
             for shift in shifts:
                 is_label = shift.column == PREDICTION
-                subject = "The prediction" if is_label or not target.classes else "The score"
-                yield self._alert(
-                    scope, "selection" if is_label else "score", None, subject, shift.detail
-                )
+                output = "prediction" if is_label or not target.classes else "score"
+                kind = "selection" if is_label else "score"
+                yield self._placed(Finding(kind, None, {**shift.facts, "output": output}), scope)
 
     def drift(self) -> list[Drift]:
-        """Of every column and output, whether or not it raised an alert. The largest first."""
+        """How far each column and output has moved, with or without an alert, the largest first."""
         found = []
         stored: dict[Subject, Tally | None] = {
             "columns": self.summary.columns,

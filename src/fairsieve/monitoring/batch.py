@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Keys
+from fairsieve.checks.findings import Finding
 from fairsieve.errors import InputError, counted, listing, such_as, suggestion
 from fairsieve.groups.parsing import binarised, column_of
 from fairsieve.groups.rules import Rule
@@ -18,7 +19,6 @@ from fairsieve.io.recoding import for_columns
 from fairsieve.io.spelling import as_text, distinct, name_key, repeated, value_key
 from fairsieve.model import Model
 from fairsieve.model.summary import Names
-from fairsieve.results import Alert
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.hashing import person_keys, salt
 from fairsieve.table.parsing.base import Batch
@@ -42,7 +42,7 @@ class Prepared:
     rows: Rows | None
     """The features, and each row's `source`, `person`, `weight` and encoded `outcome`, and its
     place: the `file`, and the `line` in that file's `unit`, such as lines or rows."""
-    alerts: Sequence[Alert] = ()
+    alerts: Sequence[Finding] = ()
     notes: Sequence[str] = ()
 
 
@@ -189,28 +189,21 @@ class BatchPreparer:
 
     def _misfits(
         self, conformed: Conformed, ids: pd.Series | None, file: str, extra: Sequence[str]
-    ) -> list[Alert]:
+    ) -> list[Finding]:
         names = self.model.schema.names
         if conformed.frame.columns.empty:
             raise InputError(
                 f"it has none of the model's columns, {listing(names)}. Check the file."
             )
-        besides = f" It has {listing(extra)} besides." if extra else ""
-        absent = {
-            name: f"it lacks {name!r}, so its rows cannot be scored or checked.{besides}"
+        found = [
+            Finding("missing column", name, {"file": file, "extra": extra})
             for name in names
             if name not in conformed.frame
-        }
-        unreadable = {
-            name: fault.redacted(quotable(conformed.frame[name], ids))
-            for name, fault in conformed.faults.items()
-        }
-        kinds = {"missing column": absent, "unreadable": unreadable}
-        return [
-            Alert(kind=kind, column=name, detail=f"{file}: {fault}")
-            for kind, faults in kinds.items()
-            for name, fault in faults.items()
         ]
+        for name, fault in conformed.faults.items():
+            error = fault.redacted(quotable(conformed.frame[name], ids))
+            found.append(Finding("unreadable", name, {"file": file, "error": error}))
+        return found
 
     def _outcomes(self, typed: pd.DataFrame) -> Floats:
         """Return each row's encoded outcome, or NaN where it has none."""

@@ -6,19 +6,19 @@ arms that face each other (Newcombe, 1998).
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Mask
+from fairsieve.checks.findings import Finding
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.io.spelling import as_text
 from fairsieve.model import Model
 from fairsieve.model.summary import compared_figures
 from fairsieve.monitoring.scan import Scan
-from fairsieve.report.wording import CRITERIA, percent, quantity
-from fairsieve.results import Alert, Result
+from fairsieve.results import Result
 
 _MORE_LOSS, _LESS_AUC, _MISCALIBRATION, _WIDER_GAP = 1.1, 0.05, 1.25, 0.05
 """The least changes that matter: a factor, a difference, a factor and a difference."""
@@ -28,19 +28,7 @@ _RATIO = "calibration_ratio"
 _MOST_SCOPES = 3
 _LEAST_SURPRISES = 10
 """With fewer rows outside the commonest class, the intervals of a loss or an AUC do not hold."""
-
-
-class _Figure(NamedTuple):
-    kind: str
-    subject: str
-
-
-_FIGURES = {
-    "log_loss": _Figure("loss", "The log loss"),
-    "rmse": _Figure("loss", "The RMSE"),
-    "auc": _Figure("ranking", "The AUC"),
-    _RATIO: _Figure("calibration", "Observed over expected outcomes"),
-}
+_KINDS = {"log_loss": "loss", "rmse": "loss", "auc": "ranking", _RATIO: "calibration"}
 
 
 def _has_risen(now: Floats, then: Floats) -> Mask:
@@ -60,7 +48,7 @@ def _is_worse(key: str, now: Floats, then: Floats) -> Mask:
     return np.asarray(_has_risen(now, then) & (new > _MORE_LOSS * old))
 
 
-def outcome_alerts(predicted: Predictions, scan: Scan, model: Model) -> Iterator[Alert]:
+def outcome_alerts(predicted: Predictions, scan: Scan, model: Model) -> Iterator[Finding]:
     """For each figure: everyone's, or else that of a few groups and sources."""
     if not (known := predicted.with_outcomes()) or known.scores is None:
         return
@@ -70,7 +58,8 @@ def outcome_alerts(predicted: Predictions, scan: Scan, model: Model) -> Iterator
     rows = known.rows
     scopes = Scopes.of_groups(rows, groups), Scopes.of_sources(rows, sources, scan.sources)
     figures = compared_figures(known, scopes)
-    places = [{}, *({"group": str(g)} for g in groups[1:]), *({"source": s} for s in scan.sources)]
+    places: list[dict[str, Any]] = [{}, *({"rule": each} for each in groups[1:])]
+    places += [{"source": each} for each in scan.sources]
 
     truth = known.rows.outcomes
     is_rarer = truth != np.bincount(truth).argmax() if model.target.classes else np.isfinite(truth)
@@ -79,23 +68,22 @@ def outcome_alerts(predicted: Predictions, scan: Scan, model: Model) -> Iterator
     for name, now in figures.items():
         key, _, code = name.partition(" ")
         then: Floats
-        then, before = np.full(now.shape, 1.0 if key == _RATIO else np.nan), "ideally"
+        then, is_ideal = np.full(now.shape, 1.0 if key == _RATIO else np.nan), True
         if (summary := model.summary) and name in summary.figures:
             stored = pd.DataFrame(summary.figures[name], [*summary.groups, *summary.sources])
-            then, before = stored.reindex([*groups, *scan.sources]).to_numpy(copy=True), "before"
+            then, is_ideal = stored.reindex([*groups, *scan.sources]).to_numpy(copy=True), False
             if key != _RATIO and summary.other_mix(Counter(sources), of_test=True) > _OTHER_MIX:
                 then[: len(groups)] = np.nan
         is_judged = (rarer >= _LEAST_SURPRISES) | (key == _RATIO)
         worse = np.flatnonzero(_is_worse(key, now, then) & is_judged)
+        label = as_text(model.target.classes[int(code)]) if code else None
         for scope in [0] if 0 in worse else worse[:_MOST_SCOPES].tolist():
-            new, low, high = map(quantity, now[scope])
-            detail = f"it is {new} ({low} to {high}), against {quantity(then[scope, 0])} {before}"
-            kind, subject = _FIGURES[key]
-            subject += f" of {as_text(model.target.classes[int(code)])}" if code else ""
-            yield Alert.about(subject, detail, kind=kind, column=scan.target, **places[scope])
+            facts: dict[str, Any] = {"figure": key, "label": label, "is_ideal": is_ideal}
+            facts |= {"now": tuple(now[scope]), "usual": then[scope, 0]}
+            yield Finding(_KINDS[key], scan.target, facts, **places[scope])
 
 
-def fairness_alerts(result: Result, model: Model) -> Iterator[Alert]:
+def fairness_alerts(result: Result, model: Model) -> Iterator[Finding]:
     if not (summary := model.summary) or not summary.names.protected:
         return
     column = summary.names.protected.name
@@ -107,12 +95,6 @@ def fairness_alerts(result: Result, model: Model) -> Iterator[Alert]:
         # A tolerance is met on average, so a large batch can surely miss it by a hair.
         is_broken = now[0, 1] > tolerance and now[0, 0] > tolerance + _WIDER_GAP
         if is_wider or is_broken:
-            against = (
-                f"a tolerance of {percent(tolerance)}"
-                if is_broken
-                else f"{percent(then[0, 0])} before"
-            )
-            subject = f"The gap in {CRITERIA[criterion]} between the values of {column}"
-            new, low, high = map(percent, now[0])
-            detail = f"it is {new} ({low} to {high}), against {against}"
-            yield Alert.about(subject, detail, kind="fairness", column=column)
+            facts = {"criterion": criterion, "now": tuple(now[0]), "is_tolerance": is_broken}
+            usual = tolerance if is_broken else then[0, 0]
+            yield Finding("fairness", column, facts | {"usual": usual})

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from fairsieve.checks.findings import Finding
 from fairsieve.checks.tally import Tally
 from fairsieve.errors import InputError, counted, listing
 from fairsieve.evaluation.predictions import Predictions
@@ -20,7 +21,7 @@ from fairsieve.model import Model
 from fairsieve.model.summary import Names, outputs_of
 from fairsieve.monitoring.batch import BatchPreparer, Prepared
 from fairsieve.monitoring.settings import CheckSettings
-from fairsieve.results import Alert, FileRecord, SampleRecord, SourceRecord
+from fairsieve.results import FileRecord, SampleRecord, SourceRecord
 from fairsieve.table.examples import Examples
 from fairsieve.table.rare import common_values, pool_rare
 from fairsieve.table.reading.entries import SourceFile
@@ -50,7 +51,7 @@ class Scan:
     """The number of each source's rows, whether or not they could be checked."""
     checked: Counter[str] = field(default_factory=Counter)
     files: dict[str, list[FileRecord]] = field(default_factory=dict)
-    alerts: dict[Alert, None] = field(default_factory=dict)
+    alerts: dict[Finding, None] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     _sample: Rows | None = None
 

@@ -1,6 +1,5 @@
 """The questions that a reviewer comes with, answered in few enough words for a phone's screen."""
 
-import re
 from dataclasses import dataclass
 from textwrap import shorten
 
@@ -8,7 +7,7 @@ from fairsieve.errors import counted
 from fairsieve.report.columns import AUC, IN_UNITS, LOG_LOSS, measured, risk
 from fairsieve.report.fairness import whether_noise, whom_it_favours
 from fairsieve.report.wording import named, outcome_name, percent, promotion_outcome, quantity
-from fairsieve.results import Result, SourceRecord
+from fairsieve.results import Result
 
 _EXPLAINED, _CHARACTERS = 3, 330
 """How many sources, gates or alerts get their reason, and how long all of those may be."""
@@ -49,20 +48,13 @@ def _briefly(texts: list[str]) -> list[str]:
     return [each if each.endswith((".", "…")) else f"{each}." for each in brief]
 
 
-def _cause(source: SourceRecord) -> str:
-    """A screened source's reason goes on with its figures, which the table of sources has."""
-    if source.verdict == "quarantined":
-        return source.reason.removeprefix(f"{source.path.rpartition('/')[2]}: ").partition(". ")[0]
-    return re.sub("^labels", "its recorded outcomes", re.split(r"[:;] | \(", source.reason)[0])
-
-
 def _left_out(result: Result) -> list[str]:
     if result.outcome == "no_majority":
         return ["All. The sources disagree and no side has a majority, so none is trusted."]
     out = [each for each in result.sources if each.verdict in ("rejected", "quarantined")]
     sentences = [
         f"{len(out) or 'None'} of {counted(len(result.sources), 'source')}.",
-        *_briefly([f"{each.name}: {_cause(each)}" for each in out]),
+        *_briefly([f"{each.name}: {each.cause or each.reason}" for each in out]),
     ]
     if others := [each.name for each in out[_EXPLAINED:]]:
         sentences.append(f"Also {named(others, 3)}: see Sources.")
@@ -87,10 +79,11 @@ def _quality(result: Result) -> list[str]:
     figures = measured([AUC, LOG_LOSS, IN_UNITS[0]], [model]) or [risk(result)]
     ours, theirs = ([each.text(record) for each in figures] for record in (model, same))
     own = " and ".join(
-        f"{each.heading} is {text}" for each, text in zip(figures, ours, strict=True)
+        f"{each.heading} is {text}" + (" (0.5 is guessing, 1 is perfect)" if each is AUC else "")
+        for each, text in zip(figures, ours, strict=True)
     )
-    own = own.replace(f"AUC is {ours[0]}", f"AUC is {ours[0]} (0.5 is guessing, 1 is perfect)")
-    own += " (lower is better)" * (figures[-1] is not AUC)
+    if figures[-1] is not AUC:
+        own += " (lower is better)"
     return [
         *_beside_the_baseline(result),
         f"{_among(result, rows)} its {own}, against "
@@ -140,7 +133,8 @@ def _promotion(result: Result) -> list[str]:
     failed = [gate.detail for gate in promotion.gates if not gate.passed]
     lead = f"{'Yes' if promotion.promoted else 'No'}. {promotion_outcome(promotion)}"
     if not failed:
-        is_missed = result.chosen.tolerance_met is False
-        return [f"{lead}.", *["Meeting the tolerance was no condition for that."] * is_missed]
+        if result.chosen.tolerance_met is False:
+            return [f"{lead}.", "Meeting the tolerance was no condition for that."]
+        return [f"{lead}."]
     cause = shorten(failed[0], _CHARACTERS // 2, placeholder="…").rstrip(".")
     return [f"{lead}. It failed {counted(len(failed), 'check')}: {cause}."]

@@ -8,16 +8,18 @@ from typing import Any
 
 import yaml
 
+from fairsieve.checks.findings import Finding
+from fairsieve.checks.hazards import find_hazards
 from fairsieve.config import Config, load_config
 from fairsieve.errors import InputError
 from fairsieve.groups.declared import named_values
 from fairsieve.io.locations import is_remote
 from fairsieve.io.spelling import name_key
+from fairsieve.report.findings import sentence
 from fairsieve.screening.admission.agree import agree, profiles_of
 from fairsieve.screening.admission.ingest import ingest
 from fairsieve.table.agreement import agree_on_schema
 from fairsieve.table.disclosure import Disclosure
-from fairsieve.table.hazards import Hazard, find_hazards
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.reading.sources import find_files
 from fairsieve.table.reconcile import Profiles
@@ -76,7 +78,7 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
         if source.fault
     ]
     warnings += [f"Column {name!r} looks like an ID, so it is no feature." for name in ids]
-    warnings += [str(each) for each in hazards if each.column not in ids]
+    warnings += [sentence(each) for each in hazards if each.column not in ids]
     settings["sources"] = [_relative(file.path, path.absolute().parent) for file in reading.sources]
     columns = ", ".join(f"{column.name} ({column.kind})" for column in schema.columns)
     try:
@@ -117,7 +119,7 @@ def _for_ids(ids: list[str], config: Config) -> dict[str, Any]:
     return first | ({"drop": [*config.drop, *ids]} if ids else {})
 
 
-def _for_prose(hazards: list[Hazard], config: Config) -> dict[str, Any]:
+def _for_prose(hazards: list[Finding], config: Config) -> dict[str, Any]:
     named = [*config.groups, config.protected]
     found = [each.column for each in hazards if each.kind == "prose" and each.column not in named]
     return {"text": [*config.text, *found]} if found else {}

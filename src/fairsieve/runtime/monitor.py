@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fairsieve.checks.findings import Finding
 from fairsieve.checks.shifts import outliers
 from fairsieve.config import Monitoring
 from fairsieve.errors import InputError, TrackingError, counted
@@ -17,11 +18,12 @@ from fairsieve.evaluation.records import result_of
 from fairsieve.groups.rules import Condition, Rule
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.model import Model, load_model
-from fairsieve.monitoring.alerts import Comparison
+from fairsieve.monitoring.alerts import DriftTests
 from fairsieve.monitoring.outcomes import fairness_alerts, outcome_alerts
 from fairsieve.monitoring.scan import Scan, scan
 from fairsieve.promotion import history
-from fairsieve.results import Alert, Drift, Result, SourceFigures, versions
+from fairsieve.report.alerts import alert_in_words, alert_record
+from fairsieve.results import Drift, Result, SourceFigures, versions
 from fairsieve.runtime.output import choose_folder, save_result
 from fairsieve.tracking.models import model_data
 from fairsieve.tracking.series import log_check, monitoring_run
@@ -66,16 +68,12 @@ def check(model: Model, settings: Monitoring) -> Result:
     result = Result(task=model.target.task, versions=versions())
     if predicted := found.predicted():
         if summary := model.summary:
-            comparison = Comparison(summary, found)
-            alerts += (in_columns := comparison.column_alerts(_CHANCE_IN_COLUMNS))
-            alerts += comparison.output_alerts(_CHANCE_IN_OUTPUTS, model.target, in_columns)
-            drift = comparison.drift()
+            tests = DriftTests(summary, found)
+            alerts += (in_columns := tests.column_alerts(_CHANCE_IN_COLUMNS))
+            alerts += tests.output_alerts(_CHANCE_IN_OUTPUTS, model.target, in_columns)
+            drift = tests.drift()
         else:
-            shifts = model.watch.coarse_shifts(found.total("columns"), _CHANCE_IN_COLUMNS)
-            alerts += [
-                Alert(kind=s.kind, column=s.column, detail=f"{s.column}: {s.detail}.")
-                for s in shifts
-            ]
+            alerts += model.watch.coarse_shifts(found.total("columns"), _CHANCE_IN_COLUMNS)
         result = _figures(predicted, found, model)
         alerts += [*outcome_alerts(predicted, found, model), *fairness_alerts(result, model)]
         alerts += _about_ids(predicted, found)
@@ -84,7 +82,7 @@ def check(model: Model, settings: Monitoring) -> Result:
     update = {
         "command": "monitor",
         "status": "alert" if alerts else "completed",
-        "alerts": alerts,
+        "alerts": list(map(alert_record, alerts)),
         "drift": drift,
         "notes": notes,
         "sources": found.records,
@@ -109,19 +107,18 @@ def _figures(predicted: Predictions, found: Scan, model: Model) -> Result:
     return result.model_copy(update={"by_source": list(by_source)})
 
 
-def _about_ids(predicted: Predictions, found: Scan) -> list[Alert]:
+def _about_ids(predicted: Predictions, found: Scan) -> list[Finding]:
     """One ID on all rows would make them one draw, which is evidence of nothing."""
     people, column = predicted.rows.sampling.people, found.preparer.names.id_column
     if not column or len(people) < _FEW_ROWS or (people != people[0]).any():
         return []
-    detail = "every row has the same ID, so no other change can show. Mend or remove it"
-    return [Alert.about(column, detail, kind="constant", column=column)]
+    return [Finding("constant", column, test="one ID")]
 
 
-def _about_outliers(found: Scan, alerts: Sequence[Alert]) -> list[str]:
+def _about_outliers(found: Scan, alerts: Sequence[Finding]) -> list[str]:
     shifts = filter(None, map(outliers, found.total("columns")[:1].histograms.values()))
     named = {each.column for each in alerts}
-    return [f"{each.column}: {each.detail}." for each in shifts if each.column not in named]
+    return [alert_in_words(each) for each in shifts if each.column not in named]
 
 
 def _about_limits(predicted: Predictions, model: Model, settings: Monitoring) -> list[str]:

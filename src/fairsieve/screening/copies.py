@@ -23,7 +23,7 @@ _SAMPLED_PEOPLE = 200
 @dataclass(frozen=True)
 class Copies:
     table: RowTable
-    """With the largest source first, since the earlier of two partitions is the original."""
+    """All rows, the largest source first, since the earlier of two partitions is the original."""
     roles: Roles
     overlaps: Sequence[Overlap]
 

@@ -10,18 +10,18 @@ from fairsieve.table.rows import Part, Rows
 from fairsieve.table.samples import SAMPLE_ROWS, equal_share, sample_of_each
 
 MAX_ROWS = 50_000
-"""Of one source."""
+"""The most rows of one source that are judged."""
 _LEAST_SHARE = 200
-"""However many sources there are. Fewer rows could not be searched for slices."""
+"""The fewest that a source is cut down to. Fewer could not be searched for slices."""
 
 
 @dataclass(frozen=True)
 class Drawn:
     rows: Rows
-    """Source by source."""
+    """The sampled rows, one source after the other."""
     sizes: dict[str, int]
     total_weights: Floats
-    """Of each source's rows, as they were given and before any sampling."""
+    """The weight of each source's rows, as they were given and before any sampling."""
 
     @classmethod
     def of(cls, table: RowTable, *parts: Part, total: int = SAMPLE_ROWS) -> "Drawn":

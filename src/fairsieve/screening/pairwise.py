@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats
+from fairsieve.checks.findings import Finding, note
 from fairsieve.errors import InputError
 from fairsieve.screening.discrepancy import discrepancies
 from fairsieve.screening.disparity import disbalances, disparities
@@ -41,30 +42,26 @@ def flea(sources: EncodedSources, options: Filter) -> FilterResult:
 
     verdicts = dict.fromkeys(sources.names, TOO_SMALL)
     for rank, voter in enumerate(ranking.tolist()):
-        parts = (f"{kind} {table[voter, neighbour[voter]]:.2f}" for kind, table in tables.items())
-        distance = f"{scores[voter]:.2f} from the majority ({', '.join(parts)})"
-        reason = (
-            f"among the {kept} closest sources: {distance}"
-            if rank < kept
-            else f"{distance}, where the {kept} sources kept are within "
-            f"{scores[ranking[kept - 1]]:.2f}"
+        reason = note(
+            "flea kept" if rank < kept else "flea dropped",
+            distance=scores[voter],
+            parts={kind: table[voter, neighbour[voter]] for kind, table in tables.items()},
+            kept=kept,
+            limit=scores[ranking[kept - 1]],
         )
         source = sources.voters[voter]
-        reason = "; ".join([reason, *_absent_values(sources, source)])
-        verdicts[sources.names[source]] = Verdict(rank < kept, reason)
-    note = (
-        f"flea drops {dropped} of {voters} voting sources even if they are clean. "
-        "Set max_bad to the most that can be bad."
-    )
-    return FilterResult(verdicts, distances, () if options.max_bad == dropped else (note,))
+        reasons = [reason, *_absent_values(sources, source)]
+        verdicts[sources.names[source]] = Verdict(rank < kept, reasons)
+    notes = [] if options.max_bad == dropped else [note("flea", dropped=dropped, voters=voters)]
+    return FilterResult(verdicts, distances, notes)
 
 
-def _absent_values(sources: EncodedSources, source: int) -> list[str]:
+def _absent_values(sources: EncodedSources, source: int) -> list[Finding]:
     if not sources.protected_values:
         return []
     present = sources.protected_shares > 0
     absent = np.flatnonzero(~present[source] & (present.mean(axis=0) > 0.5))
-    return [f"it has no rows where {sources.protected_values[value]}" for value in absent]
+    return [note("no such rows", where=sources.protected_values[value]) for value in absent]
 
 
 def discrepancy_filter(sources: EncodedSources, options: Filter) -> FilterResult:
@@ -76,11 +73,9 @@ def discrepancy_filter(sources: EncodedSources, options: Filter) -> FilterResult
     for voter, source in enumerate(sources.voters):
         gaps, limits = np.delete(table[voter], voter), np.delete(thresholds[voter], voter)
         close = int(np.sum(gaps < limits))
-        verdicts[sources.names[source]] = Verdict(
-            close >= voters // 2,
-            f"agrees with {close} of {voters - 1} other sources, and {voters // 2} are needed "
-            f"(median discrepancy {np.median(gaps):.2f}, threshold {np.median(limits):.2f})",
-        )
+        counts = {"close": close, "others": voters - 1, "needed": voters // 2}
+        reason = note("discrepancy", median=np.median(gaps), limit=np.median(limits), **counts)
+        verdicts[sources.names[source]] = Verdict(close >= voters // 2, [reason])
     agreed = any(verdicts[sources.names[source]].trusted for source in sources.voters)
     return FilterResult(verdicts, distances, has_majority=agreed)
 

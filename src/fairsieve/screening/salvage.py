@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fairsieve.errors import counted
+from fairsieve.checks.findings import note, warning
 from fairsieve.screening.verdicts import FilterResult, Verdict
 from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
@@ -29,35 +29,30 @@ def salvage(
 
     def refuse(name: str, why: str) -> None:
         verdict = pending.pop(name)
-        is_whole = any(each.rule is None for each in verdict.findings)
-        settled[name] = replace(
-            verdict,
-            reason=verdict.reason if is_whole else f"{verdict.reason}; not salvaged, since {why}",
-        )
+        if all(each.rule for each in verdict.findings):
+            verdict = replace(verdict, reasons=[*verdict.reasons, note(why)])
+        settled[name] = verdict
 
     for _ in range(_ROUNDS):
         rest = _without_findings(table, roles, pending).by_source
         for name in list(pending):
             if 2 * rest[name].count() < table.by_source[name].count():
-                refuse(name, "its findings cover most of its rows")
+                refuse(name, "mostly at fault")
         if not pending:
             break
         kept = {name: each for name, each in settled.items() if each.trimmed}
         again = screen_again(_without_findings(table, roles, pending | kept)).verdicts
         for name, before in list(pending.items()):
             if name not in again or not (again[name].trusted or again[name].findings):
-                refuse(name, "the rest could not be judged")
+                refuse(name, "rest not judged")
             elif again[name].trusted:
-                trimmed = rest[name].uses()[Use.TRIMMED]
-                note = f"set aside the {counted(trimmed, 'row')} of its findings, and used the rest"
-                settled[name] = replace(pending.pop(name), trimmed=True).noting(
-                    note, highlight=True
-                )
+                trimmed = warning("trimmed", rows=rest[name].uses()[Use.TRIMMED])
+                settled[name] = replace(pending.pop(name), trimmed=True).noting(trimmed)
             else:
-                more = Verdict.of([*before.findings, *again[name].findings])
-                pending[name] = replace(before, reason=more.reason, findings=more.findings)
+                more = [*before.findings, *again[name].findings]
+                pending[name] = replace(before, reasons=more, findings=more)
     for name in list(pending):
-        refuse(name, "each time that the rest was screened, more was found")
+        refuse(name, "always more found")
     kept = {name: each for name, each in settled.items() if each.trimmed}
     return _without_findings(table, roles, kept), settled
 

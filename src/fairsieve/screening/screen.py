@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairsieve.arrays import Indices
-from fairsieve.errors import InputError, counted, listing
+from fairsieve.checks.findings import Finding, note, warning
+from fairsieve.errors import InputError
 from fairsieve.screening.auto.filter import auto
 from fairsieve.screening.copies import Copies
 from fairsieve.screening.drawn import Drawn
 from fairsieve.screening.encoded import EncodedSources
-from fairsieve.screening.findings import Finding
 from fairsieve.screening.pairwise import discrepancy_filter, distance_tables, flea
 from fairsieve.screening.salvage import salvage
 from fairsieve.screening.verdicts import (
@@ -68,7 +68,7 @@ def screen(
         copies, verdicts = replace(copies, table=rest), verdicts | settled
     if roles.weight_column and options.method in VOTING_FILTERS:
         verdicts |= _with_capped_weights(considered, verdicts, options)
-    verdicts |= dict.fromkeys(options.exclude, Verdict(False, "excluded by the user"))
+    verdicts |= dict.fromkeys(options.exclude, Verdict(False, [note("excluded")]))
     verdicts |= {name: _overruled(verdicts[name]) for name in options.trust if name in verdicts}
 
     used = {name for name in considered.by_source if verdicts[name].is_used}
@@ -89,7 +89,7 @@ def _filtered(
     table, roles = copies.table, copies.roles
     names = [name for name, own in table.by_source.items() if own.count(*parts)]
     if options.method == "none":
-        verdict = Verdict(True, "not screened: the filter is off")
+        verdict = Verdict(True, [note("filter off")])
         return FilterResult(dict.fromkeys(table.by_source, verdict))
     if options.method == "weights":
         if reference is None or reference.count() < _MIN_REFERENCE_ROWS:
@@ -107,12 +107,8 @@ def _filtered(
     judged = sum(size for name, size in drawn.sizes.items() if name != REFERENCE)
     if judged == (total := copies.table.count(*parts)):
         return result
-    note = (
-        f"Screening judged a random {judged:,} of {total:,} rows, at most "
-        f"{max(drawn.sizes.values()):,} of a source. It can miss a fault in a few rows of a large "
-        "source, such as a trigger."
-    )
-    return replace(result, notes=(*result.notes, note), sampled=(judged, total))
+    sampled = note("sampled", judged=judged, total=total, most=max(drawn.sizes.values()))
+    return replace(result, notes=(*result.notes, sampled), sampled=(judged, total))
 
 
 def _judged(drawn: Drawn, roles: Roles, options: Filter, originals: Indices) -> FilterResult:
@@ -131,15 +127,13 @@ def _with_a_finding(verdict: Verdict) -> Verdict:
     """A filter that only measures distances cannot say where a source went wrong."""
     if verdict.trusted or verdict.findings:
         return verdict
-    return replace(verdict, findings=(Finding("distance", None, None, verdict.reason),))
+    return replace(verdict, findings=[Finding("distance", None, {"reasons": verdict.reasons})])
 
 
 def _overruled(verdict: Verdict) -> Verdict:
     if not verdict.trusted:
-        verdict = verdict.noting(f"the filter would reject it: {verdict.reason}")
-    return replace(
-        verdict, trusted=True, reason="trusted by the user", factor=verdict.factor or 1.0
-    )
+        verdict = verdict.noting(note("overruled", reasons=verdict.reasons))
+    return replace(verdict, trusted=True, reasons=[note("trusted")], factor=verdict.factor or 1.0)
 
 
 def _with_capped_weights(
@@ -153,24 +147,19 @@ def _with_capped_weights(
     usual, capped = float(np.median(list(means.values()))), {}
     for name, mean in means.items():
         if mean > _MAX_MEAN_WEIGHT * usual and name not in options.trust:
-            note = (
-                f"its weights are {mean / usual:,.0f} times those of most sources, and count as "
-                f"{_MAX_MEAN_WEIGHT} times in learning. Set `scale` for it if they are in other "
-                "units, or `trust` it"
-            )
-            verdict = verdicts[name].noting(note, highlight=True)
+            heavy = warning("heavy weights", factor=mean / usual, cap=_MAX_MEAN_WEIGHT)
+            verdict = verdicts[name].noting(heavy)
             capped[name] = replace(verdict, factor=_MAX_MEAN_WEIGHT * usual / mean)
     return capped
 
 
 def _counted_once(verdict: Verdict, source: RowTable, originals: list[str]) -> Verdict:
     name = source.partitions[0].source
-    others = [listing(named, limit=3)] if (named := [o for o in originals if o != name]) else []
-    holders = " or ".join(["an earlier file", *others] if name in originals else others)
+    others, is_own = [each for each in originals if each != name], name in originals
     if not source.count():
-        verdict = replace(verdict, reason=f"the same data as {holders}, so its rows count once")
-    note = f"set aside {counted(source.uses()[Use.COPY], 'row')} also in {holders}, to count once"
-    return verdict.noting(note, highlight=True)
+        verdict = replace(verdict, reasons=[note("all copied", others=others, own=is_own)])
+    rows = source.uses()[Use.COPY]
+    return verdict.noting(warning("copied rows", rows=rows, others=others, own=is_own))
 
 
 def reference_table(table: RowTable) -> RowTable:

@@ -6,8 +6,8 @@ from typing import Literal
 
 import pandas as pd
 
+from fairsieve.checks.findings import Finding, note
 from fairsieve.errors import InputError, listing, suggestion
-from fairsieve.screening.findings import Finding
 from fairsieve.table.samples import SAMPLE_ROWS
 
 FilterName = Literal["auto", "flea", "discrepancy", "weights", "none"]
@@ -17,7 +17,6 @@ VOTING_FILTERS: tuple[FilterName, ...] = ("discrepancy", "flea", "auto")
 MIN_VOTERS = 3
 MAX_PAIRWISE_SOURCES = 200
 FALSE_ALARM_RATE = 0.05
-_FINDINGS_IN_A_REASON = 2
 REFERENCE = "\0reference"
 """The name of the trusted reference among the sources, which none of them can have."""
 
@@ -70,23 +69,18 @@ class Filter:
 
 @dataclass(frozen=True)
 class Verdict:
+    """Whether a source is trusted, and why."""
+
     trusted: bool
-    reason: str
-    notes: tuple[str, ...] = ()
+    reasons: Sequence[Finding]
+    notes: Sequence[Finding] = ()
     """What is worth knowing about the source, and no ground for rejecting it."""
     factor: float = 1.0
     """What the weights of its rows are multiplied by, in learning."""
-    highlights: tuple[str, ...] = ()
-    """Those of the notes that belong in a summary."""
-    findings: tuple[Finding, ...] = ()
+    findings: Sequence[Finding] = ()
+    """The faults that the filter found, even if the user trusts the source."""
     trimmed: bool = False
-    """It is not trusted, but its rows outside the findings are used."""
-
-    @classmethod
-    def of(cls, findings: Sequence[Finding]) -> "Verdict":
-        details = [each.detail for each in findings[:_FINDINGS_IN_A_REASON]]
-        more = [f"and {len(findings) - len(details)} more"] if findings[len(details) :] else []
-        return cls(False, "; ".join(details + more), findings=tuple(findings))
+    """Whether its rows outside the findings are used, although it is not trusted."""
 
     @property
     def is_used(self) -> bool:
@@ -96,25 +90,24 @@ class Verdict:
     def standing(self) -> Literal["trusted", "trimmed", "rejected"]:
         return "trusted" if self.trusted else "trimmed" if self.trimmed else "rejected"
 
-    def noting(self, *notes: str, highlight: bool = False) -> "Verdict":
-        highlights = (*self.highlights, *notes) if highlight else self.highlights
-        return replace(self, notes=(*self.notes, *notes), highlights=highlights)
+    def noting(self, *notes: Finding) -> "Verdict":
+        return replace(self, notes=(*self.notes, *notes))
 
 
-TOO_SMALL = Verdict(True, "too small to judge", ("too small to judge",))
+TOO_SMALL = Verdict(True, [note("too small")], [note("too small")])
 
 
 @dataclass(frozen=True)
 class FilterResult:
     verdicts: dict[str, Verdict]
     distances: dict[str, pd.DataFrame] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: Sequence[Finding] = ()
     has_majority: bool = True
     sampled: tuple[int, int] | None = None
     """If only some rows were judged: how many, and of how many."""
 
 
 def unfiltered(names: Iterable[str], voters: int) -> FilterResult:
-    too_few = f"too few sources to vote ({voters}, and it takes {MIN_VOTERS})"
-    verdicts = dict.fromkeys(names, Verdict(True, f"not screened: {too_few}"))
-    return FilterResult(verdicts, notes=(f"There are {too_few}, so the run goes on unfiltered.",))
+    facts = {"voters": voters, "needed": MIN_VOTERS}
+    verdicts = dict.fromkeys(names, Verdict(True, [note("no vote", **facts)]))
+    return FilterResult(verdicts, notes=[note("unfiltered", **facts)])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats
+from fairsieve.checks.findings import note
 from fairsieve.screening.discrepancy import discrepancies_to
 from fairsieve.screening.encoded import EncodedSources, SourceSample
 from fairsieve.screening.verdicts import REFERENCE, FilterResult, Verdict
@@ -42,22 +43,17 @@ def weights_filter(sources: EncodedSources) -> FilterResult:
     totals = np.r_[sources.total_weights[place], np.delete(sources.total_weights, place)]
     factors = shares / totals / (shares / totals).max()
 
-    verdicts = {REFERENCE: Verdict(True, "the reference", factor=float(factors[0]))}
+    verdicts = {REFERENCE: Verdict(True, [], factor=float(factors[0]))}
     for name, distance, share, weight in zip(
         names, distances, shares[1:], factors[1:], strict=True
     ):
-        gets = f"{share:.1%} of the weight" if share else "no weight"
-        reason = f"its discrepancy to the reference is {distance:.2f}, so it gets {gets}"
-        verdicts[name] = Verdict(bool(share), reason, factor=float(weight))
-    given = samples[place].given_rows.sum()
-    notes = [f"The reference has {given:,} rows and gets {shares[0]:.1%} of the weight."]
+        reason = note("weighted" if share else "no weight", distance=distance, share=share)
+        verdicts[name] = Verdict(bool(share), [reason], factor=float(weight))
+    notes = [note("reference", rows=samples[place].given_rows.sum(), share=shares[0])]
     if rows[0] < MIN_REFERENCE_ROWS:
-        notes.append(
-            f"The reference is too small to judge by: give it {MIN_REFERENCE_ROWS} rows or more."
-        )
-    return FilterResult(
-        verdicts, {"discrepancy": pd.DataFrame({"reference": distances}, names)}, tuple(notes)
-    )
+        notes.append(note("small reference", needed=MIN_REFERENCE_ROWS))
+    table = pd.DataFrame({"reference": distances}, names)
+    return FilterResult(verdicts, {"discrepancy": table}, notes)
 
 
 def _natural_counts(distances: Floats, resolution: float) -> list[int]:

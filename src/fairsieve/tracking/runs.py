@@ -12,7 +12,6 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from fairsieve import __version__
 from fairsieve.environment import workspace
 from fairsieve.errors import InputError, TrackingError, as_stored
 from fairsieve.results import Result
@@ -24,6 +23,7 @@ from fairsieve.tracking.liveness import (
     owner_tags,
 )
 from fairsieve.tracking.store import artifact_root, impatiently, naming_mlflow, require_reachable
+from fairsieve.version import __version__
 
 COMMAND, STATUS, OUT, NOTE = "command", "status", "out", "mlflow.note.content"
 _PARENT = "mlflow.parentRunId"

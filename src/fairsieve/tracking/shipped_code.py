@@ -8,7 +8,7 @@ import hashlib
 import re
 from pathlib import Path
 
-import fairsieve
+from fairsieve.version import __version__
 
 LOADER = "tracking.served"
 _NOT_SHIPPED = {
@@ -51,14 +51,14 @@ def write_package(folder: Path) -> Path:
 
 
 def _sources() -> dict[str, str]:
-    root = Path(fairsieve.__file__).parent
+    root = Path(__file__).parents[1]
     modules = (file.relative_to(root) for file in root.rglob("*.py"))
     paths = [each for each in modules if each.parts[0].removesuffix(".py") not in _NOT_SHIPPED]
     paths.append(Path(*LOADER.split(".")).with_suffix(".py"))
     sources = {each.as_posix(): (root / each).read_text(encoding="utf-8") for each in paths}
     # Our own two change the process that imports them, which a model must not.
     return sources | {
-        "__init__.py": f'"""The part of fairsieve {fairsieve.__version__} that scores rows."""\n',
+        "__init__.py": f'"""The part of fairsieve {__version__} that scores rows."""\n',
         "tracking/__init__.py": "",
         "errors.py": sources["errors.py"] + _SHARED_ERRORS,
     }

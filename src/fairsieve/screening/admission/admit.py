@@ -10,11 +10,11 @@ import pandas as pd
 from fairsieve.errors import listing
 from fairsieve.io.conventions import Formats
 from fairsieve.io.options import ReadOptions
-from fairsieve.results import Check, SourceRecord
+from fairsieve.results import SourceRecord
 from fairsieve.screening.admission.agree import AgreedSource
 from fairsieve.screening.admission.files import File
 from fairsieve.screening.admission.ingest import Source
-from fairsieve.screening.admission.validation import Suite, over_blocks, validate
+from fairsieve.screening.admission.validation import Outcome, Suite, over_blocks, validate
 from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.table.accounting import rows_without_id, unusable_rows
 from fairsieve.table.frames import joined, stack
@@ -33,7 +33,12 @@ Block = list[tuple[File, Conformed]]
 
 @dataclass(frozen=True)
 class Admitted:
+    """A source after validation."""
+
     record: SourceRecord
+    outcomes: Sequence[Outcome] = ()
+    culprit: str = ""
+    """The file that failed a hard expectation, if any did."""
     table: RowTable = field(default_factory=lambda: RowTable(()))
     """Empty for a quarantined source."""
     options: Sequence[ReadOptions] = ()
@@ -51,7 +56,7 @@ class _Stored:
 @dataclass(frozen=True)
 class _Validated:
     culprit: str
-    checks: list[Check]
+    checks: list[Outcome]
     extra: list[str]
     notes: list[str]
     stored: list[_Stored]
@@ -70,16 +75,14 @@ def admit(agreed: AgreedSource, config: ScreeningSettings, cache: Cache) -> Admi
         (source.name, files, suite, config.seed) if cache.address else None,
         lambda folder: _validate(source, suite, config.seed, folder),
     )
-    warnings = [*record.warnings, *_messages(found.checks, "soft")]
+    warnings = list(record.warnings)
     if found.extra:
         warnings.append(f"left out {listing(found.extra)}, which most sources do not have")
-    notes = [*record.notes, *found.notes]
     record = record.model_copy(
-        update={"checks": found.checks, "warnings": warnings, "notes": notes}
+        update={"warnings": warnings, "notes": [*record.notes, *found.notes]}
     )
-    if broken := [message.rstrip(".") for message in _messages(found.checks, "hard")]:
-        reason = f"{found.culprit}: {'; '.join(broken)}."
-        return Admitted(record.model_copy(update={"reason": reason}))
+    if _broken(found.checks):
+        return Admitted(record, found.checks, found.culprit)
 
     table = RowTable([Partition.of(source.name, s.file, s.values, s.keys) for s in found.stored])
     if config.split_kind == "time":
@@ -91,11 +94,11 @@ def admit(agreed: AgreedSource, config: ScreeningSettings, cache: Cache) -> Admi
     }
     options = [file.entry.options for file in source.files]
     formats = [file.content.formats for file in source.files]
-    return Admitted(record.model_copy(update=passed), table, options, formats)
+    return Admitted(record.model_copy(update=passed), found.checks, "", table, options, formats)
 
 
-def _messages(checks: Sequence[Check], severity: str) -> list[str]:
-    return list(dict.fromkeys(c.message for c in checks if not c.passed and c.severity == severity))
+def _broken(checks: Sequence[Outcome]) -> list[Outcome]:
+    return [each for each in checks if each.failure and each.severity == "hard"]
 
 
 def _validate(source: Source, suite: Suite, seed: int, folder: str | None) -> _Validated:
@@ -122,7 +125,7 @@ def _validate(source: Source, suite: Suite, seed: int, folder: str | None) -> _V
             keys.append(row_keys(frame, suite.roles, seed))
 
     checks = over_blocks([own for _, own in outcomes])
-    broken = [each for each in checks if not each.passed and each.severity == "hard"]
+    broken = _broken(checks)
     culprit = next((name for name, own in outcomes if any(c in own for c in broken)), "")
     notes = source.about_files([list(own) for own in remarks.values()])
     if len(outcomes) > 1:
@@ -136,7 +139,7 @@ def _validate(source: Source, suite: Suite, seed: int, folder: str | None) -> _V
 
 
 def _blocks(source: Source, conform: Callable[[File, pd.DataFrame], Conformed]) -> Iterator[Block]:
-    """An empty file counts only if they all are."""
+    """The source's rows in blocks of limited size. An empty file counts only if all are empty."""
     block: Block = []
     cells = 0
     for file in [file for file in source.files if file.rows] or source.files[:1]:
@@ -151,7 +154,7 @@ def _blocks(source: Source, conform: Callable[[File, pd.DataFrame], Conformed]) 
         yield block
 
 
-def _checked(block: Block, suite: Suite) -> tuple[str, list[Check]]:
+def _checked(block: Block, suite: Suite) -> tuple[str, list[Outcome]]:
     """The checks of the block as a whole or, if it fails, of the first file that does too."""
     scaled = [name for file, _ in block for name in file.content.scaled]
     if misfits := [(file, table) for file, table in block if not suite.schema.fits(table)]:
@@ -159,11 +162,11 @@ def _checked(block: Block, suite: Suite) -> tuple[str, list[Check]]:
     by_file = [list(own) for _, own in groupby(block, lambda each: each[0].entry.path)]
     files = [(own[0][0], joined([table.frame for _, table in own])) for own in by_file]
 
-    def checks_of(frame: pd.DataFrame) -> list[Check]:
+    def checks_of(frame: pd.DataFrame) -> list[Outcome]:
         return validate(Conformed(frame, {}, []), suite, scaled)
 
-    def failures(checks: list[Check]) -> set[tuple[str, str | None]]:
-        return {(c.expectation, c.column) for c in checks if not c.passed and c.severity == "hard"}
+    def failures(checks: list[Outcome]) -> set[tuple[str, str | None]]:
+        return {(c.expectation, c.column) for c in _broken(checks)}
 
     if len(files) == 1:
         return files[0][0].name, checks_of(files[0][1])

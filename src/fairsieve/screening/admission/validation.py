@@ -11,8 +11,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from fairsieve.checks.columns import ColumnSummary, diagnose
+from fairsieve.checks.findings import Finding, note
 from fairsieve.environment import disable_telemetry
-from fairsieve.errors import InputError, counted, listing, withholding
+from fairsieve.errors import InputError, listing, withholding
 from fairsieve.groups.selections import Selection
 from fairsieve.io.spelling import as_text, distinct, exact_key, name_key, value_key
 from fairsieve.io.unstructured import (
@@ -22,7 +24,6 @@ from fairsieve.io.unstructured import (
     texts_of,
     unstructured_columns,
 )
-from fairsieve.results import Check
 from fairsieve.table.agreement import magnitude
 from fairsieve.table.frames import stack
 from fairsieve.table.profiles import Profile
@@ -40,17 +41,19 @@ _PASSED: set[str] = set()
 """Each expectation costs milliseconds, however few the rows. So a small table is spared one that
 has already passed in this process on the very same basis."""
 _HAS_VALUES = "expect_column_proportion_of_non_null_values_to_be_between"
+_MEDIAN = "expect_column_median_to_be_between"
+_SUSPECT_FACTOR, _SURE_FACTOR = 2, 8
 
 
 @dataclass(frozen=True)
 class Requirement:
-    """An expectation, and what to tell the user when it fails."""
+    """An expectation, and the finding that it gives when it fails."""
 
     type: str
     arguments: dict[str, Any]
     severity: Literal["hard", "soft"] = "hard"
-    failure: str = ""
-    """With `{found}` standing for what was found."""
+    failure: Finding | None = None
+    """What Great Expectations reports is added to its facts."""
     basis: Hashable = None
     """All that its outcome depends on in the table, where that is a small fact such as a type."""
     rows: Selection | None = None
@@ -59,7 +62,19 @@ class Requirement:
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """How a table fared under one expectation, or one check of a column."""
+
+    expectation: str
+    column: str | None
+    severity: Literal["hard", "soft"]
+    failure: Finding | None
+
+
+@dataclass(frozen=True)
 class Suite:
+    """What every source must meet."""
+
     schema: Schema
     roles: Roles
     required: Collection[str]
@@ -95,18 +110,18 @@ class Suite:
         suspects = {
             name: usual
             for name, usual in self.magnitudes.items()
-            if frame is None or self._unit_requirements(frame[name])
+            if frame is None or self.check_column(frame[name])
         }
         schema = Schema(tuple(map(narrowed, self.schema.columns)))
         return replace(self, schema=schema, magnitudes=suspects)
 
-    def requirements_for(self, table: Conformed, scaled: Collection[str]) -> list[Requirement]:
+    def requirements_for(self, table: Conformed) -> list[Requirement]:
         frame = table.frame
         requirements = [
             Requirement(
                 "expect_table_row_count_to_be_between",
                 {"min_value": 1},
-                failure="it has no rows",
+                failure=note("no rows"),
                 basis=not frame.empty,
             ),
             Requirement(
@@ -123,30 +138,27 @@ class Suite:
             if fault := table.faults.get(name):
                 message = fault.redacted(quotable(frame[name], frame.get(self.roles.id_column)))
             requirements += self._column_requirements(frame[name], message)
-            if name not in table.faults and name_key(name) not in map(name_key, scaled):
-                requirements += self._unit_requirements(frame[name])
         # A table that lacks a sound column for a condition has failed a hard check above.
         sound = set(frame.columns) - table.faults.keys()
         return requirements + [
             own for own in self.own if own.rows is None or sound.issuperset(own.rows.columns)
         ]
 
-    def _unit_requirements(self, values: pd.Series) -> list[Requirement]:
-        """Other units scale the median and the spread alike; another population rarely does."""
+    def check_column(self, values: pd.Series) -> Outcome | None:
+        """The failed check of a measurement against most sources, if there is one."""
         name = str(values.name)
         if not (usual := self.magnitudes.get(name)) or not (own := magnitude(values)):
-            return []
-        factor, spread_factor = usual[0] / own[0], usual[1] / own[1]
-        if 0.5 < spread_factor < 2 or not 0.6 < factor / spread_factor < 1 / 0.6:
-            return []
-        bounds = {"column": name, "min_value": usual[0] / 2, "max_value": usual[0] * 2}
-        failure = (
-            f"column {name!r} may be in other units: its median is {own[0]:,.4g}, where most "
-            f"sources have about {usual[0]:,.4g}. Set `scale` for this source to the factor that "
-            "converts it, or to 1 if it is right"
-        )
-        severity: Any = "soft" if 1 / 8 < factor < 8 else "hard"
-        return [Requirement("expect_column_median_to_be_between", bounds, severity, failure)]
+            return None
+        now = ColumnSummary(int(values.count()), *own)
+        if not (found := diagnose(name, now, ColumnSummary(centre=usual[0], spread=usual[1]))):
+            return None
+        if found.kind != "units":
+            return Outcome(found.kind, name, "soft", found)
+        # No other column is consulted here, so only a large factor counts.
+        if (factor := max(own[0] / usual[0], usual[0] / own[0])) <= _SUSPECT_FACTOR:
+            return None
+        found = replace(found, facts={"median": own[0], "usual": usual[0]}, test="other median")
+        return Outcome(_MEDIAN, name, "soft" if factor < _SURE_FACTOR else "hard", found)
 
     def _column_requirements(self, values: pd.Series, fault: str | None) -> list[Requirement]:
         name, kind = str(values.name), self.schema[str(values.name)].kind
@@ -156,7 +168,7 @@ class Suite:
                 _HAS_VALUES,
                 column | {"min_value": 0, "strict_min": True},
                 "hard" if name in self.required else "soft",
-                f"column {name!r} has no values",
+                note("no values"),
                 basis=bool(values.notna().any()),
             )
         ]
@@ -167,22 +179,17 @@ class Suite:
                     "expect_column_values_to_be_of_type",
                     column | dtype,
                     "hard",
-                    fault or "",
+                    note("unusable", error=fault) if fault else None,
                     str(values.dtype),
                 )
             )
         if name == self.roles.weight_column and not fault:
             bounds: dict[str, Any] = {"column": name, "min_value": 0}
+            strictly = bounds | {"strict_min": True}
+            failure = note("unusable", error=weight_fault(values))
             requirements += [
-                Requirement(
-                    "expect_column_values_to_be_between", bounds, "hard", weight_fault(values)
-                ),
-                Requirement(
-                    "expect_column_max_to_be_between",
-                    bounds | {"strict_min": True},
-                    "hard",
-                    weight_fault(values),
-                ),
+                Requirement("expect_column_values_to_be_between", bounds, "hard", failure),
+                Requirement("expect_column_max_to_be_between", strictly, "hard", failure),
             ]
         is_target = name == self.roles.target_column
         allowed = list(self.roles.target.classes if is_target else self.vocabularies.get(name, []))
@@ -195,22 +202,18 @@ class Suite:
                     "expect_column_values_to_be_in_set",
                     column | {"value_set": allowed, "mostly": 1.0 if is_target else 0.8},
                     "hard" if is_target or recoded else "soft",
-                    f"column {name!r} has {{found}}, where most sources have {usual}. If they mean "
-                    "the same, map them with `values` for this source",
+                    note("other values", usual=usual),
                     basis=set(distinct(values)[1]) <= set(allowed) or None,
                 )
             )
         return requirements
 
 
-def _absent_columns(schema: Schema, table: Conformed) -> str:
+def _absent_columns(schema: Schema, table: Conformed) -> Finding:
     absent = [name for name in schema.names if name not in table.frame]
-    lack = f"it lacks {listing(absent)}, which most sources have"
     if not table.extra:
-        return lack
-    if not table.has_header:
-        return f"{lack}. `rename` this source's columns, or set `columns` if it has no header"
-    return f"{lack}. If {listing(table.extra)} is the same, `rename` it for this source"
+        return note("absent", absent=absent)
+    return note("renamed" if table.has_header else "no header", absent=absent, extra=table.extra)
 
 
 def warm_up() -> None:
@@ -248,38 +251,43 @@ def _build(requirement: Requirement, place: int) -> Any:
         ) from None
 
 
-def validate(table: Conformed, suite: Suite, scaled: Collection[str] = ()) -> list[Check]:
-    """`scaled` columns have had their units settled by the user."""
-    requirements = suite.requirements_for(table, scaled)
+def validate(table: Conformed, suite: Suite, scaled: Collection[str] = ()) -> list[Outcome]:
+    """Check a table. The user has settled the units of the `scaled` columns."""
+    requirements = suite.requirements_for(table)
     keys = [repr((each.type, each.arguments, each.basis, each.rows)) for each in requirements]
     is_small = len(table.frame) < _SMALL_ROWS
     asked = [place for place, key in enumerate(keys) if not (is_small and key in _PASSED)]
     results = dict(zip(asked, _run(table.frame, [requirements[n] for n in asked]), strict=True))
-    checks = [
-        _as_check(each, results.get(place), table.frame, suite.roles)
-        for place, each in enumerate(requirements)
-    ]
-    for key, each, check in zip(keys, requirements, checks, strict=True):
-        if check.passed and each.basis is not None:
+    outcomes = []
+    for place, (key, each) in enumerate(zip(keys, requirements, strict=True)):
+        failure = _failure(each, results.get(place), table.frame, suite.roles)
+        outcomes.append(Outcome(each.type, each.arguments.get("column"), each.severity, failure))
+        if not failure and each.basis is not None:
             _PASSED.add(key)
-    return checks
+    settled = {*map(name_key, scaled), *map(name_key, table.faults)}
+    unsettled = (
+        values for name, values in table.frame.items() if name_key(str(name)) not in settled
+    )
+    return [*outcomes, *filter(None, map(suite.check_column, unsettled))]
 
 
-def over_blocks(blocks: Sequence[Sequence[Check]]) -> list[Check]:
-    """A large source's checks. Each must pass in every block of its rows, except the one that asks
-    whether a column has any value at all."""
+def over_blocks(blocks: Sequence[Sequence[Outcome]]) -> list[Outcome]:
+    """A large source's outcomes. Each expectation must pass in every block of its rows, except the
+    one that asks whether a column has any value at all."""
     if len(blocks) == 1:
         return list(blocks[0])
-    versions: dict[tuple[tuple[str, str | None], int], list[Check]] = defaultdict(list)
+    versions: dict[tuple[tuple[str, str | None], int], list[Outcome]] = defaultdict(list)
     for checks in blocks:
         earlier: Counter[object] = Counter()
         for check in checks:
             earlier[kind := (check.expectation, check.column)] += 1
             versions[kind, earlier[kind]].append(check)
-    return [
-        (max if nth == 1 and kind[0] == _HAS_VALUES else min)(own, key=lambda check: check.passed)
-        for (kind, nth), own in versions.items()
-    ]
+    combined = []
+    for ((expectation, _), nth), own in versions.items():
+        passed, failed = [o for o in own if not o.failure], [o for o in own if o.failure]
+        needs_one = expectation == _HAS_VALUES and nth == 1
+        combined.append((passed + failed if needs_one else failed + passed)[0])
+    return combined
 
 
 def _plain(values: pd.Series) -> pd.Series:
@@ -334,29 +342,19 @@ def _results(frame: pd.DataFrame, requirements: list[Requirement]) -> list[Any]:
     return [by_place[twin] for twin in first]
 
 
-def _as_check(requirement: Requirement, result: Any, frame: pd.DataFrame, roles: Roles) -> Check:
-    column = requirement.arguments.get("column")
-    subject = f"{requirement.type} on {column!r}" if column else requirement.type
-    message = "" if result is None else _message(requirement, result, subject, frame, roles)
-    return Check(
-        expectation=requirement.type,
-        column=column,
-        severity=requirement.severity,
-        passed=not message,
-        message=message,
-    )
-
-
-def _message(
-    requirement: Requirement, result: Any, subject: str, frame: pd.DataFrame, roles: Roles
-) -> str:
+def _failure(
+    requirement: Requirement, result: Any, frame: pd.DataFrame, roles: Roles
+) -> Finding | None:
     """What went wrong, if anything did. It is stored, so it quotes no rare text."""
+    if result is None:
+        return None
     found, error = result.result or {}, _error_of(result.exception_info)
     if result.success and not error:
-        return ""
+        return None
     frame, column = checkable(frame), requirement.arguments.get("column")
+    facts: dict[str, Any] = {"expectation": requirement.type}
     if error:
-        return f"{subject} could not be checked: {_without_cells(error, frame)}"
+        return Finding("not checked", column, facts | {"error": _without_cells(error, frame)})
     shown = quotable(frame[column], frame.get(roles.id_column)) if column in frame else set()
 
     def examples(values: Iterable[object]) -> str:
@@ -364,17 +362,22 @@ def _message(
         return withholding(listing(texts, limit=4), set(texts) - shown)
 
     if "unexpected_count" in found:
-        rows = counted(found["unexpected_count"], "row")
-        seen = f"{examples(found['partial_unexpected_list'])} in {rows}"
+        failure = requirement.failure or note("unexpected values")
+        facts["found"] = examples(found["partial_unexpected_list"])
+        facts |= {"rows": int(found["unexpected_count"]), "first": None}
         for first in found.get("partial_unexpected_index_list", [])[:1]:
             # Under a named index, the place comes in a record that holds the cell too.
             place = first[frame.index.name] if isinstance(first, dict) else first
-            seen += f", first at {frame.index.name or 'row'} {place}"
-        return requirement.failure.replace("{found}", seen) or f"{subject} failed: {seen}"
-    observed = found.get("observed_value")
-    if column in frame and isinstance(observed, list | str) and frame[column].dtype == object:
-        observed = examples([observed] if isinstance(observed, str) else observed)
-    return requirement.failure or f"{subject} failed: found {observed}"
+            facts["first"] = f"{frame.index.name or 'row'} {place}"
+    else:
+        failure, observed = (
+            requirement.failure or note("unexpected figure"),
+            found.get("observed_value"),
+        )
+        if column in frame and isinstance(observed, list | str) and frame[column].dtype == object:
+            observed = examples([observed] if isinstance(observed, str) else observed)
+        facts["found"] = str(observed)
+    return Finding(failure.kind, column, {**facts, **failure.facts})
 
 
 def _without_cells(error: str, frame: pd.DataFrame) -> str:

@@ -13,17 +13,20 @@ from fairsieve.screening.auto.slice_search import LARGEST_SHARE, Conjunction, pr
 from fairsieve.threads import parallel_map
 
 _SMALLEST_GROUP = 0.05
-"""Smaller ones are left to the search, so that they do not raise the bar for all."""
+"""The least share of the rows in a declared group that is tested. Smaller ones are left to the
+search, so that they do not raise the bar for all."""
 
 
 @dataclass(frozen=True)
 class Accusation:
+    """A slice in which some sources' labels may depart from the consensus, yet to be tested."""
+
     conjunction: Conjunction
     departure: Departure
     searched: Mask | None
     """The half of the rows that suggested it. None for a declared group, which all rows test."""
     source: int | None
-    """Whose rows did, unless it was those of the whole core."""
+    """The source whose rows suggested it. None if those of the whole core did."""
 
     def halves(self, inside: Indices) -> tuple[Indices, Indices]:
         """Of the rows inside the slice, those that say who is accused, and those that test it."""

@@ -16,7 +16,7 @@ from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.constants import DRIFT_SLACK, MIN_ROWS_TO_COMPARE
 
 MEDIAN_OF_CHI_SQUARED = 0.455
-"""With one degree of freedom. It turns a median square into a variance."""
+"""The median of χ² with one degree of freedom. It turns a median square into a variance."""
 
 
 def _order_statistic(values: Floats, axis: int, share: float, rounded: np.ufunc) -> Floats:
@@ -25,8 +25,8 @@ def _order_statistic(values: Floats, axis: int, share: float, rounded: np.ufunc)
 
 
 def median(values: Floats, axis: int = 0) -> Floats:
-    """Of the values that are defined, or NaN without a warning. The axis stays, with a length of
-    1."""
+    """The median of the values that are defined, or NaN without a warning. The axis stays, with a
+    length of 1."""
     low, high = (_order_statistic(values, axis, 0.5, each) for each in (np.floor, np.ceil))
     return (low + high) / 2
 
@@ -36,17 +36,17 @@ class Batches:
     rows: Indices
     weights: Floats
     of_row: Indices
-    """For those rows."""
+    """The batch of each of those rows."""
     sources: Indices
     periods: Indices
     sizes: Floats
-    """Of each batch."""
+    """The source, the period and the weight of each batch."""
     voters: Mask
-    """Of all sources, those that others are compared with."""
+    """Which sources the others are compared with."""
 
     @classmethod
     def of(cls, binned: BinnedRows, voters: Mask, period_of_row: Indices) -> "Batches":
-        """Rows of the period -1 are left out, and so are batches too small to judge."""
+        """A batch for each source and period, unless it is too small or its period is -1."""
         width = max(period_of_row.max() + 1, 1)
         keys = binned.source_of_row * width + period_of_row.clip(0)
         sizes = sums_by(keys, binned.weights * (period_of_row >= 0))
@@ -69,13 +69,13 @@ class Batches:
         return self.voters[self.sources]
 
     def means(self, values: Floats) -> Floats:
-        """Of values for all rows, (rows, k): (batches, k)."""
+        """Each batch's means of values for all rows, (rows, k): (batches, k)."""
         shares = self.weights / self.sizes[self.of_row]
         shape = len(self), len(values)
         return np.asarray(sparse.csr_array((shares, (self.of_row, self.rows)), shape) @ values)
 
     def shares(self, levels: Indices, size: int) -> Floats:
-        """Of each level in each batch: (batches, size)."""
+        """The share of each level in each batch: (batches, size)."""
         counts = np.bincount(self.of_row * size + levels[self.rows], self.weights, len(self) * size)
         return np.asarray(counts.reshape(-1, size) / self.sizes[:, None])
 
@@ -121,8 +121,8 @@ class Batches:
         return np.asarray(np.clip(figures, np.fmin.reduce(allowed), np.fmax.reduce(allowed)))
 
     def variance(self, departures: Floats, noise: Floats) -> Floats:
-        """Of honest departures: the batch's noise, that of a median of k voters, π / 2k times the
-        median noise, and the median voter's excess over its own noise."""
+        """The variance of honest departures: the batch's noise, that of a median of k voters
+        (π / 2k times the median noise), and the median voter's excess over its own noise."""
         noise = np.broadcast_to(noise, departures.shape)
         excess = median((departures**2 - noise)[self.votes]) / MEDIAN_OF_CHI_SQUARED
         peers = max(len(np.unique(self.sources[self.votes])), 1)

@@ -55,7 +55,7 @@ class BinnedRows:
 
     @cached_property
     def period_of_row(self) -> Indices:
-        """-1 for a row without one."""
+        """Each row's period, or -1 if it has none."""
         if (periods := self.sources.periods) is None:
             return np.zeros(len(self.frame), int)
         return np.asarray(self.frame[periods.column].fillna(-1), int)
@@ -82,7 +82,7 @@ class BinnedRows:
         return self.conditions.select(np.arange(len(self.frame)), conjunction)
 
     def rule(self, conjunction: tuple[int, ...]) -> Rule:
-        """In the terms of the user's own table."""
+        """The conjunction as a rule, in the terms of the user's own table."""
         chosen = self.conditions.rule(conjunction).conditions
         rule = Rule(
             tuple(

@@ -95,6 +95,6 @@ def find_camps(points: Floats, voters: Indices, severity_against: Severity) -> l
 
 
 def is_majority(camps: Sequence[Indices], voters: Indices) -> bool:
-    """At least half of the voters, and more than any other camp."""
+    """Whether the largest camp has at least half of the voters, and more than any other."""
     largest, runner_up = len(camps[0]), max(map(len, camps[1:]), default=0)
     return 2 * largest >= len(voters) and largest > runner_up

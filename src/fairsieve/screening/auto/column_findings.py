@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Indices, Mask
-from fairsieve.errors import listing
+from fairsieve.checks.findings import Finding, note
 from fairsieve.screening.auto.batches import Batches
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.column_tests import ColumnTests
@@ -23,18 +23,17 @@ from fairsieve.screening.auto.constants import (
 from fairsieve.screening.auto.history import History
 from fairsieve.screening.auto.levels import Levels
 from fairsieve.screening.auto.ranges import wild_values
-from fairsieve.screening.findings import Finding
 from fairsieve.table.roles import Roles
 
 
 @dataclass(frozen=True)
-class Report:
-    """By the position of each source."""
+class SourceFindings:
+    """What was found in each source, under that source's position."""
 
     findings: dict[int, list[Finding]] = field(default_factory=lambda: defaultdict(list))
     slight: dict[int, list[Finding]] = field(default_factory=lambda: defaultdict(list))
-    """In columns that the labels hardly depend on."""
-    notes: list[str] = field(default_factory=list)
+    """The findings in columns that the labels hardly depend on."""
+    notes: list[Finding] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -42,13 +41,13 @@ class _Checks:
     rows: BinnedRows
     core: Mask
     columns: Sequence[Levels]
-    """The target is last."""
+    """The features, and then the target."""
     scores: Floats
     alpha: float
     found: list[tuple[int, Finding]] = field(default_factory=list)
 
     def in_periods(self, history: History) -> tuple[Mask, list[str]]:
-        """Returns the rows in which nothing was found, and the columns that drift."""
+        """Check each period. Return the rows without a finding, and the columns that drift."""
         tested = tests_of(self.columns, self.scores, history.batches, self.alpha)
         faults = find_faults(tested)
         is_sound = np.ones(len(self.scores), bool)
@@ -58,15 +57,12 @@ class _Checks:
         return is_sound, [each.levels.name for each in tested if each.drifts]
 
     def in_sources(self, is_sound: Mask, excused: set[tuple[int, str]]) -> list[ColumnTests]:
-        """Returns the tests of the features."""
+        """Check each source's sound rows as a whole. Return the tests of the features."""
         batches = Batches.of(self.rows, self.core, np.where(is_sound, 0, -1))
         if not batches.votes.any():
             return []
         tested = tests_of(self.columns, self.scores, batches, self.alpha)
-        found = [
-            (int(batches.sources[f.batch]), Finding(f.kind, f.column, None, f.detail))
-            for f in find_faults(tested)
-        ]
+        found = [(int(batches.sources[b]), each) for (b, _), each in find_faults(tested).items()]
         known = {(source, finding.column) for source, finding in found}
         for source, finding, wild in (
             each for c in tested[:-1] for each in wild_values(self.rows, c)
@@ -85,8 +81,8 @@ class _Checks:
 
 def check_columns(
     rows: BinnedRows, core: Mask, gains: pd.Series, roles: Roles, alpha: float
-) -> Report:
-    """`gains` say how much the consensus relies on each column."""
+) -> SourceFindings:
+    """Check every source's columns. `gains` say how much the consensus relies on each."""
     gains = gains.drop([roles.time_column, *rows.sources.readings], errors="ignore").sort_values(
         ascending=False, kind="stable"
     )
@@ -96,25 +92,22 @@ def check_columns(
     columns.append(Levels.of(pd.Series(outcomes, name=roles.target_column), rows))
     scores = np.column_stack([each.scores(outcomes, core[rows.source_of_row]) for each in columns])
 
-    report, checks = Report(), _Checks(rows, core, columns, scores, alpha / 2 if periods else alpha)
+    report, checks = (
+        SourceFindings(),
+        _Checks(rows, core, columns, scores, alpha / 2 if periods else alpha),
+    )
     is_sound, excused = np.ones(len(outcomes), bool), set[tuple[int, str]]()
     batches = Batches.of(rows, core, rows.period_of_row)
     if periods and batches.by_period and batches.votes.any():
         is_sound, drifting = checks.in_periods(history := History(rows, periods, batches))
         if drifting:
-            report.notes.append(
-                f"Most sources change over time together, in {listing(drifting)}. That is drift, "
-                "and no fault of any one."
-            )
+            report.notes.append(note("drift", columns=drifting))
         # A source from other periods than the rest differs from them wherever they drift.
         excused = {
             (s, name) for s in np.flatnonzero(history.out_of_step()).tolist() for name in drifting
         }
     if roles.time_column and (not periods or 2 * len(batches.rows) < len(outcomes)):
-        report.notes.append(
-            "Most rows were not compared with their source's history. That takes "
-            f"{PERIODS[0]} periods, with {MIN_ROWS_TO_COMPARE} rows of a source in each."
-        )
+        report.notes.append(note("no history", periods=PERIODS[0], rows=MIN_ROWS_TO_COMPARE))
     relied_on = _relied_on(gains, checks.in_sources(is_sound, excused))
 
     swaps = {(s, f.rule) for s, f in checks.found if f.kind == "swapped" and f.column in relied_on}
@@ -127,7 +120,8 @@ def check_columns(
 
 
 def _relied_on(gains: pd.Series, tested: Sequence[ColumnTests]) -> set[str]:
-    """By the trees, or by the share of the target's variance that a column explains on its own."""
+    """The columns that the labels depend on: by the trees, or by the share of the target's variance
+    that a column explains on its own."""
     bearings = {
         c.levels.name: np.median(c.profile.covariances[c.batches.votes, -1]) for c in tested
     }

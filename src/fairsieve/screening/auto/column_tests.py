@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fairsieve.arrays import Floats, Mask
+from fairsieve.checks.columns import ColumnSummary, diagnose
+from fairsieve.checks.findings import Finding
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import as_text, is_number_column
 from fairsieve.screening.auto import constants
 from fairsieve.screening.auto.batches import Batches, median
 from fairsieve.screening.auto.levels import MISSING, Levels
 from fairsieve.screening.auto.profiles import Profile, Scores
-from fairsieve.screening.findings import Kind
 
 _RARE = 0.01
 _FEW_ROWS = 5
@@ -22,15 +23,8 @@ CLEAR = 3.0
 """A deviate, or a log likelihood ratio, that supports a test which does not rest on it alone."""
 
 
-class Fault(NamedTuple):
-    batch: int
-    column: str
-    kind: Kind
-    detail: str
-
-
-class Detachment(NamedTuple):
-    """For each batch."""
+class RelationLoss(NamedTuple):
+    """How much of its relation to the other columns a column has lost, in each batch."""
 
     lost: Floats
     noise: Floats
@@ -43,6 +37,8 @@ class Detachment(NamedTuple):
 
 @dataclass(frozen=True)
 class ColumnTests:
+    """The tests of one column. Each finding comes with the position of its batch."""
+
     levels: Levels
     place: int
     scores: Scores
@@ -79,12 +75,12 @@ class ColumnTests:
         ratios = ((moved - due) ** 2 - moved**2) / (2 * variances)
         return np.asarray(np.nansum(ratios, axis=1) / self.profile.redundancy)
 
-    def fault(self, batch: int, kind: Kind, detail: str) -> Fault:
-        return Fault(batch, self.levels.name, kind, f"{self.levels.name} {detail}")
+    def finding(self, kind: str, test: str | None = None, **facts: Any) -> Finding:
+        return Finding(kind, self.levels.name, facts, test=test)
 
-    def filled(self, is_unusual: Mask) -> Iterator[Fault]:
-        """Missing values, or one value, have taken the place of nearly all others, or surely of a
-        good share of the rows."""
+    def filled(self, is_unusual: Mask) -> Iterator[tuple[int, Finding]]:
+        """Check the batches in which missing values, or one value, have taken the place of nearly
+        all others, or surely of a good share of the rows."""
         (own, expected, deviates), levels = self.shares, self.levels
         is_value = np.arange(own.shape[1]) >= levels.first_value
         least = np.where(is_value & levels.is_measured, constants.NEW_PILE, np.inf)
@@ -101,19 +97,18 @@ class ColumnTests:
             # A source of women alone is a population, unless its other columns say otherwise.
             is_new = usual < _RARE and np.sum(expected[batch] > _RARE) > 2
             is_stark = level == MISSING or levels.is_measured or is_new
-            if self.is_fault(batch, is_stark, is_unusual[batch]):
-                kind: Kind = "constant" if level != MISSING else "missing"
-                value = (
-                    kind if level == MISSING else as_text(levels.values[level - levels.first_value])
-                )
-                yield self.fault(
-                    batch,
-                    kind,
-                    f"is {value} in {share:.0%} of the rows, where {usual:.0%} is usual",
-                )
+            if level == MISSING:
+                sides = [ColumnSummary(missing=each) for each in (share, usual)]
+            else:
+                value = as_text(levels.values[level - levels.first_value])
+                sides = [ColumnSummary(value=value, value_share=each) for each in (share, usual)]
+            found = diagnose(levels.name, *sides)
+            if found and self.is_fault(batch, is_stark, is_unusual[batch]):
+                yield batch, found
 
-    def rescaled(self) -> Iterator[Fault]:
-        """Other units shift the mean of ln |x|. Its variance and the share of zeros stay."""
+    def rescaled(self) -> Iterator[tuple[int, Finding]]:
+        """Check the batches in which the mean m of ln |x| has surely moved, and the share of zeros
+        has not. With its variance v, the centre is exp(m) and the spread is exp(m) √v."""
         if not is_number_column(self.levels.column):
             return
         batches, sizes = self.batches, np.abs(numbers_of(self.levels.column))
@@ -123,34 +118,28 @@ class ColumnTests:
         means = first * batches.sizes / rows
         variances = np.maximum(second * batches.sizes / rows - means**2, 1e-4)
         expected, deviates = batches.compare(means, variances / rows)
-        factors = np.exp(means - expected)
-        is_scaled = (np.abs(deviates) > self.critical) & (
-            np.maximum(factors, 1 / factors) > constants.UNIT_FACTOR
-        )
-        # The logarithm of a variance has a standard error of about 2 / √n, with heavy tails.
-        widening = np.abs(np.log(variances) - batches.expected(np.log(variances)))
-        is_scaled &= widening < np.log(constants.UNIT_FACTOR) + CLEAR * 2 / np.sqrt(rows)
-        is_scaled &= np.abs(batches.compare_shares(share[:, None])[1][:, 0]) < CLEAR
-        for batch in np.flatnonzero(is_scaled).tolist():
-            if self.is_fault(batch, is_stark=True):
-                size = f"its values are {factors[batch]:.3g} times the usual ones"
-                yield self.fault(batch, "units", f"seems to be in other units: {size}")
+        usual_variances = np.exp(batches.expected(np.log(variances)))
+        has_moved = np.abs(deviates) > self.critical
+        has_moved &= np.abs(batches.compare_shares(share[:, None])[1][:, 0]) < CLEAR
+        for batch in np.flatnonzero(has_moved).tolist():
+            now, usual = (
+                ColumnSummary(rows[batch], np.exp(m[batch]), np.exp(m[batch]) * np.sqrt(v[batch]))
+                for m, v in ((means, variances), (expected, usual_variances))
+            )
+            if (found := diagnose(self.levels.name, now, usual)) and self.is_fault(batch, True):
+                yield batch, found
 
-    def shifted(self, is_unusual: Mask) -> Iterator[Fault]:
-        """Many rows have other values. Over a whole source that may well be its population, unless
-        they lie outside the usual range."""
+    def shifted(self, is_unusual: Mask) -> Iterator[tuple[int, Finding]]:
+        """Find the batches in which many rows have other values. Over a whole source that may well
+        be its population, unless they lie outside the usual range."""
         (own, expected, _), levels = self.shares, self.levels
         outside = levels.is_measured * (own - expected)[:, [1, levels.first_value - 1]].sum(axis=1)
         moved = self.displaced if self.batches.by_period else np.minimum(self.displaced, outside)
-        kind: Kind = "shifted" if levels.is_measured else "remapped"
+        kind = "shifted" if levels.is_measured else "remapped"
         for batch in np.flatnonzero(moved >= constants.DISPLACED).tolist():
             if self.is_fault(batch, False, is_unusual[batch]):
                 share = np.abs(own[batch] - expected[batch]).sum() / 2
-                detail = (
-                    f"has other values than usual in {share:.0%} of the rows, while the columns "
-                    "that go with it have not moved"
-                )
-                yield self.fault(batch, kind, detail)
+                yield batch, self.finding(kind, "moved alone", share=share)
 
     @cached_property
     def drifts(self) -> bool:
@@ -168,8 +157,8 @@ class ColumnTests:
             return bool(self.alone[batch] > -CLEAR)
         return bool(self.alone[batch] > self.critical**2 / 2) and not is_unusual
 
-    def detachment(self, partners: Mask) -> Detachment:
-        """From the columns that are its `partners` in each batch: (batches, k)."""
+    def relation_loss(self, partners: Mask) -> RelationLoss:
+        """Test the column's relation to its `partners` in each batch: (batches, k)."""
         agreement, noise, expected, deviates = figures = np.empty((4, len(partners)))
         for some in np.unique(partners, axis=0):
             # A batch is compared with the others on the same partners.
@@ -182,25 +171,22 @@ class ColumnTests:
         exchange = 2 * self.profile.codes.exchanges(partners).max(axis=(1, 2), initial=0)
         is_exchanged = (exchange > self.critical**2) & (deviates < -1)
         gains = np.maximum(lost.clip(0) ** 2 / noise, 2 * exchange * is_exchanged)
-        return Detachment(
+        return RelationLoss(
             lost, noise, gains, is_exchanged | ((deviates < -self.critical) & (lost > least))
         )
 
-    def detached(self, batch: int, lost: float, partners: Mask) -> Fault:
-        """Shuffled values say nothing about their rows. Other codes still do."""
+    def unrelated(self, batch: int, lost: float, partners: Mask) -> Finding:
+        """Say how a column lost its relations. Shuffled values say nothing about their rows, and
+        other codes still do."""
         profile, ratios = self.profile, self.profile.codes.exchanges(partners)[batch]
         own, usual = (
             each[batch] @ partners[batch] for each in (profile.structure, profile.expected)
         )
         if self.levels.is_measured or own < usual / 2:
-            kept = f"it has {max(1 - lost, 0):.0%} of its usual relation to the other columns"
-            return self.fault(
-                batch, "shuffled", f"does not belong with the rest of its rows: {kept}"
-            )
-        how = "they go with the other columns, but not in the usual way"
+            return self.finding("shuffled", kept=max(1 - lost, 0))
         if ratios.max(initial=0) > self.critical**2 / 2:
             one, other = (
                 as_text(self.levels.values[c]) for c in divmod(ratios.argmax(), len(ratios))
             )
-            how = f"the rows with {one} look like the usual rows with {other}, and the reverse"
-        return self.fault(batch, "remapped", f"seems to have other codes: {how}")
+            return self.finding("remapped", "exchanged codes", one=one, other=other)
+        return self.finding("remapped")

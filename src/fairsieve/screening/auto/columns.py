@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairsieve.arrays import Floats, Mask
+from fairsieve.checks.findings import Finding
 from fairsieve.screening.auto.batches import Batches
-from fairsieve.screening.auto.column_tests import CLEAR, ColumnTests, Fault
+from fairsieve.screening.auto.column_tests import CLEAR, ColumnTests
 from fairsieve.screening.auto.constants import DISPLACED
 from fairsieve.screening.auto.levels import Levels
 from fairsieve.screening.auto.profiles import Scores
@@ -20,7 +21,7 @@ _MOST_BLAMED = 3
 def tests_of(
     columns: Sequence[Levels], scores: Floats, batches: Batches, alpha: float
 ) -> list[ColumnTests]:
-    """`alpha` is shared among all of them."""
+    """The tests of each column, which share the false-alarm rate `alpha`."""
     critical = -ndtri(alpha / (len(batches) * len(columns) * _TESTS_OF_A_COLUMN))
     moments = Scores.of(scores, batches)
     return [
@@ -28,15 +29,16 @@ def tests_of(
     ]
 
 
-def find_faults(tested: Sequence[ColumnTests]) -> list[Fault]:
-    """The last column is the target. Its own faults are left to the checks of labels."""
+def find_faults(tested: Sequence[ColumnTests]) -> dict[tuple[int, str], Finding]:
+    """The first fault that is found in each batch and feature. The last column is the target, whose
+    own faults are left to the checks of labels."""
     features = tested[:-1]
     place_of = {each.levels.name: each.place for each in features}
-    found: dict[tuple[int, int], Fault] = {}
+    found: dict[tuple[int, str], Finding] = {}
 
-    def record(faults: Iterator[Fault]) -> None:
-        for fault in faults:
-            found.setdefault((fault.batch, place_of[fault.column]), fault)
+    def record(faults: Iterator[tuple[int, Finding]]) -> None:
+        for batch, fault in faults:
+            found.setdefault((batch, str(fault.column)), fault)
 
     # Several columns with other values are another population.
     is_unusual = np.sum([each.displaced > DISPLACED / 2 for each in features], axis=0) > 1
@@ -44,14 +46,14 @@ def find_faults(tested: Sequence[ColumnTests]) -> list[Fault]:
     for column in features:
         record(column.rescaled())
         record(column.filled(is_unusual))
-    record(_detached(tested, list(found)))
+    record(_unrelated(tested, [(batch, place_of[name]) for batch, name in found]))
     for column in features:
         record(column.shifted(is_unusual))
-    return list(found.values())
+    return found
 
 
-def _swapped(columns: Sequence[ColumnTests]) -> Iterator[Fault]:
-    """Each of two displaced columns has the values that are expected of the other."""
+def _swapped(columns: Sequence[ColumnTests]) -> Iterator[tuple[int, Finding]]:
+    """Find pairs of displaced columns that each have the values expected of the other."""
 
     def fits(values: ColumnTests, home: ColumnTests) -> Mask:
         shares = home.batches.shares(home.levels.encode(values.levels.column), len(home.levels))
@@ -65,20 +67,20 @@ def _swapped(columns: Sequence[ColumnTests]) -> Iterator[Fault]:
         if (both := np.minimum(one.displaced, other.displaced) > DISPLACED / 2).any():
             for batch in np.flatnonzero(both & fits(one, other) & fits(other, one)).tolist():
                 for own, partner in ((one, other), (other, one)):
-                    yield own.fault(
-                        batch, "swapped", f"seems to be swapped with {partner.levels.name}"
-                    )
+                    yield batch, own.finding("swapped", partner=partner.levels.name)
 
 
-def _detached(columns: Sequence[ColumnTests], known: Sequence[tuple[int, int]]) -> Iterator[Fault]:
-    """A broken column also weakens its partners' relations. So the one that has lost most takes the
-    blame, and the others are judged again without it."""
+def _unrelated(
+    columns: Sequence[ColumnTests], known: Sequence[tuple[int, int]]
+) -> Iterator[tuple[int, Finding]]:
+    """Find columns that have lost their relation to the others. A broken column also weakens its
+    partners' relations, so the one that lost most is blamed, and the rest are tested without it."""
     *features, target = columns
     partners = np.ones((len(target.batches), len(columns)), bool)
     for batch, place in known:
         partners[batch, place] = False
     for _ in range(_MOST_BLAMED if features else 0):
-        found = [each.detachment(partners) for each in features]
+        found = [each.relation_loss(partners) for each in features]
         is_open = partners[:, :-1].T
         # Of two columns that have lost the same relation, one whose values have also changed.
         gains = is_open * [
@@ -91,7 +93,7 @@ def _detached(columns: Sequence[ColumnTests], known: Sequence[tuple[int, int]]) 
             lost, is_fault = found[place].lost, blamed & found[place].is_fault
             excused = is_fault & _is_the_targets_fault(features[place], target, partners, lost)
             for batch in np.flatnonzero(is_fault & ~excused).tolist():
-                yield features[place].detached(batch, lost[batch], partners)
+                yield batch, features[place].unrelated(batch, lost[batch], partners)
             partners[blamed & ~excused, place] = partners[excused, -1] = False
 
 
@@ -101,8 +103,8 @@ def _is_the_targets_fault(
     """Either end can break a column's relation to the target. It is the column's end if its other
     relations are broken too, or if the target's other relations and its shares are intact."""
     places = np.arange(partners.shape[1])
-    own = column.detachment(partners & (places != target.place))
-    other = target.detachment(partners & (places != column.place))
+    own = column.relation_loss(partners & (places != target.place))
+    other = target.relation_loss(partners & (places != column.place))
     intact = ((lost - other.lost) ** 2 - other.lost**2) / (2 * other.noise)
     has_moved = np.abs(target.shares[2]).max(axis=1) > target.critical
     return np.asarray(partners[:, -1] & (own.gains < CLEAR**2) & ((intact < 1) | has_moved))

@@ -99,9 +99,6 @@ NEW_PILE = 0.25
 """The same for one value of a measurement. Lower rejects a site that rounds."""
 CONSTANT = 0.95
 """One value that replaces this share of all others fills the column, however common it was."""
-UNIT_FACTOR = 1.5
-"""The smallest factor that counts as other units. Miles are 1.6; lower takes a richer site for
-one."""
 DISPLACED = 0.25
 """The share of rows that must have other values than usual, in a column that moves alone. Lower
 rejects sites with other habits."""

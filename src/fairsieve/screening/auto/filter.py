@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Indices
-from fairsieve.errors import listing
+from fairsieve.checks.findings import Finding, note, warning
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.camps import coefficient_vectors, find_camps, is_majority
 from fairsieve.screening.auto.checks import CheckResults, run_checks
-from fairsieve.screening.auto.column_findings import Report, check_columns
+from fairsieve.screening.auto.column_findings import SourceFindings, check_columns
 from fairsieve.screening.auto.consensus import fit_consensus
 from fairsieve.screening.auto.constants import SHARES
 from fairsieve.screening.auto.label_findings import label_findings
@@ -25,7 +25,6 @@ from fairsieve.screening.auto.slices import SliceTests
 from fairsieve.screening.discrepancy import discrepancies, discrepancies_to
 from fairsieve.screening.drawn import MAX_ROWS
 from fairsieve.screening.encoded import MIN_ROWS_TO_VOTE, EncodedSources
-from fairsieve.screening.findings import Finding
 from fairsieve.screening.verdicts import MIN_VOTERS, TOO_SMALL, FilterResult, Verdict, unfiltered
 from fairsieve.table.roles import Roles
 
@@ -95,25 +94,23 @@ def auto(
     majority = sum(not report.findings[source] for source in core.tolist())
     for source, (constants, shifts) in enumerate(tests.populations.notes(core)):
         if findings := report.findings[source]:
-            verdict = Verdict.of(findings)
+            verdict = Verdict(False, findings, findings=findings)
         elif sources.samples[source].rows >= MIN_ROWS_TO_VOTE:
-            verdict = Verdict(True, f"agrees with the majority of {majority} sources")
+            verdict = Verdict(True, [note("agrees", majority=majority)])
         else:
             verdicts[names[source]] = TOO_SMALL
             continue
-        slight = [each.detail for each in report.slight[source] if each.column not in constants]
-        remarks = [f"{detail}; the labels hardly depend on it" for detail in slight]
-        remarks += [
-            constants[name] for name in constants if all(f.column != name for f in findings)
-        ]
-        verdicts[names[source]] = verdict.noting(*remarks, highlight=True).noting(
-            *() if findings else shifts
-        )
+        fixed, faulty = ({each.column for each in own} for own in (constants, findings))
+        notes = [warning("slight", found=f) for f in report.slight[source] if f.column not in fixed]
+        notes += [each for each in constants if each.column not in faulty]
+        if not findings:
+            notes += shifts
+        verdicts[names[source]] = verdict.noting(*notes)
     verdicts = _naming_copies(verdicts, names, originals)
-    return FilterResult(verdicts, _distances(sources, core), tuple(report.notes))
+    return FilterResult(verdicts, _distances(sources, core), report.notes)
 
 
-def _findings(tests: _LinearTests, core: Indices, false_alarm_rate: float) -> Report:
+def _findings(tests: _LinearTests, core: Indices, false_alarm_rate: float) -> SourceFindings:
     """Columns come first, since a broken column makes sound labels look wrong."""
     rows, target = BinnedRows.of(tests.sources), tests.roles.target_column
     consensuses = [fit_consensus(rows, core, place) for place in tests.sources.commonest_indicators]
@@ -140,20 +137,16 @@ def _no_majority(
     camps: Sequence[Indices], tests: _LinearTests, sources: EncodedSources
 ) -> FilterResult:
     names = sources.names
-    described = [listing((names[source] for source in camp), limit=6) for camp in camps]
-    verdicts = dict.fromkeys(names, Verdict(False, "no majority, and it is in none of the camps"))
+    members = [[names[source] for source in camp] for camp in camps]
+    verdicts = dict.fromkeys(names, Verdict(False, [note("in no camp")]))
     for place, camp in enumerate(camps):
         rival = int(place == 0 and len(camps) > 1)
         for source in camp:
-            reason = f"no majority: it is in the camp of {described[place]}"
+            reasons = [note("in a camp", camp=members[place])]
             if found := tests.finding(source, camps[rival]):
-                reason += f"; against the camp of {described[rival]}, {found.detail}"
-            verdicts[names[source]] = Verdict(False, reason)
-    note = (
-        f"The sources fall into camps with no majority: {' against '.join(described)}. If you know "
-        "which are right, name them under `trust`, or use the weights filter with a reference."
-    )
-    return FilterResult(verdicts, notes=(note,), has_majority=False)
+                reasons.append(note("against a camp", camp=members[rival], found=found))
+            verdicts[names[source]] = Verdict(False, reasons)
+    return FilterResult(verdicts, notes=[note("camps", camps=members)], has_majority=False)
 
 
 def _naming_copies(
@@ -161,16 +154,18 @@ def _naming_copies(
 ) -> dict[str, Verdict]:
     verdicts = dict(verdicts)
     for name, original in zip(names, (names[each] for each in originals), strict=True):
-        own, same = verdicts[name], f"the same data as {original!r}"
+        own = verdicts[name]
         if name != original and own.trusted:
-            verdicts[name] = own.noting(f"much {same}, so it has no vote of its own")
+            verdicts[name] = own.noting(note("copy", original=original))
         elif name != original:
-            verdicts[name] = replace(own, reason=f"{own.reason}; it is {same}")
+            verdicts[name] = replace(
+                own, reasons=[*own.reasons, note("bad copy", original=original)]
+            )
     return verdicts
 
 
 def _distances(sources: EncodedSources, core: Indices) -> dict[str, pd.DataFrame]:
-    """For the reader: no verdict rests on them."""
+    """The discrepancies between the sources, for the report. No verdict rests on them."""
     names = sources.names
     if len(names) <= _MAX_SQUARE_TABLE:
         return {"discrepancy": pd.DataFrame(discrepancies(sources.samples, steps=2), names, names)}

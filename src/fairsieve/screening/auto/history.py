@@ -1,49 +1,54 @@
 """What the periods show: when a source's fault began and ended."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fairsieve.arrays import Floats, Indices, Mask, sums_by
+from fairsieve.checks.findings import Finding
 from fairsieve.screening.auto.batches import Batches, median
 from fairsieve.screening.auto.binned import BinnedRows
-from fairsieve.screening.auto.column_tests import Fault
 from fairsieve.screening.auto.constants import CLEAR_EDGE, DISPLACED
 from fairsieve.screening.auto.levels import Levels
-from fairsieve.screening.findings import Finding
 from fairsieve.screening.periods import Periods
 
 
 @dataclass(frozen=True)
 class History:
+    """The sources' rows in batches of one period each."""
+
     rows: BinnedRows
     periods: Periods
     batches: Batches
 
     def findings(
-        self, faults: Sequence[Fault], columns: Mapping[str, Levels]
+        self, faults: Mapping[tuple[int, str], Finding], columns: Mapping[str, Levels]
     ) -> Iterator[tuple[int, Finding, Indices]]:
-        """One for a column's fault in periods that follow each other, with its source and rows."""
+        """Merge a column's faults in consecutive periods into one finding, and give its source and
+        its rows with it. The `faults` are by batch and column."""
         sources, periods = self.batches.sources.tolist(), self.batches.periods.tolist()
-        ordered = enumerate(sorted(faults, key=lambda fault: (fault.column, fault.batch)))
-        runs = groupby(
-            ordered,
-            lambda each: (each[1].column, sources[each[1].batch], periods[each[1].batch] - each[0]),
-        )
-        for (column, source, _), numbered in runs:
-            run, own = [fault for _, fault in numbered], self.rows.rows_of[source]
-            start, end = self._span(
-                columns[column], own, periods[run[0].batch], periods[run[-1].batch]
+        runs: list[tuple[str, list[int]]] = []
+        for column, batch in sorted((column, batch) for batch, column in faults):
+            follows = (sources[batch - 1], periods[batch - 1] + 1) == (
+                sources[batch],
+                periods[batch],
             )
+            if follows and (batch - 1, column) in faults:
+                runs[-1][1].append(batch)
+            else:
+                runs.append((column, [batch]))
+        for column, run in runs:
+            own = self.rows.rows_of[source := sources[run[0]]]
+            start, end = self._span(columns[column], own, periods[run[0]], periods[run[-1]])
             rule, times = self.periods.rule(start, end), self.rows.sources.time_of_row[own]
             # The middle period is the likeliest to be broken throughout.
-            fault = run[len(run) // 2]
-            measured = self.periods.rule(*self.periods.span(*[periods[fault.batch]] * 2))
-            aside = "" if measured == rule else f" (measured in {measured})"
-            detail = f"where {rule}, {fault.detail}{aside}"
-            finding = Finding(fault.kind, column, rule if rule.conditions else None, detail)
+            middle = run[len(run) // 2]
+            fault = faults[middle, column]
+            measured = self.periods.rule(*self.periods.span(periods[middle], periods[middle]))
+            facts = {"found": fault, "span": rule, "measured": measured}
+            test = "period" if measured == rule else "longer period"
+            finding = replace(fault, facts=facts, rule=rule if rule.conditions else None, test=test)
             yield source, finding, own[(start <= times) & (times < end)]
 
     def _span(self, levels: Levels, own: Indices, first: int, last: int) -> tuple[float, float]:

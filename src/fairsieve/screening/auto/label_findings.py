@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairsieve.arrays import Indices, Mask
+from fairsieve.checks.findings import Finding
 from fairsieve.groups.rules import EVERYONE
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.consensus import Consensus
@@ -14,7 +15,6 @@ from fairsieve.screening.auto.reasons import Rates
 from fairsieve.screening.auto.score_tests import likelihood_gain
 from fairsieve.screening.auto.slice_search import condition_cost
 from fairsieve.screening.auto.slices import Slice
-from fairsieve.screening.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,6 @@ def _of_slice(found: Slice, rows: BinnedRows, own: Indices, target: str) -> _Exp
     usual = odds + found.usual_shift * departure.basis(odds)
     yes = weights * departure.consensus.yes[own]
     rates = Rates(departure.consensus.indicator, usual, weights, yes, np.ones(len(own), int))
-    size = (rates.slope if departure.slope else rates.level)(inside)
-    finding = Finding(
-        "slice", target, rule, f"labels disagree with the other sources where {rule}: {size}"
-    )
+    facts = rates.compared(inside, by_halves=bool(departure.slope))
+    finding = Finding("slice", target, facts, rule=rule, test="labels")
     return _Explanation(finding, inside, condition_cost(rows.conditions) * len(found.conjunction))

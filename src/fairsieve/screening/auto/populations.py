@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.checks.findings import Finding, note, warning
 from fairsieve.io.spelling import as_text, is_number_column
 from fairsieve.screening.encoded import MIN_ROWS_TO_VOTE, EncodedSources
 
@@ -60,18 +61,17 @@ class Populations:
         means = [sample.counts @ sample.design / sample.rows for sample in samples]
         return np.array(means), np.array([s.counts @ s.design**2 / s.rows for s in samples])
 
-    def notes(self, core: Indices) -> list[tuple[dict[str, str], list[str]]]:
-        """For each source, a sentence on each constant column, and one on its shifted ones."""
+    def notes(self, core: Indices) -> list[tuple[list[Finding], list[Finding]]]:
+        """For each source, a finding on each constant column, and one on its shifted ones."""
         constant, first = self._constant
         features, notes = np.array(self.sources.feature_of_column), []
         for source, differences in enumerate(self._differences(core)):
             fixed = first.iloc[source][constant.to_numpy()[source]]
-            own = {
-                str(name): f"every {name} value is {as_text(v)}, unlike in most sources"
-                for name, v in fixed.dropna().items()
-            }
+            own = [
+                warning("one value", str(c), value=as_text(v)) for c, v in fixed.dropna().items()
+            ]
             order = np.argsort(-differences, kind="stable")
             shifted = dict.fromkeys(features[order[differences[order] > _NOTABLE_SHIFT]].tolist())
             names = [name for name in shifted if name not in fixed.index][:3]
-            notes.append((own, [f"a different population, in {', '.join(names)}"] if names else []))
+            notes.append((own, [note("population", columns=names)] if names else []))
         return notes

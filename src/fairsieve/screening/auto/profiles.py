@@ -26,9 +26,9 @@ class Scores:
     of_row: Floats
     means: Floats
     variances: Floats
-    """(batches, k)"""
+    """Each column's variance in each batch: (batches, k)."""
     correlations: Floats
-    """(k, k)"""
+    """The correlations among the columns: (k, k)."""
 
     @classmethod
     def of(cls, of_row: Floats, batches: Batches) -> "Scores":
@@ -45,7 +45,7 @@ class Profile:
     predicted: Floats
     """The mean of μ(a) over the batch's rows."""
     covariances: Floats
-    """Of μ(a) and v."""
+    """The covariance of μ(a) and v."""
     expected: Floats
     """What those would be in a population chosen by this column, Var μ(a), or by the other one,
     η² Var v, whichever is less. η² is the share of v's variance that the levels explain."""

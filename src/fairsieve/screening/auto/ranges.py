@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from fairsieve.arrays import Indices
-from fairsieve.errors import counted
+from fairsieve.checks.findings import Finding
 from fairsieve.groups.rules import Condition, Operator, Rule
 from fairsieve.io.numbers import numbers_of
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.column_tests import ColumnTests
 from fairsieve.screening.auto.constants import WILD
-from fairsieve.screening.findings import Finding
 
 _SIGNS: tuple[Operator, ...] = ("<", ">")
 
@@ -39,8 +38,5 @@ def wild_values(rows: BinnedRows, tests: ColumnTests) -> Iterator[tuple[int, Fin
             rule = Rule((Condition(levels.name, _SIGNS[side], float(bounds[side])),))
             own = rows.rows_of[source := int(batches.sources[batch])]
             wild = own[is_wild[own, side]]
-            detail = (
-                f"{rule} in {counted(len(wild), 'row')}, where most sources range from {low:,.7g} "
-                f"to {high:,.7g}"
-            )
-            yield source, Finding("range", levels.name, rule, detail), wild
+            facts = {"rows": len(wild), "low": low, "high": high}
+            yield source, Finding("range", levels.name, facts, rule=rule, test="wild"), wild

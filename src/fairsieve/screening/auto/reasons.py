@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from fairsieve.arrays import Floats, Indices, Mask
-from fairsieve.errors import counted
+from fairsieve.checks.findings import Finding
 from fairsieve.groups.bands import fit_levels
 from fairsieve.groups.rules import Rule
 from fairsieve.screening.auto.checks import CheckResults
 from fairsieve.screening.auto.score_tests import LEVEL, likelihood_gain
 from fairsieve.screening.encoded import EncodedSources
-from fairsieve.screening.findings import Finding
 from fairsieve.table.roles import Roles
 
 _MAX_GROUPS_WEIGHED = 20
@@ -21,7 +21,7 @@ _MAX_GROUPS_WEIGHED = 20
 
 @dataclass(frozen=True)
 class Rates:
-    """Of some rows: how often a fact holds, and the log odds that the consensus gives it."""
+    """How often an indicator holds in each row, and the log odds that the consensus gives it."""
 
     indicator: str
     odds: Floats
@@ -34,24 +34,21 @@ class Rates:
         block, indicator = found.relation.blocks[source], found.relation.indicator
         return cls(indicator, found.expected[source], block.counts, block.yes, block.given_rows)
 
-    def _within(self, inside: Mask) -> tuple[float, float, int]:
+    def _within(self, inside: Mask) -> tuple[float, float]:
         seen, expected = self.yes[inside].sum(), self.counts[inside] @ expit(self.odds[inside])
         size = self.counts[inside].sum()
-        return seen / size, expected / size, int(self.given_rows[inside].sum())
+        return seen / size, expected / size
 
-    def level(self, inside: Mask) -> str:
-        seen, expected, rows = self._within(inside)
-        return f"{seen:.0%} have {self.indicator}, {expected:.0%} expected, {counted(rows, 'row')}"
-
-    def slope(self, inside: Mask) -> str:
-        likelier = self.odds > np.average(self.odds[inside], weights=self.counts[inside])
-        if not (inside & likelier).any() or not (inside & ~likelier).any():
-            return self.level(inside)
-        high, low = (self._within(inside & half) for half in (likelier, ~likelier))
-        return (
-            f"{high[0]:.0%} have {self.indicator} where {high[1]:.0%} is expected, and "
-            f"{low[0]:.0%} where {low[1]:.0%} is expected, {counted(high[2] + low[2], 'row')}"
-        )
+    def compared(self, inside: Mask, by_halves: bool = False) -> dict[str, Any]:
+        """The facts of a finding: the seen and expected rates, and the rows. A wrong slope shows
+        `by_halves`: in the rows that the consensus finds likelier, and in the rest."""
+        parts = [inside]
+        if by_halves:
+            likelier = self.odds > np.average(self.odds[inside], weights=self.counts[inside])
+            if (inside & likelier).any() and (inside & ~likelier).any():
+                parts = [inside & likelier, inside & ~likelier]
+        rows = int(self.given_rows[inside].sum())
+        return {"indicator": self.indicator, "rates": list(map(self._within, parts)), "rows": rows}
 
 
 def linear_finding(
@@ -78,19 +75,15 @@ def linear_finding(
     if not group and omnibus.omnibus_severity[source] > 1:
         beyond = omnibus.omnibus[source]
         if not failures or beyond.statistic - beyond.degrees > gain:
-            return Finding(
-                "labels", roles.target_column, None, _by_column(omnibus, source, sources)
-            )
+            facts = _by_column(omnibus, source, sources)
+            return Finding("labels", roles.target_column, facts, test="labels by column")
 
     found, rule = results[place], groups[group] if group else None
-    rates, where = Rates.of(found, source), f" where {rule}" if rule else ""
     is_level = found.deviates[source, :, group].argmax() == LEVEL and found.relation.is_label
-    size = (rates.level if is_level else rates.slope)(groups[group].holds(rows))
+    facts = Rates.of(found, source).compared(groups[group].holds(rows), by_halves=not is_level)
     if found.relation.is_label:
-        detail = f"labels disagree with the other sources{where}: {size}"
-        return Finding("labels", roles.target_column, rule, detail)
-    detail = f"the protected column disagrees with the other sources{where}: {size}"
-    return Finding("protected", roles.protected, rule, detail)
+        return Finding("labels", roles.target_column, facts, rule=rule)
+    return Finding("protected", roles.protected, facts, rule=rule)
 
 
 def _failed_groups(found: CheckResults, source: int) -> list[int]:
@@ -99,7 +92,7 @@ def _failed_groups(found: CheckResults, source: int) -> list[int]:
     return [int(group) for group in failed[strongest[:_MAX_GROUPS_WEIGHED]]]
 
 
-def _by_column(found: CheckResults, source: int, sources: EncodedSources) -> str:
+def _by_column(found: CheckResults, source: int, sources: EncodedSources) -> dict[str, Any]:
     """The column that the omnibus check points to, and its most surprising value."""
     column = (
         found.relation.features[found.omnibus[source].worst_column] or sources.patterns.columns[0]
@@ -108,6 +101,5 @@ def _by_column(found: CheckResults, source: int, sources: EncodedSources) -> str
     codes, rates = codes[sources.samples[source].patterns], Rates.of(found, source)
     surprise = np.bincount(codes, rates.yes - rates.counts * expit(rates.odds)) ** 2
     value = int(np.argmax(surprise / (np.bincount(codes, rates.counts) + 5)))
-    size = rates.level(codes == value)
     where = sources.periods.in_time(values[value]) if sources.periods else values[value]
-    return f"labels follow {column} unlike the other sources': where {where}, {size}"
+    return rates.compared(codes == value) | {"feature": column, "among": where}

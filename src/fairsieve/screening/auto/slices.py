@@ -31,7 +31,7 @@ from fairsieve.screening.auto.departures import SHIFTS, Departure, evidence
 from fairsieve.screening.auto.slice_search import Conjunction, polished, propose
 from fairsieve.screening.verdicts import MIN_VOTERS
 
-_ALWAYS_HEARD = 16
+_ALWAYS_TESTED = 16
 _FEW = 5
 """Up to this many sources, a median's standard error is about as large as the noise itself."""
 _MAX_SLICES = 4
@@ -47,12 +47,12 @@ class Slice:
     convicted: Indices
 
 
-class _Hearing(NamedTuple):
+class _Evidence(NamedTuple):
     accusation: Accusation
     accused: Mask
     scores: Floats
     information: Floats
-    """Of each source, on the rows that test."""
+    """Each source's score and information, on the rows that are held out for the test."""
 
 
 @dataclass(frozen=True)
@@ -68,46 +68,46 @@ class SliceTests:
         declared: Collection[str],
         alpha: float,
     ) -> list[Slice]:
-        """`alpha` is shared among all accusations."""
+        """The slices in which some sources disagree. `alpha` is shared among all tests."""
         departures = [each for consensus in consensuses for each in Departure.all_from(consensus)]
         accusations = from_groups(self.rows, declared, departures)
         accusations += from_search(self.rows, self.core, searched, departures)
         needed = ndtri(alpha / max(len(accusations), 1)) ** 2 / 2
-        hearings = [self._heard(each) for each in accusations if self._is_worth_hearing(each)]
-        floor = SLICE_SPREAD**2 + (USUAL_DEPARTURE * self._usual_departure(hearings)) ** 2
-        strengths = [self._strength(each, floor, needed) for each in hearings]
+        tested = [self._evidence(each) for each in accusations if self._is_worth_testing(each)]
+        floor = SLICE_SPREAD**2 + (USUAL_DEPARTURE * self._usual_departure(tested)) ** 2
+        strengths = [self._strength(each, floor, needed) for each in tested]
         found: list[Slice] = []
         for place in np.argsort(np.negative(strengths), kind="stable").tolist():
-            accusation, accused, *_ = hearings[place]
+            accusation, accused, *_ = tested[place]
             if strengths[place] > needed and not self._is_known(accusation, accused, found):
                 found += self._convicted(accusation, accused)
         return found
 
-    def _is_worth_hearing(self, accusation: Accusation) -> bool:
-        """A hearing reads all sources' rows. So among many sources, only a sample of them is always
-        heard, and any other only if its own rows bear the accusation out."""
-        if (source := accusation.source) is None or source in self._always_heard:
+    def _is_worth_testing(self, accusation: Accusation) -> bool:
+        """A test reads all sources' rows. So among many sources, only a sample of them is always
+        tested, and any other only if its own rows bear the accusation out."""
+        if (source := accusation.source) is None or source in self._always_tested:
             return True
         inside = self.rows.conditions.select(self.rows.rows_of[source], accusation.conjunction)
         sums = accusation.departure.sums(self.rows, accusation.halves(inside)[1])
         return bool(evidence(*sums)[source] > SUSPICION)
 
     @cached_property
-    def _always_heard(self) -> set[int]:
+    def _always_tested(self) -> set[int]:
         sources = np.flatnonzero([len(own) >= MIN_ROWS_TO_SEARCH for own in self.rows.rows_of])
-        return set(sources[:: len(sources) // _ALWAYS_HEARD + 1].tolist())
+        return set(sources[:: len(sources) // _ALWAYS_TESTED + 1].tolist())
 
-    def _heard(self, accusation: Accusation) -> _Hearing:
+    def _evidence(self, accusation: Accusation) -> _Evidence:
         inside = self.rows.inside(accusation.conjunction)
         sums = accusation.departure.sums(self.rows, accusation.halves(inside)[1])
-        return _Hearing(accusation, accusation.accused(self.rows, self.core, inside), *sums)
+        return _Evidence(accusation, accusation.accused(self.rows, self.core, inside), *sums)
 
-    def _usual_departure(self, hearings: Sequence[_Hearing]) -> float:
+    def _usual_departure(self, tested: Sequence[_Evidence]) -> float:
         """How far the median source surely is from the others, in the slices where it looked worst.
         It is about 0 among samples of one population, and more among real sites."""
         sums = np.zeros((2, len(self.core)))
-        for accusation, _, scores, information in hearings:
-            if (source := accusation.source) in self._always_heard and accusation.departure.level:
+        for accusation, _, scores, information in tested:
+            if (source := accusation.source) in self._always_tested and accusation.departure.level:
                 peers = self.core & (np.arange(len(self.core)) != source)
                 usual = scores[peers].sum() / (information[peers].sum() + 1)
                 sums[:, source] += scores[source] - usual * information[source], information[source]
@@ -116,9 +116,9 @@ class SliceTests:
             return 0.0
         return max(float(np.median((scores - np.sqrt(information)) / information)), 0)
 
-    def _strength(self, hearing: _Hearing, floor: float, needed: float) -> float:
+    def _strength(self, tested: _Evidence, floor: float, needed: float) -> float:
         """The log likelihood ratio against the accused."""
-        accusation, accused, scores, information = hearing
+        accusation, accused, scores, information = tested
         score = scores[accused].sum()
         if score <= 0 or 2 * score**2 < needed * information[accused].sum():
             return 0.0  # Not a quarter of enough, even if the consensus were exact.

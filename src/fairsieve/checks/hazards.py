@@ -1,12 +1,10 @@
 """Columns that would make a model look better than it is."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Indices, Mask
+from fairsieve.checks.findings import Finding, warning
 from fairsieve.io.spelling import is_number_column
 from fairsieve.io.unstructured import looks_like_prose, structured
 from fairsieve.table.partitions import RowTable
@@ -16,23 +14,10 @@ from fairsieve.table.samples import sample
 
 _SAMPLE_ROWS = 40_000
 _MIN_ROWS = 100
-_ADVICE = {
-    "prose": "looks like free text, which teaches nothing as a category. Name it with --text",
-    "leak": "gives the target away. Drop it, unless it is known before the outcome",
-    "source": "merely names the source, and would be new for every new one. Consider dropping it",
-}
 
 
-@dataclass(frozen=True)
-class Hazard:
-    column: str
-    kind: Literal["prose", "leak", "source"]
-
-    def __str__(self) -> str:
-        return f"Column {self.column!r} {_ADVICE[self.kind]}."
-
-
-def find_hazards(table: RowTable, roles: Roles, *parts: Part) -> list[Hazard]:
+def find_hazards(table: RowTable, roles: Roles, *parts: Part) -> list[Finding]:
+    """The columns that are free text, give the target away, or only name the source."""
     rows = sample(table, _SAMPLE_ROWS, *parts)
     if not len(rows):
         return []
@@ -43,11 +28,11 @@ def find_hazards(table: RowTable, roles: Roles, *parts: Part) -> list[Hazard]:
     for name in structured(features).columns:
         bins = _binned(features[name], 200)
         if features[name].dtype == "category" and looks_like_prose(features[name]):
-            hazards.append(Hazard(name, "prose"))
+            hazards.append(warning("prose", name))
         elif _explained(outcome, bins, known) > 0.95:
-            hazards.append(Hazard(name, "leak"))
+            hazards.append(warning("leak", name))
         elif _explained(source, bins, known) > 0.85:
-            hazards.append(Hazard(name, "source"))
+            hazards.append(warning("source", name))
     return hazards
 
 

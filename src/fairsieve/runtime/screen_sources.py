@@ -13,8 +13,9 @@ from fairsieve.io.dtypes import as_pandas
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
 from fairsieve.io.spelling import find_column, is_number_column, name_key
-from fairsieve.screening.findings import FIELDS
+from fairsieve.report.findings import finding_record, reason, sentence
 from fairsieve.screening.screen import Screened, reference_table, screen
+from fairsieve.screening.trusted import lines_of
 from fairsieve.screening.verdicts import (
     FALSE_ALARM_RATE,
     REFERENCE,
@@ -32,6 +33,8 @@ from fairsieve.table.roles import Roles
 from fairsieve.table.sentinel_rows import about_sentinels, sentinels_of, without_sentinels
 from fairsieve.table.target import Task
 
+_FINDING_COLUMNS = ["source", "kind", "column", "rule", "rows", "detail"]
+
 
 @dataclass(frozen=True)
 class Screening:
@@ -44,9 +47,7 @@ class Screening:
     """A table for each kind of distance that the filter measured."""
     notes: list[str]
     """Remarks on the screening as a whole."""
-    findings: pd.DataFrame = field(
-        default_factory=lambda: pd.DataFrame(columns=["source", *FIELDS])
-    )
+    findings: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_FINDING_COLUMNS))
     """One row for each finding: `source`, `kind`, the `column` at fault, the `rule` that picks its
     rows (None for all), the number of those `rows`, and the evidence as `detail`."""
 
@@ -179,14 +180,18 @@ def screen_sources(
         for kind, each in screened.result.distances.items()
     }
     found = [
-        {"source": name} | each.summary(len(each.listing(table.by_source[name], roles)))
+        {"source": name}
+        | finding_record(each, len(lines_of(each, table.by_source[name], roles))).model_dump()
         for name in sources
         for each in screened.result.verdicts[name].findings
     ]
-    findings = pd.DataFrame(found, columns=["source", *FIELDS], dtype=object).astype({"rows": int})
+    findings = pd.DataFrame(found, columns=_FINDING_COLUMNS, dtype=object).astype({"rows": int})
     verdicts = _verdicts(screened, list(sources), roles)
     in_reference = about_sentinels(table.of_sources([REFERENCE]), roles)
-    notes = [*screened.result.notes, *(f"In the reference, {each}." for each in in_reference)]
+    notes = [
+        *map(sentence, screened.result.notes),
+        *(f"In the reference, {each}." for each in in_reference),
+    ]
     return Screening(verdicts, distances, [*notes, *disclosure.notes], findings)
 
 
@@ -198,7 +203,7 @@ def _row_table(
     task: Task | None,
     seed: int,
 ) -> tuple[RowTable, Roles]:
-    """What the pipeline would quarantine is an error here."""
+    """The sources as one table of rows. What the pipeline would quarantine is an error here."""
 
     def typed(frame: pd.DataFrame, words: Sequence[str] = ()) -> pd.DataFrame:
         raw = RawTable(frame.rename(columns=str).reset_index(drop=True))
@@ -243,9 +248,13 @@ def _verdicts(screened: Screened, names: list[str], roles: Roles) -> pd.DataFram
                 "name": name,
                 "rows": own.uses().total(),
                 "verdict": verdict.standing,
-                "reason": verdict.reason,
+                "reason": reason(verdict.reasons),
                 "notes": "; ".join(
-                    [*verdict.notes, *unusable_rows(own), *about_sentinels(own, roles)]
+                    [
+                        *map(sentence, verdict.notes),
+                        *unusable_rows(own),
+                        *about_sentinels(own, roles),
+                    ]
                 ),
                 "weight": verdict.factor * own.column("weight").sum(),
                 "rows_used": own.count(),

@@ -1,0 +1,218 @@
+"""The sentence for each finding, and for the reasons of a verdict.
+
+A sentence is a template for `str.format` over the finding's facts, its `column` and its `rule`. It
+is listed under the finding's `test`, or else its `kind`. A pair is the cause, which the answers
+quote alone, and the rest of the sentence. A field may also use the formats in `_FORMS`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from string import Formatter
+from typing import Any
+
+from fairsieve.checks.findings import Finding
+from fairsieve.errors import counted, listing
+from fairsieve.results import FindingRecord
+
+_FAULTS_IN_A_REASON = 2
+_TOO_FEW = "too few sources to vote ({voters}, and it takes {needed})"
+_LACKS = "it lacks {absent:list}, which most sources have"
+
+SENTENCES: dict[str, str | tuple[str, str]] = {
+    # The checks of a column.
+    "units": (
+        "{column} seems to be in other units",
+        ": its values are {factor:.3g} times the usual ones",
+    ),
+    "missing": "{column} is missing in {share:.0%} of the rows, where {usual:.0%} is usual",
+    "constant": "{column} is {value} in {share:.0%} of the rows, where {usual:.0%} is usual",
+    "range": "{column} is outside its usual range in {outside:.0%} of the rows",
+    # Validation.
+    "no rows": "it has no rows",
+    "no values": "column {column!r} has no values",
+    "unusable": "{error}",
+    "absent": _LACKS,
+    "renamed": (_LACKS, ". If {extra:list} is the same, `rename` it for this source"),
+    "no header": (_LACKS, ". `rename` this source's columns, or set `columns` if it has no header"),
+    "other median": (
+        "column {column!r} may be in other units: its median is {median:,.4g}, where most sources "
+        "have about {usual:,.4g}",
+        ". Set `scale` for this source to the factor that converts it, or to 1 if it is right",
+    ),
+    "other values": (
+        "column {column!r} has {found} in {rows:rows}{first:first}, where most sources have "
+        "{usual}",
+        ". If they mean the same, map them with `values` for this source",
+    ),
+    "unexpected values": "{expectation}{column:on} failed: {found} in {rows:rows}{first:first}",
+    "unexpected figure": "{expectation}{column:on} failed: found {found}",
+    "not checked": "{expectation}{column:on} could not be checked: {error}",
+    # Files that a model cannot score.
+    "missing column": "it lacks {column!r}, so its rows cannot be scored or checked.{extra:also}",
+    "unreadable": "{error}",
+    # Columns that would flatter a model.
+    "prose": "Column {column!r} looks like free text, which teaches nothing as a category. Name it "
+    "with --text.",
+    "leak": "Column {column!r} gives the target away. Drop it, unless it is known before the "
+    "outcome.",
+    "source": "Column {column!r} merely names the source, and would be new for every new one. "
+    "Consider dropping it.",
+    # The faults that screening finds.
+    "labels": ("{labels} disagree with the other sources{rule:where}", ": {facts:rates}"),
+    "protected": (
+        "the protected column disagrees with the other sources{rule:where}",
+        ": {facts:rates}",
+    ),
+    "labels by column": (
+        "{labels} follow {feature} unlike the other sources'",
+        ": where {among}, {facts:rates}",
+    ),
+    "swapped": "{column} seems to be swapped with {partner}",
+    "moved alone": "{column} has other values than usual in {share:.0%} of the rows, while the "
+    "columns that go with it have not moved",
+    "shuffled": (
+        "{column} does not belong with the rest of its rows",
+        ": it has {kept:.0%} of its usual relation to the other columns",
+    ),
+    "remapped": (
+        "{column} seems to have other codes",
+        ": they go with the other columns, but not in the usual way",
+    ),
+    "exchanged codes": (
+        "{column} seems to have other codes",
+        ": the rows with {one} look like the usual rows with {other}, and the reverse",
+    ),
+    "wild": "{rule} in {rows:rows}, where most sources range from {low:,.7g} to {high:,.7g}",
+    "period": "where {span}, {found}",
+    "longer period": ("where {span}, {found}", " (measured in {measured})"),
+    "distance": "{reasons:reasons}",
+    # The other reasons for a verdict.
+    "agrees": "agrees with the majority of {majority} sources",
+    "too small": "too small to judge",
+    "excluded": "excluded by the user",
+    "trusted": "trusted by the user",
+    "filter off": "not screened: the filter is off",
+    "no vote": f"not screened: {_TOO_FEW}",
+    "in no camp": "no majority, and it is in none of the camps",
+    "in a camp": "no majority: it is in the camp of {camp:camp}",
+    "against a camp": "against the camp of {camp:camp}, {found}",
+    "bad copy": "it is the same data as {original!r}",
+    "all copied": "the same data as {facts:holders}, so its rows count once",
+    "mostly at fault": "not salvaged, since its findings cover most of its rows",
+    "rest not judged": "not salvaged, since the rest could not be judged",
+    "always more found": "not salvaged, since each time that the rest was screened, more was found",
+    "flea kept": "among the {kept} closest sources: {distance:.2f} from the majority "
+    "({parts:each})",
+    "flea dropped": (
+        "{distance:.2f} from the majority",
+        " ({parts:each}), where the {kept} sources kept are within {limit:.2f}",
+    ),
+    "no such rows": "it has no rows where {where}",
+    "discrepancy": (
+        "agrees with {close} of {others} other sources, and {needed} are needed",
+        " (median discrepancy {median:.2f}, threshold {limit:.2f})",
+    ),
+    "weighted": "its discrepancy to the reference is {distance:.2f}, so it gets {share:.1%} of the "
+    "weight",
+    "no weight": "its discrepancy to the reference is {distance:.2f}, so it gets no weight",
+    # Notes on a source.
+    "slight": "{found}; the labels hardly depend on it",
+    "one value": "every {column} value is {value}, unlike in most sources",
+    "population": "a different population, in {columns:names}",
+    "copy": "much the same data as {original!r}, so it has no vote of its own",
+    "copied rows": "set aside {rows:rows} also in {facts:holders}, to count once",
+    "trimmed": "set aside the {rows:rows} of its findings, and used the rest",
+    "overruled": "the filter would reject it: {reasons:reasons}",
+    "heavy weights": "its weights are {factor:,.0f} times those of most sources, and count as "
+    "{cap} times in learning. Set `scale` for it if they are in other units, or `trust` it",
+    # Notes on the screening as a whole.
+    "unfiltered": f"There are {_TOO_FEW}, so the run goes on unfiltered.",
+    "camps": "The sources fall into camps with no majority: {camps:camps}. If you know which are "
+    "right, name them under `trust`, or use the weights filter with a reference.",
+    "drift": "Most sources change over time together, in {columns:list}. That is drift, and no "
+    "fault of any one.",
+    "no history": "Most rows were not compared with their source's history. That takes {periods} "
+    "periods, with {rows} rows of a source in each.",
+    "sampled": "Screening judged a random {judged:,} of {total:,} rows, at most {most:,} of a "
+    "source. It can miss a fault in a few rows of a large source, such as a trigger.",
+    "flea": "flea drops {dropped} of {voters} voting sources even if they are clean. Set max_bad "
+    "to the most that can be bad.",
+    "reference": "The reference has {rows:,} rows and gets {share:.1%} of the weight.",
+    "small reference": "The reference is too small to judge by: give it {needed} rows or more.",
+}
+
+
+def sentence(finding: Finding) -> str:
+    return _Writer().write(finding)
+
+
+def cause(finding: Finding) -> str:
+    """The finding in brief, for a reader who does not write code."""
+    return _Writer(is_brief=True).write(finding)
+
+
+def reason(findings: Sequence[Finding]) -> str:
+    """Why a source got its verdict: the first few faults, and then all other reasons."""
+    faults = [sentence(each) for each in findings if each.severity == "fault"]
+    if (more := len(faults) - _FAULTS_IN_A_REASON) > 0:
+        faults[_FAULTS_IN_A_REASON:] = [f"and {more} more"]
+    return "; ".join(faults + [sentence(each) for each in findings if each.severity != "fault"])
+
+
+def finding_record(finding: Finding, rows: int) -> FindingRecord:
+    """A finding about so many of a source's rows, as `result.json` holds it."""
+    rule, detail = str(finding.rule) if finding.rule else None, sentence(finding)
+    return FindingRecord(
+        kind=finding.kind, column=finding.column, rule=rule, rows=rows, detail=detail
+    )
+
+
+def _rates(facts: dict[str, Any]) -> str:
+    (seen, expected), *rest = facts["rates"]
+    lead, rows = f"{seen:.0%} have {facts['indicator']}", counted(facts["rows"], "row")
+    if not rest:
+        return f"{lead}, {expected:.0%} expected, {rows}"
+    lower = f"{rest[0][0]:.0%} where {rest[0][1]:.0%} is expected"
+    return f"{lead} where {expected:.0%} is expected, and {lower}, {rows}"
+
+
+def _holders(facts: dict[str, Any]) -> str:
+    holders = ["an earlier file"] if facts["own"] else []
+    return " or ".join([*holders, listing(facts["others"], 3)] if facts["others"] else holders)
+
+
+_FORMS: dict[str, Callable[[Any], str]] = {
+    "rows": lambda count: counted(count, "row"),
+    "list": listing,
+    "names": ", ".join,
+    "camp": lambda names: listing(names, 6),
+    "camps": lambda camps: " against ".join(listing(names, 6) for names in camps),
+    "each": lambda figures: ", ".join(f"{name} {each:.2f}" for name, each in figures.items()),
+    "where": lambda rule: f" where {rule}" if rule else "",
+    "on": lambda column: f" on {column!r}" if column else "",
+    "first": lambda place: f", first at {place}" if place else "",
+    "also": lambda names: f" It has {listing(names)} besides." if names else "",
+    "reasons": reason,
+    "rates": _rates,
+    "holders": _holders,
+}
+
+
+@dataclass
+class _Writer(Formatter):
+    """Fills in a template. A fact may itself be a finding."""
+
+    is_brief: bool = False
+
+    def write(self, finding: Finding) -> str:
+        template = SENTENCES[finding.test or finding.kind]
+        if isinstance(template, tuple):
+            template = template[0] if self.is_brief else "".join(template)
+        labels = "its recorded outcomes" if self.is_brief else "labels"
+        given = {"column": finding.column, "rule": finding.rule, "labels": labels}
+        return self.format(template, **given, **finding.facts, facts=finding.facts)
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if isinstance(value, Finding):
+            return self.write(value)
+        return _FORMS[format_spec](value) if format_spec in _FORMS else format(value, format_spec)

@@ -1,0 +1,203 @@
+"""Screen the valid sources, and record each one's verdict."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from fairsieve.checks.findings import note
+from fairsieve.checks.hazards import find_hazards
+from fairsieve.errors import InputError
+from fairsieve.evaluation.curves import timelines
+from fairsieve.io.conventions import combined_formats
+from fairsieve.io.merging import common_options
+from fairsieve.report.findings import cause, finding_record, reason, sentence
+from fairsieve.results import (
+    ExpectationRecord,
+    Result,
+    SampleRecord,
+    SourceRecord,
+    Timeline,
+    versions,
+)
+from fairsieve.screening.admission.admit import Admitted, admit
+from fairsieve.screening.admission.agree import Agreement, read_and_agree
+from fairsieve.screening.admission.disclose import disclose
+from fairsieve.screening.admission.leakage import without_rows_of
+from fairsieve.screening.admission.sentinels import set_aside_sentinels
+from fairsieve.screening.screen import Screened, screen
+from fairsieve.screening.settings import ScreeningSettings
+from fairsieve.screening.trusted import TrustedRows, lines_of
+from fairsieve.screening.verdicts import REFERENCE, Verdict
+from fairsieve.table.accounting import shared_ids
+from fairsieve.table.frames import stack
+from fairsieve.table.overlaps import COMPARED_ROWS
+from fairsieve.table.partitions import RowTable
+from fairsieve.table.roles import Roles
+from fairsieve.table.rows import Part
+from fairsieve.table.storage.cache import Cache
+
+
+def screen_admitted(
+    sources: Sequence[Admitted], agreement: Agreement, config: ScreeningSettings
+) -> TrustedRows:
+    table, roles = RowTable([p for each in sources for p in each.table.partitions]), agreement.roles
+    records = list(map(_with_validation, sources))
+    if not table.partitions:
+        reasons = "\n".join(dict.fromkeys(record.reason for record in records))
+        raise InputError(f"Every source was quarantined.\n{reasons}")
+    reference = agreement.reference if config.filter == "weights" else None
+    table, notes = without_rows_of(table, agreement.test, reference, roles)
+
+    # In any other split, which rows are test rows depends on which sources are trusted.
+    parts = (Part.TRAINING, Part.VALIDATION) if config.split_kind == "rows" else ()
+    trusted_rows = reference.table if reference else None
+    screened = screen(table, roles, config.filter_options, trusted_rows, parts)
+    found = screened.result
+    if trusted_rows:
+        factor = found.verdicts[REFERENCE].factor
+        trusted_rows = trusted_rows.marked(lambda each: replace(each, factor=factor))
+    notes += [
+        *agreement.notes,
+        *map(sentence, found.notes),
+        *_about_settings(sources, agreement, config),
+    ]
+    notes += [
+        *map(sentence, find_hazards(table, roles, *parts)),
+        *shared_ids(screened.table, roles),
+    ]
+    if table.count() > COMPARED_ROWS:
+        notes.append(
+            f"Files were compared by a random {COMPARED_ROWS:,} of {table.count():,} rows, so a "
+            "small overlap can be missed. Those that overlap were then compared in full."
+        )
+    listings = _listings(screened, roles)
+    sampled = [found.sampled] if found.sampled else []
+    result = Result(
+        status="completed" if found.has_majority else "no_majority",
+        task=roles.target.task,
+        notes=notes,
+        sources=[_with_verdict(each, screened, listings) for each in records],
+        samples=[SampleRecord(of="screening", rows=rows, total=total) for rows, total in sampled],
+        distances={
+            kind: {name: dict(distances[name].round(6)) for name in distances.columns}
+            for kind, distances in found.distances.items()
+        },
+        timelines=_timelines(table, found.verdicts, agreement),
+        settings=config.model_dump(mode="json"),
+        versions=versions(),
+    )
+    names = set(screened.table.sources)
+    used = [each for each in sources if each.record.name in names]
+    return TrustedRows(
+        screened.table,
+        result,
+        trusted_rows,
+        common_options(config.read, [options for each in used for options in each.options]),
+        combined_formats(formats for each in used for formats in each.formats),
+        {name: stack(own) for name, own in listings.items()},
+    )
+
+
+def _timelines(
+    table: RowTable, verdicts: Mapping[str, Verdict], agreement: Agreement
+) -> list[Timeline]:
+    if not (column := agreement.roles.time_column):
+        return []
+    at_fault = [name for name, each in verdicts.items() if each.standing != "trusted"]
+    return timelines(table, agreement.roles, agreement.schema[column].kind == "date", at_fault)
+
+
+def _listings(screened: Screened, roles: Roles) -> dict[str, list[pd.DataFrame]]:
+    """The lines of each finding, among all of its source's rows and not only the sample."""
+    findings = {name: each.findings for name, each in screened.result.verdicts.items()}
+    at_fault = screened.table.of_sources({name for name, own in findings.items() if own})
+    return at_fault.each_source(
+        lambda own: [lines_of(each, own, roles) for each in findings[own.partitions[0].source]]
+    )
+
+
+def _about_settings(
+    sources: Sequence[Admitted], agreement: Agreement, config: ScreeningSettings
+) -> list[str]:
+    notes = []
+    if agreement.reference and config.filter != "weights":
+        notes.append("The reference was not used: only the weights filter compares with one.")
+    elif file := agreement.reference:
+        notes.append(f"The reference is {file.path} (sha256 {file.sha256}).")
+    if config.max_bad is not None and config.filter == "auto":
+        notes.append("max_bad was not used: the auto filter needs no count.")
+    if config.time_column and config.filter == "weights":
+        notes.append(
+            "The rows are not split by time: under the weights filter, the reference tests."
+        )
+    return notes + [
+        f"{each.record.name!r} is under `trust`, but cannot be used while it is quarantined."
+        for each in sources
+        if each.record.verdict == "quarantined" and each.record.name in config.trust
+    ]
+
+
+def _with_validation(source: Admitted) -> SourceRecord:
+    """The source's record, with the outcome of each expectation and the reason for a quarantine."""
+    record, checks = source.record, []
+    for each in source.outcomes:
+        about: dict[str, Any] = {
+            "expectation": each.expectation,
+            "column": each.column,
+            "severity": each.severity,
+        }
+        message = sentence(each.failure) if each.failure else ""
+        checks.append(ExpectationRecord(passed=each.failure is None, message=message, **about))
+    soft = [each.message for each in checks if not each.passed and each.severity == "soft"]
+    update: dict[str, Any] = {
+        "checks": checks,
+        "warnings": [*dict.fromkeys(soft), *record.warnings],
+    }
+    if record.verdict == "quarantined":
+        # With no hard failure, it could not be read at all.
+        faults = [
+            each.failure for each in source.outcomes if each.failure and each.severity == "hard"
+        ]
+        if faults:
+            details = dict.fromkeys(sentence(each).rstrip(".") for each in faults)
+            update |= {
+                "reason": f"{source.culprit}: {'; '.join(details)}.",
+                "cause": cause(faults[0]),
+            }
+        update["rows_used"] = 0
+        update["findings"] = [
+            finding_record(each, record.rows).model_copy(update={"kind": "validation"})
+            for each in faults or [note("unusable", error=record.reason)]
+        ]
+    return record.model_copy(update=update)
+
+
+def _with_verdict(
+    record: SourceRecord, screened: Screened, listings: Mapping[str, list[pd.DataFrame]]
+) -> SourceRecord:
+    if record.verdict == "quarantined":
+        return record
+    verdict, own = screened.result.verdicts[record.name], screened.table.by_source[record.name]
+    found = zip(verdict.findings, listings.get(record.name, ()), strict=True)
+    highlights = [sentence(each) for each in verdict.notes if each.severity == "warning"]
+    update = {
+        "verdict": verdict.standing,
+        "reason": reason(verdict.reasons),
+        "cause": "" if verdict.trusted else cause(verdict.reasons[0]),
+        "rows_used": own.count(),
+        "findings": [finding_record(each, len(rows)) for each, rows in found],
+        "notes": [*record.notes, *map(sentence, verdict.notes)],
+        "highlights": [*record.highlights, *highlights],
+    }
+    return record.model_copy(update=update)
+
+
+def screen_files(config: ScreeningSettings, cache: Cache) -> TrustedRows:
+    """The stages up to screening, one after the other, with no server."""
+    agreed = read_and_agree(config, cache)
+    admitted = [admit(each, config, cache) for each in agreed.sources]
+    measured = set_aside_sentinels(admitted, agreed.agreement, config)
+    trusted = screen_admitted(*disclose(*measured, config), config)
+    return replace(trusted, result=trusted.result.noting(*config.unused_by("screen")))
