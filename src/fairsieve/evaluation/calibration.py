@@ -50,6 +50,6 @@ def recalibrate(
     """The most likely a and b, under the penalty ½ `prior` ‖(a, b) − `centre`‖²."""
     features, positives = np.array([np.ones(len(odds)), odds]), weights * actual
     intercept, slope = centre + fit_logistic(features, positives, weights, centre @ features, prior)
-    yes, no = odds[positives > 0], odds[positives < weights]
+    yes, no = odds.compress(positives > 0), odds.compress(positives < weights)
     overlap = len(yes) and len(no) and yes.min() < no.max() and no.min() < yes.max()
     return Recalibration(float(intercept), float(slope), bool(overlap))

@@ -34,12 +34,14 @@ from fairsieve.table.schema import Schema
 from fairsieve.table.target import Target
 
 PARAMETERS: dict[str, Any] = {"output": "labels", "reasons": 0}
-"""Those of `predict`, with their defaults."""
+"""The parameters of `predict`, with their defaults."""
 MAX_REASONS = 1000
 
 
 @dataclass(frozen=True)
 class Model:
+    """An ensemble that gives scores and a rule that decides on them, with how to read rows."""
+
     schema: Schema
     ensemble: Ensemble
     adjustment: Adjustment | None = None
@@ -48,7 +50,7 @@ class Model:
     """The decimal marks, date orders and units that the training files showed."""
     bands: Bands = field(default_factory=dict)
     decision: DecisionRule | None = None
-    """Without one, the prediction is the likeliest class."""
+    """The decision rule. Without one, the prediction is the likeliest class."""
     guard: Guard | None = None
     summary: Summary | None = None
     """What new rows are compared with. Older models have none."""
@@ -91,7 +93,7 @@ class Model:
         return expand_dates(self.schema.require(typed))
 
     def scores(self, typed: pd.DataFrame) -> Floats:
-        """For rows that have been read: each class's probability, or the predicted value."""
+        """Each class's probability, or the predicted value, for rows that have been read."""
         return self.scores_of(self.features(typed))
 
     def scores_of(self, features: pd.DataFrame) -> Floats:
@@ -152,8 +154,8 @@ class Model:
         return [batch.raw.frame[given[name_key(name)]] for name in self.schema.names]
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> Any:
-        """MLflow calls this on raw rows. It gives one label or value for each, or the whole
-        `score_table` with `{"output": "scores"}` or `{"reasons": 3}`."""
+        """One label or value for each raw row, or the whole `score_table` with `{"output":
+        "scores"}` or `{"reasons": 3}`. MLflow calls this."""
         output, reasons = ((params or {}).get(key, usual) for key, usual in PARAMETERS.items())
         require_choice("output", output, ("labels", "scores"))
         batch = self.read(RawTable(as_pandas(rows).rename(columns=str)))

@@ -77,8 +77,8 @@ def _refuse_typo(absent: str, others: list[str], model: Model) -> None:
 
 
 def _may_be_null(column: str, rows: int, model: Model) -> bool:
-    """In one row anything may be null. In n rows the chance is pⁿ, if a share p of the training
-    rows had no value."""
+    """Whether chance could leave a column null in every row of a request. In one row anything may
+    be null. In n rows the chance is pⁿ, if a share p of the training rows had no value."""
     histogram = model.summary and model.summary.columns[:1].histograms.get(column)
     share = histogram.shares[0, -1] if histogram else 0.0
     return rows == 1 or bool(share**rows >= _LEAST_CHANCE)

@@ -24,7 +24,7 @@ from fairsieve.table.target import Target
 PREDICTION, SCORE = "prediction", "score"
 FIGURES = ("log_loss", "rmse", "auc", "calibration_ratio")
 CONFIDENCE = 0.99
-"""Of the intervals that are compared, for all groups or all sources at once."""
+"""The confidence of the intervals that are compared, for all groups or all sources at once."""
 _MAX_GROUPS, _MAX_SOURCES = 100, 200
 _MAX_SUMS = 2_000_000
 
@@ -49,14 +49,15 @@ class Summary:
     groups: tuple[Rule, ...]
     sources: tuple[str, ...]
     columns: Tally
-    """Of the training rows. All that follows is of the test rows."""
+    """The histograms of the training rows' columns. The fields that follow describe the test
+    rows."""
     outputs: Tally | None = None
     figures: Mapping[str, Floats] = field(default_factory=dict)
-    """Each as its value and the ends of its interval: (scopes, 3). Of more than two classes, each
-    has a calibration ratio under its position."""
+    """The figures by name, each as its value and the ends of its interval: (scopes, 3). Of more
+    than two classes, each has a calibration ratio under its position."""
     gaps: Mapping[str, Gap] = field(default_factory=dict)
     tolerances: Mapping[str, float] = field(default_factory=dict)
-    """By criterion, if the model was made to meet one."""
+    """The tolerance of each fairness criterion that the model was made to meet."""
 
     @classmethod
     def of(
@@ -67,7 +68,8 @@ class Summary:
         groups: Sequence[Rule],
         names: Names,
     ) -> "Summary":
-        """With the groups of fewest columns, and the largest sources, that there is room for."""
+        """The summary of the training rows. It keeps the groups of fewest columns, and the largest
+        sources, that there is room for."""
         counted = rows.sampling.weights > 0
         rows, sources = rows[counted], sources[counted]
         frame = rows.features
@@ -127,7 +129,7 @@ def output_bins(target: Target, outputs: pd.DataFrame, weights: Floats) -> list[
 
 
 def _calibration_by_class(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
-    """Of more than two classes, each one's observed over its expected outcomes."""
+    """Each class's observed over its expected outcomes, if there are more than two classes."""
     classes, columns = len(predictions.target.classes), Columns()
     if classes <= 2 or predictions.scores is None:
         return {}

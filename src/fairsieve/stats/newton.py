@@ -48,8 +48,10 @@ def minimise(objective: Objective, start: Floats, tolerance: float) -> Floats:
 def logistic_loss(odds: Floats, positives: Array, weights: Floats) -> float:
     """Σ w ln(1 + exp η) − y η, for rows with the log odds η and the weight w, of which y is on
     the positive class."""
-    softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
-    return float(weights @ softplus - positives @ odds)
+    # ln(1 + exp η) = max(η, 0) + ln(1 + exp −|η|). Working in place saves two copies of the rows.
+    rest = np.copysign(odds, -1)
+    np.log1p(np.exp(rest, out=rest), out=rest)
+    return float(weights @ np.maximum(odds, 0) + weights @ rest - positives @ odds)
 
 
 def fit_logistic(
@@ -73,8 +75,10 @@ def fit_logistic(
         def step() -> Floats:
             chances = expit(odds)
             expected = weights * chances
-            information = (features * (expected * (1 - chances))) @ features.T + ridge
-            return np.linalg.solve(information, features @ (positives - expected) - ridge @ fit)
+            gradient = features @ positives - features @ expected - ridge @ fit
+            variances = expected * (1 - chances)
+            information = np.array([features @ (each * variances) for each in features]) + ridge
+            return np.linalg.solve(information, gradient)
 
         return logistic_loss(odds, positives, weights) + float(fit @ ridge @ fit) / 2, step
 
