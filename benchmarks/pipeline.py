@@ -12,6 +12,7 @@ from fairsieve.promotion.evidence import Evidence
 from fairsieve.promotion.settings import Gates
 from fairsieve.results import Result
 from fairsieve.runtime.screening import screen_admitted
+from fairsieve.runtime.select import select_learner
 from fairsieve.screening.admission.admit import admit
 from fairsieve.screening.admission.agree import Agreement, read_and_agree
 from fairsieve.screening.admission.disclose import disclose
@@ -23,7 +24,6 @@ from fairsieve.training.all_rows import has_more_to_learn, learn_from_all_rows
 from fairsieve.training.bags import learn_bag
 from fairsieve.training.evaluate import Trained, train_and_evaluate
 from fairsieve.training.prepare import prepare
-from fairsieve.training.select import select
 from fairsieve.training.split import Split, split_rows
 from fairsieve.training.strata import find_strata, with_strata
 from fairsieve.training.train import ScoredPool, score_pool
@@ -90,7 +90,7 @@ class FittedPool:
         screened = self.trusted.result.model_copy(
             update={"settings": config.model_dump(mode="json")}
         )
-        result = select(screened, self.scored, learners, config)
+        result = select_learner(screened, self.scored, learners, config)
         selected = next(each for each in learners if each.record.name == result.selected)
         parts = self.scored.prepared.groups, self.split, self.trusted, self.agreement
         return Run(result, selected, Candidate.of(selected.model, *parts), config)

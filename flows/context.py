@@ -12,7 +12,7 @@ from fairsieve.config import Config, Pipeline
 from fairsieve.errors import counted
 from fairsieve.flows.runners import Runner
 from fairsieve.promotion import history
-from fairsieve.report.changes import compared_with
+from fairsieve.report.changes import compared_with, unchanged_since
 from fairsieve.results import Result
 from fairsieve.runtime.publish import RunOutput
 from fairsieve.screening.admission.admit import Admitted
@@ -78,7 +78,7 @@ class RunContext:
             agreed = runner.call(stage, tasks.agree_on_schema, sources, config, self.cache)
         self.inputs_sha256 = history.inputs_sha256(agreed, self.config)
         if is_scheduled() and self.previous and self.previous.inputs_sha256 == self.inputs_sha256:
-            raise Unchanged(history.unchanged_since(self.previous))
+            raise Unchanged(unchanged_since(self.previous))
         return agreed
 
     def validate(self, agreed: Agreed) -> tuple[list[Admitted], Agreement]:

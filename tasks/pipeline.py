@@ -11,13 +11,13 @@ from prefect.utilities.annotations import quote
 
 from fairsieve.errors import InputError
 from fairsieve.learners import crossfit
-from fairsieve.runtime import publish
+from fairsieve.runtime import publish, select
 from fairsieve.runtime import screening as screen
 from fairsieve.runtime.monitor import monitor
 from fairsieve.screening.admission import admit, agree, disclose, ingest, sentinels
 from fairsieve.stress import trials as stress
 from fairsieve.threads import one_native_thread
-from fairsieve.training import all_rows, bags, evaluate, prepare, select, split, strata, train
+from fairsieve.training import all_rows, bags, evaluate, prepare, split, strata, train
 
 _Arguments = ParamSpec("_Arguments")
 _Value = TypeVar("_Value")
@@ -74,7 +74,7 @@ find_strata = as_task("find hidden strata", strata.find_strata)
 learn_from_all_rows = as_task("grow the trees on all rows", all_rows.learn_from_all_rows)
 score_pool = as_task("score the pool", train.score_pool)
 train_learner = as_task("train a learner", evaluate.train_and_evaluate, str)
-select_learner = as_task("select", select.select)
+select_learner = as_task("select", select.select_learner)
 run_trial = as_task("attack and defend", stress.run_trial)
 publish_results = as_task("publish", publish.publish)
 check_new_rows = as_task("check new rows", monitor)

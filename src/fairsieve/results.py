@@ -299,6 +299,8 @@ class Disparity(Record):
     low: Measured
     high: Measured
     left_out: list[str]
+    values: dict[str, str] = {}
+    """The protected value itself, for each of those rules that names just one."""
 
 
 class Curves(Record):

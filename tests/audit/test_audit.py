@@ -4,10 +4,10 @@ import pytest
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from fairsieve import InputError, group_report
-from fairsieve.audit.audit import audit
 from fairsieve.config import load_config
 from fairsieve.report.page import render
 from fairsieve.results import Result
+from fairsieve.runtime.audit import audit
 from tests.support import configured, lenders, write
 
 TABLE = lenders(1, 4000)["s0"]

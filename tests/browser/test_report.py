@@ -4,9 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.pipeline import FittedPool
-from fairsieve.audit.audit import audit
 from fairsieve.config import load_monitoring
 from fairsieve.results import GateRecord, Promotion
+from fairsieve.runtime.audit import audit
 from fairsieve.runtime.monitor import check
 from fairsieve.runtime.output import save_result
 from tests.support import configured, lenders, screen_files, write

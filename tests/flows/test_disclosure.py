@@ -9,12 +9,12 @@ import pytest
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from fairsieve import InputError
-from fairsieve.audit.audit import audit
 from fairsieve.config import Monitoring
 from fairsieve.environment import home
 from fairsieve.flows.stress import stress_flow
 from fairsieve.model import load_model
 from fairsieve.report.page import render
+from fairsieve.runtime.audit import audit
 from fairsieve.runtime.monitor import monitor
 from tests.flows.support import run
 from tests.support import configured, lenders, write

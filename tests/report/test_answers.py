@@ -6,12 +6,12 @@ import pytest
 from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
 from sklearn.metrics import precision_score, recall_score
 
-from fairsieve.audit.audit import audit
 from fairsieve.report.answers import answers
 from fairsieve.report.headlines import further_findings
 from fairsieve.report.page import render
 from fairsieve.report.wording import finding
 from fairsieve.results import StratumRecord
+from fairsieve.runtime.audit import audit
 from tests.support import configured, lenders, screen_files, write
 
 RANDOM = np.random.default_rng(0)

@@ -16,9 +16,7 @@ from fairsieve.evaluation.evaluate import evaluate
 from fairsieve.evaluation.losses import ProperLoss, loss_for, prediction_losses
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.evaluation.records import (
-    about_one_sided_groups,
     about_protected_codes,
-    about_rare_outcomes,
     positive_label,
     result_of,
 )
@@ -34,13 +32,11 @@ from fairsieve.results import (
     Result,
     StratumRecord,
 )
-from fairsieve.screening.admission.ingest import Source, read_required_file
 from fairsieve.table.accounting import rows_without_id, unusable_rows
 from fairsieve.table.disclosure import Disclosure
 from fairsieve.table.examples import Examples
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.profiles import Profile
-from fairsieve.table.reading.sources import source_name
 from fairsieve.table.reconcile import reconcile, require_usable
 from fairsieve.table.rows import Rows
 from fairsieve.table.sentinel_rows import about_sentinels, without_sentinels
@@ -48,22 +44,6 @@ from fairsieve.table.target import MAX_CLASSES, SELECTED, Target
 
 _STRATUM_FIGURES = ["rule", "rows", "risk", "low", "high", "p_value"]
 _STRATUM_FIGURES += ["calibration_ratio", "calibration_slope"]
-
-
-def audit(config: LearningSettings) -> Result:
-    if not config.prediction or len(config.sources) > 1:
-        raise InputError("audit takes one file, and its column of predictions as --prediction.")
-    file = read_required_file(config.sources[0], config)
-    try:
-        result = _audit(file.whole(), config.prediction, config)
-    except InputError as error:
-        raise InputError(f"{file.name}: {error}") from None
-    source = Source(file.entry.name or source_name(file.name), [file])
-    record = source.record("trusted", "audited as given")
-    record = record.model_copy(update={"rows_used": result.groups[0].rows})
-    warnings = (f"{file.name}: {warning}." for warning in record.warnings)
-    result = result.noting(*warnings, *config.unused_by("audit"))
-    return result.model_copy(update={"sources": [record]})
 
 
 def _audited_rows(
@@ -122,7 +102,8 @@ def _may_be_classes(outcomes: pd.Series) -> bool:
     return outcomes.nunique() <= MAX_CLASSES and not (outcomes % 1).any()
 
 
-def _audit(frame: pd.DataFrame, prediction: str, config: LearningSettings) -> Result:
+def audit_frame(frame: pd.DataFrame, prediction: str, config: LearningSettings) -> Result:
+    """The figures, gaps and hidden strata of the column `prediction`."""
     if frame.empty:
         raise InputError("it has no rows. Ask for it again.")
     audited, disclosure, prediction, notes = _audited_rows(frame, prediction, config)
@@ -151,9 +132,8 @@ def _audit(frame: pd.DataFrame, prediction: str, config: LearningSettings) -> Re
         "strata": _strata(predictions, config) if config.target else [],
         "settings": config.model_dump(mode="json"),
     }
-    rare = about_rare_outcomes(result) if threshold and not policy else []
     result = result.model_copy(update=update)
-    return result.noting(*about_reading, *rare, *about_one_sided_groups(result), *notes)
+    return result.noting(*about_reading, *notes)
 
 
 def _about_missing_outcomes(prediction: str, target: Target) -> list[str]:

@@ -178,8 +178,8 @@ def audit(
     with working(verbose):
         report_progress("Auditing")
         with paused_collection():
-            from fairsieve.audit import audit as step
             from fairsieve.config import load_config
+            from fairsieve.runtime import audit as step
             from fairsieve.runtime.output import choose_folder, save_result
 
         checked = load_config(config, flags.overrides([file], settings), defaults={"target": ""})

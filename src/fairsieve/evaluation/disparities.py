@@ -106,6 +106,11 @@ def _record(
         gap=round(shown[highest] - shown[lowest], 12),
         low=interval[0],
         high=interval[1],
+        values={
+            str(rule): as_text(rule.conditions[0].value)
+            for rule, rows in zip(values, levels.rows, strict=False)
+            if rows and [each.operator for each in rule.conditions] == ["="]
+        },
         left_out=[
             str(v) for v, n in zip(values, levels.rows, strict=False) if n and str(v) not in shown
         ],

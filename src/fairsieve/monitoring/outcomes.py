@@ -1,8 +1,4 @@
-"""Alerts on how well the model does, against how it did on its test rows.
-
-A figure has changed if its difference exceeds the root of the summed squares of the two intervals'
-arms that face each other (Newcombe, 1998).
-"""
+"""Alerts on how well the model does, against how it did on its test rows."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +9,7 @@ import pandas as pd
 
 from fairsieve.arrays import Floats, Mask
 from fairsieve.checks.findings import Finding
+from fairsieve.evaluation.comparison import Measurement, compare
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.io.spelling import as_text
 from fairsieve.model import Model
@@ -32,12 +29,12 @@ _KINDS = {"log_loss": "loss", "rmse": "loss", "auc": "ranking", _RATIO: "calibra
 
 
 def _has_risen(now: Floats, then: Floats) -> Mask:
-    """From values with their intervals: (scopes, 3)."""
-    noise = np.hypot(now[:, 0] - now[:, 1], then[:, 2] - then[:, 0])
-    return np.asarray(now[:, 0] - then[:, 0] > noise)
+    """Where a figure is surely higher. Each side is a value and its interval: (scopes, 3)."""
+    return compare(Measurement.of_interval(*now.T), Measurement.of_interval(*then.T)).is_higher()
 
 
 def _is_worse(key: str, now: Floats, then: Floats) -> Mask:
+    """Where the figure `key` has surely changed for the worse, and by enough to matter."""
     new, old = now[:, 0], then[:, 0]
     if key == "auc":
         return np.asarray(_has_risen(then, now) & (new < old - _LESS_AUC))
@@ -49,7 +46,7 @@ def _is_worse(key: str, now: Floats, then: Floats) -> Mask:
 
 
 def outcome_alerts(predicted: Predictions, scan: Scan, model: Model) -> Iterator[Finding]:
-    """For each figure: everyone's, or else that of a few groups and sources."""
+    """For each figure that got worse, an alert for everyone, or else a few groups or sources."""
     if not (known := predicted.with_outcomes()) or known.scores is None:
         return
     groups, sources = scan.usable_groups(), scan.sample().meta["source"]
@@ -84,6 +81,7 @@ def outcome_alerts(predicted: Predictions, scan: Scan, model: Model) -> Iterator
 
 
 def fairness_alerts(result: Result, model: Model) -> Iterator[Finding]:
+    """An alert for each gap that surely got wider, or is surely beyond the model's tolerance."""
     if not (summary := model.summary) or not summary.names.protected:
         return
     column = summary.names.protected.name

@@ -26,16 +26,6 @@ def inputs_sha256(agreed: Agreed, config: PromotionSettings) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
 
 
-def unchanged_since(previous: Result) -> Result:
-    """The record of a skipped run. What the last run found still holds, so it is repeated."""
-    note = (
-        f"The files and settings are those of MLflow run {previous.mlflow_run_id}, so nothing was "
-        f"done again. That run's status is {previous.status}, and it wrote {previous.out}."
-    )
-    about = {"status": "unchanged", "repeated_status": previous.status}
-    return previous.model_copy(update=about | {"changes": [], "notes": [note, *previous.notes]})
-
-
 def is_comparable(previous: Result, result: Result) -> bool:
     """Whether two runs have the same target, without which verdicts and risks do not compare."""
     return name_key(previous.settings.get("target")) == name_key(result.settings.get("target"))

@@ -5,6 +5,16 @@ from fairsieve.report.wording import percent
 from fairsieve.results import Change, Result
 
 
+def unchanged_since(previous: Result) -> Result:
+    """The record of a skipped run, which repeats the last one's, since that still holds."""
+    note = (
+        f"The files and settings are those of MLflow run {previous.mlflow_run_id}, so nothing was "
+        f"done again. That run's status is {previous.status}, and it wrote {previous.out}."
+    )
+    about = {"status": "unchanged", "repeated_status": previous.status}
+    return previous.model_copy(update=about | {"changes": [], "notes": [note, *previous.notes]})
+
+
 def compared_with(previous: Result, result: Result) -> Result:
     """The result with its changes since the previous one, if the two can be compared."""
     if not is_comparable(previous, result):

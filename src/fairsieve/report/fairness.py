@@ -55,10 +55,10 @@ def distance(gap: Disparity, difference: float) -> str:
     return size(gap, difference) + ("" if gap.label is None else " points")
 
 
-def _value(rule: str) -> str:
-    """Without its column, where it speaks for itself."""
-    value = rule.partition(" = ")[2]
-    return value if len(value) > 3 and value[0].isalpha() and " and " not in rule else rule
+def _value(gap: Disparity, rule: str) -> str:
+    """The protected value alone, if it is a word that speaks for itself, and otherwise its rule."""
+    value = gap.values.get(rule, "")
+    return value if len(value) > 3 and value[0].isalpha() and " and " not in value else rule
 
 
 def _who_gets_what(gap: Disparity, lead: Disparity, result: Result) -> str:
@@ -66,7 +66,7 @@ def _who_gets_what(gap: Disparity, lead: Disparity, result: Result) -> str:
     between them, which most people will compare with."""
     between = [name for name in gap.by_value if name not in (gap.highest, gap.lowest)][:1]
     high, *lower = (
-        f"{amount(gap, gap.by_value[name])} for {_value(name)}"
+        f"{amount(gap, gap.by_value[name])} for {_value(gap, name)}"
         for name in (gap.highest, *between, gap.lowest)
     )
     subject = _TREATMENTS[gap.figure].format(outcome_name(result, gap.label))
@@ -91,14 +91,14 @@ def whom_it_favours(result: Result) -> list[str]:
         done = "It selects {} more readily than {}"
     sentences = [
         f"{done.format(lead.highest, lead.lowest)}, by {distance(lead, lead.gap)} in "
-        f"{_GAPS[lead.figure]}. That favours {_value(lead.lowest)} if {treatment} is bad for a "
-        f"person, and {_value(lead.highest)} if it is good.",
+        f"{_GAPS[lead.figure]}. That favours {_value(lead, lead.lowest)} if {treatment} is bad "
+        f"for a person, and {_value(lead, lead.highest)} if it is good.",
         *(_who_gets_what(each, lead, result) for each in gaps),
     ]
-    if small := list(dict.fromkeys(name for each in gaps for name in each.left_out)):
+    if small := {name: _value(each, name) for each in gaps for name in each.left_out}:
         is_always = all({*small} == {*each.left_out} for each in gaps)
         where = "" if is_always else " in some of these"
-        sentences.append(f"Too few to compare{where}: {named(list(map(_value, small)), 3)}.")
+        sentences.append(f"Too few to compare{where}: {named(list(small.values()), 3)}.")
     return sentences
 
 

@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks.pipeline import FittedPool
 from fairsieve import MultiGroupRegressor, group_report, screen_sources
-from fairsieve.audit.audit import audit
 from fairsieve.config import load_monitoring
 from fairsieve.errors import DataWarning
+from fairsieve.runtime.audit import audit
 from fairsieve.runtime.monitor import check
 from fairsieve.table.sentinels import find_sentinels, pooled, value_tally
 from tests.support import configured, deal, screen_files, screened, write
