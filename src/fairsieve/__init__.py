@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     )
     from fairsieve.evaluation.api import group_report as group_report
     from fairsieve.evaluation.strata.api import find_strata as find_strata
+    from fairsieve.runtime.screen_sources import Screening as Screening
     from fairsieve.runtime.screen_sources import screen_sources as screen_sources
     from fairsieve.stress.attacks import simulate_attack as simulate_attack
 
@@ -43,6 +44,7 @@ _HOMES = {
     "MultiGroupTreeRegressor": "estimators.multigroup",
     "PrependClassifier": "estimators.multigroup",
     "PrependRegressor": "estimators.multigroup",
+    "Screening": "runtime.screen_sources",
     "SleepingExpertsClassifier": "estimators.multigroup",
     "SleepingExpertsRegressor": "estimators.multigroup",
     "find_strata": "evaluation.strata.api",

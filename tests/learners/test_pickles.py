@@ -61,6 +61,11 @@ def test_an_estimator_of_an_earlier_release_pickles_again_under_public_names(rel
         assert names <= {f"fairsieve.{name}" for name in fs.__all__}, file
 
 
+def test_a_screening_pickles_under_its_public_name():
+    screening = fs.screen_sources({"a": X.assign(y=AMOUNT > 0.5)}, "y", method="none")
+    assert classes_in_pickle(screening) == {"fairsieve.Screening"}
+
+
 def test_a_pickle_of_a_later_format_asks_for_an_upgrade():
     state = fs.PrependClassifier().__getstate__() | {"_fairsieve_format": 99}
     with pytest.raises(fs.InputError, match="Upgrade fairsieve"):

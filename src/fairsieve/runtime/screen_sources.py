@@ -38,7 +38,17 @@ _FINDING_COLUMNS = ["source", "kind", "column", "rule", "rows", "detail"]
 
 @dataclass(frozen=True)
 class Screening:
-    """The outcome of `screen_sources`."""
+    """The outcome of `screen_sources`: its `verdicts`, `findings`, `distances` and `notes`.
+
+    Examples
+    --------
+    >>> import pandas as pd, fairsieve
+    >>> table = pd.DataFrame({"x": range(40), "y": [False, True] * 20})
+    >>> fairsieve.screen_sources({"only": table}, "y", method="none").trusted
+    ['only']
+    """
+
+    __module__ = "fairsieve"  # A pickle then holds the public name.
 
     verdicts: pd.DataFrame
     """One row for each source: `name`, `rows`, `verdict`, `reason`, `notes`, `weight` (its share
