@@ -70,7 +70,9 @@ def test_a_record_and_a_configuration_open_whole(format_1):
     assert "Version 1 of loans is the champion" in render(result)
     settings = load_config(format_1 / "loans.yaml", {}).model_dump(mode="json")
     unplaced = {k: value for k, value in stored["settings"].items() if k not in ("sources", "out")}
-    assert unplaced.pop("gates").items() <= settings["gates"].items()
+    gates = unplaced.pop("gates")
+    assert gates.pop("margin") == 0  # The record keeps this key, which configurations have lost.
+    assert gates.items() <= settings["gates"].items()
     # The file names no loss and no base, so it follows the defaults.
     assert (unplaced.pop("base"), settings["base"]) == ("mixed", "stack")
     assert (unplaced.pop("loss"), settings["loss"]) == ("error", "log")

@@ -56,6 +56,7 @@ def learner_record(
 
 
 def decisions_of(groups: pd.DataFrame) -> Decisions | None:
+    """The rates of the decisions among everyone, if there is a positive class."""
     if "selection_rate" not in groups:
         return None
     everyone = groups.iloc[0]
