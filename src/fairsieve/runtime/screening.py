@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
@@ -42,6 +41,7 @@ from fairsieve.table.storage.cache import Cache
 def screen_admitted(
     sources: Sequence[Admitted], agreement: Agreement, config: ScreeningSettings
 ) -> TrustedRows:
+    """Screen the sources that passed validation, and put all that was found into words."""
     table, roles = RowTable([p for each in sources for p in each.table.partitions]), agreement.roles
     records = list(map(_with_validation, sources))
     if not table.partitions:
@@ -58,15 +58,10 @@ def screen_admitted(
     if trusted_rows:
         factor = found.verdicts[REFERENCE].factor
         trusted_rows = trusted_rows.marked(lambda each: replace(each, factor=factor))
-    notes += [
-        *agreement.notes,
-        *map(sentence, found.notes),
-        *_about_settings(sources, agreement, config),
-    ]
-    notes += [
-        *map(sentence, find_hazards(table, roles, *parts)),
-        *shared_ids(screened.table, roles),
-    ]
+    notes += [*agreement.notes, *map(sentence, found.notes)]
+    notes += _about_settings(sources, agreement, config)
+    notes += map(sentence, find_hazards(table, roles, *parts))
+    notes += shared_ids(screened.table, roles)
     if table.count() > COMPARED_ROWS:
         notes.append(
             f"Files were compared by a random {COMPARED_ROWS:,} of {table.count():,} rows, so a "
@@ -141,37 +136,30 @@ def _about_settings(
 
 def _with_validation(source: Admitted) -> SourceRecord:
     """The source's record, with the outcome of each expectation and the reason for a quarantine."""
-    record, checks = source.record, []
-    for each in source.outcomes:
-        about: dict[str, Any] = {
-            "expectation": each.expectation,
-            "column": each.column,
-            "severity": each.severity,
-        }
-        message = sentence(each.failure) if each.failure else ""
-        checks.append(ExpectationRecord(passed=each.failure is None, message=message, **about))
-    soft = [each.message for each in checks if not each.passed and each.severity == "soft"]
-    update: dict[str, Any] = {
-        "checks": checks,
-        "warnings": [*dict.fromkeys(soft), *record.warnings],
-    }
-    if record.verdict == "quarantined":
-        # With no hard failure, it could not be read at all.
-        faults = [
-            each.failure for each in source.outcomes if each.failure and each.severity == "hard"
-        ]
-        if faults:
-            details = dict.fromkeys(sentence(each).rstrip(".") for each in faults)
-            update |= {
-                "reason": f"{source.culprit}: {'; '.join(details)}.",
-                "cause": cause(faults[0]),
-            }
-        update["rows_used"] = 0
-        update["findings"] = [
-            finding_record(each, record.rows).model_copy(update={"kind": "validation"})
-            for each in faults or [note("unusable", error=record.reason)]
-        ]
-    return record.model_copy(update=update)
+    record = source.record
+    checks = [
+        ExpectationRecord(
+            expectation=each.expectation,
+            column=each.column,
+            severity=each.severity,
+            passed=each.failure is None,
+            message=sentence(each.failure) if each.failure else "",
+        )
+        for each in source.outcomes
+    ]
+    failures = [each.failure for each in source.outcomes if each.failure]
+    soft = dict.fromkeys(sentence(each) for each in failures if each.severity == "warning")
+    record = record.model_copy(update={"checks": checks, "warnings": [*soft, *record.warnings]})
+    if record.verdict != "quarantined":
+        return record
+    if faults := [each for each in failures if each.severity == "fault"]:
+        details = "; ".join(dict.fromkeys(sentence(each).rstrip(".") for each in faults))
+        why = {"reason": f"{source.culprit}: {details}.", "cause": cause(faults[0])}
+    else:  # It could not be read at all.
+        faults, why = [note("unusable", error=record.reason)], {}
+    as_one_kind = {"kind": "validation"}
+    found = [finding_record(each, record.rows).model_copy(update=as_one_kind) for each in faults]
+    return record.model_copy(update={"rows_used": 0, "findings": found, **why})
 
 
 def _with_verdict(

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.checks.columns import ColumnSummary, diagnose
-from fairsieve.checks.findings import Finding, note
+from fairsieve.checks.findings import Finding, Severity, note
 from fairsieve.environment import disable_telemetry
 from fairsieve.errors import InputError, listing, withholding
 from fairsieve.groups.selections import Selection
@@ -69,6 +69,7 @@ class Outcome:
     column: str | None
     severity: Literal["hard", "soft"]
     failure: Finding | None
+    """A fault if the expectation is hard, and a warning if it is soft."""
 
 
 @dataclass(frozen=True)
@@ -153,12 +154,14 @@ class Suite:
         if not (found := diagnose(name, now, ColumnSummary(centre=usual[0], spread=usual[1]))):
             return None
         if found.kind != "units":
-            return Outcome(found.kind, name, "soft", found)
+            return Outcome(found.kind, name, "soft", replace(found, severity="warning"))
         # No other column is consulted here, so only a large factor counts.
         if (factor := max(own[0] / usual[0], usual[0] / own[0])) <= _SUSPECT_FACTOR:
             return None
         found = replace(found, facts={"median": own[0], "usual": usual[0]}, test="other median")
-        return Outcome(_MEDIAN, name, "soft" if factor < _SURE_FACTOR else "hard", found)
+        if factor < _SURE_FACTOR:
+            return Outcome(_MEDIAN, name, "soft", replace(found, severity="warning"))
+        return Outcome(_MEDIAN, name, "hard", found)
 
     def _column_requirements(self, values: pd.Series, fault: str | None) -> list[Requirement]:
         name, kind = str(values.name), self.schema[str(values.name)].kind
@@ -353,8 +356,11 @@ def _failure(
         return None
     frame, column = checkable(frame), requirement.arguments.get("column")
     facts: dict[str, Any] = {"expectation": requirement.type}
+    severity: Severity = "fault" if requirement.severity == "hard" else "warning"
     if error:
-        return Finding("not checked", column, facts | {"error": _without_cells(error, frame)})
+        return Finding(
+            "not checked", column, facts | {"error": _without_cells(error, frame)}, severity
+        )
     shown = quotable(frame[column], frame.get(roles.id_column)) if column in frame else set()
 
     def examples(values: Iterable[object]) -> str:
@@ -377,7 +383,7 @@ def _failure(
         if column in frame and isinstance(observed, list | str) and frame[column].dtype == object:
             observed = examples([observed] if isinstance(observed, str) else observed)
         facts["found"] = str(observed)
-    return Finding(failure.kind, column, {**facts, **failure.facts})
+    return Finding(failure.kind, column, {**facts, **failure.facts}, severity)
 
 
 def _without_cells(error: str, frame: pd.DataFrame) -> str:
