@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,7 @@ def test_common_values_are_those_of_ten_people_by_brute_force(seed):
         ("loanId", EACH * 7919.0),
         ("serial", RANDOM.permutation(ROWS) + 1000.0),
         ("mobile", RANDOM.integers(7e9, 8e9, ROWS) * 1.0),
+        ("case_number", np.r_[555.1234, RANDOM.integers(7e9, 8e9, ROWS - 1)]),
     ],
 )
 def test_a_column_that_identifies_people_or_rows_is_no_feature(name, values):
@@ -63,6 +65,7 @@ def test_a_column_that_identifies_people_or_rows_is_no_feature(name, values):
     [
         ("income", np.sort(RANDOM.choice(10**6, ROWS, replace=False)) * 1.0),
         ("day", EACH * 1.0),
+        ("revenue", RANDOM.integers(1.2e8, 9e8, ROWS) * 1.0),
         ("address", EACH % 35 * 1.0),
         ("admission_type_id", EACH % 25 * 1.0),
         ("subject", texts("course {}", EACH % 25)),
@@ -102,12 +105,12 @@ def test_one_large_source_cannot_make_a_feature_an_identifier():
 
 
 def test_keep_and_the_values_that_a_rule_names_are_respected(tmp_path):
-    tables = {name: rows.assign(rank=rows.index) for name, rows in lenders(3, 200).items()}
+    tables = {name: rows.assign(place=rows.index) for name, rows in lenders(3, 200).items()}
     tables["s0"].loc[:4, "region"] = ["Atlantis"] * 3 + ["Lyonesse"] * 2
     folder = write(tables, tmp_path)
-    assert "'rank' identifies" in screen_files(configured(folder)).result.notes[0]
-    trusted = screen_files(configured(folder, keep="Rank", groups="region = atlantis"))
-    assert "'rank'" not in " ".join(trusted.result.notes)
+    assert "'place' identifies" in screen_files(configured(folder)).result.notes[0]
+    trusted = screen_files(configured(folder, keep="Place", groups="region = atlantis"))
+    assert "'place'" not in " ".join(trusted.result.notes)
     regions = trusted.table.gather().frame["region"].value_counts()
     assert (regions["Atlantis"], regions[RARE]) == (3, 2)
 
@@ -170,3 +173,27 @@ def test_a_rare_code_is_scored_like_its_neighbours():
     codes = RANDOM.integers(1000, 3000, 3000)
     X, y = pd.DataFrame({"code": codes.astype(str)}), (codes < 2000) ^ (RANDOM.random(3000) < 0.1)
     assert MultiGroupClassifier("linear").fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.8
+
+
+def test_cells_that_are_taken_for_names_and_observed_extremes_are_not_stored(tmp_path):
+    people = np.maximum(np.arange(200), 13)
+    table = lenders(1, 200)["s0"].assign(
+        person=people,
+        email=[f"zqxj{n}@example.org" for n in people],
+        phone=7319990000 - people,
+        born=pd.Timestamp("1931-01-12") + pd.to_timedelta(people - 13, "D"),
+    )
+    folder = write(dict.fromkeys("abcd", table), tmp_path)
+    table.assign(login=table["email"]).to_csv(folder / "e.csv", index=False, header=False)
+    table.set_index("email")[13:].to_json(folder / "f.json", orient="index", date_format="iso")
+    table.set_index("email")[13:].T.rename_axis("email").to_csv(folder / "g.csv")
+    checks = [
+        {"type": "expect_column_values_to_be_unique", "column": "phone"},
+        {"type": "expect_column_max_to_be_between", "column": "phone", "max_value": 1},
+        {"type": "expect_column_min_to_be_between", "column": "born", "min_value": "1950-01-01"},
+    ]
+    own = [each | {"severity": "soft"} for each in checks]
+    result = screen_files(configured(folder, id_column="person", expectations=own)).result
+    assert result.names_of("quarantined") == ["e", "f", "g"]
+    assert sum("(withheld)" in each for each in result.sources[0].warnings) == len(checks)
+    assert not re.search("zqxj|7319989987|1931-01-12", result.model_dump_json())

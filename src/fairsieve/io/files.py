@@ -107,5 +107,10 @@ def json_records(lines: Iterable[bytes], first_line: int) -> Iterator[tuple[int,
 def json_table(records: Iterable[tuple[int, dict[str, Any]]]) -> pd.DataFrame:
     by_line = dict(records)
     frame = pd.DataFrame(list(by_line.values()), pd.Index(list(by_line), name="line"))
+    if len(frame) == 1 and all(isinstance(cell, dict) for cell in frame.iloc[0]):
+        raise InputError(
+            "it is one JSON object that holds others. Save it as a list of records, or with one "
+            "record on each line."
+        )
     require_distinct(list(frame.columns))
     return frame

@@ -86,4 +86,9 @@ def require_distinct(names: Sequence[str]) -> None:
         raise InputError(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}.")
     uses = Counter(name_key(name) for name in names if name)
     if repeated := [name for name in names if uses[name_key(name)] > 1]:
-        raise InputError(f"the columns {listing(repeated)} share a name. Give each its own.")
+        places = [place for place, name in enumerate(names, 1) if name in repeated]
+        raise InputError(
+            f"the columns {listing(repeated)} share a name, at the positions {listing(places)}. "
+            "Give each its own, or set `columns` if the file has no header.",
+            cells=repeated,  # Without a header, they are someone's values.
+        )

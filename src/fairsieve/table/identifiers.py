@@ -16,7 +16,7 @@ _MOSTLY = 0.8
 _CROWD_PEOPLE, _CROWD_SHARE = 30, 0.01
 """A value that so many people and such a share of the rows have is surely no one person's."""
 _MOST_ROWS_OF_A_PERSON = 100
-_LONG_NUMBER = 1e8
+_LONG_NUMBER = 10_000
 
 _NUMBERED = "( ?(id|key|code|name|nbr|no|num|number))"
 _NAME_OF_A_PERSON = re.compile(
@@ -25,7 +25,8 @@ _NAME_OF_A_PERSON = re.compile(
     "|ssn|mrn|(tele)?phone( number)?"
 )
 _NAME_OF_A_KEY = re.compile(r"(.* )?(id|key|nbr|uuid)|index|row( number)?|unnamed: \d+")
-_NAME_OF_A_TIME = re.compile(r"\b(age|time|period|year|quarter|month|week|day|hour)s?\b")
+_NAME_OF_A_NUMBER = re.compile(r"(.* )?(no|num|number|(tele)?phone|mobile|tel|fax|card|passport)")
+_NAME_OF_AN_ORDER = re.compile(r"\b(rank|age|time|period|year|quarter|month|week|day|hour)s?\b")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 
 
@@ -36,33 +37,38 @@ def identifies(values: pd.Series, people: Keys, sources: Indices) -> bool:
     no single partner can cost everyone a feature by filling it with junk.
     """
     is_number = is_number_column(values)
-    if (is_number and (values.dropna() % 1).any()) or not (is_number or values.dtype == "category"):
+    known = values.notna().to_numpy()
+
+    def in_most_sources(holds: Mask) -> bool:
+        """Whether this holds of most of a source's known values."""
+        filled = np.bincount(sources[known])
+        shares = sums_by(sources[known], holds)[filled > 0] / filled[filled > 0]
+        return bool(np.mean(shares > _MOSTLY) > 0.5)
+
+    if not known.any() or not (is_number or values.dtype == "category"):
+        return False
+    if is_number and not in_most_sources(values.to_numpy()[known] % 1 == 0):
         return False
     codes, found = distinct(values)
     if len(found) < _MIN_VALUES:
         return False
-    known = codes >= 0
     rows, holders = np.bincount(codes[known]), count_holders(codes, people, len(found))
     name = name_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", str(values.name)))
     if _NAME_OF_A_PERSON.fullmatch(name) and np.median(rows) < _MOST_ROWS_OF_A_PERSON:
         return True
 
-    def in_most_sources(holds: Mask) -> bool:
-        """Whether most of a source's rows have one of these values."""
-        filled = np.bincount(sources[known])
-        shares = sums_by(sources[known], holds[codes[known]])[filled > 0] / filled[filled > 0]
-        return bool(np.mean(shares > _MOSTLY) > 0.5)
-
-    are_rare = in_most_sources(holders < MIN_HOLDERS)
+    are_rare = in_most_sources(holders[codes[known]] < MIN_HOLDERS)
     if is_number:
-        if are_rare and _NAME_OF_A_KEY.fullmatch(name):
+        is_long = values.median() >= _LONG_NUMBER and _NAME_OF_A_NUMBER.fullmatch(name)
+        if are_rare and (is_long or _NAME_OF_A_KEY.fullmatch(name)):
             return True
-        return not _NAME_OF_A_TIME.search(name) and _numbers_people(values, people, sources)
+        return not _NAME_OF_AN_ORDER.search(name) and _numbers_people(values, people, sources)
     # One crowded value may stand for "unknown". With two, the column is a category with a tail.
     crowds = np.sum((holders >= _CROWD_PEOPLE) & (rows >= _CROWD_SHARE * known.sum()))
     if are_rare and crowds < 2:
         return True
-    return in_most_sources(np.array([_EMAIL.fullmatch(text) is not None for text in found]))
+    is_address = np.array([_EMAIL.fullmatch(text) is not None for text in found])
+    return in_most_sources(is_address[codes[known]])
 
 
 def _numbers_people(values: pd.Series, people: Keys, sources: Indices) -> bool:
@@ -79,9 +85,6 @@ def _numbers_people(values: pd.Series, people: Keys, sources: Indices) -> bool:
 
 def _is_serial(numbers: pd.Series) -> bool:
     """Whether numbers are serial. Amounts can all differ by chance: among n from a range of r,
-    about n² / 2r pairs are equal. So they must be dense enough for ten such pairs, or be as long as
-    telephone numbers."""
-    if not looks_like_id(numbers):
-        return False
-    low, high = numbers.min(), numbers.max()
-    return bool(len(numbers) ** 2 > 20 * (high - low) or _LONG_NUMBER <= low > high / 10)
+    about n² / 2r pairs are equal. So they must be dense enough for ten such pairs."""
+    whole = numbers[numbers % 1 == 0]
+    return looks_like_id(whole) and bool(len(whole) ** 2 > 20 * (whole.max() - whole.min()))

@@ -98,11 +98,11 @@ def shown_as(text: str, shown: Container[str]) -> str:
 
 def quotable(values: pd.Series, ids: pd.Series | None) -> set[str]:
     """The texts that a stored message about a column may quote, given any IDs of its rows."""
+    people = person_keys(ids, np.arange(len(values), dtype=np.uint64), seed=0)
     if is_number_column(values):
         # An amount may be quoted. A long whole number may be an account or a telephone number.
         is_amount = (values % 1 != 0) | (values.abs() < _LEAST_CODE)
-        return {*map(as_text, values[is_amount].unique()), *common_values(values)}
-    people = person_keys(ids, np.arange(len(values), dtype=np.uint64), seed=0)
+        return {*map(as_text, values[is_amount].unique()), *common_values(values, people)}
     texts = map(as_text, distinct(values)[1])
     stock = (text for text in texts if text.lower() in _STOCK_WORDS)
     return {str(values.name), *stock, *common_values(values, people)}

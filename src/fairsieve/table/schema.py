@@ -137,8 +137,9 @@ class Conformed:
 
     @property
     def has_header(self) -> bool:
-        """Whether any name is known. If not, they may be someone's row, and must not be quoted."""
-        return not self.frame.columns.empty
+        """Whether two names are known. If not, the others may be people's cells, as in a table that
+        has no header or is transposed, and no message may quote them."""
+        return len(self.frame.columns) >= 2
 
 
 @dataclass(frozen=True)

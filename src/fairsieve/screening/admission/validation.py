@@ -376,14 +376,19 @@ def _failure(
             place = first[frame.index.name] if isinstance(first, dict) else first
             facts["first"] = f"{frame.index.name or 'row'} {place}"
     else:
-        failure, observed = (
-            requirement.failure or note("unexpected figure"),
-            found.get("observed_value"),
-        )
-        if column in frame and isinstance(observed, list | str) and frame[column].dtype == object:
-            observed = examples([observed] if isinstance(observed, str) else observed)
-        facts["found"] = str(observed)
+        failure = requirement.failure or note("unexpected figure")
+        cells = set(map(as_text, frame[column].dropna().unique())) if column in frame else set()
+        facts["found"] = _observed(found.get("observed_value"), cells - shown)
     return Finding(failure.kind, column, {**facts, **failure.facts}, severity)
+
+
+def _observed(figure: Any, rare: set[str]) -> str:
+    """An expectation's figure as text. An extreme or a quantile may be someone's own cell."""
+    values = figure.get("values", []) if isinstance(figure, dict) else figure
+    texts = list(map(as_text, values if isinstance(values, list) else [values]))
+    if rare.isdisjoint(texts):
+        return str(figure)
+    return withholding(listing(texts, limit=4), rare.intersection(texts))
 
 
 def _without_cells(error: str, frame: pd.DataFrame) -> str:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Collection
+from numbers import Real
 
 import pandas as pd
 
@@ -77,7 +78,7 @@ def warn_of_lost_text(values: pd.Series, column: Column, is_frame: bool) -> None
         exact_key(cell) in column.spellings
         or (isinstance(cell, float) and abs(cell) >= EXACT_INTEGERS)
         for cell in cells
-        if isinstance(cell, int | float)
+        if isinstance(cell, Real)
     ):
         _warn(
             f"column {column.name!r} holds codes, but was given as numbers, which may have lost "
