@@ -175,15 +175,17 @@ class TestEveryRouteReadsAsTrainingDid:
         assert self.by_each_route(result, typical.assign(opened="03/04/2021"), tmp_path) == ["yes"]
         assert self.by_each_route(result, typical.assign(opened="04/03/2021"), tmp_path) == ["no"]
 
-    def test_a_file_that_shows_the_other_order_is_read_in_it(self, result, raw, tmp_path):
+    def test_a_file_that_shows_the_other_order_is_refused(self, result, raw, tmp_path):
+        """Read in that order, its first row would score otherwise than it does alone."""
         rows = raw[:2].assign(debt_ratio=0.4, opened=["04/03/2021", "04/25/2021"])
-        assert self.by_each_route(result, rows, tmp_path) == ["yes", "yes"]
+        with pytest.raises(InputError, match=r"line 2, column 'opened'.*`date_order`"):
+            self.by_each_route(result, rows, tmp_path)
 
     def test_a_long_file_that_shows_it_too_late_is_refused(
         self, result, raw, tmp_path, monkeypatch
     ):
         monkeypatch.setattr(reader, "BATCH_BYTES", 9000)
-        with pytest.raises(InputError, match=r"'opened'.*another order.*`date_order`"):
+        with pytest.raises(InputError, match=r"line 2, column 'opened'.*`date_order`"):
             self.by_each_route(
                 result, raw.assign(opened=["04/03/2021"] * 1499 + ["04/25/2021"]), tmp_path
             )

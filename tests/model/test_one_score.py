@@ -17,6 +17,8 @@ from fairsieve.model import Model, load_model, save_model
 from fairsieve.runtime.predict import predict_file
 from fairsieve.screening.admission.agree import read_and_agree
 from fairsieve.table.frames import expand_dates
+from fairsieve.table.parsing.categories import warn_of_lost_text
+from fairsieve.table.schema import Column
 from fairsieve.table.storage.cache import Cache
 from tests.support import ROOT, configured, screen_files
 
@@ -175,6 +177,8 @@ def test_text_that_may_have_been_lost_on_the_way_gets_a_warning(world):
     model, written, _ = world
     with pytest.warns(DataWarning, match="'code' holds codes, but was given as numbers"):
         values_of(model, written[:1].assign(code=250.1))
+    with pytest.warns(DataWarning, match="'zip' holds codes, but was given as numbers"):
+        warn_of_lost_text(pd.Series([1234]), Column("zip", "text", {" 1234": "1234"}), True)
     with pytest.warns(DataWarning, match="'country' has missing values.*keep_default_na"):
         values_of(model, written[:1].assign(country=np.nan))
 

@@ -106,7 +106,7 @@ def test_dates_in_a_configuration_bound_an_expectation(tmp_path):
     )
     sources = screen_files(load_config(file, {})).result.sources
     assert [each.verdict for each in sources] == ["trusted", "quarantined"]
-    assert "2019-01-01" in sources[1].reason
+    assert "on 'day' failed: (withheld) in 1 row, first at line 5" in sources[1].reason
 
 
 def test_an_option_in_a_databases_url_is_not_quoted(monkeypatch):
