@@ -33,10 +33,10 @@ $(BIN)/uv:
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) uv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+.venv/installed: pyproject.toml constraints.txt src/fairsieve/version.py | $(BIN)/uv
 	$(call INSTALL,.)
 	touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
+.venv/installed-dev: pyproject.toml constraints.txt src/fairsieve/version.py | $(BIN)/uv
 	$(call INSTALL,".[dev]")
 	touch $@ .venv/installed
