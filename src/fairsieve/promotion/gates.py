@@ -141,7 +141,8 @@ def no_worse_than_champion(evidence: Evidence) -> Iterator[Outcome]:
         "margin": gates.loss_margin,
     }
     if passed:
-        yield Outcome(True, facts | {"large_groups": int(is_large.sum()) - 1}, "within_margin")
+        sizes = {"large_groups": int(is_large.sum()) - 1, "rows": rows}
+        yield Outcome(True, facts | sizes, "within_margin")
     elif comparison.is_higher()[shown]:
         yield Outcome(False, facts, "worse")
     else:

@@ -60,9 +60,9 @@ SENTENCES: dict[str, Callable[..., str]] = {
     ),
     "no_worse_than_champion": _losses_with_margin,
     "worse": lambda **facts: f"worse: {_losses_with_margin(**facts)}",
-    "within_margin": lambda margin, large_groups, **facts: (
-        f"within {percent(margin)}, overall and in {counted(large_groups, 'large group')}; "
-        f"{_losses(**facts)}"
+    "within_margin": lambda margin, large_groups, rows, **facts: (
+        f"within {percent(margin)}, overall and in {counted(large_groups, 'large group')}, on "
+        f"{counted(rows, 'row')} that neither model saw; {_losses(**facts)}"
     ),
     "too_few_rows": lambda rows, needed: (
         f"there are {counted(rows, 'row')} that neither model saw, and it takes {needed:,}. "
