@@ -38,8 +38,8 @@ class Harm:
 
 def attackable(trial: Trial) -> pd.DataFrame:
     """The clean rows, in the columns that a targeted attack can use."""
-    rows = structured(stack(list(trial.clean.values())))
-    rows = rows.drop(columns=[trial.roles.target_column, *trial.roles.about_rows])
+    rows, roles = structured(stack(list(trial.clean.values()))), trial.roles
+    rows = rows.drop(columns=[roles.target_column, *roles.about_rows, *roles.identifiers])
     return rows[
         [name for name in rows if rows[name].nunique() > 1 and not is_date_column(rows[name])]
     ]
