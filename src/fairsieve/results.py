@@ -21,6 +21,7 @@ _LIBRARIES = (
     "prefect",
 )
 
+Action = Literal["note", "blank", "set_aside", "reject"]
 Standing = Literal["trusted", "trimmed", "rejected", "quarantined"]
 Status = Literal["completed", "no_majority", "gate_failed", "unchanged", "alert"]
 Measured = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
@@ -59,6 +60,8 @@ class FindingRecord(Record):
     rows: int = 0
     group: str | None = None
     source: str | None = None
+    action: Action | None = None
+    """What was done about a source's finding: the least that removes its harm."""
     detail: str
 
     @model_serializer(mode="wrap")
@@ -80,6 +83,8 @@ class SourceRecord(Record):
     """Where there are several, `path` names the first and `sha256` covers them all."""
     rows_used: int | None = None
     """In any part of the split."""
+    rows_outvoted: int = 0
+    """Those of the used rows that no majority of sources supports."""
     rows_without_target: int = 0
     rows_with_sentinel: int = 0
     """Set aside because their numeric target is a code for unknown, or absurd."""

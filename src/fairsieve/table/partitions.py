@@ -48,6 +48,10 @@ class Partition:
     """The factor by which screening multiplies its weights in learning."""
     vocabulary: Vocabulary = field(default_factory=dict)
     """The values that may be shown. Every other is pooled, wherever the rows are read."""
+    blanked: Mapping[str, Mask] = field(default_factory=dict)
+    """For each column that screening found faulty, the rows in which it is read as missing."""
+    outvoted: Mask | bool = False
+    """The rows that no majority of sources supports. They teach only their own source's part."""
 
     @classmethod
     def of(cls, source: str, file: str, values: Held, keys: Held) -> "Partition":
@@ -59,7 +63,13 @@ class Partition:
 
     @property
     def frame(self) -> pd.DataFrame:
-        return pool_rare(self.given_frame, self.vocabulary)
+        return pool_rare(self.blanked_frame, self.vocabulary)
+
+    @property
+    def blanked_frame(self) -> pd.DataFrame:
+        frame = self.given_frame
+        blanks = {name: frame[name].mask(rows) for name, rows in self.blanked.items()}
+        return frame.assign(**blanks) if blanks else frame
 
     @property
     def given_frame(self) -> pd.DataFrame:
@@ -88,6 +98,11 @@ class Partition:
         is_new = rows & (self.uses == Use.USED)
         return replace(self, uses=np.where(is_new, np.int8(reason), self.uses))
 
+    def blank(self, column: str, rows: Mask) -> Self:
+        """Read a column as missing in these rows, besides any in which it is blanked already."""
+        earlier = self.blanked.get(column, False)
+        return replace(self, blanked={**self.blanked, column: rows | earlier})
+
     def with_parts(self, parts: Array | Part) -> Self:
         return replace(self, parts=np.full(len(self), parts, np.int8))
 
@@ -98,7 +113,7 @@ class Partition:
 def gathered(parts: Sequence[tuple[Partition, Array]]) -> Rows:
     """The chosen rows of each partition. They are picked at once, since pandas takes as long over
     twenty rows as over thousands."""
-    partitions, frames = [each for each, _ in parts], [each.given_frame for each, _ in parts]
+    partitions, frames = [each for each, _ in parts], [each.blanked_frame for each, _ in parts]
     starts = np.cumsum([0, *map(len, partitions)])
     places = [np.arange(len(each))[chosen] for each, chosen in parts]
     rows = np.concatenate([own + start for own, start in zip(places, starts, strict=False)])
@@ -113,6 +128,7 @@ def gathered(parts: Sequence[tuple[Partition, Array]]) -> Rows:
         "line": picked(frame.index for frame in frames),
         "factor": np.array([each.factor for each in partitions])[owner],
         "part": picked(each.parts for each in partitions),
+        "outvoted": picked(np.broadcast_to(each.outvoted, len(each)) for each in partitions),
     }
     keys = [load(each.keys) for each in partitions]
     # A test file's keys name each row's own source.
@@ -179,8 +195,8 @@ class RowTable:
         return self.marked(lambda each: each.set_aside(~each.used(*parts), Use.OTHER_PART))
 
     def as_given(self) -> "RowTable":
-        """A view in which no value is pooled, to score or recognise rows as they came."""
-        return self.marked(lambda each: replace(each, vocabulary={}))
+        """A view in which no value is pooled or blanked, to score or recognise rows as they came."""
+        return self.marked(lambda each: replace(each, vocabulary={}, blanked={}))
 
     def marked(self, change: Callable[[Partition], Partition]) -> "RowTable":
         """Change each partition in this process. The change must read no stored rows."""

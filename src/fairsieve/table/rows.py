@@ -49,7 +49,8 @@ class Rows:
     """The values, in the agreed schema."""
     meta: pd.DataFrame
     """Each row's `source`, `file`, `line`, the keys of its `person` and of its `content`, its
-    `time`, `weight`, the `factor` that screening puts on that weight in learning, and `part`."""
+    `time`, `weight`, the `factor` that screening puts on that weight in learning, its `part`, and
+    whether it is `outvoted`."""
 
     @classmethod
     def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":
