@@ -55,14 +55,14 @@ HELD_BACK = {
     "reviews": Table("reviews.csv.gz", "score", (), text=("review",)),
 }
 TABLES = DESIGNED_ON | HELD_BACK
-_HEART = "age sex cp trestbps chol fbs restecg thalach exang oldpeak slope ca thal num"
+HEART = "age sex cp trestbps chol fbs restecg thalach exang oldpeak slope ca thal num"
 
 
 def _read(table: Table) -> pd.DataFrame:
     path = data_path(f"real/{table.file}")
     if path.is_dir():
         files = sorted(path.glob("*.data"))
-        rows = pd.concat(pd.read_csv(f, names=_HEART.split(), na_values="?") for f in files)
+        rows = pd.concat(pd.read_csv(f, names=HEART.split(), na_values="?") for f in files)
         return rows.assign(num=rows["num"] > 0)
     rows = pd.read_csv(path, sep=";" if "student" in table.file else ",", low_memory=False)
     if "patient_nbr" in rows:  # First visits, since the rivals take rows to be independent.

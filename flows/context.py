@@ -17,6 +17,7 @@ from fairsieve.results import Result
 from fairsieve.runtime.publish import RunOutput
 from fairsieve.screening.admission.admit import Admitted
 from fairsieve.screening.admission.agree import Agreed, Agreement
+from fairsieve.screening.trusted import TrustedRows
 from fairsieve.table.reading.sources import find_files
 from fairsieve.table.storage.cache import Cache
 from fairsieve.tasks import pipeline as tasks
@@ -92,6 +93,12 @@ class RunContext:
             stage = "Looking for sentinels"
             arguments = *self.runner.call(stage, tasks.set_aside_sentinels, *arguments), self.config
         return self.runner.call("Hiding rare values", tasks.hide_rare_values, *arguments)
+
+    def screen(self, sources: list[Admitted], agreement: Agreement) -> TrustedRows:
+        """Judge the sources, and then let those that are used vote on their rows."""
+        call, config = self.runner.call, self.config
+        trusted = call("Screening sources", tasks.screen_sources, sources, agreement, config)
+        return call("Voting on rows", tasks.vote_on_rows, trusted, agreement.roles, config)
 
     def publish(self, output: RunOutput) -> Result:
         """Compare with the last run, log to MLflow, apply the gates, and write the folder."""

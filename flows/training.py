@@ -21,7 +21,7 @@ def run_flow(run: RunContext) -> Result:
     call, fan_out = runner.call, runner.fan_out
 
     sources, agreement = run.validate(run.read_sources())
-    trusted = call("Screening sources", tasks.screen_sources, sources, agreement, config)
+    trusted = run.screen(sources, agreement)
     if trusted.result.status == "no_majority":
         return run.publish(RunOutput(trusted.result))
 
@@ -37,8 +37,8 @@ def run_flow(run: RunContext) -> Result:
     held_out = fit_pool(prepared.training, base, fit, earlier=held_out)
     if has_more_to_learn(prepared, held_out.pool):
         stage = f"Growing the trees on {counted(split.record.train, 'row')}"
-        arguments = split.training, roles, prepared, held_out, runner.boost
-        held_out = call(stage, tasks.learn_from_all_rows, *arguments)
+        inputs = split.training, roles, prepared, held_out, runner.boost
+        held_out = call(stage, tasks.learn_from_all_rows, *inputs)
 
     bags, shared = [], (split.table, roles, config)
     if prepared.bags:
@@ -46,10 +46,10 @@ def run_flow(run: RunContext) -> Result:
     scored = runner.leave("Scoring the pool", tasks.score_pool, prepared, held_out, config, bags)
     names = list(dict.fromkeys(config.learners))
     learners = fan_out("Training learners", tasks.train_learner, names, scored, config)
-    result = runner.delegate(
-        "Selecting", tasks.select_learner, trusted.result, scored, learners, config
-    )
+    trials = runner.delegate("Leaving sites out", tasks.try_sites, prepared)
+    arguments = trusted.result, scored, learners, trials, config
+    result = runner.delegate("Selecting", tasks.select_learner, *arguments)
 
     model = next(each.model for each in learners if each.record.name == result.selected)
     candidate = Candidate.of(model, prepared.groups, split, trusted, agreement)
-    return run.publish(RunOutput(result, learners, candidate, trusted.findings))
+    return run.publish(RunOutput(result, learners, candidate, trusted.listings))

@@ -14,10 +14,11 @@ from fairsieve.learners import crossfit
 from fairsieve.runtime import publish, select
 from fairsieve.runtime import screening as screen
 from fairsieve.runtime.monitor import monitor
+from fairsieve.screening import outvote
 from fairsieve.screening.admission import admit, agree, disclose, ingest, sentinels
 from fairsieve.stress import trials as stress
 from fairsieve.threads import one_native_thread
-from fairsieve.training import all_rows, bags, evaluate, prepare, split, strata, train
+from fairsieve.training import all_rows, bags, evaluate, prepare, sites, split, strata, train
 
 _Arguments = ParamSpec("_Arguments")
 _Value = TypeVar("_Value")
@@ -66,6 +67,7 @@ validate_source = as_task("validate", admit.admit, lambda agreed: agreed.source.
 set_aside_sentinels = as_task("set aside sentinels", sentinels.set_aside_sentinels)
 hide_rare_values = as_task("hide rare values", disclose.disclose)
 screen_sources = as_task("screen", screen.screen_admitted)
+vote_on_rows = as_task("vote on rows", outvote.vote_on_rows)
 split_rows = as_task("split", split.split_rows)
 prepare_rows = as_task("find groups", prepare.prepare)
 fit_member = as_task("fit a pool member", crossfit.fit_member)
@@ -73,6 +75,7 @@ fit_bag = as_task("fit a bag of sources", bags.learn_bag)
 find_strata = as_task("find hidden strata", strata.find_strata)
 learn_from_all_rows = as_task("grow the trees on all rows", all_rows.learn_from_all_rows)
 score_pool = as_task("score the pool", train.score_pool)
+try_sites = as_task("leave sites out", sites.try_sites)
 train_learner = as_task("train a learner", evaluate.train_and_evaluate, str)
 select_learner = as_task("select", select.select_learner)
 run_trial = as_task("attack and defend", stress.run_trial)

@@ -142,6 +142,24 @@ class Figures(Record):
 
 class SourceFigures(Figures):
     source: str
+    log_loss_alone: float | None = None
+    rmse_alone: float | None = None
+    """That of a quick model which learned from this source's training rows alone."""
+    gain: float | None = None
+    gain_low: float | None = None
+    gain_high: float | None = None
+    """The share of that model's log loss, or of its squared error, that the joint model saves."""
+
+
+class NewSiteRecord(Record):
+    """What a site that the model never saw can expect to measure, from leaving sites out."""
+
+    figure: str
+    typical: float
+    low: float
+    high: float
+    sites: int
+    """How many sites were large enough to count."""
 
 
 class Baseline(Record):
@@ -353,6 +371,8 @@ class Result(Record):
     out: str | None = None
     notes: list[str] = []
     sources: list[SourceRecord] = []
+    vote_bags: list[list[str]] = []
+    """The sources of each bag in the vote on rows. There are none if there was no vote."""
     split: SplitRecord | None = None
     samples: list[SampleRecord] = []
     """Where there were more rows than `sample_rows`."""
@@ -366,6 +386,7 @@ class Result(Record):
     groups: list[GroupRecord] = []
     by_source: list[SourceFigures] = []
     """The selected model on each source's test rows."""
+    new_site: list[NewSiteRecord] = []
     strata: list[StratumRecord] = []
     disparities: list[Disparity] = []
     curves: list[Curves] = []

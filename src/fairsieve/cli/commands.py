@@ -161,7 +161,7 @@ def screen(
         folder = choose_folder(checked.out)
         with checked.open_store() as store:
             screened = screen_files(checked, store.cache)
-        result = save_result(screened.result, folder, screened.findings)
+        result = save_result(screened.result, folder, screened.listings)
     finish(result, json)
 
 
@@ -201,13 +201,20 @@ def predict(
     reasons: Annotated[
         int, typer.Option(min=0, metavar="N", help="Add the N columns that moved each score most.")
     ] = 0,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Whose rows these are. Otherwise the source column or the file's name says so.",
+        ),
+    ] = None,
     verbose: flags.Verbose = False,
 ) -> None:
     """Score a file. Its rows and columns are kept, and the predictions are added."""
     with working(verbose):
         from fairsieve.runtime.predict import predict_file
 
-        rows = predict_file(model, file, out, config, reasons)
+        rows = predict_file(model, file, out, config, reasons, source)
     stdout.print(f"Scored {counted(rows, 'row')}: {out}", soft_wrap=True)
 
 

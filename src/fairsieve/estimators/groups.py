@@ -89,7 +89,7 @@ class GroupEstimator(Estimator, ABC):
         base = self._default_base if self.estimator is None else self.estimator
         training = TrainingSet.of(rows, target, groups, seed, self.min_group_rows, base)
         given = [] if self.pool is None else [adopt(*each, training) for each in as_pool(self.pool)]
-        self._ensemble, slack = self._learner(seed).fit_with_pool(training, base, given)
+        self._ensemble, slack, _ = self._learner(seed).fit_with_pool(training, base, given)
         if hasattr(self, "slack"):
             self.slack_ = slack
         self.rules_ = self._ensemble.rules()

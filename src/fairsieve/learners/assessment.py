@@ -8,9 +8,10 @@ import numpy as np
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.evaluation.comparison import RowLosses, compare, critical_value
-from fairsieve.evaluation.losses import Loss, prediction_losses
+from fairsieve.evaluation.losses import Loss, LossName, loss_for, prediction_losses
 from fairsieve.evaluation.predictions import Scopes
 from fairsieve.groups.rules import Rule
+from fairsieve.learners.own import OwnParts, Placed
 from fairsieve.learners.pool import OutOfSample, Pool
 from fairsieve.learners.views import EncodedFrame
 from fairsieve.stats.intervals import CONFIDENCE, paired_interval
@@ -45,6 +46,17 @@ class Holdout(OutOfSample):
     """Whether each member (down) predicts for the whole of each of those groups (across)."""
     bag_scores: Floats | None = None
     """The scores of the guard's bags, if there is a guard."""
+    own: OwnParts | None = None
+    placed: Placed | None = None
+    """The global model's own parts, with the rows' places there. Every member is measured with
+    them, as the learners are with theirs."""
+
+    def with_own_parts(self, scores: Floats, rows: Indices | slice = slice(None)) -> Floats:
+        return self.own.applied(scores, self.placed[rows]) if self.own and self.placed else scores
+
+    def losses(self, member: int, loss: LossName | Loss) -> tuple[Indices, Floats]:
+        scores = self.with_own_parts(self.scores_of(member), rows := self.rows_of(member))
+        return rows, loss_for(self.pool.target, loss)(self.outcomes[rows], scores)
 
     @classmethod
     def of(

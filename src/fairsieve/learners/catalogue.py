@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from fairsieve.arrays import Floats
 from fairsieve.evaluation.losses import LossName
 from fairsieve.learners.combiners.decision_list import DecisionList
 from fairsieve.learners.combiners.group_vote import group_vote
@@ -29,6 +30,16 @@ LearnerName = Literal["global", "multigroup", "prepend", "tree", "sleeping_exper
 _MAX_SEARCHES, _STRATA_IN_A_SEARCH = 6, 2
 
 
+class Fitted(NamedTuple):
+    """A learner that was fitted with a pool of its own."""
+
+    ensemble: Ensemble
+    """It keeps only the members that it uses."""
+    slack: Slack
+    out_of_fold: Floats
+    """Its scores of the rows that it learned from."""
+
+
 @dataclass(frozen=True)
 class Learner:
     """A way to combine the members of a pool, with its settings."""
@@ -49,11 +60,8 @@ class Learner:
 
     def fit_with_pool(
         self, training: TrainingSet, base: Any, given: Sequence[FittedMember] = ()
-    ) -> tuple[Ensemble, Slack]:
-        """Fit a pool for this learner alone, unless its members are `given`, and combine it.
-
-        Returns the ensemble, which keeps only the members that it uses, and the slack it chose.
-        """
+    ) -> Fitted:
+        """Fit a pool for this learner alone, unless its members are `given`, and combine it."""
 
         def scored(earlier: OutOfSample | None) -> OutOfSample:
             if given:
@@ -69,10 +77,11 @@ class Learner:
             held_out = scored(held_out)
         slack = self._slack(held_out) if self.name in ("prepend", "tree") else self.slack
         ensemble = replace(self, slack=slack).fit(held_out)
+        out_of_fold = ensemble.blend(held_out)
         if not given:
             pool = refit(held_out.pool, training, base, ensemble.combiner.members)
             ensemble = replace(ensemble, pool=pool)
-        return ensemble.pruned(), slack
+        return Fitted(ensemble.pruned(), slack, out_of_fold)
 
     def _combiner(self, held_out: OutOfSample) -> Combiner:
         match self.name:

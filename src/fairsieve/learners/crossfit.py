@@ -14,8 +14,9 @@ from fairsieve.groups.rules import Rule
 from fairsieve.learners.correction import cross_fit_correction
 from fairsieve.learners.foreign import Foreign
 from fairsieve.learners.glm import Link
+from fairsieve.learners.levels import Levels
 from fairsieve.learners.pool import Member, OutOfSample, Pool
-from fairsieve.learners.predictors import BaseLearner, Predictor
+from fairsieve.learners.predictors import BaseLearner, Predictor, takes_weights
 from fairsieve.learners.stack.model import MIN_ROWS_FOR_TREES, cross_fit_stack
 from fairsieve.learners.views import EncodedFrame
 from fairsieve.table.encoding import MAX_LEVELS, Encoder
@@ -50,6 +51,9 @@ class TrainingSet:
     """Everything that the fit of a member needs. Members can be fitted in any order."""
 
     examples: Examples
+    """The rows of the shared part: those that are not outvoted, without their sources' levels."""
+    given: Examples
+    """The same rows as they were given, followed by those that are outvoted."""
     table: EncodedFrame
     target: Target
     groups: tuple[Rule, ...]
@@ -69,9 +73,14 @@ class TrainingSet:
         min_group_rows: int = MIN_GROUP_ROWS,
         base: Any = None,
         is_pooled: bool = False,
+        levels: Levels | None = None,
     ) -> "TrainingSet":
         """Encode the rows and deal them into folds. `is_pooled` says that their rare values have
         been pooled already."""
+        given, examples = examples.outvoted_last(), examples.supported()
+        if levels and (not target.classes or takes_weights(base)):
+            total, examples = examples.weights.sum(), levels.removed(examples)
+            examples = replace(examples, sampling=examples.sampling.scaled(total))
         frame, sampling = examples.features, examples.sampling
         cells = Cells.of(frame, groups)
         kept = _worth_learning(GroupMeans(cells, sampling), min_group_rows)
@@ -80,11 +89,14 @@ class TrainingSet:
                 f"groups: the rows fall into {len(cells):,} combinations of {len(kept):,} groups, "
                 f"and the product may be at most {MAX_CELLS_TIMES_GROUPS:,}. Name fewer columns."
             )
-        levels = _MAX_LEVELS_IN_A_STACK if base == "stack" else MAX_LEVELS
-        shown = frame if is_pooled else with_rare_pooled(frame, sampling.people)
-        table = EncodedFrame(frame, Encoder.fit(shown, sampling.weights, levels, sampling.people))
+        most, people = (
+            _MAX_LEVELS_IN_A_STACK if base == "stack" else MAX_LEVELS,
+            given.sampling.people,
+        )
+        shown = given.features if is_pooled else with_rare_pooled(given.features, people)
+        table = EncodedFrame(frame, Encoder.fit(shown, given.weights, most, people))
         useful, folds = tuple(groups[place] for place in kept), sampling.folds(FOLDS, "pool")
-        return cls(examples, table, target, useful, cells.select(kept), folds, seed)
+        return cls(examples, given, table, target, useful, cells.select(kept), folds, seed)
 
     def with_groups(self, added: Sequence[Rule]) -> "TrainingSet":
         """The set with more groups. Rows and folds stay, so members fitted so far stay valid."""

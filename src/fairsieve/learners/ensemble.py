@@ -12,6 +12,7 @@ from fairsieve.learners.calibration import MIN_ROWS_TO_CALIBRATE, Calibration, f
 from fairsieve.learners.multicalibration import Patch, fit_patches
 from fairsieve.learners.pool import MemberScores, OutOfSample, Pool
 from fairsieve.learners.predictors import Predictor
+from fairsieve.table.target import sign_bounds
 
 
 class Combiner(Protocol):
@@ -33,12 +34,6 @@ class Combiner(Protocol):
         """What decides a row that lies in these groups."""
 
 
-def _sign_bounds(outcomes: Floats) -> tuple[float, float]:
-    """The bounds of predictions. A quantity that is never negative in training is never predicted
-    so, nor the reverse."""
-    return (0.0 if outcomes.min() >= 0 else -np.inf), (0.0 if outcomes.max() <= 0 else np.inf)
-
-
 @dataclass(frozen=True)
 class Ensemble:
     """A pool, the combiner that shares rows among its members, and any calibration."""
@@ -57,7 +52,7 @@ class Ensemble:
         on, and then calibrated."""
         ensemble = cls(held_out.pool, combiner)
         if not held_out.pool.target.classes:
-            return replace(ensemble, bounds=_sign_bounds(held_out.outcomes))
+            return replace(ensemble, bounds=sign_bounds(held_out.outcomes))
         if loss == "error":
             return ensemble
         ensemble = ensemble.graded()

@@ -44,9 +44,8 @@ def deal_sources(names: Collection[str], guarded: int) -> list[list[str]]:
 def fit_bag(rows: Examples, target: Target, base: Any, seed: int) -> Ensemble:
     """A model of one bag's rows, with its own encoder, blend of global models and calibration."""
     target = target.fitted(rows.outcomes, rows.sampling.weights)
-    training = TrainingSet.of(rows, target, [EVERYONE], seed, base=base, is_pooled=True)
-    ensemble, _ = Learner("multigroup").fit_with_pool(training, base)
-    return ensemble
+    training = TrainingSet.of(rows.anonymous(), target, [EVERYONE], seed, base=base, is_pooled=True)
+    return Learner("multigroup").fit_with_pool(training, base).ensemble
 
 
 @dataclass(frozen=True)

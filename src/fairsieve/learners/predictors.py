@@ -180,12 +180,19 @@ def _reads_frames(part: Any) -> bool:
     return isinstance(part, BaseEstimator) and get_tags(part).input_tags.string
 
 
+def takes_weights(estimator: Any) -> bool:
+    """Whether a kind of model can be fitted with weights, as all of ours can."""
+    model = estimator.estimator if isinstance(estimator, Foreign) else estimator
+    final = model.steps[-1][1] if isinstance(model, Pipeline) else model
+    return not hasattr(final, "fit") or bool(has_fit_parameter(final, "sample_weight"))
+
+
 def _fit_params(model: Any, sampling: Sampling) -> dict[str, Array]:
     """The weights, and the people too for a model that takes them, as all of ours do."""
     step, final = model.steps[-1] if isinstance(model, Pipeline) else ("", model)
     params: dict[str, Array] = {}
     if (sampling.weights != 1).any():
-        if not has_fit_parameter(final, "sample_weight"):
+        if not takes_weights(final):
             raise InputError(
                 f"{type(final).__name__} takes no sample_weight, which weights and a person's "
                 "repeated rows need. Choose an estimator that does."

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from fairsieve.learners.boosting import BoostedTrees
 from fairsieve.learners.calibration import Calibration
 from fairsieve.learners.combiners.decision_list import DecisionList, Step
 from fairsieve.learners.combiners.group_vote import Vote
@@ -19,8 +20,10 @@ from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule, GroupCutoffs
 from fairsieve.learners.ensemble import Combiner, Ensemble
 from fairsieve.learners.fair.penalty import Adjustment, Penalised
+from fairsieve.learners.glm import Link
 from fairsieve.learners.guard import Guard
 from fairsieve.learners.multicalibration import Patch
+from fairsieve.learners.own import OwnParts, SourceNames
 from fairsieve.learners.pool import Member, Pool
 from fairsieve.legacy.thresholds import Thresholds
 from fairsieve.model.features import read_encoder, write_encoder
@@ -54,6 +57,8 @@ def write(model: Model, folder: Path) -> Json:
         if model.guard
         else model.adjustment and write_adjustment(model.adjustment, files),
         "summary": model.summary and write_summary(model.summary, files),
+        "own_parts": model.own and write_own_parts(model.own, files),
+        "blanked": {name: list(columns) for name, columns in model.blanked.items()},
         "files": files.hashes,
     }
 
@@ -67,6 +72,8 @@ def read(stored: Json, folder: Path) -> Json:
         "decision": stored["decision"] and read_decision(stored["decision"]),
         "bands": stored["bands"],
         "summary": stored.get("summary") and read_summary(stored["summary"], files),
+        "own": stored.get("own_parts") and read_own_parts(stored["own_parts"], files),
+        "blanked": stored.get("blanked", {}),
     }
     if (adjustment := stored["adjustment"]) and adjustment["kind"] == "guard":
         bags = [read_ensemble(each, target, files) for each in adjustment["bags"]]
@@ -137,6 +144,30 @@ def _read_combiner(stored: Json, files: Store) -> Any:
         return Mixture(*awake, files.get_array(stored["log_masses"]), stored["by_vote"])
 
     return of_kind(stored, decision_list=decision_list, vote=vote, mixture=mixture)
+
+
+def write_own_parts(own: OwnParts, files: Store) -> Json:
+    return {
+        "classes": own.link.classes,
+        "sources": list(own.sources.names),
+        "centre": own.centre.tolist(),
+        "scale": own.scale,
+        "coefficients": files.put_array(own.coefficients),
+        "trees": {
+            n: files.put(each.text.encode(), "trees-{}.txt") for n, each in own.trees.items()
+        },
+    }
+
+
+def read_own_parts(stored: Json, files: Store) -> OwnParts:
+    return OwnParts(
+        Link(stored["classes"]),
+        SourceNames(tuple(stored["sources"])),
+        np.array(stored["centre"]),
+        stored["scale"],
+        files.get_array(stored["coefficients"]),
+        {name: BoostedTrees(files.get(each).decode()) for name, each in stored["trees"].items()},
+    )
 
 
 def _write_guard(guard: Guard, files: Store) -> Json:

@@ -1,5 +1,7 @@
 """The model that ships. It takes raw rows, and reads them as its training files were read."""
 
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import isclose
@@ -9,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array, Floats, Mask
-from fairsieve.errors import InputError, require_choice
+from fairsieve.errors import DataWarning, InputError, require_choice
 from fairsieve.groups.bands import Bands
 from fairsieve.io.conventions import Formats
 from fairsieve.io.dtypes import as_pandas
@@ -21,8 +23,10 @@ from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.penalty import Adjustment, adjusted
 from fairsieve.learners.guard import Guard
+from fairsieve.learners.own import OwnParts, Placed, SourceNames
 from fairsieve.model.reasons.explainer import Explainer
 from fairsieve.model.reasons.wording import reason_table
+from fairsieve.model.sources import KnownSources, given_columns
 from fairsieve.model.summary import Summary
 from fairsieve.model.watch import Watch
 from fairsieve.table.encoding import NumberFeature
@@ -33,9 +37,10 @@ from fairsieve.table.parsing.known import SchemaParser, not_overruled
 from fairsieve.table.schema import Schema
 from fairsieve.table.target import Target
 
-PARAMETERS: dict[str, Any] = {"output": "labels", "reasons": 0}
+PARAMETERS: dict[str, Any] = {"output": "labels", "reasons": 0, "source": ""}
 """The parameters of `predict`, with their defaults."""
 MAX_REASONS = 1000
+OWN_PART = "own_part"
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,10 @@ class Model:
     guard: Guard | None = None
     summary: Summary | None = None
     """What new rows are compared with. Older models have none."""
+    own: OwnParts | None = None
+    """The sources' own parts. The ensemble and the guard are the shared part."""
+    blanked: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each source, the columns that were faulty in training, and that are read as missing."""
 
     @property
     def target(self) -> Target:
@@ -89,18 +98,38 @@ class Model:
         """Type the model's columns in a whole table. Files go through `open_reader`."""
         return replace(self.parser, evidence=Evidence()).parse(raw)
 
-    def features(self, typed: pd.DataFrame) -> pd.DataFrame:
-        return expand_dates(self.schema.require(typed))
+    def features(self, typed: pd.DataFrame, sources: pd.Series | None = None) -> pd.DataFrame:
+        features = expand_dates(self.schema.require(typed))
+        return features if sources is None else self.sources.without_faults(features, sources)
 
-    def scores(self, typed: pd.DataFrame) -> Floats:
-        """Each class's probability, or the predicted value, for rows that have been read."""
-        return self.scores_of(self.features(typed))
+    @cached_property
+    def sources(self) -> KnownSources:
+        has_use = self.own or self.blanked
+        column = self.summary.names.source_column if self.summary and has_use else None
+        return KnownSources(column, self.own.sources if self.own else SourceNames(()), self.blanked)
 
-    def scores_of(self, features: pd.DataFrame) -> Floats:
-        scores = self.ensemble.scores(features)
+    def scores(self, typed: pd.DataFrame, sources: pd.Series | None = None) -> Floats:
+        """Each class's probability, or the predicted value, for rows that have been read. Without
+        their sources, they are those of the shared part."""
+        return self.scores_of(self.features(typed, sources), sources)
+
+    def scores_of(self, features: pd.DataFrame, sources: pd.Series | None = None) -> Floats:
+        return self.adjusted(self.risks(features, sources)[1], features)
+
+    def risks(self, features: pd.DataFrame, sources: pd.Series | None) -> tuple[Floats, Floats]:
+        """The scores of the shared part, and the same with each row's own part."""
+        members = self.ensemble.pool.predict_members(features)
+        shared = self.ensemble.blend(members)
         if self.guard:
-            scores = self.guard.clipped(scores, self.guard.opinions(features))
-        return self.adjusted(scores, features)
+            shared = self.guard.clipped(shared, self.guard.opinions(features))
+        if not self.own or sources is None:
+            return shared, shared
+        return shared, self.with_own_parts(shared, self.own.place(sources, members.table.codes))
+
+    def with_own_parts(self, shared: Floats, rows: Placed | None) -> Floats:
+        if not self.own or not rows:
+            return shared
+        return self.ensemble.bounded(self.own.applied(shared, rows))
 
     def adjusted(self, scores: Floats, features: pd.DataFrame) -> Floats:
         return adjusted(scores, features, self.adjustment, self.target.positive)
@@ -112,10 +141,14 @@ class Model:
         selected = self.decision.select(scores[:, self.target.positive], features)
         return self.target.of_selected(selected)
 
-    def certified(self, opinions: Floats, features: pd.DataFrame) -> Mask:
-        """Which rows' decisions no K sources could change. They could move a score to that of any
-        bag, and no further, so those are the rows on which all bags agree by a margin."""
-        low, high = opinions[0], opinions[-1]
+    def certified(
+        self, opinions: Floats, features: pd.DataFrame, rows: Placed | None = None
+    ) -> Mask:
+        """Which rows' decisions no K sources could change through the shared part. They could move
+        it to any bag's score, and no further, so those are the rows on which all bags agree by a
+        margin."""
+        ends = [self.with_own_parts(each, rows) for each in (opinions[0], opinions[-1])]
+        low, high = np.sort(ends, axis=0)
         if len(self.target.classes) == 2:
             positive = np.arange(2) == self.target.positive
             least, most = np.where(positive, low, high), np.where(positive, high, low)
@@ -124,43 +157,60 @@ class Model:
         return np.asarray(low.max(axis=1) > np.where(is_best, 0, high).max(axis=1))
 
     def rules(self) -> list[str]:
-        steps = (self.ensemble, self.guard, self.adjustment, self.decision)
+        steps = (self.ensemble, self.guard, self.own, self.adjustment, self.decision)
         return [rule for step in steps if step for rule in step.rules()]
 
-    def attributions(self, features: pd.DataFrame, scores: Floats) -> tuple[Floats, Floats]:
-        """Each row's base, (n,), and each column's term, (n, d). They add up to the log odds of the
-        positive class, or the quantity. Of more classes it is ln p less the mean of all ln p, for
-        the positive class or else the likeliest."""
-        return self._explainer.attributions(features, scores)
+    @property
+    def term_names(self) -> list[str]:
+        """What the terms of an attribution stand for: each column, and then any own part."""
+        source = self.sources.column or ("(source)" if "source" in self.schema.names else "source")
+        return [*self.schema.names, source] if self.own else self.schema.names
 
-    def score_table(self, features: pd.DataFrame, batch: Batch, reasons: int = 0) -> pd.DataFrame:
-        """Each row's prediction, the probability of each class, and so many reasons."""
+    def attributions(
+        self, features: pd.DataFrame, sources: pd.Series | None = None
+    ) -> tuple[Floats, Floats]:
+        """Each row's base, (n,), and a term for each of the `term_names`, (n, d). They add up to
+        the log odds of the positive class, or the quantity. Of more classes it is ln p less the
+        mean of all ln p, for the positive class or else the likeliest."""
+        shared, scores = (self.adjusted(each, features) for each in self.risks(features, sources))
+        bases, terms = self._explainer.attributions(features, shared, scores)
+        return bases, terms[:, : len(self.term_names)]
+
+    def score_table(
+        self, features: pd.DataFrame, sources: pd.Series, batch: Batch, reasons: int = 0
+    ) -> pd.DataFrame:
+        """Each row's prediction, the probability of each class, whose own part it got if the model
+        has any, and so many reasons."""
         if not 0 <= reasons <= MAX_REASONS:
             raise InputError(f"reasons cannot be {reasons!r}. Ask for 0 to {MAX_REASONS:,}.")
-        scores = self.scores_of(features)
+        scores = self.scores_of(features, sources)
         columns = {"prediction": self.target.decode(self.decide(scores, features))}
         for place, label in enumerate(self.target.classes):
             columns[f"probability_{as_text(label)}"] = scores[:, place]
         table = pd.DataFrame(columns, index=features.index)
+        if self.own:
+            table[OWN_PART] = self.own.sources.matched(sources).to_numpy()
         if not reasons:
             return table
-        _, terms = self.attributions(features, scores)
-        return pd.concat([table, reason_table(terms, self._as_given(batch), reasons)], axis=1)
-
-    def _as_given(self, batch: Batch) -> list[pd.Series]:
-        """The model's columns before any renaming, recoding or scaling."""
-        renamed = {name_key(old): name_key(new) for old, new in batch.options.rename.items()}
-        given = {renamed.get(name_key(n), name_key(n)): n for n in batch.raw.frame.columns}
-        return [batch.raw.frame[given[name_key(name)]] for name in self.schema.names]
+        by_key = given_columns(batch)
+        given = [by_key[name_key(name)] for name in self.schema.names]
+        given += [table[OWN_PART].rename(self.term_names[-1])] if self.own else []
+        _, terms = self.attributions(features, sources)
+        return pd.concat([table, reason_table(terms, given, reasons)], axis=1)
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> Any:
         """One label or value for each raw row, or the whole `score_table` with `{"output":
-        "scores"}` or `{"reasons": 3}`. MLflow calls this."""
-        output, reasons = ((params or {}).get(key, usual) for key, usual in PARAMETERS.items())
+        "scores"}` or `{"reasons": 3}`. `{"source": name}` says whose rows they are. MLflow calls
+        this."""
+        output, reasons, source = ((params or {}).get(*each) for each in PARAMETERS.items())
         require_choice("output", output, ("labels", "scores"))
         batch = self.read(RawTable(as_pandas(rows).rename(columns=str)))
-        table = self.score_table(features := self.features(batch.frame), batch, reasons)
+        sources = self.sources.of_rows(batch, source)
+        features = self.features(batch.frame, sources)
+        table = self.score_table(features, sources, batch, reasons)
         self.watch.warn_of(features)
+        for doubt in self.sources.doubts(set(sources.unique()) - {""}):
+            warnings.warn(doubt, DataWarning, stacklevel=2)
         return table if output == "scores" or reasons else table["prediction"].to_numpy()
 
     def example(self) -> pd.DataFrame:

@@ -20,8 +20,14 @@ def former_names(model: Model) -> dict[str, str]:
     return {old: columns[name_key(new)] for old, new in renames if name_key(new) in columns}
 
 
+def optional_names(model: Model) -> list[str]:
+    """The columns that a request may lack. A renamed one may come under either name."""
+    former = former_names(model)
+    return [*former, *former.values(), *filter(None, [model.sources.column])]
+
+
 def input_names(model: Model) -> list[str]:
-    return list(dict.fromkeys([*model.schema.names, *former_names(model)]))
+    return list(dict.fromkeys([*model.schema.names, *optional_names(model)]))
 
 
 def matched(table: pd.DataFrame, model: Model, may_omit_nulls: bool) -> pd.DataFrame:
@@ -46,7 +52,7 @@ def matched(table: pd.DataFrame, model: Model, may_omit_nulls: bool) -> pd.DataF
     if not absent:
         return table
 
-    if not may_omit_nulls or not present:
+    if not may_omit_nulls or not present & {*model.schema.names}:
         besides = f" It has {listing(others)} besides." if others else ""
         raise InputError(f"the request lacks {listing(absent)}. Add or rename columns.{besides}")
     if unlikely := [name for name in absent if not _may_be_null(name, len(table), model)]:

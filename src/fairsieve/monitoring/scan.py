@@ -102,8 +102,9 @@ class Scan:
         self.notes |= dict.fromkeys(batch.notes)
         if not (rows := batch.rows):
             return
-        model, features, sources = self.model, rows.frame, rows.meta["source"]
-        scores = model.scores_of(own := self.preparer.inputs(features))
+        model, sources = self.model, rows.meta["source"]
+        features = model.sources.without_faults(rows.frame, sources)
+        scores = model.scores_of(own := self.preparer.inputs(features), sources)
         predicted = model.decide(scores, own)
         codes, names = distinct(sources)
         self.checked.update(_counts(sources))
@@ -231,7 +232,7 @@ def scan(model: Model, settings: CheckSettings) -> Scan:
     if not found.rows:
         files = listing([file_name(each.path) for each in entries], 3)
         raise InputError(f"there are no rows in {files}. Ask for them again.")
-    found.notes |= dict.fromkeys(preparer.closing_notes())
+    found.notes |= dict.fromkeys([*preparer.closing_notes(), *model.sources.doubts(found.sources)])
     if not settings.keep_extremes:
         found.set_aside_sentinels()
     for sample in found.samples():

@@ -114,20 +114,21 @@ class Candidate:
             raise InputError("under the weights filter, that takes a test file.")
         rows = self._unseen_rows(champion.schema, its_fingerprints, most)
         means = GroupMeans(Cells.of(self.roles.features(rows.frame), self.groups), rows.sampling)
-        ours, theirs = (self._losses(model, rows.frame, loss) for model in (self.model, champion))
+        ours, theirs = (self._losses(model, rows, loss) for model in (self.model, champion))
         return PairedLosses(self.groups, RowLosses(ours, means), RowLosses(theirs, means))
 
-    def _losses(self, model: Model, rows: pd.DataFrame, loss: Loss) -> Floats:
+    def _losses(self, model: Model, rows: Rows, loss: Loss) -> Floats:
         """The loss of a model's risks on each row, with its classes matched to the candidate's."""
         target = self.model.target
         ours, theirs = (list(map(value_key, each.classes)) for each in (target, model.target))
         is_same_class = np.array([[its == own for own in ours] for its in theirs])
         if model.target.task != target.task or (target.classes and not is_same_class.any()):
             raise InputError("it predicts another target.")
-        if rows.empty:
+        if not rows:
             return np.empty(0)
-        risks = model.ensemble.scores(model.features(rows))
-        truth = target.encode(rows[self.roles.target_column])
+        sources = rows.meta["source"]
+        _, risks = model.risks(model.features(rows.frame, sources), sources)
+        truth = target.encode(rows.frame[self.roles.target_column])
         return loss(truth, risks @ is_same_class if target.classes else risks)
 
 

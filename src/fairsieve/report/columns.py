@@ -56,6 +56,14 @@ IN_UNITS = (
 )
 HEADLINES = [AUC, LOG_LOSS, BRIER, *IN_UNITS]
 """The headline figures of the metrics, which the tables of learners and of groups show."""
+GAIN = Figure("gain", "gain by taking part", percent)
+ALONE = (
+    Figure("log_loss_alone", "log loss on its own", LOG_LOSS.write),
+    Figure("rmse_alone", "RMSE on its own", quantity),
+    GAIN,
+)
+"""A source's figures beside a model of its own rows alone."""
+OF_A_NEW_SITE = {each.key: each for each in (AUC, CALIBRATION, SLOPE, LOG_LOSS, *IN_UNITS)}
 KNOWN = Figure("rows_with_outcome", "with an outcome", partial(decimal, digits=0))
 RATIO = Figure(
     "selection_ratio", "ratio", lambda ratio: _two_places(ratio) if _is_known(ratio) else ""
@@ -109,7 +117,7 @@ def of_decisions(result: Result) -> list[Figure]:
 def of_sources(result: Result) -> list[Figure]:
     outputs = [SELECTED, MEAN_SCORE] if result.command == "monitor" else []
     scores = [KNOWN, OUTCOME_RATE, AUC, LOG_LOSS, CALIBRATION, RECALL, PRECISION]
-    return [*outputs, *scores, *IN_UNITS, risk(result)]
+    return [*outputs, *scores, *IN_UNITS, risk(result), *ALONE]
 
 
 def goes_by_probabilities(result: Result) -> bool:

@@ -11,7 +11,7 @@ from fairsieve.report import columns, fairness, wording
 from fairsieve.report.columns import Figure
 from fairsieve.report.tables import stress_tables
 from fairsieve.report.wording import decimal, percent, quantity
-from fairsieve.results import Figures, GroupRecord, Record, Result
+from fairsieve.results import Figures, GroupRecord, NewSiteRecord, Record, Result
 
 _VERDICT_ORDER = ["rejected", "quarantined", "trimmed", "trusted"]
 _LEAST_DISTANCE = 0.3
@@ -69,6 +69,7 @@ def sources(result: Result) -> list[Row]:
         {"source": Cell(each.name)}
         | verdict(each.verdict)
         | {"rows": _count(each.rows), "used": _count(each.rows_used or 0)}
+        | ({"outvoted": _count(each.rows_outvoted)} if result.vote_bags else {})
         | {"reason": Cell(each.reason, "prose", [*each.warnings, *each.notes])}
         for each in sorted(result.sources, key=lambda each: _VERDICT_ORDER.index(each.verdict))
     ]
@@ -81,6 +82,7 @@ def findings(result: Result) -> list[Row]:
             "kind": Cell(each.kind),
             "column": Cell(each.column or ""),
             "rows": _count(each.rows),
+            "action": Cell((each.action or "").replace("_", " ")),
             "where": Cell(each.rule or "all rows", "prose", [each.detail]),
         }
         for source in result.sources
@@ -107,6 +109,19 @@ def distances(result: Result) -> list[Row]:
         | {str(kind): _bar(value, top, decimal(value)) for kind, value in row.items()}
         for name, row in medians.sort_values([*medians], ascending=False).iterrows()
     ]
+
+
+def new_site(result: Result) -> list[Row]:
+    def row(record: NewSiteRecord) -> Row:
+        figure = columns.OF_A_NEW_SITE[record.figure]
+        return {
+            "figure": Cell(figure.heading),
+            "typical": _number(record.typical, figure.write(record.typical)),
+            "likely range": Cell(f"{figure.write(record.low)} to {figure.write(record.high)}"),
+            "sites left out": _count(record.sites),
+        }
+
+    return list(map(row, result.new_site))
 
 
 def gates(result: Result) -> list[Row]:

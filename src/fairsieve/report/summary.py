@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from fairsieve.errors import counted
-from fairsieve.report import columns
+from fairsieve.report import columns, grids
 from fairsieve.report.answers import answers
 from fairsieve.report.columns import Figure
 from fairsieve.report.fairness import whether_noise, whom_it_favours
@@ -59,6 +59,8 @@ def _sources(result: Result) -> Section:
         shared[kind, text].append(name)
     rows += [[kind, _some(names), text] for (kind, text), names in shared.items()]
     heading = f"{counted(len(result.sources), 'source')}: {', '.join(kinds)}"
+    if outvoted := sum(source.rows_outvoted for source in result.sources):
+        heading += f"; {counted(outvoted, 'row')} outvoted"
     return Section(heading, _shortened(rows), ["verdict", "source", "reason"])
 
 
@@ -171,9 +173,15 @@ def _by_source(result: Result) -> list[Section]:
             f"{'Test rows by' if result.split else 'By'} source ({len(shown)} of {len(ranked)})",
             "source",
             shown,
-            figures,
+            [*figures, columns.GAIN],
         )
     ]
+
+
+def _new_site(result: Result) -> list[Section]:
+    grid = grids.new_site(result)
+    rows = [[cell.text for cell in row.values()] for row in grid]
+    return [Section("What a new site can expect", rows, list(grid[0]))] if grid else []
 
 
 def _fairness(result: Result) -> list[Section]:
@@ -301,7 +309,7 @@ def sections(result: Result) -> list[Section]:
     if result.has_outcomes:
         found += [_learners(result), *_decisions(result), _groups(result, result.selected)]
         found += _unless_empty(Section("The guard", [[each] for each in guard_in_words(result)]))
-        found += [*_by_source(result), *_strata(result)]
+        found += [*_by_source(result), *_new_site(result), *_strata(result)]
     if result.disparities:
         sentences = [*whom_it_favours(result), *(f"Noise? {s}" for s in whether_noise(result)[:1])]
         found.append(Section("Whom does it favour?", [[each] for each in sentences]))

@@ -20,12 +20,14 @@ from fairsieve.io.locations import is_remote
 from fairsieve.report.page import render
 from fairsieve.results import Result
 from fairsieve.scratch import scratch_folder
+from fairsieve.screening.trusted import FINDINGS, OUTVOTED
 
 _LEAST_FREE_BYTES = 20_000_000
 _LONGEST_NAME = 60
-RESULT, REPORT, MODEL, FINDINGS = "result.json", "report.html", "model", "findings"
+RESULT, REPORT, MODEL = "result.json", "report.html", "model"
 
-Findings = Mapping[str, pd.DataFrame]
+Listings = Mapping[str, Mapping[str, pd.DataFrame]]
+"""Lists of rows by file and line, by their folder and then by their source."""
 
 
 def new_folder_name() -> str:
@@ -48,7 +50,7 @@ def choose_folder(out: str | None) -> Path:
 
 
 def _require_vacant(folder: Path) -> None:
-    if any((folder / name).exists() for name in (RESULT, REPORT, MODEL, FINDINGS)):
+    if any((folder / name).exists() for name in (RESULT, REPORT, MODEL, FINDINGS, OUTVOTED)):
         raise InputError(
             f"out: {folder} holds an earlier run. Choose another folder, or remove it."
         )
@@ -74,12 +76,12 @@ def staged(folder: Path) -> Iterator[Path]:
         raise ServiceError(f"Cannot write the results to {folder}: {cause}.") from error
 
 
-def save_result(result: Result, folder: Path, findings: Findings | None = None) -> Result:
+def save_result(result: Result, folder: Path, listings: Listings | None = None) -> Result:
     """The whole output of a command that trains no model."""
     result = result.model_copy(update={"out": str(folder)})
     with staged(folder) as draft:
         write_result(result, draft)
-        write_findings(findings or {}, draft)
+        write_listings(listings or {}, draft)
     return result
 
 
@@ -88,12 +90,13 @@ def write_result(result: Result, folder: Path) -> None:
     (folder / REPORT).write_text(render(result), encoding="utf-8")
 
 
-def write_findings(findings: Findings, folder: Path) -> None:
+def write_listings(listings: Listings, folder: Path) -> None:
     """One file for each source. A name that a file cannot have is made plain, and gets a hash."""
-    spellings = Counter(name.casefold() for name in findings)
-    for name, rows in findings.items():
-        plain = re.sub(r'[/\\:*?"<>|\x00-\x1f]|^[. -]|[. ]$', "_", name)[:_LONGEST_NAME]
-        if plain != name or spellings[name.casefold()] > 1:
-            plain += f"-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-        (folder / FINDINGS).mkdir(exist_ok=True)
-        write_csv(rows, folder / FINDINGS / f"{plain}.csv")
+    for kind, by_source in listings.items():
+        spellings = Counter(name.casefold() for name in by_source)
+        for name, rows in by_source.items():
+            plain = re.sub(r'[/\\:*?"<>|\x00-\x1f]|^[. -]|[. ]$', "_", name)[:_LONGEST_NAME]
+            if plain != name or spellings[name.casefold()] > 1:
+                plain += f"-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+            (folder / kind).mkdir(exist_ok=True)
+            write_csv(rows, folder / kind / f"{plain}.csv")

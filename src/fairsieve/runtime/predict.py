@@ -19,6 +19,7 @@ from fairsieve.io.spelling import name_key
 from fairsieve.model import Model, load_model
 from fairsieve.scratch import scratch_folder
 from fairsieve.table.reading.reader import open_reader
+from fairsieve.table.reading.sources import likely_sources
 from fairsieve.tracking.models import model_data
 
 _OTHER_FORMATS = re.compile(
@@ -38,7 +39,12 @@ class _Scored(NamedTuple):
 
 
 def predict_file(
-    location: str, file: str, out: Path, config: Path | None = None, reasons: int = 0
+    location: str,
+    file: str,
+    out: Path,
+    config: Path | None = None,
+    reasons: int = 0,
+    source: str | None = None,
 ) -> int:
     """Write the rows of a file, a folder, a pattern or a configured source, in order and with the
     model's columns added. Returns their number."""
@@ -54,7 +60,7 @@ def predict_file(
     write = _write_parquet if out.suffix.lower() in (".parquet", ".pq") else _write_csv
     try:
         with scratch_folder(out.parent) as scratch:
-            rows = sum(write(_scored(model, files, str(file), reasons), scratch / out.name))
+            rows = sum(write(_scored(model, files, str(file), reasons, source), scratch / out.name))
             (scratch / out.name).replace(out)
     except OSError as error:
         raise InputError(f"--out: cannot write {out} ({error.strerror}).") from None
@@ -62,19 +68,22 @@ def predict_file(
 
 
 def _scored(
-    model: Model, files: Sequence[SourceFile], subject: str, reasons: int
+    model: Model, files: Sequence[SourceFile], subject: str, reasons: int, source: str | None
 ) -> Iterator[_Scored]:
     for skipped in dict.fromkeys(listing(each.skipped, 3) for each in files if each.skipped):
         _warn(f"{subject}: the subfolders {skipped} were not read. Score each of them separately.")
-    seen, names = None, list[str]()
+    seen, names, met = None, list[str](), set[str]()
     for file in files:
+        usual = model.sources.first_known(likely_sources(file))
         try:
             with open_reader(file, model.parser) as reader:
                 for batch in reader.batches():
                     for warning in batch.raw.warnings:
                         _warn(f"{file.path}: {warning}.")
-                    features = model.features(batch.frame)
-                    scores = model.score_table(features, batch, reasons)
+                    sources = model.sources.of_rows(batch, source, usual)
+                    features = model.features(batch.frame, sources)
+                    scores = model.score_table(features, sources, batch, reasons)
+                    met.update(sources.unique())
                     if clash := batch.raw.frame.columns.intersection(scores.columns).tolist():
                         raise InputError(
                             f"it already has a column {clash[0]!r}. Rename or remove it."
@@ -87,6 +96,10 @@ def _scored(
             raise InputError(f"{file.path}: {error}") from None
     if seen:
         model.watch.warn(seen, f"{subject}: ")
+    for doubt in model.sources.doubts(met):
+        _warn(f"{subject}: {doubt}")
+    if source and not model.own:
+        _warn("--source was not used: the model has no own parts.")
 
 
 def _warn(message: str) -> None:

@@ -20,7 +20,7 @@ from fairsieve.promotion.gates import check_gates
 from fairsieve.report import charts
 from fairsieve.report.gates import gate_record
 from fairsieve.results import Promotion, Result
-from fairsieve.runtime.output import MODEL, Findings, staged, write_findings, write_result
+from fairsieve.runtime.output import MODEL, Listings, staged, write_listings, write_result
 from fairsieve.runtime.reload import require_same_once_loaded
 from fairsieve.tracking.models import save_mlflow_model
 from fairsieve.tracking.registry import Version, register
@@ -37,7 +37,7 @@ class RunOutput:
     result: Result
     learners: Sequence[Trained] = ()
     candidate: Candidate | None = None
-    findings: Findings = field(default_factory=dict)
+    listings: Listings = field(default_factory=dict)
 
 
 def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) -> Result:
@@ -45,7 +45,7 @@ def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) ->
     with workspace() as scratch:
         draft = scratch / "out"
         draft.mkdir()
-        write_findings(output.findings, draft)
+        write_listings(output.listings, draft)
         saved = {each.record.name: scratch / each.record.name for each in output.learners}
         saved[result.selected or ""] = draft / MODEL
         for learner in output.learners:

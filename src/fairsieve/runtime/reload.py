@@ -7,6 +7,7 @@ import numpy as np
 from fairsieve.errors import InputError
 from fairsieve.evaluation.predictions import Predictions
 from fairsieve.model import Model
+from fairsieve.model.model import OWN_PART
 from fairsieve.tracking.models import loaded_by_mlflow
 
 _TOLERANCE = 1e-6
@@ -36,7 +37,7 @@ def _difference(folder: Path, model: Model, evaluated: Predictions) -> str | Non
     tolerance = _TOLERANCE * np.abs(expected).max()
     with loaded_by_mlflow(folder) as served:
         loaded = served.get_raw_model()
-        gaps = np.abs(loaded.scores_of(features) - expected).max(axis=1)
+        gaps = np.abs(loaded.scores_of(features, evaluated.rows.sources) - expected).max(axis=1)
         if wrong := np.count_nonzero(~(gaps <= tolerance)):
             return (
                 f"scores {wrong} of {len(gaps)} test rows otherwise than when it was evaluated, by "
@@ -48,7 +49,10 @@ def _difference(folder: Path, model: Model, evaluated: Predictions) -> str | Non
         # The test rows have been read already, so a raw row tries the signature and the reading.
         example, params = model.example(), {"output": "scores"}
         theirs, ours = served.predict(example, params), model.predict(example, params)
-    scores = [each.iloc[:, -expected.shape[1] :].to_numpy(float) for each in (theirs, ours)]
+    scores = [
+        each.drop(columns=OWN_PART, errors="ignore").iloc[:, -expected.shape[1] :].to_numpy(float)
+        for each in (theirs, ours)
+    ]
     if (
         not theirs.columns.equals(ours.columns)
         or not np.abs(np.subtract(*scores)).max() <= tolerance

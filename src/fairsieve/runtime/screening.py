@@ -25,6 +25,7 @@ from fairsieve.screening.admission.agree import Agreement, read_and_agree
 from fairsieve.screening.admission.disclose import disclose
 from fairsieve.screening.admission.leakage import without_rows_of
 from fairsieve.screening.admission.sentinels import set_aside_sentinels
+from fairsieve.screening.outvote import vote_on_rows
 from fairsieve.screening.screen import Screened, screen
 from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.screening.trusted import TrustedRows, lines_of
@@ -187,5 +188,6 @@ def screen_files(config: ScreeningSettings, cache: Cache) -> TrustedRows:
     agreed = read_and_agree(config, cache)
     admitted = [admit(each, config, cache) for each in agreed.sources]
     measured = set_aside_sentinels(admitted, agreed.agreement, config)
-    trusted = screen_admitted(*disclose(*measured, config), config)
+    sources, agreement = disclose(*measured, config)
+    trusted = vote_on_rows(screen_admitted(sources, agreement, config), agreement.roles, config)
     return replace(trusted, result=trusted.result.noting(*config.unused_by("screen")))

@@ -7,12 +7,17 @@ from fairsieve.results import Result
 from fairsieve.training.evaluate import Trained
 from fairsieve.training.select import select
 from fairsieve.training.settings import TrainingSettings
+from fairsieve.training.sites import SiteTrials
 from fairsieve.training.train import ScoredPool
 
 
 def select_learner(
-    result: Result, scored: ScoredPool, learners: Sequence[Trained], config: TrainingSettings
+    result: Result,
+    scored: ScoredPool,
+    learners: Sequence[Trained],
+    trials: SiteTrials | None,
+    config: TrainingSettings,
 ) -> Result:
-    result = select(result, scored, learners)
+    result = select(result, scored, learners, trials)
     selected = next(each for each in learners if each.record.name == result.selected)
     return result.noting(*training_notes(result, scored, selected, config))

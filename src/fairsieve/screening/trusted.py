@@ -1,7 +1,7 @@
 """The rows that screening lets through, and where the rows of its findings are."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -9,10 +9,13 @@ from fairsieve.checks.findings import Finding
 from fairsieve.io.conventions import Formats
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import repeated
+from fairsieve.learners.levels import Levels
 from fairsieve.results import Result
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
+
+FINDINGS, OUTVOTED = "findings", "outvoted"
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,15 @@ class TrustedRows:
     """How the files of the sources in use were read, which is how the model will read."""
     findings: Mapping[str, pd.DataFrame]
     """For each source that has any, the file and line of each of their rows."""
+    outvoted: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """The same for the rows that are outvoted."""
+    levels: Levels | None = None
+    """The sources' levels, if there are several sources."""
+
+    @property
+    def listings(self) -> dict[str, Mapping[str, pd.DataFrame]]:
+        """The lists of rows, by the folder of the output that holds them."""
+        return {FINDINGS: self.findings, OUTVOTED: self.outvoted}
 
 
 def lines_of(finding: Finding, source: RowTable, roles: Roles) -> pd.DataFrame:

@@ -59,13 +59,21 @@ def fractional_years(dates: pd.Series) -> pd.Series:
     return years.round(3)
 
 
+def date_parts(name: str) -> tuple[str, ...]:
+    """The names of the features that a column of dates adds."""
+    return f"{name}.month", f"{name}.weekday", f"{name}.hour"
+
+
 def expand_dates(frame: pd.DataFrame) -> pd.DataFrame:
     """Turn each date into its fractional year, and add its month, weekday and hour."""
     features = {}
     for name in frame.select_dtypes(["datetime", "datetimetz"]):
         date = frame[name].dt
         features[str(name)] = fractional_years(frame[name])
-        features[f"{name}.month"] = date.month.astype(float)
-        features[f"{name}.weekday"] = date.day_name().astype("category")
-        features[f"{name}.hour"] = date.hour.astype(float)
+        parts = (
+            date.month.astype(float),
+            date.day_name().astype("category"),
+            date.hour.astype(float),
+        )
+        features |= dict(zip(date_parts(str(name)), parts, strict=True))
     return frame.assign(**features)

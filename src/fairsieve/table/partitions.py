@@ -93,6 +93,10 @@ class Partition:
         """The number of used rows in each part."""
         return np.bincount(self.parts[self.uses == Use.USED], minlength=len(Part))
 
+    @property
+    def rows_outvoted(self) -> int:
+        return int(np.sum(self.outvoted & self.used()))
+
     def set_aside(self, rows: Mask | bool, reason: Use) -> Self:
         """Mark rows as unused. A row keeps the first reason for which it was set aside."""
         is_new = rows & (self.uses == Use.USED)
@@ -149,10 +153,14 @@ def gather_by(
         chosen = [np.arange(len(each))[choose(each)] for each in chunk]
         return gathered(list(zip(chunk, chosen, strict=True))), list(map(len, chosen))
 
+    found = workers().map(gather, _chunks(partitions))
+    return Rows.concatenate([rows for rows, _ in found]), [n for _, sizes in found for n in sizes]
+
+
+def _chunks(partitions: Sequence[Partition]) -> list[list[Partition]]:
     tasks = np.cumsum(list(map(len, partitions))) // _ROWS_IN_A_TASK
     by_task = groupby(zip(tasks, partitions, strict=True), itemgetter(0))
-    found = workers().map(gather, [[each for _, each in own] for _, own in by_task])
-    return Rows.concatenate([rows for rows, _ in found]), [n for _, sizes in found for n in sizes]
+    return [[each for _, each in own] for _, own in by_task]
 
 
 def partition_of(source: str, file: str, frame: pd.DataFrame, roles: Roles, seed: int) -> Partition:
@@ -195,7 +203,8 @@ class RowTable:
         return self.marked(lambda each: each.set_aside(~each.used(*parts), Use.OTHER_PART))
 
     def as_given(self) -> "RowTable":
-        """A view in which no value is pooled or blanked, to score or recognise rows as they came."""
+        """A view in which no value is pooled or blanked, to score or recognise rows as they
+        came."""
         return self.marked(lambda each: replace(each, vocabulary={}, blanked={}))
 
     def marked(self, change: Callable[[Partition], Partition]) -> "RowTable":
@@ -207,6 +216,17 @@ class RowTable:
 
     def each(self, work: Callable[[Partition], _Value]) -> list[_Value]:
         return workers().map(work, self.partitions)
+
+    def choose(self, choice: Callable[[Rows], Mask]) -> list[Mask]:
+        """For each partition, those of its used rows that `choice` picks."""
+
+        def chosen(chunk: list[Partition]) -> list[Mask]:
+            used = np.concatenate(masks := [each.used() for each in chunk])
+            if used.any():
+                used[used] = choice(gathered(list(zip(chunk, masks, strict=True))))
+            return np.split(used, np.cumsum(list(map(len, chunk)))[:-1])
+
+        return [each for own in workers().map(chosen, _chunks(self.partitions)) for each in own]
 
     def each_source(self, work: Callable[["RowTable"], _Value]) -> dict[str, _Value]:
         results = workers().map(work, list(self.by_source.values()))

@@ -7,6 +7,9 @@ import pandas as pd
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.target import Target
 
+NO_SOURCE = "(no source)"
+"""The source of the rows whose source column is empty."""
+
 
 @dataclass(frozen=True)
 class Roles:

@@ -84,6 +84,11 @@ class Rows:
     def with_meta(self, **columns: Any) -> Self:
         return replace(self, meta=self.meta.assign(**columns))
 
+    def in_order(self) -> "Rows":
+        """The rows in the order of their keys, so that no fit depends on the order of a file."""
+        order = np.lexsort((self.meta["source"].astype("str"), self.contents, self.people))
+        return Rows.concatenate([self[order]])
+
     def first_of_each(self) -> Self:
         """Drop the repeats of a person's row, which are one observation, as a heavier row is."""
         if not self.sampling.has_repeats:

@@ -127,3 +127,9 @@ def sorted_labels(labels: list[Any]) -> list[Any]:
     whole = all(isinstance(label, float) and label.is_integer() for label in labels)
     labels = [int(label) for label in labels] if whole else labels
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
+
+
+def sign_bounds(outcomes: Floats) -> tuple[float, float]:
+    """The bounds of predictions. A quantity that is never negative in training is never predicted
+    so, nor the reverse."""
+    return (0.0 if outcomes.min() >= 0 else -np.inf), (0.0 if outcomes.max() <= 0 else np.inf)

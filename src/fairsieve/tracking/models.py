@@ -15,7 +15,7 @@ from fairsieve.io.locations import is_model_uri
 from fairsieve.model import Model, save_model
 from fairsieve.model.estimators import further_requirements
 from fairsieve.model.model import PARAMETERS
-from fairsieve.model.requests import former_names, input_names
+from fairsieve.model.requests import input_names, optional_names
 from fairsieve.tracking.shipped_code import LOADER, write_package
 from fairsieve.tracking.store import as_default_store, require_reachable, tracking_uri
 
@@ -51,8 +51,7 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
     example = model.example()
     # Typed columns would refuse missing integers, integers for decimals and categoricals.
     # The model converts and checks its input itself.
-    former = former_names(model)
-    optional = {*former, *former.values()}  # A renamed column may come under either name.
+    optional = optional_names(model)
     inputs = Schema([ColSpec(AnyType(), name, name not in optional) for name in input_names(model)])
     outputs = infer_signature(model_output=model.predict(example)).outputs
     params = ParamSchema(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from fairsieve.learners.levels import Levels
 from fairsieve.learners.pool import OutOfSample, Pool
 from fairsieve.learners.stack.all_rows import Boost, regrown
 from fairsieve.learners.stack.model import Stack
@@ -25,11 +26,16 @@ def learn_from_all_rows(
     """The pool with its trees grown again on all training rows. The out-of-fold scores stay those
     of the sample, so learners judge the trees cautiously."""
     first, *others = held_out.pool.members
-    batches = [partial(_examples, each, roles) for each in training.partitions if each.counts.any()]
+    batches = [
+        partial(_examples, each, roles, prepared.levels)
+        for each in training.partitions
+        if each.counts.sum() > each.rows_outvoted
+    ]
     stack = regrown(first.predictor.model, prepared.training, batches, boost)
     first = replace(first, predictor=replace(first.predictor, model=stack))
     return replace(held_out, pool=replace(held_out.pool, members=(first, *others)))
 
 
-def _examples(partition: Partition, roles: Roles) -> Examples:
-    return Examples.to_learn_from(partition.rows(partition.used()), roles)
+def _examples(partition: Partition, roles: Roles, levels: Levels | None) -> Examples:
+    rows = Examples.to_learn_from(partition.rows(partition.used()), roles).supported()
+    return levels.removed(rows) if levels else rows

@@ -20,7 +20,8 @@ def learn_bag(
     sources: list[str], table: RowTable, roles: Roles, config: TrainingSettings
 ) -> Ensemble:
     """The model of one bag of sources. No other source decides which rows a bag learns from. So it
-    keeps the rows that another source also holds, and finds its own sentinels."""
+    keeps the rows that are outvoted or that another source also holds, and finds its own
+    sentinels."""
 
     def restored(rows: Partition) -> Partition:
         by_others = np.isin(rows.uses, [Use.COPY, Use.SENTINEL])
@@ -28,6 +29,7 @@ def learn_bag(
 
     bag = table.of_sources(sources).marked(restored)
     bag = bag if config.keep_extremes else without_sentinels(bag, roles)
-    rows = Examples.to_learn_from(sample(bag, config.sample_rows, Part.TRAINING), roles).condensed()
-    rows = replace(rows, features=rows.features.drop(columns=hidden_columns(roles, config)))
+    drawn = sample(bag, config.sample_rows, Part.TRAINING).in_order()
+    rows = Examples.to_learn_from(drawn, roles).condensed()
+    rows = rows.without(hidden_columns(roles, config))
     return fit_bag(rows, roles.target, config.pool_base(roles.target), config.seed)

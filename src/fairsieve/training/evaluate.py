@@ -66,7 +66,7 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSe
         more["tolerance_status"] = gaps[config.fairness].status(config.tolerance)
     record = learner_record(name, groups, gaps, config.min_group_rows, **more)
     summary = replace(
-        prepared.summary.tested(predictions, prepared.test_sources),
+        prepared.summary.tested(predictions, prepared.test.source_names),
         gaps={str(criterion): gap for criterion, gap in gaps.items()},
         tolerances={config.fairness: config.tolerance} if config.fairness else {},
     )

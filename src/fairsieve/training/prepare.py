@@ -1,8 +1,8 @@
 """Fit all that comes before the models, once and on the training rows alone: the target's span,
 the bands and the encoder. Then find the groups."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,12 +18,14 @@ from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import name_key
 from fairsieve.learners.crossfit import TrainingSet
 from fairsieve.learners.guard import deal_sources
+from fairsieve.learners.levels import Levels
 from fairsieve.model.summary import Names, Summary
 from fairsieve.results import SampleRecord, SplitRecord
 from fairsieve.screening.admission.agree import Agreement
 from fairsieve.screening.trusted import TrustedRows
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
+from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, Rows, Use
 from fairsieve.table.samples import sample
@@ -45,10 +47,13 @@ class Prepared:
     """A summary of the training rows. Each learner adds what it made of the test rows."""
     training: TrainingSet
     protected: pd.Series | None
-    """The training rows' protected values, even where the model is blind to them."""
+    """The protected values of the shared part's rows, even where the model is blind to them."""
+    levels: Levels | None
+    blanked: Mapping[str, tuple[str, ...]]
+    """The columns that the model is to read as missing in each source's rows."""
     validation: Examples
+    """Those that are not outvoted."""
     test: Examples
-    test_sources: pd.Series
     returning: Mask
     """Under a split by time, the test rows of people who also have earlier rows."""
     reference: Indices | None
@@ -74,20 +79,18 @@ def prepare(
     # A reference is used whole, and its rows come first among the training rows.
     own = split.training.of_sources(split.table.by_source)
     reference_rows = [] if trusted.reference is None else [trusted.reference.gather()]
-    sampled = [sample(own, most)] if own.partitions else []
+    sampled = [sample(own, most).in_order()] if own.partitions else []
     training_rows = Rows.concatenate([*reference_rows, *sampled])
     validation_rows, test_rows = (
-        reference_rows[0] if part is trusted.reference else sample(part, most)
+        reference_rows[0] if part is trusted.reference else sample(part, most).in_order()
         for part in (split.validation, split.test)
     )
     training = Examples.to_learn_from(training_rows, roles).condensed()
-    validation = Examples.to_learn_from(validation_rows, roles)
-    test, test_sources, reference = Examples.of(test_rows, roles), test_rows.meta["source"], None
+    validation = Examples.to_learn_from(validation_rows, roles).supported()
+    test, reference = Examples.of(test_rows, roles), None
     if trusted.reference is not None:
-        validation = validation.condensed()
-        reference = np.arange(len(validation))
-        if not agreement.test:
-            test, test_sources = validation, test_sources[: len(validation)]
+        training, validation = training.anonymous(), validation.condensed()
+        reference, test = np.arange(len(validation)), test if agreement.test else validation
 
     weights = training.sampling.weights
     bands = declared_bands(training.features, roles.declared, weights)
@@ -96,13 +99,14 @@ def prepare(
     groups = declare_groups(everyone, roles.declared, config.depth, bands=bands, must_occur=False)
     hidden = hidden_columns(roles, config)
     training_set = TrainingSet.of(
-        Examples(training.features.drop(columns=hidden), training.outcomes, training.sampling),
+        _as_learned(training, roles, config),
         roles.target.fitted(training.outcomes, weights),
         [group for group in groups if not set(group.columns) & set(hidden)],
         config.seed,
         config.min_group_rows,
         config.pool_base(roles.target),
         is_pooled=True,
+        levels=trusted.levels,
     )
     training_set.table.encode()
 
@@ -130,10 +134,11 @@ def prepare(
         bands=bands,
         summary=summary,
         training=training_set,
-        protected=training.features[roles.protected] if roles.protected else None,
+        protected=training.supported().features[roles.protected] if roles.protected else None,
+        levels=trusted.levels,
+        blanked=still_blanked(split.table, roles),
         validation=validation,
         test=test,
-        test_sources=test_sources,
         returning=returning_people(split, test_rows.people)
         if split.record.kind == "time"
         else np.zeros(len(test), bool),
@@ -151,6 +156,38 @@ def prepare(
             if rows < total
         ],
     )
+
+
+def _as_learned(rows: Examples, roles: Roles, config: TrainingSettings) -> Examples:
+    """The rows in the columns that models see. Those are put in order, so that no score depends on
+    a file's order, except for a user's estimator, whose settings may count them."""
+    rows = rows.without(hidden_columns(roles, config))
+    if config.estimator:
+        return rows
+    return replace(rows, features=rows.features[sorted(rows.features.columns, key=name_key)])
+
+
+def still_blanked(table: RowTable, roles: Roles) -> dict[str, tuple[str, ...]]:
+    """Each source's columns that are blanked in its latest rows, or in all if rows have no time.
+    Nothing shows that the source has mended them."""
+
+    def of_source(own: RowTable) -> tuple[str, ...]:
+        times = own.column("time")
+        is_latest = times == times.max() if roles.time_column else np.ones(len(times), bool)
+        return tuple(
+            name
+            for name in sorted({name for each in own.partitions for name in each.blanked})
+            if np.concatenate(
+                [
+                    (each.blanked.get(name, False) & each.used())[each.used()]
+                    for each in own.partitions
+                ]
+            )[is_latest].all()
+        )
+
+    blanked = table.of_sources({each.source for each in table.partitions if each.blanked})
+    found = blanked.of_sources(blanked.sources).each_source(of_source)
+    return {name: columns for name, columns in found.items() if columns}
 
 
 def _names(schema: Schema, roles: Roles, config: TrainingSettings) -> Names:

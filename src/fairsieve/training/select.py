@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from fairsieve.arrays import Array
 from fairsieve.evaluation.curves import curves
@@ -23,6 +22,7 @@ from fairsieve.results import (
     StratumRecord,
 )
 from fairsieve.training.evaluate import Trained, group_table, on_test_rows, protected_name
+from fairsieve.training.sites import SiteTrials, gains
 from fairsieve.training.strata import stratum_records
 from fairsieve.training.train import ScoredPool
 
@@ -30,7 +30,9 @@ _EXPLAINED_CELLS, _EXPLAINED_ROWS = 2_000_000, (30, 500)
 """Explaining a row of someone else's estimator takes the square of its columns."""
 
 
-def select(result: Result, scored: ScoredPool, learners: Sequence[Trained]) -> Result:
+def select(
+    result: Result, scored: ScoredPool, learners: Sequence[Trained], trials: SiteTrials | None
+) -> Result:
     """The record of a run that selects the learner with the lowest score on validation rows. A tie
     goes to the learner listed first."""
     selected = min(learners, key=lambda learner: learner.record.validation_score or 0)
@@ -52,7 +54,8 @@ def select(result: Result, scored: ScoredPool, learners: Sequence[Trained]) -> R
         "guard": _guard(scored, selected),
         "learners": [learner.record for learner in learners],
         "groups": groups,
-        "by_source": _by_source(predictions, prepared.test_sources),
+        "by_source": _by_source(predictions, trials),
+        "new_site": trials.new_site if trials else [],
         "strata": _strata(scored, selected),
         "disparities": disparities(predictions, protected_name(prepared), prepared.bands),
         "curves": curves(predictions, declared),
@@ -66,16 +69,16 @@ def _importance(scored: ScoredPool, selected: Trained) -> dict[str, float]:
     most = np.clip(_EXPLAINED_CELLS // len(model.schema.names) ** 2, *_EXPLAINED_ROWS)
     rows = np.flatnonzero(test.sampling.weights)
     rows = np.random.default_rng(0).permutation(rows)[:most]
-    _, terms = model.attributions(test.features.iloc[rows], selected.scores[rows])
+    _, terms = model.attributions(test.features.iloc[rows], test.source_names.iloc[rows])
     sizes = np.average(np.abs(terms), axis=0, weights=test.sampling.weights[rows])
-    return {model.schema.names[n]: float(sizes[n]) for n in np.argsort(-sizes, kind="stable")}
+    return {model.term_names[n]: float(sizes[n]) for n in np.argsort(-sizes, kind="stable")}
 
 
 def _strata(scored: ScoredPool, selected: Trained) -> list[StratumRecord]:
     if not (is_stratum := selected.groups["stratum"]).any():
         return []
     model = selected.model
-    scores = model.ensemble.bounded(scored.test.global_scores)
+    scores = model.ensemble.bounded(scored.test.with_own_parts(scored.test.global_scores))
     threshold = model.decision.threshold if model.decision and not model.adjustment else None
     of_global_model = on_test_rows(scored, scores, model.target.decide(scores, threshold))
     before = group_table(scored, of_global_model, threshold)
@@ -90,10 +93,8 @@ def _guard(scored: ScoredPool, selected: Trained) -> GuardRecord | None:
     def mean(values: Array) -> float:
         return float(np.average(values, weights=rows.sampling.weights))
 
-    scores, has_classes = (
-        model.ensemble.blend(test),
-        bool(model.target.classes),
-    )
+    has_classes = bool(model.target.classes)
+    scores = model.with_own_parts(model.ensemble.blend(test), test.placed)
     return GuardRecord(
         sources=model.guard.guarded,
         bags=scored.prepared.bags,
@@ -101,13 +102,18 @@ def _guard(scored: ScoredPool, selected: Trained) -> GuardRecord | None:
             prediction_losses(model.target, rows.outcomes, model.decide(scores, test.frame))
         ),
         log_loss_without=mean(LogLoss()(rows.outcomes, scores)) if has_classes else None,
-        certified=mean(model.certified(test.bag_scores, test.frame)) if has_classes else None,
+        certified=mean(model.certified(test.bag_scores, test.frame, test.placed))
+        if has_classes
+        else None,
     )
 
 
-def _by_source(predictions: Predictions, sources: pd.Series) -> list[SourceFigures]:
+def _by_source(predictions: Predictions, trials: SiteTrials | None) -> list[SourceFigures]:
     """The figures of each source's test rows, with intervals that hold for all sources at once."""
-    names = sorted(sources.astype("str").unique())
-    table = evaluate(predictions, Scopes.of_sources(predictions.rows, sources, names))
+    sources = predictions.rows.source_names
+    scopes = Scopes.of_sources(predictions.rows, sources, sorted(sources.unique()))
+    table = evaluate(predictions, scopes)
+    if trials:
+        table = table.join(gains(predictions, trials.alone, scopes))
     rows = table.rename(columns={"group": "source"}).to_dict("records")
     return [SourceFigures.model_validate(row) for row in rows]

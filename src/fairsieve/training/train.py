@@ -20,6 +20,7 @@ from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.learners.fair.penalty import fit_penalised
 from fairsieve.learners.guard import Guard
+from fairsieve.learners.own_fit import FittedOwn, fit_own_parts
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.model import Model
 from fairsieve.table.examples import Examples
@@ -41,6 +42,8 @@ class ScoredPool:
     baseline: Floats
     """The scores that the training rows suggest for everyone alike."""
     guard: Guard | None
+    own: FittedOwn | None
+    """The own parts of the global model, whose trees all learners share."""
 
 
 @dataclass(frozen=True)
@@ -60,25 +63,34 @@ def score_pool(
 ) -> ScoredPool:
     pool, guard = training.pool, Guard(config.guard, bags) if bags else None
     known = {} if prepared.reference is None else training.on_rows(prepared.reference)
+    own = None
+    if prepared.training.given.has_several_sources:
+        overall = Learner("global", config.loss).fit(training)
+        own = fit_own_parts(prepared.training, overall, overall.blend(training))
 
     def holdout(rows: Examples) -> Holdout:
-        own = Holdout.of(pool, rows, prepared.groups, known if rows is prepared.validation else {})
-        return replace(own, bag_scores=guard.opinions(own.frame)) if guard else own
+        held = Holdout.of(pool, rows, prepared.groups, known if rows is prepared.validation else {})
+        if own:
+            placed = own.parts.place(rows.source_names, held.table.codes)
+            held = replace(held, own=own.parts, placed=placed)
+        return replace(held, bag_scores=guard.opinions(held.frame)) if guard else held
 
     if prepared.test is prepared.validation:
         validation = test = holdout(prepared.validation)
     else:
         validation, test = parallel_map(holdout, [prepared.validation, prepared.test])
     benchmark = validation.benchmark(loss_for(pool.target, config.loss))
-    baseline = pool.target.baseline(training.outcomes, training.weights)
-    return ScoredPool(prepared, training, validation, test, benchmark, baseline, guard)
+    baseline = pool.target.baseline(
+        prepared.training.given.outcomes, prepared.training.given.weights
+    )
+    return ScoredPool(prepared, training, validation, test, benchmark, baseline, guard, own)
 
 
 def fit_learner(name: LearnerName, scored: ScoredPool, config: TrainingSettings) -> Fit:
     """Fit a learner's scores on the training rows, and its decision rule on the validation rows."""
     prepared, validation = scored.prepared, scored.validation
     policy, _ = config.decision_policy(validation.pool.target)
-    model = _fit_scores(name, scored.training, prepared, policy, config)
+    model = _fit_scores(name, scored.training, scored, policy, config)
     model = replace(model, guard=scored.guard)
     if prepared.reference is None:
         scores = both_scores(model, validation)
@@ -112,6 +124,7 @@ def both_scores(model: Model, holdout: Holdout) -> Floats:
     risks = model.ensemble.blend(holdout)
     if model.guard and holdout.bag_scores is not None:
         risks = model.guard.clipped(risks, holdout.bag_scores)
+    risks = model.with_own_parts(risks, holdout.placed)
     return np.stack([risks, model.adjusted(risks, holdout.frame)])
 
 
@@ -138,21 +151,28 @@ def _constraint(
 def _fit_scores(
     name: LearnerName,
     held_out: OutOfSample,
-    prepared: Prepared,
+    scored: ScoredPool,
     policy: Policy | None,
     config: TrainingSettings,
 ) -> Model:
+    prepared = scored.prepared
     learner = Learner(name, config.loss, config.slack, config.seed, prepared.nesting)
     ensemble = learner.fit(held_out)
     ensemble = ensemble.graded() if policy or config.fairness else ensemble
     model = Model(
         prepared.schema, ensemble, None, prepared.reading, prepared.formats, prepared.bands
     )
+    model, scores = replace(model, blanked=prepared.blanked), ensemble.blend(held_out)
+    if scored.own and (own := fit_own_parts(prepared.training, ensemble, scores, scored.own)):
+        # With their own parts, the rows' scores are at the levels at which they were given.
+        rows = np.arange(len(scores))
+        model, scores = replace(model, own=own.parts), own.scores[rows]
+        held_out = replace(held_out, sampling=prepared.training.given.sampling[rows])
     if config.adjusts_by != "penalty" or not (
         constraint := _constraint(prepared.protected, held_out, prepared, config)
     ):
         return model
-    risks = ensemble.blend(held_out)[:, model.target.positive]
+    risks = scores[:, model.target.positive]
     threshold = DecisionRule.fit(policy, risks, constraint.actual, held_out.sampling).threshold
     arguments = log_odds(risks), held_out.table, constraint.with_margin(), held_out.weights
     return replace(model, adjustment=fit_penalised(*arguments, threshold=threshold))
@@ -169,6 +189,6 @@ def _cross_validated(
     folds, by_fold = scored.prepared.training.folds[reference], []
     for fold in range(FOLDS):
         others = scored.training.without(reference[folds == fold])
-        model = _fit_scores(name, others, scored.prepared, policy, config)
+        model = _fit_scores(name, others, scored, policy, config)
         by_fold.append(both_scores(model, scored.validation))
     return np.asarray(np.choose(folds[None, :, None], by_fold))

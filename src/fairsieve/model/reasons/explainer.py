@@ -35,24 +35,30 @@ class Explainer:
         others = (background(self.schema, pool.encoder, self.summary, rows) for rows in sizes)
         return MemberExplainer(pool, self.schema.names, *others)
 
-    def attributions(self, features: pd.DataFrame, scores: Floats) -> tuple[Floats, Floats]:
-        """See `Model.attributions`. What a guard clips off a score is shared among its columns."""
+    def attributions(
+        self, features: pd.DataFrame, shared: Floats, scores: Floats
+    ) -> tuple[Floats, Floats]:
+        """See `Model.attributions`. The columns' terms explain the `shared` scores, and one more
+        term leads from those to the `scores`. What a guard clips off is shared among the
+        columns."""
         target, link, columns = self.ensemble.pool.target, self._members.link, self.schema.names
-        bases, by_column = np.empty(len(features)), np.empty((len(features), len(columns)))
+        bases, by_column = np.empty(len(features)), np.empty((len(features), len(columns) + 1))
         step = max(_TERMS_AT_ONCE // (len(columns) * link.width), 1)
         # A margin is for the second of two classes.
         sign = -1 if link.classes == 2 and target.positive == 0 else 1
         for start in range(0, len(features), step):
             rows = slice(start, start + step)
-            frame, margins = features.iloc[rows], link.margins(scores[rows])
+            frame, margins = features.iloc[rows], link.margins(shared[rows])
             predictions = self.ensemble.pool.predict_members(frame)
             terms = blend_terms(self.ensemble, predictions, self._members) * sign
             terms = self._adjusted(terms, frame).summing_to(sign * margins)
-            shown = margins.argmax(axis=1)
+            final, each = link.margins(scores[rows]), np.arange(len(frame))
+            shown = final.argmax(axis=1)
             if link.width > 1 and target.positive is not None:
                 shown[:] = target.positive
             bases[rows] = terms.base[shown]
-            by_column[rows] = terms.by_column[np.arange(len(frame)), :, shown]
+            by_column[rows, :-1] = terms.by_column[each, :, shown]
+            by_column[rows, -1] = sign * (final - margins)[each, shown]
         return bases, by_column
 
     def _adjusted(self, odds: Terms, frame: pd.DataFrame) -> Terms:

@@ -69,6 +69,11 @@ class SourceFile(ReadOptions):
         return {unquote(key): unquote(value) for key, sign, value in pairs if key and sign}
 
     @property
+    def folders(self) -> tuple[str, ...]:
+        """The folders between the entry's path and this file."""
+        return self._folders
+
+    @property
     def skipped(self) -> Sequence[str]:
         """The subfolders beside the file, which were not read."""
         return self._skipped

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 import pandas as pd
@@ -12,10 +12,10 @@ import pandas as pd
 from fairsieve.errors import InputError, listing
 from fairsieve.io.locations import Found, expand, file_name
 from fairsieve.table.reading.entries import SourceFile
+from fairsieve.table.roles import NO_SOURCE
 from fairsieve.table.settings import TableSettings
 
 MAX_SOURCES = 5000
-_UNNAMED = "(no source)"
 _EXTENSIONS = re.compile(r"(?<=.)(\.[a-z][a-z0-9]*)?(\.(gz|bz2|xz|zip|zst))?$", re.IGNORECASE)
 
 
@@ -76,7 +76,7 @@ def source_name(path: str) -> str:
 
 
 def source_names(column: pd.Series) -> pd.Series:
-    return column.astype("str").fillna(_UNNAMED)
+    return column.astype("str").fillna(NO_SOURCE)
 
 
 def files_of(entry: SourceFile) -> tuple[list[Found], list[str]]:
@@ -90,8 +90,17 @@ def files_to_score(given: SourceFile, configured: Sequence[SourceFile]) -> list[
     (files,) = files_by_source(named or [given], is_one_table=True)
     if named:
         return files
+    files = [file.model_copy(update={"name": None}) for file in files]
     closest_first = sorted(configured, key=lambda entry: -len(entry.path))
     for place, file in enumerate(files):
         if entry := next((each for each in closest_first if each.covers(file.path)), None):
-            files[place] = file.model_copy(update=dict(entry.options))
+            files[place] = file.model_copy(update={**dict(entry.options), "name": entry.name})
     return files
+
+
+def likely_sources(file: SourceFile) -> list[str]:
+    """What a file to score would have been called in training, the likeliest first: by its entry,
+    by the folder that it was found in, by its own name, or by the folder that holds it."""
+    folders = [*file.folders[:1], PurePath(file.path).parent.name]
+    *found_in, holder = (unquote(each.rpartition("=")[2]) for each in folders)
+    return [*filter(None, [file.name]), *found_in, source_name(file.path), holder]
