@@ -12,7 +12,8 @@ from fairsieve.table.roles import Roles
 
 Severity = Literal["note", "warning", "fault"]
 """A note is only recorded, and a warning is also shown in the summary. A fault quarantines a source
-in validation, rejects it in screening, and raises an alert in monitoring."""
+in validation, has an action in screening, and raises an alert in monitoring."""
+Action = Literal["note", "blank", "set_aside", "reject"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Finding:
     """In monitoring, the one source that it is about."""
     test: str | None = None
     """Which test found it, where several tests give the same kind with different facts."""
+    action: Action | None = None
+    """For a source's finding, the least that removes its harm: nothing, reading its column as
+    missing in its rows, not using those rows, or not using the source."""
 
     def holds(self, frame: pd.DataFrame, roles: Roles) -> Mask:
         """Which of a source's rows it is about."""

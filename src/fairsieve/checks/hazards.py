@@ -9,16 +9,15 @@ from fairsieve.io.spelling import is_number_column
 from fairsieve.io.unstructured import looks_like_prose, structured
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part
 from fairsieve.table.samples import sample
 
 _SAMPLE_ROWS = 40_000
 _MIN_ROWS = 100
 
 
-def find_hazards(table: RowTable, roles: Roles, *parts: Part) -> list[Finding]:
+def find_hazards(table: RowTable, roles: Roles) -> list[Finding]:
     """The columns that are free text, give the target away, or only name the source."""
-    rows = sample(table, _SAMPLE_ROWS, *parts)
+    rows = sample(table, _SAMPLE_ROWS)
     if not len(rows):
         return []
     features, source = roles.features(rows.frame), pd.factorize(rows.meta["source"])[0]

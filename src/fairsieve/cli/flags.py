@@ -35,7 +35,7 @@ _FLAGS = {
     "text": _flag(list[str], _COLUMNS, "A,B", "Columns of free text."),
     "filter": _flag(str, _SCREENING, "NAME", "auto (default), flea, discrepancy, weights, none."),
     "false_alarm_rate": _flag(float, _SCREENING, "RATE", "For auto; 0.05 by default."),
-    "salvage": _flag(bool, _SCREENING, "", "Use the rest of a source whose findings are confined."),
+    "salvage": _flag(bool, _SCREENING, "", "Leave out only what harms (default), or its source."),
     "guard": _flag(int, _SCREENING, "K", "Bound what any K sources can do to a score."),
     "trust": _flag(list[str], _SCREENING, "A,B", "Sources to keep whatever the filter finds."),
     "exclude": _flag(list[str], _SCREENING, "A,B", "Sources to leave out."),
@@ -95,7 +95,7 @@ INIT = ("target", "protected", "groups", "source_column", *_ABOUT_ROWS, "drop", 
 AUDIT = (*_COMMON, "prediction", *_JUDGING)
 MONITOR = ("source_column", "id_column", "weight_column", "keep_extremes", "experiment", "out")
 SCREENING = (*_COMMON, "filter", "trust", "salvage", "split", *_SOURCES)
-STRESS = (*_COMMON, *_SOURCES, "repeats", *_FLOW)
+STRESS = (*_COMMON, "salvage", *_SOURCES, "repeats", *_FLOW)
 TRAINING = (
     *SCREENING,
     "learners",

@@ -23,6 +23,6 @@ _NOT_TRAINING = (*_RULES, *_FIGURES, *_LEARNING, *_PROMOTION, "prediction")
 UNUSED = {
     "run": ("prediction", "repeats"),
     "screen": (*_NOT_TRAINING, "blind", "guard", "repeats"),
-    "stress": (*_NOT_TRAINING, *_VERDICTS, "split"),
+    "stress": (*_NOT_TRAINING, "filter", "trust", "split"),
     "audit": (*_LEARNING, *_PROMOTION, *_VERDICTS, *_SOURCES, "blind", "guard", "split", "repeats"),
 }

@@ -36,7 +36,8 @@ class Outcome(NamedTuple):
 
 def min_trusted_share(evidence: Evidence) -> Iterator[Outcome]:
     result, settings = evidence.result, evidence.settings
-    trusted = len(result.names_of("trusted"))
+    # A trimmed source counts: what is used of it has passed screening.
+    trusted = len(result.names_of("trusted")) + len(result.names_of("trimmed"))
     sources, limit = (
         len(result.sources) - len({*settings.exclude}),
         settings.gates.min_trusted_share,

@@ -59,7 +59,7 @@ def _left_out(result: Result) -> list[str]:
     if others := [each.name for each in out[_EXPLAINED:]]:
         sentences.append(f"Also {named(others, 3)}: see Sources.")
     if trimmed := result.names_of("trimmed"):
-        sentences.append(f"Used in part, without the rows at fault: {named(trimmed, 3)}.")
+        sentences.append(f"Used in part, without what is at fault: {named(trimmed, 3)}.")
     return sentences
 
 

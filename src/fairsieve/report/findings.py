@@ -22,7 +22,8 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
     # The checks of a column.
     "units": (
         "{column} seems to be in other units",
-        ": its values are {factor:.3g} times the usual ones",
+        ": its values are {factor:.3g} times the usual ones. "
+        "`scale: {{{column}: {factor:inverse}}}` for this source would give the column back",
     ),
     "missing": "{column} is missing in {share:.0%} of the rows, where {usual:.0%} is usual",
     "constant": "{column} is {value} in {share:.0%} of the rows, where {usual:.0%} is usual",
@@ -63,10 +64,10 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
         "the protected column disagrees with the other sources{rule:where}",
         ": {facts:rates}",
     ),
-    "labels by column": (
-        "{labels} follow {feature} unlike the other sources'",
-        ": where {among}, {facts:rates}",
-    ),
+    "level": ("its outcomes are at another level than the other sources'", ": {facts:rates}"),
+    "blurred": ("{labels} follow the rows less closely than elsewhere", ": {facts:rates}"),
+    "multiple": "{column} has {factor:.3g} times the usual values, and dividing them by that does "
+    "not clearly help to predict the labels",
     "swapped": "{column} seems to be swapped with {partner}",
     "moved alone": "{column} has other values than usual in {share:.0%} of the rows, while the "
     "columns that go with it have not moved",
@@ -83,8 +84,6 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
         ": the rows with {one} look like the usual rows with {other}, and the reverse",
     ),
     "wild": "{rule} in {rows:rows}, where most sources range from {low:,.7g} to {high:,.7g}",
-    "period": "where {span}, {found}",
-    "longer period": ("where {span}, {found}", " (measured in {measured})"),
     "distance": "{reasons:reasons}",
     # The other reasons for a verdict.
     "agrees": "agrees with the majority of {majority} sources",
@@ -99,8 +98,6 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
     "bad copy": "it is the same data as {original!r}",
     "all copied": "the same data as {facts:holders}, so its rows count once",
     "mostly at fault": "not salvaged, since its findings cover most of its rows",
-    "rest not judged": "not salvaged, since the rest could not be judged",
-    "always more found": "not salvaged, since each time that the rest was screened, more was found",
     "flea kept": "among the {kept} closest sources: {distance:.2f} from the majority "
     "({parts:each})",
     "flea dropped": (
@@ -116,11 +113,12 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
     "weight",
     "no weight": "its discrepancy to the reference is {distance:.2f}, so it gets no weight",
     # Notes on a source.
-    "slight": "{found}; the labels hardly depend on it",
+    "harmless": "{found}; that does no clear harm",
     "one value": "every {column} value is {value}, unlike in most sources",
     "population": "a different population, in {columns:names}",
     "copy": "much the same data as {original!r}, so it has no vote of its own",
     "copied rows": "set aside {rows:rows} also in {facts:holders}, to count once",
+    "blanked": "read {columns:list} as missing in the rows of its findings",
     "trimmed": "set aside the {rows:rows} of its findings, and used the rest",
     "overruled": "the filter would reject it: {reasons:reasons}",
     "heavy weights": "its weights are {factor:,.0f} times those of most sources, and count as "
@@ -163,7 +161,12 @@ def finding_record(finding: Finding, rows: int) -> FindingRecord:
     """A finding about so many of a source's rows, as `result.json` holds it."""
     rule, detail = str(finding.rule) if finding.rule else None, sentence(finding)
     return FindingRecord(
-        kind=finding.kind, column=finding.column, rule=rule, rows=rows, detail=detail
+        kind=finding.kind,
+        column=finding.column,
+        rule=rule,
+        rows=rows,
+        action=finding.action,
+        detail=detail,
     )
 
 
@@ -183,6 +186,7 @@ def _holders(facts: dict[str, Any]) -> str:
 
 _FORMS: dict[str, Callable[[Any], str]] = {
     "rows": lambda count: counted(count, "row"),
+    "inverse": lambda factor: f"{float(f'{1 / factor:.3g}'):f}".rstrip("0").rstrip("."),
     "list": listing,
     "names": ", ".join,
     "camp": lambda names: listing(names, 6),
@@ -210,6 +214,10 @@ class _Writer(Formatter):
             template = template[0] if self.is_brief else "".join(template)
         labels = "its recorded outcomes" if self.is_brief else "labels"
         given = {"column": finding.column, "rule": finding.rule, "labels": labels}
+        if "measured" in finding.facts:  # It was found in a source's periods.
+            is_longer = finding.facts["measured"] and not self.is_brief
+            template = "where {rule}, " * bool(finding.rule) + template
+            template += " (measured in {measured})" if is_longer else ""
         return self.format(template, **given, **finding.facts, facts=finding.facts)
 
     def format_field(self, value: Any, format_spec: str) -> str:

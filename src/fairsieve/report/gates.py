@@ -33,7 +33,7 @@ def _losses_with_margin(margin: float, **facts: Any) -> str:
 
 SENTENCES: dict[str, Callable[..., str]] = {
     "min_trusted_share": lambda trusted, sources, limit: (
-        f"{trusted} of {sources} sources are trusted, and {percent(limit)} must be"
+        f"{trusted} of {sources} sources are trusted or trimmed, and {percent(limit)} must be"
     ),
     "max_worst_group_risk": lambda group, risk, limit: _limited(
         f"the risk of {group}", risk, limit

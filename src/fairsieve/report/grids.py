@@ -81,6 +81,7 @@ def findings(result: Result) -> list[Row]:
             "kind": Cell(each.kind),
             "column": Cell(each.column or ""),
             "rows": _count(each.rows),
+            "action": Cell((each.action or "").replace("_", " ")),
             "where": Cell(each.rule or "all rows", "prose", [each.detail]),
         }
         for source in result.sources

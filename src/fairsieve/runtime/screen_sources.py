@@ -33,7 +33,7 @@ from fairsieve.table.roles import Roles
 from fairsieve.table.sentinel_rows import about_sentinels, sentinels_of, without_sentinels
 from fairsieve.table.target import Task
 
-_FINDING_COLUMNS = ["source", "kind", "column", "rule", "rows", "detail"]
+_FINDING_COLUMNS = ["source", "kind", "column", "rule", "rows", "detail", "action"]
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ class Screening:
     """Remarks on the screening as a whole."""
     findings: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_FINDING_COLUMNS))
     """One row for each finding: `source`, `kind`, the `column` at fault, the `rule` that picks its
-    rows (None for all), the number of those `rows`, and the evidence as `detail`."""
+    rows (None for all), the number of those `rows`, the evidence as `detail`, and the `action` that
+    removes its harm: "note", "blank", "set_aside" or "reject"."""
 
     @property
     def trusted(self) -> list[str]:
@@ -84,7 +85,7 @@ def screen_sources(
     max_discrepancy: DiscrepancyLimit = "calibrated",
     task: Task | None = None,
     random_state: int = 0,
-    salvage: bool = False,
+    salvage: bool = True,
     text: Sequence[str] = (),
     keep: Sequence[str] = (),
     keep_extremes: bool = False,
@@ -106,7 +107,7 @@ def screen_sources(
     max_bad : int, optional
         How many sources `flea` drops. The default is just under half.
     false_alarm_rate : float, default 0.05
-        For "auto", the share of runs on clean sources that its tests are set to reject any in.
+        For "auto", the share of runs on clean sources that its tests are set to act on any in.
     trust, exclude : sequence of str
         Sources that are kept, or left out, whatever the filter finds.
     id_column : str, optional
@@ -125,8 +126,9 @@ def screen_sources(
         Inferred from the target by default.
     random_state : int, default 0
         Seeds the filters that draw at random.
-    salvage : bool, default False
-        Use the rest of a source whose findings are confined. Its verdict is then "trimmed".
+    salvage : bool, default True
+        Blank or set aside only what harms, and use the rest of its source, whose verdict is then
+        "trimmed". If False, any finding that acts rejects its whole source.
     text : sequence of str
         Columns of free text. Columns that hold a vector in each row need no naming.
     keep : sequence of str
@@ -191,7 +193,9 @@ def screen_sources(
     }
     found = [
         {"source": name}
-        | finding_record(each, len(lines_of(each, table.by_source[name], roles))).model_dump()
+        | finding_record(
+            each, len(lines_of(each, screened.table.by_source[name], roles))
+        ).model_dump()
         for name in sources
         for each in screened.result.verdicts[name].findings
     ]

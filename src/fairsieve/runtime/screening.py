@@ -34,7 +34,6 @@ from fairsieve.table.frames import stack
 from fairsieve.table.overlaps import COMPARED_ROWS
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.rows import Part
 from fairsieve.table.storage.cache import Cache
 
 
@@ -50,17 +49,15 @@ def screen_admitted(
     reference = agreement.reference if config.filter == "weights" else None
     table, notes = without_rows_of(table, agreement.test, reference, roles)
 
-    # In any other split, which rows are test rows depends on which sources are trusted.
-    parts = (Part.TRAINING, Part.VALIDATION) if config.split_kind == "rows" else ()
     trusted_rows = reference.table if reference else None
-    screened = screen(table, roles, config.filter_options, trusted_rows, parts)
+    screened = screen(table, roles, config.filter_options, trusted_rows)
     found = screened.result
     if trusted_rows:
         factor = found.verdicts[REFERENCE].factor
         trusted_rows = trusted_rows.marked(lambda each: replace(each, factor=factor))
     notes += [*agreement.notes, *map(sentence, found.notes)]
     notes += _about_settings(sources, agreement, config)
-    notes += map(sentence, find_hazards(table, roles, *parts))
+    notes += map(sentence, find_hazards(table, roles))
     notes += shared_ids(screened.table, roles)
     if table.count() > COMPARED_ROWS:
         notes.append(
@@ -157,7 +154,7 @@ def _with_validation(source: Admitted) -> SourceRecord:
         why = {"reason": f"{source.culprit}: {details}.", "cause": cause(faults[0])}
     else:  # It could not be read at all.
         faults, why = [note("unusable", error=record.reason)], {}
-    as_one_kind = {"kind": "validation"}
+    as_one_kind = {"kind": "validation", "action": "reject"}
     found = [finding_record(each, record.rows).model_copy(update=as_one_kind) for each in faults]
     return record.model_copy(update={"rows_used": 0, "findings": found, **why})
 

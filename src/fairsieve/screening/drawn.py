@@ -6,7 +6,7 @@ import numpy as np
 
 from fairsieve.arrays import Floats
 from fairsieve.table.partitions import RowTable
-from fairsieve.table.rows import Part, Rows
+from fairsieve.table.rows import Rows
 from fairsieve.table.samples import SAMPLE_ROWS, equal_share, sample_of_each
 
 MAX_ROWS = 50_000
@@ -24,8 +24,8 @@ class Drawn:
     """The weight of each source's rows, as they were given and before any sampling."""
 
     @classmethod
-    def of(cls, table: RowTable, *parts: Part, total: int = SAMPLE_ROWS) -> "Drawn":
-        quota = equal_share([own.count(*parts) for own in table.by_source.values()], total)
-        rows, sizes = sample_of_each(table, int(np.clip(quota, _LEAST_SHARE, MAX_ROWS)), *parts)
-        weights = table.each_source(lambda own: own.column("weight", *parts).sum())
+    def of(cls, table: RowTable, total: int = SAMPLE_ROWS) -> "Drawn":
+        quota = equal_share([own.count() for own in table.by_source.values()], total)
+        rows, sizes = sample_of_each(table, int(np.clip(quota, _LEAST_SHARE, MAX_ROWS)))
+        weights = table.each_source(lambda own: own.column("weight").sum())
         return cls(rows, sizes, np.array([weights[name] for name in sizes]))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairsieve.arrays import Floats, Indices, Keys, Mask, sums_by
+from fairsieve.arrays import Array, Floats, Indices, Keys, Mask, sums_by
 from fairsieve.groups.bands import fit_levels
 from fairsieve.groups.rules import Rule
 from fairsieve.io.unstructured import structured
@@ -69,6 +69,8 @@ class EncodedSources:
     """The distinct feature rows of all sources."""
     readings: list[str]
     """The columns that stand for prose or vectors. No rule may name them."""
+    date_parts: dict[str, str]
+    """The columns that were derived from a date, each with that date's column."""
     design: sparse.csr_array
     """Those rows as numbers. The first column is constant."""
     feature_of_column: list[str]
@@ -76,6 +78,7 @@ class EncodedSources:
     protected_of_pattern: Indices
     indicator_names: list[str]
     pattern_of_row: Indices
+    outcomes: Array
     indicators: Mask
     """(rows, indicators): the target as binary facts."""
     source_of_row: Indices
@@ -116,17 +119,20 @@ class EncodedSources:
             else ([], np.zeros(len(features), np.intp))
         )
         order = np.lexsort((rows.times, rows.people, outcomes, pattern_of_row, source_of_row))
+        given = {*rows.frame.columns, *read}
         return cls(
             names=list(drawn.sizes),
             total_weights=drawn.total_weights,
             patterns=patterns,
             readings=list(read),
+            date_parts={n: n.rpartition(".")[0] for n in patterns.columns if n not in given},
             design=design,
             feature_of_column=feature_of_column,
             protected_values=values,
             protected_of_pattern=codes[example],
             indicator_names=[f"{roles.target_column} {name}" for name in names],
             pattern_of_row=pattern_of_row[order],
+            outcomes=outcomes[order],
             indicators=indicators[order],
             source_of_row=source_of_row,
             person_of_row=rows.people[order],

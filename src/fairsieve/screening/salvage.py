@@ -1,67 +1,60 @@
-"""Keep the rest of a source whose findings are confined, if that rest passes screening again."""
+"""Carry out the findings' actions: blank their cells, and set their rows aside."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from fairsieve.checks.findings import note, warning
-from fairsieve.screening.verdicts import FilterResult, Verdict
+from fairsieve.arrays import Mask
+from fairsieve.checks.findings import Finding, note, warning
+from fairsieve.screening.verdicts import Verdict
 from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Use
 
-_ROUNDS = 3
+_LEAST_REST = 0.25
+"""The share of its rows that a source must keep. A smaller rest says too little about it."""
 
 
 def salvage(
-    table: RowTable,
-    roles: Roles,
-    verdicts: Mapping[str, Verdict],
-    exempt: Collection[str],
-    screen_again: Callable[[RowTable], FilterResult],
+    table: RowTable, roles: Roles, verdicts: Mapping[str, Verdict]
 ) -> tuple[RowTable, dict[str, Verdict]]:
-    """The table without the rows that are trimmed, and the verdicts on the sources at fault."""
-    pending = {
-        name: each for name, each in verdicts.items() if each.findings and name not in exempt
+    """The table without the harm of these sources' findings, and the verdicts that change."""
+    confined = {
+        name: verdict.findings
+        for name, verdict in verdicts.items()
+        if verdict.actions and "reject" not in verdict.actions
     }
-    settled: dict[str, Verdict] = {}
-
-    def refuse(name: str, why: str) -> None:
-        verdict = pending.pop(name)
-        if all(each.rule for each in verdict.findings):
-            verdict = replace(verdict, reasons=[*verdict.reasons, note(why)])
-        settled[name] = verdict
-
-    for _ in range(_ROUNDS):
-        rest = _without_findings(table, roles, pending).by_source
-        for name in list(pending):
-            if 2 * rest[name].count() < table.by_source[name].count():
-                refuse(name, "mostly at fault")
-        if not pending:
-            break
-        kept = {name: each for name, each in settled.items() if each.trimmed}
-        again = screen_again(_without_findings(table, roles, pending | kept)).verdicts
-        for name, before in list(pending.items()):
-            if name not in again or not (again[name].trusted or again[name].findings):
-                refuse(name, "rest not judged")
-            elif again[name].trusted:
-                trimmed = warning("trimmed", rows=rest[name].uses()[Use.TRIMMED])
-                settled[name] = replace(pending.pop(name), trimmed=True).noting(trimmed)
-            else:
-                more = [*before.findings, *again[name].findings]
-                pending[name] = replace(before, reasons=more, findings=more)
-    for name in list(pending):
-        refuse(name, "always more found")
-    kept = {name: each for name, each in settled.items() if each.trimmed}
-    return _without_findings(table, roles, kept), settled
+    rest, settled = trimmed(table, roles, confined), {}
+    for name in confined:
+        verdict, own = verdicts[name], rest.by_source[name]
+        if own.count() < _LEAST_REST * table.by_source[name].count():
+            settled[name] = replace(verdict, reasons=[*verdict.reasons, note("mostly at fault")])
+            continue
+        blanks = dict.fromkeys(f.column for f in verdict.findings if f.action == "blank")
+        done = [warning("blanked", columns=list(blanks))] if blanks else []
+        if rows := own.uses()[Use.TRIMMED]:
+            done.append(warning("trimmed", rows=rows))
+        settled[name] = replace(verdict, trimmed=True).noting(*done)
+    refused = {name for name, verdict in settled.items() if not verdict.trimmed}
+    pairs = zip(table.partitions, rest.partitions, strict=True)
+    return RowTable([old if old.source in refused else new for old, new in pairs]), settled
 
 
-def _without_findings(table: RowTable, roles: Roles, verdicts: Mapping[str, Verdict]) -> RowTable:
-    def trimmed(rows: Partition) -> Partition:
-        if rows.source not in verdicts:
-            return rows
-        found = [each.holds(rows.frame, roles) for each in verdicts[rows.source].findings]
-        return rows.set_aside(np.any(found, axis=0), Use.TRIMMED)
+def trimmed(table: RowTable, roles: Roles, findings: Mapping[str, Sequence[Finding]]) -> RowTable:
+    """The table once each source's findings have blanked their cells and set their rows aside."""
 
-    return table.map(trimmed)
+    def acted_on(rows: Partition) -> Partition:
+        own = findings.get(rows.source, ())
+        for each in (each for each in own if each.action == "blank"):
+            rows = rows.blank(str(each.column), rows_of(each, rows, roles))
+        for each in (each for each in own if each.action == "set_aside"):
+            rows = rows.set_aside(rows_of(each, rows, roles), Use.TRIMMED)
+        return rows
+
+    return table.map(acted_on) if findings else table
+
+
+def rows_of(finding: Finding, rows: Partition, roles: Roles) -> Mask:
+    """The rows that a finding is about. Columns are judged as they came, and labels by what is left
+    once the faulty cells are blanked."""
+    is_about_labels = finding.column == roles.target_column
+    return finding.holds((rows if is_about_labels else replace(rows, blanked={})).frame, roles)

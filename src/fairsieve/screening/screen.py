@@ -1,7 +1,7 @@
 """Screening, for the pipeline and for `screen_sources` alike: filter the sources, give the user
 the last word, and mark the rows that are not to be used."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,28 +44,20 @@ class Screened:
 
 
 def screen(
-    table: RowTable,
-    roles: Roles,
-    options: Filter,
-    reference: RowTable | None = None,
-    parts: Sequence[Part] = (),
+    table: RowTable, roles: Roles, options: Filter, reference: RowTable | None = None
 ) -> Screened:
-    """The filter sees only the rows of these `parts`, if any are named."""
+    """The filter sees the rows of every part, since the model that ships learns from them all."""
     considered = table.of_sources(set(table.sources) - set(options.exclude))
     copies = Copies.find(considered, roles)
-    result = _filtered(copies, options, reference, parts)
+    result = _filtered(copies, options, reference)
     verdicts = dict.fromkeys(table.by_source, TOO_SMALL) | result.verdicts
     if result.has_majority:
         verdicts = {name: _with_a_finding(verdict) for name, verdict in verdicts.items()}
     if options.salvage:
-        rest, settled = salvage(
-            copies.table,
-            roles,
-            verdicts,
-            options.trust,
-            lambda rest: _filtered(replace(copies, table=rest), options, reference, parts),
-        )
+        judged = {name: each for name, each in verdicts.items() if name not in options.trust}
+        rest, settled = salvage(copies.table, roles, judged)
         copies, verdicts = replace(copies, table=rest), verdicts | settled
+    verdicts = {name: v if v.is_used else v.acting("reject") for name, v in verdicts.items()}
     if roles.weight_column and options.method in VOTING_FILTERS:
         verdicts |= _with_capped_weights(considered, verdicts, options)
     verdicts |= dict.fromkeys(options.exclude, Verdict(False, [note("excluded")]))
@@ -83,11 +75,9 @@ def screen(
     )
 
 
-def _filtered(
-    copies: Copies, options: Filter, reference: RowTable | None, parts: Sequence[Part]
-) -> FilterResult:
+def _filtered(copies: Copies, options: Filter, reference: RowTable | None) -> FilterResult:
     table, roles = copies.table, copies.roles
-    names = [name for name, own in table.by_source.items() if own.count(*parts)]
+    names = table.sources
     if options.method == "none":
         verdict = Verdict(True, [note("filter off")])
         return FilterResult(dict.fromkeys(table.by_source, verdict))
@@ -101,11 +91,11 @@ def _filtered(
     elif len(names) < 2:
         return unfiltered(names, len(names))
 
-    drawn = Drawn.of(table, *parts, total=options.sample_rows)
+    drawn = Drawn.of(table, total=options.sample_rows)
     originals = copies.originals(list(drawn.sizes)) if options.method == "auto" else np.arange(0)
     result = workers().run(lambda: _judged(drawn, roles, options, originals))
     judged = sum(size for name, size in drawn.sizes.items() if name != REFERENCE)
-    if judged == (total := copies.table.count(*parts)):
+    if judged == (total := copies.table.count()):
         return result
     sampled = note("sampled", judged=judged, total=total, most=max(drawn.sizes.values()))
     return replace(result, notes=(*result.notes, sampled), sampled=(judged, total))
@@ -132,7 +122,7 @@ def _with_a_finding(verdict: Verdict) -> Verdict:
 
 def _overruled(verdict: Verdict) -> Verdict:
     if not verdict.trusted:
-        verdict = verdict.noting(note("overruled", reasons=verdict.reasons))
+        verdict = verdict.noting(note("overruled", reasons=verdict.reasons)).acting("note")
     return replace(verdict, trusted=True, reasons=[note("trusted")], factor=verdict.factor or 1.0)
 
 

@@ -22,9 +22,10 @@ class ScreeningSettings(TableSettings):
     filter: FilterName = "auto"
     """How sources are screened."""
     false_alarm_rate: float = Field(FALSE_ALARM_RATE, gt=0, lt=1)
-    """For `auto`, the share of runs on clean sources that its tests are set to reject any in."""
-    salvage: bool = False
-    """Use the rest of a source whose findings are confined. Its verdict is then `trimmed`."""
+    """For `auto`, the share of runs on clean sources that its tests are set to act on any in."""
+    salvage: bool = True
+    """Blank or set aside only what harms, and use the rest of its source, which is then `trimmed`.
+    If false, any finding that acts rejects its whole source."""
     guard: int = Field(0, ge=0, le=MAX_GUARDED)
     """Bound what any this many of the used sources can do to a score, detected or not."""
     trust: Names = ()

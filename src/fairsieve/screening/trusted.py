@@ -10,6 +10,7 @@ from fairsieve.io.conventions import Formats
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import repeated
 from fairsieve.results import Result
+from fairsieve.screening.salvage import rows_of
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
@@ -36,8 +37,9 @@ def lines_of(finding: Finding, source: RowTable, roles: Roles) -> pd.DataFrame:
     rule = str(finding.rule) if finding.rule else None
 
     def lines(rows: Partition) -> pd.DataFrame:
-        found = rows.frame.index[finding.holds(rows.frame, roles)].to_numpy()
+        found = rows.given_frame.index[rows_of(finding, rows, roles)].to_numpy()
         texts = {"file": rows.file, "kind": finding.kind, "column": finding.column, "rule": rule}
+        texts["action"] = finding.action
         table = pd.DataFrame({key: repeated(text, len(found)) for key, text in texts.items()})
         table.insert(1, "line", found)
         return table

@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from fairsieve.checks.findings import Finding, note
+from fairsieve.checks.findings import Action, Finding, note
 from fairsieve.errors import InputError, listing, suggestion
 from fairsieve.table.samples import SAMPLE_ROWS
 
@@ -29,7 +29,7 @@ class Filter:
     false_alarm_rate: float = FALSE_ALARM_RATE
     trust: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    salvage: bool = False
+    salvage: bool = True
     sample_rows: int = SAMPLE_ROWS
 
     def check(self, names: Collection[str]) -> None:
@@ -45,11 +45,6 @@ class Filter:
             raise InputError(
                 f"{self.method} compares every pair of sources, so it takes at most "
                 f"{MAX_PAIRWISE_SOURCES}, and there are {sources:,}. Use the auto filter."
-            )
-        if self.salvage and self.method != "auto":
-            raise InputError(
-                f"salvage needs to know where a source went wrong, and {self.method} does not say. "
-                "Use the auto filter, or leave salvage out."
             )
         if not 0 < self.false_alarm_rate < 1:
             raise InputError(
@@ -78,9 +73,19 @@ class Verdict:
     factor: float = 1.0
     """What the weights of its rows are multiplied by, in learning."""
     findings: Sequence[Finding] = ()
-    """The faults that the filter found, even if the user trusts the source."""
+    """All that the filter found, harmless or not, and even if the user trusts the source."""
     trimmed: bool = False
-    """Whether its rows outside the findings are used, although it is not trusted."""
+    """Whether it is used without the cells and rows of its findings, although it is not trusted."""
+
+    @property
+    def actions(self) -> set[Action | None]:
+        """Those of its findings that do something."""
+        return {each.action for each in self.findings} - {"note"}
+
+    def acting(self, action: Action) -> "Verdict":
+        """With this one action for all the findings that do something."""
+        findings = [f if f.action == "note" else replace(f, action=action) for f in self.findings]
+        return replace(self, findings=findings)
 
     @property
     def is_used(self) -> bool:

@@ -1,6 +1,6 @@
 """What a targeted attack does to its victims, under boosted trees that learn from what is kept."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -18,7 +18,7 @@ from fairsieve.learners.predictors import BaseLearner
 from fairsieve.learners.views import EncodedFrame
 from fairsieve.screening.verdicts import Filter
 from fairsieve.stress.targeted import Goal, Plan, TargetedAttack, adapt, draw_plan
-from fairsieve.stress.trial import Trial
+from fairsieve.stress.trial import Kept, Trial
 from fairsieve.table.frames import stack
 
 ADAPTIVE = "adaptive"
@@ -57,7 +57,8 @@ def planned(trial: Trial, attack: str, auto: Filter) -> Plan:
     untouched = learn(replace(trial, attack="ID"), everyone)
 
     def is_trusted(plan: Plan) -> bool:
-        return set(trial.victims) <= set(replace(trial, attack=plan).kept(auto))
+        attacked = replace(trial, attack=plan)
+        return attacked.mistakes(attacked.kept(auto))[0] == len(trial.victims)
 
     def gain(plan: Plan) -> float:
         after = learn(replace(trial, attack=plan), everyone)
@@ -70,7 +71,7 @@ def planned(trial: Trial, attack: str, auto: Filter) -> Plan:
     return adapt((draw_plan(each, *arguments) for each in _ADAPTED), is_trusted, gain)
 
 
-def learn(trial: Trial, kept: Mapping[str, float], guarded: int = 0) -> Scorer:
+def learn(trial: Trial, kept: Kept, guarded: int = 0) -> Scorer:
     """The guard is lowered to what the sources that are kept allow."""
     target = trial.roles.target
     training = TrainingSet.of(trial.examples(kept), target, [EVERYONE], trial.seed)

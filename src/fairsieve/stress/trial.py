@@ -3,24 +3,45 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Array
+from fairsieve.checks.findings import Finding
 from fairsieve.evaluation.evaluate import RISK, evaluate
 from fairsieve.evaluation.fairness import fairness_gaps
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.groups.bands import fit_bands
+from fairsieve.screening.salvage import trimmed
 from fairsieve.screening.screen import reference_table, screen
-from fairsieve.screening.verdicts import REFERENCE, Filter
+from fairsieve.screening.verdicts import REFERENCE, Filter, FilterResult
 from fairsieve.stress.attacks import Attack, simulate_attack
 from fairsieve.stress.targeted import Plan
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
+
+
+class Trimmed(NamedTuple):
+    """A source that is used without the cells and rows of its findings."""
+
+    factor: float
+    findings: tuple[Finding, ...]
+
+
+Kept = Mapping[str, float | Trimmed]
+"""The sources that train. One that is used whole has just the factor on its weights."""
+
+
+def kept_by(result: FilterResult) -> Kept:
+    return {
+        name: Trimmed(each.factor, tuple(each.findings)) if each.trimmed else each.factor
+        for name, each in result.verdicts.items()
+        if each.is_used
+    }
 
 
 @dataclass(frozen=True)
@@ -70,26 +91,32 @@ class Trial:
         reference = {} if self.reference is None else {REFERENCE: self.reference}
         return RowTable.of_frames(self.sources | reference, self.roles, self.seed)
 
-    def kept(self, defence: Filter | None) -> dict[str, float]:
-        """The sources that a filter keeps, with the factor on each one's weights. With no filter
-        given, those that an oracle keeps."""
+    def screened(self, defence: Filter) -> FilterResult:
+        reference = reference_table(self._table.of_sources([REFERENCE]))
+        return screen(self._table.of_sources(self.sources), self.roles, defence, reference).result
+
+    def kept(self, defence: Filter | None) -> Kept:
+        """The sources that a filter keeps. With no filter given, those that an oracle keeps."""
         if defence is None:
             return {name: 1.0 for name in self.sources if name not in self.victims}
-        reference = reference_table(self._table.of_sources([REFERENCE]))
-        screened = screen(self._table.of_sources(self.sources), self.roles, defence, reference)
-        verdicts = screened.result.verdicts
-        return {name: each.factor for name, each in verdicts.items() if each.trusted}
+        return kept_by(self.screened(defence))
 
-    def mistakes(self, kept: Mapping[str, float]) -> tuple[int, int]:
-        """The bad sources that were kept, and the honest ones that were not."""
+    def mistakes(self, kept: Kept) -> tuple[int, int]:
+        """The bad sources that were kept whole, and the honest ones that were not kept at all."""
         manipulated = set() if self.attack == "ID" else set(self.victims)
-        return len(manipulated & set(kept)), len(set(self.clean) - manipulated - set(kept))
+        whole = {name for name, each in kept.items() if not isinstance(each, Trimmed)}
+        return len(manipulated & whole), len(set(self.clean) - manipulated - set(kept))
 
-    def examples(self, kept: Mapping[str, float]) -> Examples:
-        table = self._table.of_sources(kept).marked(lambda p: replace(p, factor=kept[p.source]))
+    def examples(self, kept: Kept) -> Examples:
+        uses = {
+            n: each if isinstance(each, Trimmed) else Trimmed(each, ()) for n, each in kept.items()
+        }
+        findings = {name: each.findings for name, each in uses.items() if each.findings}
+        table = trimmed(self._table.of_sources(kept), self.roles, findings)
+        table = table.marked(lambda each: replace(each, factor=uses[each.source].factor))
         return Examples.to_learn_from(table.gather(), self.roles).condensed()
 
-    def result(self, kept: Mapping[str, float], learner: Callable[[], Any]) -> TrialResult:
+    def result(self, kept: Kept, learner: Callable[[], Any]) -> TrialResult:
         """Undefined accuracy and fairness where the filter kept nothing to learn from."""
         mistakes, rows = self.mistakes(kept), self.examples(kept) if kept else None
         if rows is None or len(np.unique(rows.outcomes)) < 2:

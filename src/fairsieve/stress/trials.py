@@ -16,7 +16,7 @@ from fairsieve.screening.verdicts import MIN_VOTERS, VOTING_FILTERS, FilterName
 from fairsieve.stress.attacks import ATTACKS, ON_LABELS_ALONE, Attack
 from fairsieve.stress.harm import ADAPTIVE, TARGETED, Harm, attackable, learn, measure, planned
 from fairsieve.stress.settings import StressSettings
-from fairsieve.stress.trial import Trial
+from fairsieve.stress.trial import Trial, Trimmed
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import RowTable
@@ -79,13 +79,13 @@ def run_trial(number: int, trials: Sequence[Planned], config: StressSettings) ->
     methods: list[FilterName] = ["none", *VOTING_FILTERS]
     if trial.reference is not None:
         methods.append("weights")
-    options = replace(config.filter_options, max_bad=trial.bad, trust=(), exclude=(), salvage=False)
+    options = replace(config.filter_options, max_bad=trial.bad, trust=(), exclude=())
     filters = {str(method): replace(options, method=method) for method in methods}
     plan = planned(trial, attack, filters["auto"]) if attack in TARGETED else None
     trial = replace(trial, attack=plan or cast(Attack, attack))
 
     @cache
-    def figures(kept: frozenset[tuple[str, float]], guarded: int) -> dict[str, Any]:
+    def figures(kept: frozenset[tuple[str, float | Trimmed]], guarded: int) -> dict[str, Any]:
         if plan is None:
             return asdict(trial.result(dict(kept), partial(_learner, trial.roles, config)))
         harm = measure(trial, plan, learn(trial, dict(kept), guarded)) if kept else Harm()

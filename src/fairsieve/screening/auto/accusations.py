@@ -55,11 +55,14 @@ def crowding(rows: BinnedRows, core: Mask, inside: Indices) -> Floats:
 def from_search(
     rows: BinnedRows, core: Mask, sources: Indices, departures: Sequence[Departure]
 ) -> list[Accusation]:
-    """The core's rows are also searched together, for colluders too small to show one by one."""
-    places: dict[int | None, Indices] = {None: np.flatnonzero(core[rows.source_of_row])}
-    places |= {
-        s: rows.rows_of[s] for s in sources.tolist() if len(rows.rows_of[s]) >= MIN_ROWS_TO_SEARCH
-    }
+    """Those in the core are also searched together, for colluders too small to show one by one."""
+    together, has_weight = sources[core[sources]], rows.weights > 0
+    places: dict[int | None, Indices] = {}
+    if len(together) > 1:
+        places[None] = np.flatnonzero(np.isin(rows.source_of_row, together) & has_weight)
+    for source in sources.tolist():
+        if len(own := rows.rows_of[source][has_weight[rows.rows_of[source]]]) >= MIN_ROWS_TO_SEARCH:
+            places[source] = own
 
     def accuse(source: int | None) -> list[Accusation]:
         return [

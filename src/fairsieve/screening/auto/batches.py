@@ -5,7 +5,7 @@ which is compared with that source's other periods, less what all sources did th
 shape (batches, …), and are NaN where they are undefined.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from scipy import sparse
 from fairsieve.arrays import Floats, Indices, Mask, sums_by
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.constants import DRIFT_SLACK, MIN_ROWS_TO_COMPARE
+from fairsieve.screening.encoded import MAX_DESIGN_EFFECT
 
 MEDIAN_OF_CHI_SQUARED = 0.455
 """The median of χ² with one degree of freedom. It turns a median square into a variance."""
@@ -55,6 +56,28 @@ class Batches:
         of_row = np.searchsorted(kept, keys[rows])
         return cls(
             rows, binned.weights[rows], of_row, kept // width, kept % width, sizes[kept], voters
+        )
+
+    def in_clusters(self, scores: Floats) -> "Batches":
+        """The same periods, each worth fewer rows if its source's rows come in clusters.
+
+        `scores` are the columns as numbers: (rows, k). Between a source's successive periods, with
+        n and n' rows, a column's mean takes a step of the variance φ (1/n + 1/n') Var x. The design
+        effect φ is taken from the source's median step, less its standard error of 2.3 / √steps.
+        """
+        means = self.means(scores)
+        noise = np.maximum(self.means(scores**2) - means**2, 0) / self.sizes[:, None]
+        noise = noise[1:] + noise[:-1]
+        steps = np.diff(means, axis=0) ** 2 / np.where(noise > 1e-9, noise, np.nan)
+        effects = np.ones(len(self.voters))
+        for source in np.unique(self.sources).tolist():
+            own = steps[(self.sources[1:] == source) & (self.sources[:-1] == source)]
+            if len(own := own[~np.isnan(own)]):
+                effect = np.median(own) / MEDIAN_OF_CHI_SQUARED / (1 + 2.3 / np.sqrt(len(own)))
+                effects[source] = np.clip(effect, 1, MAX_DESIGN_EFFECT)
+        effects = effects[self.sources]
+        return replace(
+            self, weights=self.weights / effects[self.of_row], sizes=self.sizes / effects
         )
 
     def __len__(self) -> int:

@@ -1,6 +1,7 @@
 """The sources row by row, in the form that trees and the search for slices take."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -31,13 +32,41 @@ class BinnedRows:
     @classmethod
     def of(cls, sources: EncodedSources) -> "BinnedRows":
         frame = sources.patterns.iloc[sources.pattern_of_row].reset_index(drop=True)
-        singled = {name: _singled_out(frame[name], sources.source_of_row) for name in frame.columns}
         draws = _draws(sources)
         draw = pd.factorize(draws)[0]
         # Any change to any row deals the halves anew, so no source can put its slice in just one.
         halves = deal(draws, 2, f"halves of {np.unique(draws).sum()}") == 0
         weights = 1 / np.bincount(draw)[draw]
-        return cls(sources, frame, Conditions.of(frame, singled, sources.readings), weights, halves)
+        return cls(sources, frame, _conditions(frame, sources), weights, halves)
+
+    def blanked(self, cells: Mask) -> "BinnedRows":
+        """With these cells missing: (rows, columns)."""
+        frame = self.frame.mask(cells)
+        return replace(self, frame=frame, conditions=_conditions(frame, self.sources))
+
+    def places(self, columns: Collection[str]) -> tuple[int, ...]:
+        """The positions of these columns, and of the parts of those that are dates."""
+        origins = (self.sources.date_parts.get(name, name) for name in self.frame.columns)
+        return tuple(place for place, name in enumerate(origins) if name in columns)
+
+    @cached_property
+    def codes(self) -> Floats:
+        """Each cell's bin within its column: (rows, columns)."""
+        return np.asarray(self.conditions.bins - self.conditions.bins.min(axis=0), np.float32)
+
+    def recoded(self, rows: Indices, values: Mapping[str, pd.Series]) -> Floats:
+        """The codes of these rows, if some columns had other values. A new number gets the code of
+        the nearest one."""
+        codes = self.codes[rows]
+        for name, new in values.items():
+            (place, *_), column = self.places([name]), self.frame[name]
+            are_numbers = is_number_column(column) and is_number_column(new)
+            kind = float if are_numbers else object
+            known = pd.Series(self.codes[:, place], column.astype(kind)).groupby(level=0).first()
+            found = known.reindex(new.astype(kind), method="nearest" if are_numbers else None)
+            # The last bin holds the missing values.
+            codes[:, place] = found.where(new.notna().to_numpy()).fillna(self.codes[:, place].max())
+        return codes
 
     @property
     def source_of_row(self) -> Indices:
@@ -81,6 +110,10 @@ class BinnedRows:
     def inside(self, conjunction: tuple[int, ...]) -> Indices:
         return self.conditions.select(np.arange(len(self.frame)), conjunction)
 
+    def names_a_period(self, conjunction: tuple[int, ...]) -> bool:
+        periods, conditions = self.sources.periods, self.conditions.all
+        return bool(periods and any(conditions[n].column == periods.column for n in conjunction))
+
     def rule(self, conjunction: tuple[int, ...]) -> Rule:
         """The conjunction as a rule, in the terms of the user's own table."""
         chosen = self.conditions.rule(conjunction).conditions
@@ -92,6 +125,11 @@ class BinnedRows:
             )
         )
         return self.sources.periods.in_time(rule) if self.sources.periods else rule
+
+
+def _conditions(frame: pd.DataFrame, sources: EncodedSources) -> Conditions:
+    singled = {name: _singled_out(frame[name], sources.source_of_row) for name in frame.columns}
+    return Conditions.of(frame, singled, sources.readings)
 
 
 def _draws(sources: EncodedSources) -> Keys:

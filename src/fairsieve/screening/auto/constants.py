@@ -6,35 +6,22 @@ Effects on labels are in log odds. docs/reference.md lists this module as a tabl
 SHARES = {"linear": 0.4, "slices": 0.4, "columns": 0.2}
 """Of the false-alarm rate. A larger share makes those checks a little keener, and the others
 less."""
-LINEAR_SHARES = {"level": 0.1, "slope": 0.25, "protected": 0.35, "groups": 0.25, "omnibus": 0.05}
-"""The same among the linear checks. Slopes get most, since blurring a pattern is hardest to see."""
 
-SPREAD_FLOOR = {"overall": (0.2, 0.05), "group": (0.15, 0.1)}
+UNRELATED = 0.5
+"""The share of the others' slope that harmful labels have lost. From a half, a source's mere level
+predicts it better than the consensus does. Lower rejects sites whose outcomes are noisier."""
+HARM = (3.0, 2.0, 0.01)
+"""What undoing a column's fault must gain: in log likelihood, in standard errors, and as a share of
+those rows' log loss. Lower blanks honest columns; higher leaves milder faults as notes."""
+SPREAD_FLOOR = (0.2, 0.05)
 """The least standard deviation among honest sources, of the level and of the relative slope. Lower,
-and size alone rejects; higher, and larger changes pass."""
-SPREAD_CEILING = {"overall": (0.7, 0.2), "group": (0.6, 0.35)}
-"""The most that it is estimated at. Lower rejects varied sites; higher lets two camps pass as
-one."""
-SHARPER = 2
-"""A slope above the others' is allowed this many ceilings. Tampering seldom sharpens a pattern, and
-a cleaner record does."""
+and size alone gives a finding; higher, and larger changes go unnamed."""
+MAX_SLOPE_SPREAD = 0.35
+"""The most that the slope's is estimated at. Lower rejects varied sites; higher lets two camps pass
+as one."""
 FEW_SOURCES = 3
 """A spread from k sources is raised by the share 3 / k, since few sources understate it. More keeps
 honest sources of a small core, and also more bad ones."""
-INFORMATIVE_VARIANCE = 10
-"""A source whose effect has a larger variance counts as less than one of those k. It matters only
-for groups of a row or two."""
-MAX_DISPERSION = 10
-"""The most by which residuals that vary more than the consensus predicts widen a check. Lower
-blames sources for the consensus's mistakes; higher lets noisy labels hide others."""
-PRIOR_ROWS = 5
-"""Added to both sides of that ratio. Less lets one surprising row widen a small group's check."""
-OMNIBUS_FLOOR = 0.5
-"""The root-mean-square departure that the omnibus check ignores. It trades as the spread's
-floor."""
-OMNIBUS_CEILING = 1.0
-"""The most that twice the median source's departure adds to that. It trades as the spread's
-ceiling."""
 MAX_BENT_COLUMNS = 50
 """Measurements that get a curve in the linear consensus: those most related to the labels. Time
 grows with the cube."""
@@ -42,7 +29,7 @@ grows with the cube."""
 BAGS = 5
 """Of sources, for the trees' consensus. More bags outvote more colluders, on fewer rows each, and
 take longer."""
-OWN_CALIBRATION = (0.5, 0.2)
+OWN_CALIBRATION = (2.0, 0.2)
 """The prior standard deviation of a source's own level and slope. Wider lets a small source absorb
 its trigger; narrower makes slices of a stricter partner's level."""
 SHARE_OF_A_SLICE = (0.25, 0.75)
@@ -56,6 +43,11 @@ SLICE_SPREAD = 0.1
 USUAL_DEPARTURE = 1.5
 """Times what the median source's most suspect slices show on other rows, which is added to that
 floor. More keeps sites that really differ, and lets more pass among them."""
+SHARE_OF_LEVELS = 0.5
+"""That addition is at least this share of the spread of the sources' levels, since sites that
+differ overall also differ in parts. It trades in the same way."""
+ROUNDS = 3
+"""How often a source is searched for slices. If each search finds more, it is rejected."""
 SEARCH_SPREAD = 0.2
 """A search discounts a slice that a departure of this size explains. Lower wastes tests on the
 consensus's own mistakes; higher overlooks large, mild slices."""
@@ -84,12 +76,6 @@ Lower lets small colluders go. It plays no part among clean sources."""
 MAX_COLUMNS = 40
 """Columns that are checked for faults: those that the trees use most. Time grows with the
 square."""
-RELIANCE = 0.01
-"""A fault rejects if its column has this share of the trees' gain, and is otherwise a note. Lower
-rejects sites for quirks that harm nothing."""
-BEARING = 0.05
-"""It also rejects if the column alone explains this share of what the best column does. That covers
-columns which the trees could do without."""
 MIN_ROWS_TO_COMPARE = 20
 """Smaller sources and periods get no column checks, whose normal approximations would fail."""
 NEW_MISSING = (0.15, 0.05)

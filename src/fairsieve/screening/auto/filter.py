@@ -9,19 +9,18 @@ import pandas as pd
 
 from fairsieve.arrays import Floats, Indices
 from fairsieve.checks.findings import Finding, note, warning
-from fairsieve.groups.cells import Cells
-from fairsieve.groups.declared import declare_groups, declared_bands
+from fairsieve.groups.declared import split_declarations
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.camps import coefficient_vectors, find_camps, is_majority
-from fairsieve.screening.auto.checks import CheckResults, run_checks
-from fairsieve.screening.auto.column_findings import SourceFindings, check_columns
-from fairsieve.screening.auto.consensus import fit_consensus
+from fairsieve.screening.auto.checks import CheckResults, run_checks, severity
+from fairsieve.screening.auto.column_findings import check_columns
+from fairsieve.screening.auto.consensus import Consensus
 from fairsieve.screening.auto.constants import SHARES
-from fairsieve.screening.auto.label_findings import label_findings
+from fairsieve.screening.auto.harm import Fault, judged
+from fairsieve.screening.auto.label_findings import LabelChecks
 from fairsieve.screening.auto.populations import Populations
 from fairsieve.screening.auto.reasons import linear_finding
-from fairsieve.screening.auto.relations import relations_of
-from fairsieve.screening.auto.slices import SliceTests
+from fairsieve.screening.auto.relations import Relation, relations_of
 from fairsieve.screening.discrepancy import discrepancies, discrepancies_to
 from fairsieve.screening.drawn import MAX_ROWS
 from fairsieve.screening.encoded import MIN_ROWS_TO_VOTE, EncodedSources
@@ -32,46 +31,29 @@ _MAX_SQUARE_TABLE = 100
 
 
 class _LinearTests:
-    """Tests every source against the consensus of any core: a set of sources that agree."""
+    """Tests one column of every source against the consensus of any core: a set of sources that
+    agree. The column is the target, or the protected one."""
 
-    def __init__(self, sources: EncodedSources, roles: Roles, false_alarm_rate: float) -> None:
-        # Bands follow the rows, not the distinct rows, as they do in training.
-        rows = sources.patterns.iloc[sources.pattern_of_row]
-        bands = declared_bands(rows, roles.declared, sources.count_of_row)
-        self.sources, self.roles = sources, roles
-        self.groups = declare_groups(
-            rows, roles.declared, roles.depth, bands=bands, must_occur=False
-        )
-        self.populations = Populations(sources, roles.protected)
-        cells = Cells.of(sources.patterns, self.groups)
-        self.relations = relations_of(sources, self.populations, cells)
-        self.alpha = false_alarm_rate / len(sources.names)
-        self.beside_protected = np.array([roles.protected not in g.columns for g in self.groups])
+    def __init__(self, relations: Sequence[Relation], column: str, alpha: float) -> None:
+        self.relations, self.column, self.alpha = relations, column, alpha / len(relations)
         self._cached = lru_cache(maxsize=2)(self._run)
 
     def _run(self, members: tuple[int, ...]) -> list[CheckResults]:
-        core = np.array(members)
-        kinds = [each.is_label for each in self.relations]
-        return [
-            run_checks(
-                each,
-                core,
-                self.beside_protected | each.is_label,
-                self.alpha / kinds.count(each.is_label),
-            )
-            for each in self.relations
-        ]
+        return [run_checks(each, np.array(members), self.alpha) for each in self.relations]
 
     def results(self, core: Indices) -> list[CheckResults]:
         return self._cached(tuple(core.tolist()))
 
     def severity(self, core: Indices) -> Floats:
-        return np.asarray(np.max([each.worst for each in self.results(core)], axis=0))
+        return severity(self.results(core))
 
-    def finding(self, source: int, core: Indices) -> Finding | None:
-        if self.severity(core)[source] <= 1:
-            return None
-        return linear_finding(source, self.results(core), self.groups, self.sources, self.roles)
+    def camps(self, voters: Indices) -> list[Indices]:
+        return find_camps(coefficient_vectors(self.relations), voters, self.severity)
+
+    def findings(self, core: Indices) -> dict[int, Finding]:
+        results, harms = self.results(core), self.severity(core) > 1
+        found = {s: linear_finding(s, results, self.column, harms[s]) for s in range(len(harms))}
+        return {source: each for source, each in found.items() if each}
 
 
 def auto(
@@ -85,52 +67,91 @@ def auto(
         result = unfiltered(names, len(voters))
         return replace(result, verdicts=_naming_copies(result.verdicts, names, originals))
 
-    tests = _LinearTests(sources, roles, false_alarm_rate * SHARES["linear"])
-    camps = find_camps(coefficient_vectors(tests.relations), voters, tests.severity)
-    if not is_majority(camps, voters):
+    populations = Populations(sources, roles.protected)
+    of_labels, of_protected = relations_of(sources, populations)
+    alpha = false_alarm_rate * SHARES["linear"] / (2 * len(names))
+    tests = _LinearTests(of_labels, roles.target_column, alpha)
+    if not is_majority(camps := tests.camps(voters), voters):
         return replace(_no_majority(camps, tests, sources), distances=_distances(sources, voters))
-    core = camps[0]
-    report, verdicts = _findings(tests, core, false_alarm_rate), {}
-    majority = sum(not report.findings[source] for source in core.tolist())
-    for source, (constants, shifts) in enumerate(tests.populations.notes(core)):
-        if findings := report.findings[source]:
-            verdict = Verdict(False, findings, findings=findings)
-        elif sources.samples[source].rows >= MIN_ROWS_TO_VOTE:
-            verdict = Verdict(True, [note("agrees", majority=majority)])
-        else:
+    core, protected = camps[0], {}
+    if of_protected:
+        protected = _of_protected(_LinearTests(of_protected, str(roles.protected), alpha), voters)
+    found, notes = _findings(
+        sources, roles, core, tests.findings(core), protected, false_alarm_rate
+    )
+
+    acting = [[each for each in own if each.action != "note"] for own in found]
+    agrees, verdicts = note("agrees", majority=sum(not acting[s] for s in core.tolist())), {}
+    for source, (constants, shifts) in enumerate(populations.notes(core)):
+        if not found[source] and sources.samples[source].rows < MIN_ROWS_TO_VOTE:
             verdicts[names[source]] = TOO_SMALL
             continue
-        fixed, faulty = ({each.column for each in own} for own in (constants, findings))
-        notes = [warning("slight", found=f) for f in report.slight[source] if f.column not in fixed]
-        notes += [each for each in constants if each.column not in faulty]
-        if not findings:
-            notes += shifts
-        verdicts[names[source]] = verdict.noting(*notes)
-    verdicts = _naming_copies(verdicts, names, originals)
-    return FilterResult(verdicts, _distances(sources, core), report.notes)
-
-
-def _findings(tests: _LinearTests, core: Indices, false_alarm_rate: float) -> SourceFindings:
-    """Columns come first, since a broken column makes sound labels look wrong."""
-    rows, target = BinnedRows.of(tests.sources), tests.roles.target_column
-    consensuses = [fit_consensus(rows, core, place) for place in tests.sources.commonest_indicators]
-    everyone = np.arange(rows.source_count)
-    gains = pd.concat([each.gains for each in consensuses], axis=1).sum(axis=1)
-    alpha = false_alarm_rate * SHARES["columns"]
-    report = check_columns(rows, np.isin(everyone, core), gains, tests.roles, alpha)
-
-    sound = np.flatnonzero([not report.findings[source] for source in range(len(everyone))])
-    slices = []
-    if len(peers := np.intersect1d(core, sound)) > 1 and rows.conditions.all:
-        alpha = false_alarm_rate * SHARES["slices"]
-        declared = {name for group in tests.groups for name in group.columns}
-        slices = SliceTests(rows, np.isin(everyone, peers)).find(
-            consensuses, sound, declared, alpha
+        named = {each.column for each in found[source]}
+        remarks = [each for each in constants if each.column not in named]
+        remarks += _worth_showing(found[source]) + ([] if acting[source] else shifts)
+        reasons = sorted(acting[source], key=lambda each: each.action != "reject") or [agrees]
+        verdicts[names[source]] = Verdict(
+            not acting[source], reasons, remarks, findings=found[source]
         )
-    for source in sound.tolist():
-        linear = tests.finding(source, core)
-        report.findings[source] = label_findings(rows, source, consensuses, slices, linear, target)
-    return report
+    verdicts = _naming_copies(verdicts, names, originals)
+    return FilterResult(verdicts, _distances(sources, core), notes)
+
+
+def _worth_showing(findings: Sequence[Finding]) -> list[Finding]:
+    """A harmless finding that looks like a broken export is still worth a partner's attention."""
+    stark = ("missing", "constant", "swapped", "range")
+    return [
+        warning("harmless", found=f) for f in findings if f.action == "note" and f.kind in stark
+    ]
+
+
+def _of_protected(tests: _LinearTests, voters: Indices) -> dict[int, Finding]:
+    """With no majority on how the protected column follows from a row, the sites just differ."""
+    found = tests.findings((camps := tests.camps(voters))[0])
+    if is_majority(camps, voters):
+        return found
+    return {source: replace(each, action="note") for source, each in found.items()}
+
+
+def _findings(
+    sources: EncodedSources,
+    roles: Roles,
+    core: Indices,
+    labels: dict[int, Finding],
+    protected: dict[int, Finding],
+    false_alarm_rate: float,
+) -> tuple[list[list[Finding]], list[Finding]]:
+    """Each source's findings, given those of the linear tests, and notes on all sources. Columns
+    come first, since a broken column makes sound labels look wrong."""
+    rows = BinnedRows.of(sources)
+    is_core = np.isin(np.arange(rows.source_count), core)
+    consensuses = [Consensus.fit(rows, core, place) for place in sources.commonest_indicators]
+    gains = pd.concat([each.trees.gains for each in consensuses], axis=1).sum(axis=1)
+    faults, notes = check_columns(rows, is_core, gains, roles, false_alarm_rate * SHARES["columns"])
+    faults = [judged(each, rows, consensuses, roles.protected) for each in faults]
+    # A broken column also blurs what a row says of the protected one.
+    explained = {each.source for each in faults if each.finding.action == "blank"}
+    explained |= {source for source, each in labels.items() if each.action == "reject"}
+    faults += [Fault(s, f, rows.rows_of[s]) for s, f in protected.items() if s not in explained]
+
+    unknown = np.zeros(rows.frame.shape, bool)
+    for fault in faults:
+        cells = np.ix_(fault.rows, np.array(rows.places([str(fault.finding.column)])))
+        if fault.finding.kind == "missing":
+            unknown[cells] |= rows.frame.iloc[fault.rows, cells[1][0]].isna().to_numpy()
+        unknown[cells] |= fault.finding.action == "blank"
+    if unknown.any():
+        rows = rows.blanked(unknown)
+        consensuses = [each.given(rows, unknown) for each in consensuses]
+
+    mended = set(rows.source_of_row[unknown.any(axis=1)].tolist())
+    columns, rules = split_declarations(rows.frame, roles.declared, must_occur=False)
+    declared = {*columns, *(name for rule in rules for name in rule.columns)}
+    checks = LabelChecks(rows, consensuses, is_core, roles.target_column)
+    found = checks.findings(labels, mended, declared, false_alarm_rate * SHARES["slices"])
+    for fault in reversed(faults):
+        found[fault.source].insert(0, fault.finding)
+    return list(found.values()), notes
 
 
 def _no_majority(
@@ -141,9 +162,10 @@ def _no_majority(
     verdicts = dict.fromkeys(names, Verdict(False, [note("in no camp")]))
     for place, camp in enumerate(camps):
         rival = int(place == 0 and len(camps) > 1)
+        against = tests.findings(camps[rival])
         for source in camp:
             reasons = [note("in a camp", camp=members[place])]
-            if found := tests.finding(source, camps[rival]):
+            if (found := against.get(source)) and found.action == "reject":
                 reasons.append(note("against a camp", camp=members[rival], found=found))
             verdicts[names[source]] = Verdict(False, reasons)
     return FilterResult(verdicts, notes=[note("camps", camps=members)], has_majority=False)

@@ -10,6 +10,7 @@ from fairsieve.checks.findings import Finding
 from fairsieve.screening.auto.batches import Batches, median
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.constants import CLEAR_EDGE, DISPLACED
+from fairsieve.screening.auto.harm import Fault
 from fairsieve.screening.auto.levels import Levels
 from fairsieve.screening.periods import Periods
 
@@ -22,11 +23,10 @@ class History:
     periods: Periods
     batches: Batches
 
-    def findings(
+    def faults(
         self, faults: Mapping[tuple[int, str], Finding], columns: Mapping[str, Levels]
-    ) -> Iterator[tuple[int, Finding, Indices]]:
-        """Merge a column's faults in consecutive periods into one finding, and give its source and
-        its rows with it. The `faults` are by batch and column."""
+    ) -> Iterator[Fault]:
+        """Merge a column's faults in consecutive periods into one. They are by batch and column."""
         sources, periods = self.batches.sources.tolist(), self.batches.periods.tolist()
         runs: list[tuple[str, list[int]]] = []
         for column, batch in sorted((column, batch) for batch, column in faults):
@@ -46,10 +46,9 @@ class History:
             middle = run[len(run) // 2]
             fault = faults[middle, column]
             measured = self.periods.rule(*self.periods.span(periods[middle], periods[middle]))
-            facts = {"found": fault, "span": rule, "measured": measured}
-            test = "period" if measured == rule else "longer period"
-            finding = replace(fault, facts=facts, rule=rule if rule.conditions else None, test=test)
-            yield source, finding, own[(start <= times) & (times < end)]
+            facts = {**fault.facts, "measured": None if measured == rule else measured}
+            finding = replace(fault, facts=facts, rule=rule if rule.conditions else None)
+            yield Fault(source, finding, own[(start <= times) & (times < end)])
 
     def _span(self, levels: Levels, own: Indices, first: int, last: int) -> tuple[float, float]:
         """Faults do not keep to the calendar. Each edge moves, by up to a period, to where the
@@ -80,7 +79,8 @@ class History:
         """The sources whose rows are mostly from other periods than the median voter's."""
         batches = self.batches
         shares = np.zeros((len(batches.voters), len(self.periods)))
-        shares[batches.sources, batches.periods] = batches.sizes / self.rows.sizes[batches.sources]
+        sizes = sums_by(batches.of_row, self.rows.weights[batches.rows])
+        shares[batches.sources, batches.periods] = sizes / self.rows.sizes[batches.sources]
         return np.asarray(
             np.abs(shares - median(shares[batches.voters])).sum(axis=1) / 2 > DISPLACED
         )

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fairsieve.arrays import Indices
 from fairsieve.checks.findings import Finding
 from fairsieve.groups.rules import Condition, Operator, Rule
 from fairsieve.io.numbers import numbers_of
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.column_tests import ColumnTests
 from fairsieve.screening.auto.constants import WILD
+from fairsieve.screening.auto.harm import Fault
 
 _SIGNS: tuple[Operator, ...] = ("<", ">")
 
 
-def wild_values(rows: BinnedRows, tests: ColumnTests) -> Iterator[tuple[int, Finding, Indices]]:
-    """Beyond the median voter's range by more than its width, where the others have next to none.
-    Each finding comes with its source and its rows."""
+def wild_values(rows: BinnedRows, tests: ColumnTests) -> Iterator[Fault]:
+    """Beyond the median voter's range by more than its width, where the others have next to none,
+    and apart from the source's own other values. A site with a long tail is a population."""
     levels, batches = tests.levels, tests.batches
     if not levels.is_measured:
         return
@@ -34,9 +34,12 @@ def wild_values(rows: BinnedRows, tests: ColumnTests) -> Iterator[tuple[int, Fin
     for batch, side in np.argwhere(
         (deviates > tests.critical) & (shares >= WILD) & (expected < WILD / 10)
     ).tolist():
-        if tests.is_fault(batch, is_stark=True):
+        own = rows.rows_of[source := int(batches.sources[batch])]
+        wild, outward = own[is_wild[own, side]], values[own] * (2 * side - 1)
+        gap = outward[is_wild[own, side]].min() - np.nanmax(
+            outward[~is_wild[own, side]], initial=(-low, high)[side]
+        )
+        if gap > (high - low) / 2 and tests.is_fault(batch, is_stark=True):
             rule = Rule((Condition(levels.name, _SIGNS[side], float(bounds[side])),))
-            own = rows.rows_of[source := int(batches.sources[batch])]
-            wild = own[is_wild[own, side]]
             facts = {"rows": len(wild), "low": low, "high": high}
-            yield source, Finding("range", levels.name, facts, rule=rule, test="wild"), wild
+            yield Fault(source, Finding("range", levels.name, facts, rule=rule, test="wild"), wild)

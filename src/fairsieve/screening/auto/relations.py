@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
-from fairsieve.groups.cells import Cells
 from fairsieve.screening.auto.constants import MAX_BENT_COLUMNS
 from fairsieve.screening.auto.populations import Populations
 from fairsieve.screening.encoded import EncodedSources
@@ -35,9 +33,6 @@ class Block:
     yes: Floats
     """n and y: (m,). Of the n rows with a pattern, the fact holds in y."""
     given_rows: Indices
-    in_cell: sparse.csr_array
-    """Sums rows into the cells that this source has."""
-    membership: Mask
     recorded: Mask
     """The columns of the design that this source really fills."""
 
@@ -62,6 +57,8 @@ class Relation:
     features: Sequence[str]
     """The column of the table behind each column of the design."""
     blocks: Sequence[Block]
+    is_constant: Mask
+    """The sources that have one outcome throughout."""
 
     @cached_property
     def rows(self) -> Floats:
@@ -154,51 +151,41 @@ class _NewtonTerm:
         return float(self.level_slope - self.coupling @ step) / self.level_curvature
 
 
-def relations_of(sources: EncodedSources, populations: Populations, cells: Cells) -> list[Relation]:
-    designs, features = _with_hinges(sources)
-    shared = []
-    for sample, unrecorded in zip(sources.samples, populations.unrecorded, strict=True):
-        present, cell = np.unique(cells.of_row[sample.patterns], return_inverse=True)
-        in_cell = sparse.csr_array((np.ones(len(cell)), (cell, np.arange(len(cell)))))
-        shared.append((in_cell, cells.membership[present], ~np.isin(features, list(unrecorded))))
-
+def relations_of(
+    sources: EncodedSources, populations: Populations
+) -> tuple[list[Relation], list[Relation]]:
+    """The relations of the target, and those of the protected column."""
+    (designs, features), samples = _with_hinges(sources), sources.samples
+    recorded = [~np.isin(features, list(each)) for each in populations.unrecorded]
     left_out = [
         *filter(None, [populations.protected, sources.periods.column if sources.periods else None])
     ]
+    by_source = np.split(sources.outcomes, np.cumsum(np.bincount(sources.source_of_row))[:-1])
+    is_constant = np.array([np.ptp(each) == 0 for each in by_source])
 
     def relation(indicator: str, yes: list[Floats], is_label: bool) -> Relation:
         used = slice(None) if is_label else ~np.isin(features, left_out)
         blocks = [
-            Block(
-                design[:, used],
-                sample.counts,
-                own,
-                sample.given_rows,
-                in_cell,
-                membership,
-                recorded[used],
-            )
-            for design, sample, own, (in_cell, membership, recorded) in zip(
-                designs, sources.samples, yes, shared, strict=True
-            )
+            Block(design[:, used], sample.counts, own, sample.given_rows, has[used])
+            for design, sample, own, has in zip(designs, samples, yes, recorded, strict=True)
         ]
-        return Relation(indicator, is_label, features[used].tolist(), blocks)
+        return Relation(
+            indicator, is_label, features[used].tolist(), blocks, is_constant & is_label
+        )
 
-    samples = sources.samples
-    return [
-        *(
-            relation(sources.indicator_names[q], [s.yes[:, q] for s in samples], True)
-            for q in sources.commonest_indicators
-        ),
-        *(
-            relation(
-                str(sources.protected_values[v]),
-                [s.counts * (s.protected == v) for s in samples],
-                False,
-            )
-            for v in sources.protected_sides
-        ),
+    labels = [
+        relation(sources.indicator_names[q], [s.yes[:, q] for s in samples], True)
+        for q in sources.commonest_indicators
     ]
+    protected = [
+        relation(
+            str(sources.protected_values[v]),
+            [s.counts * (s.protected == v) for s in samples],
+            False,
+        )
+        for v in sources.protected_sides
+    ]
+    return labels, protected
 
 
 def _with_hinges(sources: EncodedSources) -> tuple[list[Floats], Array]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.arrays import Floats, Indices, Mask, sums_by
 from fairsieve.screening.auto.accusations import Accusation, crowding, from_groups, from_search
 from fairsieve.screening.auto.batches import MEDIAN_OF_CHI_SQUARED
 from fairsieve.screening.auto.binned import BinnedRows
@@ -22,7 +22,9 @@ from fairsieve.screening.auto.constants import (
     ACCOMPLICE_RATE,
     CONSENSUS_ERROR,
     MIN_ROWS_TO_SEARCH,
+    PERIODS,
     SHARE_OF_A_SLICE,
+    SHARE_OF_LEVELS,
     SLICE_SPREAD,
     SUSPICION,
     USUAL_DEPARTURE,
@@ -67,21 +69,32 @@ class SliceTests:
         searched: Indices,
         declared: Collection[str],
         alpha: float,
-    ) -> list[Slice]:
-        """The slices in which some sources disagree. `alpha` is shared among all tests."""
+        floor: float,
+    ) -> tuple[list[Slice], float]:
+        """The slices in which some sources disagree, and the least variance of honest sources in
+        a slice, which is at least `floor`. `alpha` is shared among all tests."""
+        if self.core.sum() < 2 or not self.rows.conditions.all:
+            return [], floor
         departures = [each for consensus in consensuses for each in Departure.all_from(consensus)]
         accusations = from_groups(self.rows, declared, departures)
         accusations += from_search(self.rows, self.core, searched, departures)
         needed = ndtri(alpha / max(len(accusations), 1)) ** 2 / 2
         tested = [self._evidence(each) for each in accusations if self._is_worth_testing(each)]
-        floor = SLICE_SPREAD**2 + (USUAL_DEPARTURE * self._usual_departure(tested)) ** 2
-        strengths = [self._strength(each, floor, needed) for each in tested]
+        by_level = SHARE_OF_LEVELS * max(each.level_spread for each in consensuses)
+        floor = max(floor, SLICE_SPREAD**2 + by_level**2)
+        suspects = [t for t in tested if self._strength(t, floor, needed) > needed]
+        # A minority that stands out must not make it look usual to stand out.
+        peers = self.core & ~np.any([each.accused for each in suspects], axis=0)
+        peers = peers if 2 * peers.sum() > self.core.sum() else self.core
+        usual = USUAL_DEPARTURE * self._usual_departure(tested, peers)
+        floor = max(floor, SLICE_SPREAD**2 + usual**2)
+        strengths = [self._strength(each, floor, needed) for each in suspects]
         found: list[Slice] = []
         for place in np.argsort(np.negative(strengths), kind="stable").tolist():
-            accusation, accused, *_ = tested[place]
+            accusation, accused, *_ = suspects[place]
             if strengths[place] > needed and not self._is_known(accusation, accused, found):
-                found += self._convicted(accusation, accused)
-        return found
+                found += self._convicted(accusation, accused, floor)
+        return found, floor
 
     def _is_worth_testing(self, accusation: Accusation) -> bool:
         """A test reads all sources' rows. So among many sources, only a sample of them is always
@@ -102,16 +115,16 @@ class SliceTests:
         sums = accusation.departure.sums(self.rows, accusation.halves(inside)[1])
         return _Evidence(accusation, accusation.accused(self.rows, self.core, inside), *sums)
 
-    def _usual_departure(self, tested: Sequence[_Evidence]) -> float:
-        """How far the median source surely is from the others, in the slices where it looked worst.
+    def _usual_departure(self, tested: Sequence[_Evidence], peers: Mask) -> float:
+        """How far the median peer surely is from the others, in the slices where it looked worst.
         It is about 0 among samples of one population, and more among real sites."""
         sums = np.zeros((2, len(self.core)))
         for accusation, _, scores, information in tested:
             if (source := accusation.source) in self._always_tested and accusation.departure.level:
-                peers = self.core & (np.arange(len(self.core)) != source)
-                usual = scores[peers].sum() / (information[peers].sum() + 1)
+                others = peers & (np.arange(len(peers)) != source)
+                usual = scores[others].sum() / (information[others].sum() + 1)
                 sums[:, source] += scores[source] - usual * information[source], information[source]
-        scores, information = sums[:, self.core & (sums[1] > 0)]
+        scores, information = sums[:, peers & (sums[1] > 0)]
         if len(scores) < MIN_VOTERS:
             return 0.0
         return max(float(np.median((scores - np.sqrt(information)) / information)), 0)
@@ -125,7 +138,10 @@ class SliceTests:
         inside, departure = self.rows.inside(accusation.conjunction), accusation.departure
         curves = departure.curves(self.rows, accusation.halves(inside)[1], inside)
         sides = curves[accused].sum(axis=0), self._others(curves, accused, inside)
-        strength = _contrast(*sides, floor + self._spread(accused, departure, inside))
+        spread = self._spread(accused, departure, inside)
+        if self.rows.names_a_period(accusation.conjunction):
+            spread += self._spread_of_periods(accused, departure)
+        strength = _contrast(*sides, floor + spread)
         if accusation.searched is None:
             # The same rows chose the accused, and could have chosen any others.
             strength -= log(comb(int(self.core.sum()), int(accused.sum())))
@@ -154,6 +170,22 @@ class SliceTests:
         _, precisions = departure.consensus.levels_outside(self.rows, inside)
         between = max(np.median(excess[self.core]), 0)
         return float(between + abs(departure.level) / precisions[accused].sum())
+
+    def _spread_of_periods(self, accused: Mask, departure: Departure) -> float:
+        """The variance of δ among the periods of the accused, beyond noise. Rows come in clusters
+        that no ID shows, so some sources' periods vary more than their sizes suggest."""
+        rows = self.rows
+        theirs = accused[rows.source_of_row] * rows.weights
+        score, information = (
+            sums_by(rows.deliveries, theirs * each)
+            for each in (departure.scores, departure.information)
+        )
+        if (is_known := information > 1).sum() < PERIODS[0]:
+            return 0.0
+        shifts, noise = score[is_known] / information[is_known], 1 / information[is_known]
+        # A fault's periods follow each other, and move few of the steps between neighbours.
+        steps = np.diff(shifts) ** 2 / MEDIAN_OF_CHI_SQUARED - noise[1:] - noise[:-1]
+        return max(float(np.median(steps)) / 2, 0)
 
     def _is_known(self, accusation: Accusation, accused: Mask, found: list[Slice]) -> bool:
         """Whether each of the accused is already convicted of most of these rows, or often."""
@@ -192,21 +224,26 @@ class SliceTests:
                     options.append((gain, conjunction, departure))
         return max(options, key=lambda each: each[0])[1:]
 
-    def _convicted(self, accusation: Accusation, accused: Mask) -> list[Slice]:
+    def _convicted(self, accusation: Accusation, accused: Mask, floor: float) -> list[Slice]:
         """Each source by its own rows: are they clearly more like the accused's than the rest's?"""
         conjunction, departure = self._sharpened(accusation, accused)
         inside = self.rows.inside(conjunction)
         curves = departure.curves(self.rows, inside, inside)
         held = departure.curves(self.rows, accusation.halves(inside)[1], inside)
         theirs = curves[accused].sum(axis=0).argmax()
-        usual = self._others(curves, accused, inside).argmax()
+        usual = (others := self._others(curves, accused, inside)).argmax()
         support, unsearched = (each[:, theirs] - each[:, usual] for each in (curves, held))
         support += crowding(self.rows, self.core, inside) * (support > SUSPICION)
         is_like_them = support > np.log(len(support) / ACCOMPLICE_RATE)
         if theirs <= usual or 2 * is_like_them[self.core].sum() >= self.core.sum():
             return []
-        is_convicted = is_like_them & (unsearched >= 0)
-        return [Slice(conjunction, departure, SHIFTS[usual], np.flatnonzero(is_convicted))]
+        # A large source may be surely off, and yet by no more than honest sources are.
+        convicted = [
+            source
+            for source in np.flatnonzero(is_like_them & (unsearched >= 0)).tolist()
+            if _contrast(curves[source], others, floor) > SUSPICION
+        ]
+        return [Slice(conjunction, departure, SHIFTS[usual], np.array(convicted, int))]
 
 
 def _contrast(accused: Floats, others: Floats, spread: float) -> float:
