@@ -5,7 +5,8 @@ from functools import partial
 from types import SimpleNamespace
 
 from fairsieve.config import Config, load_config
-from fairsieve.learners.crossfit import fit_pool
+from fairsieve.learners.crossfit import fit_in_turn, fit_pool
+from fairsieve.learners.pool import OutOfSample
 from fairsieve.learners.stack.all_rows import boost_here
 from fairsieve.promotion.candidate import Candidate
 from fairsieve.promotion.evidence import Evidence
@@ -17,13 +18,25 @@ from fairsieve.screening.admission.admit import admit
 from fairsieve.screening.admission.agree import Agreement, read_and_agree
 from fairsieve.screening.admission.disclose import disclose
 from fairsieve.screening.admission.sentinels import set_aside_sentinels
+from fairsieve.screening.outvote import vote_on_rows
 from fairsieve.screening.trusted import TrustedRows
+from fairsieve.table.partitions import RowTable
+from fairsieve.table.roles import Roles
 from fairsieve.table.storage.cache import Cache
 from fairsieve.threads import one_native_thread
 from fairsieve.training.all_rows import has_more_to_learn, learn_from_all_rows
 from fairsieve.training.bags import learn_bag
+from fairsieve.training.drift import study_history
 from fairsieve.training.evaluate import Trained, train_and_evaluate
-from fairsieve.training.prepare import prepare
+from fairsieve.training.prepare import Prepared, prepare
+from fairsieve.training.refit import (
+    Shipped,
+    all_rows,
+    fit_pool_again,
+    prepare_refit,
+    ship,
+    with_refit,
+)
 from fairsieve.training.split import Split, split_rows
 from fairsieve.training.strata import find_strata, with_strata
 from fairsieve.training.train import ScoredPool, score_pool
@@ -41,7 +54,7 @@ class Run:
         model = champion.selected.model
         registered = SimpleNamespace(
             number=1,
-            model=lambda: model,
+            tested_model=lambda: model,
             fingerprints=lambda: champion.candidate.fingerprints(model.schema),
             record=lambda: champion.result,
         )
@@ -68,29 +81,48 @@ class FittedPool:
             measured = set_aside_sentinels(admitted, agreed.agreement, config)
             admitted, agreement = disclose(*measured, config)
             trusted = screen_admitted(admitted, agreement, config)
+            trusted = vote_on_rows(trusted, agreement.roles, config)
             split = split_rows(trusted, agreement, config)
-            prepared = prepare(split, trusted, agreement, config)
+            history = study_history(trusted, agreement, config)
+            prepared = prepare(split, trusted, history, agreement, config)
             held_out = fit_pool(prepared.training, config.base)
             prepared = with_strata(prepared, find_strata(held_out, config))
             held_out = fit_pool(prepared.training, config.base, earlier=held_out)
-            if has_more_to_learn(prepared, held_out.pool):
-                boost = partial(boost_here, threads=1)
-                held_out = learn_from_all_rows(
-                    split.training, agreement.roles, prepared, held_out, boost
-                )
+            held_out = _with_every_row(split.training, agreement.roles, prepared, held_out)
             bags = [learn_bag(each, split.table, agreement.roles, config) for each in prepared.bags]
             return cls(
                 settings, agreement, trusted, split, score_pool(prepared, held_out, config, bags)
             )
 
     def run(self, **more: object) -> Run:
+        """Train the learners and select one. It is refitted only if `refit` is among the
+        settings."""
         config = load_config(None, self.settings | more)
         with one_native_thread():
             learners = [train_and_evaluate(name, self.scored, config) for name in config.learners]
         screened = self.trusted.result.model_copy(
             update={"settings": config.model_dump(mode="json")}
         )
-        result = select_learner(screened, self.scored, learners, config)
+        result = select_learner(screened, self.scored, learners, None, config)
         selected = next(each for each in learners if each.record.name == result.selected)
+        shipped = self._refitted(selected, config) if (self.settings | more).get("refit") else None
+        result = with_refit(result, shipped) if shipped else result
         parts = self.scored.prepared.groups, self.split, self.trusted, self.agreement
-        return Run(result, selected, Candidate.of(selected.model, *parts), config)
+        return Run(result, selected, Candidate.of(selected, shipped, *parts), config)
+
+    def _refitted(self, selected: Trained, config: Config) -> Shipped:
+        table, roles, tested = all_rows(self.trusted), self.agreement.roles, self.scored.prepared
+        with one_native_thread():
+            whole = prepare_refit(tested, self.trusted, self.agreement, config)
+            held_out = fit_pool_again(tested, selected, whole, config, fit_in_turn)
+            held_out = _with_every_row(table, roles, whole, held_out)
+            bags = [learn_bag(each, table, roles, config) for each in whole.bags]
+            return ship(whole, held_out, selected, bags, config)
+
+
+def _with_every_row(
+    table: RowTable, roles: Roles, prepared: Prepared, held_out: OutOfSample
+) -> OutOfSample:
+    if not has_more_to_learn(prepared, held_out.pool):
+        return held_out
+    return learn_from_all_rows(table, roles, prepared, held_out, partial(boost_here, threads=1))

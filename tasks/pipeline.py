@@ -18,7 +18,18 @@ from fairsieve.screening import outvote
 from fairsieve.screening.admission import admit, agree, disclose, ingest, sentinels
 from fairsieve.stress import trials as stress
 from fairsieve.threads import one_native_thread
-from fairsieve.training import all_rows, bags, evaluate, prepare, sites, split, strata, train
+from fairsieve.training import (
+    all_rows,
+    bags,
+    drift,
+    evaluate,
+    prepare,
+    refit,
+    sites,
+    split,
+    strata,
+    train,
+)
 
 _Arguments = ParamSpec("_Arguments")
 _Value = TypeVar("_Value")
@@ -69,6 +80,7 @@ hide_rare_values = as_task("hide rare values", disclose.disclose)
 screen_sources = as_task("screen", screen.screen_admitted)
 vote_on_rows = as_task("vote on rows", outvote.vote_on_rows)
 split_rows = as_task("split", split.split_rows)
+study_history = as_task("backtest", drift.study_history)
 prepare_rows = as_task("find groups", prepare.prepare)
 fit_member = as_task("fit a pool member", crossfit.fit_member)
 fit_bag = as_task("fit a bag of sources", bags.learn_bag)
@@ -78,6 +90,8 @@ score_pool = as_task("score the pool", train.score_pool)
 try_sites = as_task("leave sites out", sites.try_sites)
 train_learner = as_task("train a learner", evaluate.train_and_evaluate, str)
 select_learner = as_task("select", select.select_learner)
+prepare_refit = as_task("gather all rows", refit.prepare_refit)
+ship = as_task("complete the refit", refit.ship)
 run_trial = as_task("attack and defend", stress.run_trial)
 publish_results = as_task("publish", publish.publish)
 check_new_rows = as_task("check new rows", monitor)

@@ -86,6 +86,8 @@ class SourceRecord(Record):
     rows_outvoted: int = 0
     """Those of the used rows that no majority of sources supports."""
     rows_without_target: int = 0
+    rows_unripe: int = 0
+    """Set aside because their outcome is not final, by `outcome_delay`."""
     rows_with_sentinel: int = 0
     """Set aside because their numeric target is a code for unknown, or absurd."""
     warnings: list[str] = []
@@ -109,6 +111,38 @@ class SplitRecord(Record):
     """For a split by time, the earliest time in each of those parts."""
     test_sources: list[str] = []
     """For a split by sources."""
+
+
+class RefitRecord(Record):
+    """The model that ships, where that is the selected learner fitted again on all usable rows.
+    Every figure of the record is of the tested fit."""
+
+    rows: int
+    rules: list[str]
+
+
+class BacktestPeriod(Record):
+    start: str
+    rows: int
+    losses: dict[str, float]
+    """Of each way to learn from the earlier rows: the log loss, or a quantity's bounded loss."""
+
+
+class BacktestRecord(Record):
+    chosen: Literal["alike", "level", "weights"]
+    """All rows alike, the level from recent rows, or also more weight for recent rows."""
+    periods: list[BacktestPeriod]
+
+
+class UnripeRecord(Record):
+    """A fall of the rarest outcome at the end of the history, as if it were not yet recorded."""
+
+    since: str
+    span: float
+    """From then to the latest row, in days or in a numeric time's units."""
+    label: str
+    rate: float
+    rate_before: float
 
 
 class SampleRecord(Record):
@@ -374,6 +408,11 @@ class Result(Record):
     vote_bags: list[list[str]] = []
     """The sources of each bag in the vote on rows. There are none if there was no vote."""
     split: SplitRecord | None = None
+    refit: RefitRecord | None = None
+    backtest: BacktestRecord | None = None
+    unripe: UnripeRecord | None = None
+    leaks: list[FindingRecord] = []
+    """The columns that were probably filled in after the outcome."""
     samples: list[SampleRecord] = []
     """Where there were more rows than `sample_rows`."""
     baseline: Baseline | None = None

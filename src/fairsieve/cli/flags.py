@@ -47,6 +47,10 @@ _FLAGS = {
     ),
     "tolerance": _flag(float, _DECIDING, "GAP", "The largest acceptable gap; 0.05 by default."),
     "blind": _flag(bool, _DECIDING, "", "Keep the protected column out of every decision."),
+    "refit": _flag(bool, _LEARNING, "", "Ship a fit on all rows (default), or the tested fit."),
+    "outcome_delay": _flag(
+        float, _COLUMNS, "N", "An outcome is final N days after its row's time."
+    ),
     "test": _flag(str, _LEARNING, "FILE", "Evaluate on this file."),
     "learners": _flag(
         list[str],
@@ -94,12 +98,13 @@ _JUDGING = ("loss", "threshold", "recall", "capacity", "miss_cost")
 INIT = ("target", "protected", "groups", "source_column", *_ABOUT_ROWS, "drop", "text")
 AUDIT = (*_COMMON, "prediction", *_JUDGING)
 MONITOR = ("source_column", "id_column", "weight_column", "keep_extremes", "experiment", "out")
-SCREENING = (*_COMMON, "filter", "trust", "salvage", "split", *_SOURCES)
+SCREENING = (*_COMMON, "filter", "trust", "salvage", "split", "outcome_delay", *_SOURCES)
 STRESS = (*_COMMON, "salvage", *_SOURCES, "repeats", *_FLOW)
 TRAINING = (
     *SCREENING,
     "learners",
     "base",
+    "refit",
     *_JUDGING,
     "fairness",
     "tolerance",

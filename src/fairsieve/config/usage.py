@@ -3,7 +3,16 @@ so these get a note and no refusal."""
 
 _RULES = ("threshold", "recall", "capacity", "miss_cost")
 _FIGURES = ("loss", "min_group_rows", "max_strata")
-_LEARNING = ("fairness", "tolerance", "fairness_method", "learners", "base", "estimator", "slack")
+_LEARNING = (
+    "fairness",
+    "tolerance",
+    "fairness_method",
+    "learners",
+    "base",
+    "estimator",
+    "slack",
+    "refit",
+)
 _PROMOTION = ("registered_model", "gates")
 _VERDICTS = ("filter", "trust", "salvage")
 _SOURCES = (
@@ -23,6 +32,16 @@ _NOT_TRAINING = (*_RULES, *_FIGURES, *_LEARNING, *_PROMOTION, "prediction")
 UNUSED = {
     "run": ("prediction", "repeats"),
     "screen": (*_NOT_TRAINING, "blind", "guard", "repeats"),
-    "stress": (*_NOT_TRAINING, "filter", "trust", "split"),
-    "audit": (*_LEARNING, *_PROMOTION, *_VERDICTS, *_SOURCES, "blind", "guard", "split", "repeats"),
+    "stress": (*_NOT_TRAINING, "filter", "trust", "split", "outcome_delay"),
+    "audit": (
+        *_LEARNING,
+        *_PROMOTION,
+        *_VERDICTS,
+        *_SOURCES,
+        "blind",
+        "guard",
+        "split",
+        "outcome_delay",
+        "repeats",
+    ),
 }

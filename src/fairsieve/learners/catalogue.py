@@ -53,9 +53,10 @@ class Learner:
     search_strata: bool = False
     """Whether `fit_with_pool` adds groups where the combined members do badly."""
 
-    def fit(self, held_out: OutOfSample) -> Ensemble:
-        """Combine a fitted pool by its out-of-sample scores, and calibrate the result."""
-        ensemble = Ensemble.of(held_out, self._combiner(held_out), self.loss)
+    def fit(self, held_out: OutOfSample, combiner: Combiner | None = None) -> Ensemble:
+        """Combine a fitted pool by its out-of-sample scores, unless the `combiner` is given, and
+        calibrate the result."""
+        ensemble = Ensemble.of(held_out, combiner or self._combiner(held_out), self.loss)
         return ensemble.multicalibrated(held_out) if self.name == "multigroup" else ensemble
 
     def fit_with_pool(

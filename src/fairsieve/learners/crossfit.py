@@ -17,7 +17,8 @@ from fairsieve.learners.glm import Link
 from fairsieve.learners.levels import Levels
 from fairsieve.learners.pool import Member, OutOfSample, Pool
 from fairsieve.learners.predictors import BaseLearner, Predictor, takes_weights
-from fairsieve.learners.stack.model import MIN_ROWS_FOR_TREES, cross_fit_stack
+from fairsieve.learners.stack.model import MIN_ROWS_FOR_TREES, Stack, cross_fit_stack
+from fairsieve.learners.stack.trees import Trees
 from fairsieve.learners.views import EncodedFrame
 from fairsieve.table.encoding import MAX_LEVELS, Encoder
 from fairsieve.table.examples import Examples
@@ -62,6 +63,8 @@ class TrainingSet:
     seed: int
     base_scores: Floats | None = None
     """The first global model's out-of-fold scores, from which corrections start."""
+    trees_like: Trees | None = None
+    """Trees of fewer rows, whose size and pace a stack takes without trying others."""
 
     @classmethod
     def of(
@@ -177,6 +180,7 @@ def _stack(training: TrainingSet) -> tuple[Predictor, Floats]:
         training.folds,
         Link(classes),
         training.seed,
+        training.trees_like,
     )
     return Predictor(stack, "parts", tuple(range(classes))), scores
 
@@ -233,6 +237,29 @@ def fit_pool(
         training = replace(training, base_scores=fitted[0].scores)
     rest = plans[len(fitted) :]
     return training.assemble([*fitted, *(fit(rest, training) if rest else [])])
+
+
+def refit_pool(
+    earlier: Pool,
+    plans: Sequence[MemberPlan],
+    used: Collection[int],
+    training: TrainingSet,
+    fit: FitMembers = fit_in_turn,
+) -> OutOfSample:
+    """The pool that followed these `plans`, on other rows of the same groups. Only the members that
+    are `used` are fitted, and the others keep just their names."""
+    nothing = np.empty((0, 0))
+    fitted = [FittedMember(replace(m, predictor=Predictor(None)), nothing) for m in earlier.members]
+    needed = sorted(earlier.needed_by(used))
+    if isinstance(first := earlier.members[0].predictor.model, Stack):
+        training = replace(training, trees_like=first.trees)
+    if needed[0] == 0:
+        (fitted[0],) = fit(plans[:1], training)
+        training, needed = replace(training, base_scores=fitted[0].scores), needed[1:]
+    members = fit([plans[place] for place in needed], training) if needed else []
+    for place, member in zip(needed, members, strict=True):
+        fitted[place] = member
+    return training.assemble(fitted)
 
 
 def members_of(held_out: OutOfSample) -> list[FittedMember]:

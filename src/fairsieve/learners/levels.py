@@ -43,38 +43,48 @@ class Levels:
         return padded[self.names.get_indexer(pd.Index(rows.source_names))]
 
     def removed(self, rows: Examples) -> Examples:
-        """The rows as the median source would have given them.
+        """The rows as the median source would have given them."""
+        return without_levels(rows, self.of_rows(rows), self.link, self.bounds)
 
-        A quantity loses its source's level b. Classes are weighted, so that any learner can take
-        them: weights in proportion to exp(−b_c) move the log odds of class c by −b_c. No weight
-        rises, so that no source can amplify its rows by its level.
-        """
-        levels = self.of_rows(rows)
-        if not self.link.classes:
-            return replace(rows, outcomes=np.clip(rows.outcomes - levels[:, 0], *self.bounds))
-        if self.link.classes == 2:
-            levels = levels * [0, 1]
-        factors = np.exp(levels.min(axis=1) - levels[np.arange(len(rows)), rows.outcomes])
-        return replace(rows, sampling=replace(rows.sampling, weights=rows.weights * factors))
+
+def without_levels(
+    rows: Examples, levels: Floats, link: Link, bounds: tuple[float, float]
+) -> Examples:
+    """The rows as if their margins were lower by the `levels` b: (n, k).
+
+    A quantity loses b, within its `bounds`. Classes are weighted, so that any learner can take
+    them: weights in proportion to exp(−b_c) move the log odds of class c by −b_c. No weight rises,
+    so that no source can amplify its rows by its level.
+    """
+    if not link.classes:
+        return replace(rows, outcomes=np.clip(rows.outcomes - levels[:, 0], *bounds))
+    levels = levels * [0, 1] if link.classes == 2 else levels
+    return rows.reweighted(np.exp(levels.min(axis=1) - levels[np.arange(len(rows)), rows.outcomes]))
 
 
 def fit_levels(rows: Examples, table: EncodedFrame, link: Link) -> Levels:
-    """The sources' effects in an additive model of all columns, which shrinks them as far as they
-    are alike."""
     source_of_row, names = pd.factorize(rows.source_names, sort=True)
-    curves = fit_curves(table.encoder, table.codes)
     indicators = sparse.eye_array(len(names), format="csr")[source_of_row]
-    columns = additive_design(Parts(table.codes, table.design, []), curves)
-    families = families_of(table.encoder, curves)
-    families = np.r_[families, np.full(len(names), families.max(initial=0) + 1)]
-
-    centre, scale = link.standardisation(rows.outcomes, rows.weights)
-    targets = (link.targets(rows.outcomes) - centre) / scale
-    design = sparse.hstack([columns, indicators], format="csr")
-    glm = Glm(link, design, targets, rows.weights, np.zeros(targets.shape))
-    effects = scale * fit_additive(glm, families).coefficients[-len(names) :]
+    effects = fit_effects(rows, table, link, indicators)
     values = effects - _median(effects, source_of_row)
     return Levels(link, pd.Index(names), values, sign_bounds(rows.outcomes))
+
+
+def fit_effects(
+    rows: Examples, table: EncodedFrame, link: Link, indicators: sparse.csr_array
+) -> Floats:
+    """The effects of some indicators, (n, m), in an additive model of all columns: (m, k). They
+    share a penalty, and so are shrunk as far as they are small."""
+    curves = fit_curves(table.encoder, table.codes)
+    columns = additive_design(Parts(table.codes, table.design, []), curves)
+    families = families_of(table.encoder, curves)
+    families = np.r_[families, np.full(indicators.shape[1], families.max(initial=0) + 1)]
+    weights = rows.sampling.scaled(len(rows)).weights
+    centre, scale = link.standardisation(rows.outcomes, weights)
+    targets = (link.targets(rows.outcomes) - centre) / scale
+    design = sparse.hstack([columns, indicators], format="csr")
+    glm = Glm(link, design, targets, weights, np.zeros(targets.shape))
+    return scale * fit_additive(glm, families).coefficients[columns.shape[1] :]
 
 
 def _median(effects: Floats, source_of_row: Indices) -> Floats:

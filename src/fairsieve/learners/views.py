@@ -8,8 +8,11 @@ import pandas as pd
 from scipy import sparse
 
 from fairsieve.arrays import Floats, Indices
+from fairsieve.io.spelling import name_key
+from fairsieve.io.unstructured import structured
 from fairsieve.table.blocks import Matrix
 from fairsieve.table.encoding import Encoder
+from fairsieve.table.examples import Examples
 
 View = Literal["frame", "values", "codes", "sparse", "dense", "parts"]
 
@@ -31,6 +34,11 @@ class EncodedFrame:
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    def __getitem__(self, rows: Indices) -> "EncodedFrame":
+        some = EncodedFrame(self.frame.iloc[rows], self.encoder)
+        some.codes = self.codes[rows]
+        return some
 
     @cached_property
     def matrices(self) -> list[Matrix]:
@@ -63,3 +71,11 @@ class EncodedFrame:
         if view == "dense":
             return np.hstack([design.toarray(), *(m for m in matrices if not sparse.issparse(m))])
         return sparse.hstack([design, *matrices], format="csr") if matrices else design
+
+
+def plainly_encoded(rows: Examples) -> EncodedFrame:
+    """The rows' numbers and categories in the order of their names, for a model that is never
+    stored. Prose and vectors are left out."""
+    features = structured(rows.features)
+    features = features[sorted(features.columns, key=name_key)]
+    return EncodedFrame(features, Encoder.fit(features))

@@ -26,6 +26,8 @@ from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, Rows
 from fairsieve.table.samples import SAMPLE_ROWS
 from fairsieve.table.schema import Schema
+from fairsieve.training.evaluate import Trained
+from fairsieve.training.refit import Shipped
 from fairsieve.training.split import Split
 
 _ROWS_AT_A_TIME = 2_000_000
@@ -44,9 +46,12 @@ class PairedLosses:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A run's selected model, with the rows on which it can be compared with the champion."""
+    """A run's selected learner, with the rows on which it can be compared with the champion."""
 
-    model: Model
+    selected: Trained
+    """Its tested fit, which is what the gates judge."""
+    shipped: Shipped | None
+    """Its fit on all rows, if that is what ships."""
     groups: Sequence[Rule]
     roles: Roles
     table: RowTable
@@ -59,7 +64,8 @@ class Candidate:
     @classmethod
     def of(
         cls,
-        model: Model,
+        selected: Trained,
+        shipped: Shipped | None,
         groups: Sequence[Rule],
         split: Split,
         trusted: TrustedRows,
@@ -69,7 +75,12 @@ class Candidate:
         table = sum(filter(None, given), split.table).as_given()
         # With a reference, most sources may be bad, and the reference has trained the model.
         tested = [] if split.test is trusted.reference else split.test.sources
-        return cls(model, groups, agreement.roles, table, tested, split.record.kind == "time")
+        is_by_time = split.record.kind == "time"
+        return cls(selected, shipped, groups, agreement.roles, table, tested, is_by_time)
+
+    @property
+    def model(self) -> Model:
+        return self.selected.model
 
     def fingerprints(self, schema: Schema) -> Iterator[pd.DataFrame]:
         """The hashes of every row in use, in this schema's columns, a few sources at a time."""
@@ -118,7 +129,7 @@ class Candidate:
         return PairedLosses(self.groups, RowLosses(ours, means), RowLosses(theirs, means))
 
     def _losses(self, model: Model, rows: Rows, loss: Loss) -> Floats:
-        """The loss of a model's risks on each row, with its classes matched to the candidate's."""
+        """The loss of a model's scores on each row, with its classes matched to the candidate's."""
         target = self.model.target
         ours, theirs = (list(map(value_key, each.classes)) for each in (target, model.target))
         is_same_class = np.array([[its == own for own in ours] for its in theirs])
@@ -126,10 +137,9 @@ class Candidate:
             raise InputError("it predicts another target.")
         if not rows:
             return np.empty(0)
-        sources = rows.meta["source"]
-        _, risks = model.risks(model.features(rows.frame, sources), sources)
+        scores = model.scores(rows.frame, rows.meta["source"])
         truth = target.encode(rows.frame[self.roles.target_column])
-        return loss(truth, risks @ is_same_class if target.classes else risks)
+        return loss(truth, scores @ is_same_class if target.classes else scores)
 
 
 def _fingerprints(source: RowTable, roles: Roles, schema: Schema) -> pd.DataFrame:

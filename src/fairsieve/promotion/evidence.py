@@ -20,7 +20,7 @@ class Champion(Protocol):
 
     @property
     def number(self) -> int: ...
-    def model(self) -> Model: ...
+    def tested_model(self) -> Model: ...
     def fingerprints(self) -> Iterable[pd.DataFrame]: ...
     def record(self) -> Result: ...
 
@@ -32,6 +32,7 @@ class Evidence:
     result: Result
     settings: PromotionSettings
     loss: Loss
+    candidate: Candidate
     champion_record: Result | None = None
     """The record of the run that made the champion."""
     losses: PairedLosses | None = None
@@ -46,15 +47,19 @@ class Evidence:
         champion: Champion | None,
         settings: PromotionSettings,
     ) -> "Evidence":
-        alone = cls(result, settings, loss_for(candidate.model.target, settings.loss))
-        if not champion or not settings.gates.compare_with_champion:
-            return alone
+        found = cls(result, settings, loss_for(candidate.model.target, settings.loss), candidate)
+        if not champion:
+            return found
         try:
-            theirs = champion.model(), champion.fingerprints()
-            losses = candidate.paired_losses(*theirs, alone.loss, settings.sample_rows)
-            return replace(alone, champion_record=champion.record(), losses=losses)
+            found = replace(found, champion_record=champion.record())
+            if settings.gates.compare_with_champion:
+                theirs = champion.tested_model(), champion.fingerprints()
+                losses = candidate.paired_losses(*theirs, found.loss, settings.sample_rows)
+                found = replace(found, losses=losses)
         except InputError as error:
-            return replace(alone, obstacle=(champion.number, error))
+            if settings.gates.compare_with_champion:
+                found = replace(found, obstacle=(champion.number, error))
+        return found
 
     @property
     def test_rows(self) -> int:

@@ -6,19 +6,31 @@ listed in `GATES`, its name is the function's, and its sentence is in `report/ga
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from fairsieve.evaluation.comparison import ZERO, Comparison, Measurement, compare, critical_value
-from fairsieve.learners.decision.policy import Policy
+from fairsieve.evaluation.comparison import (
+    ZERO,
+    Comparison,
+    Measurement,
+    RowLosses,
+    compare,
+    critical_value,
+)
+from fairsieve.groups.means import GroupMeans
+from fairsieve.io.spelling import name_key
+from fairsieve.learners.decision.policy import Policy, PolicyKind
+from fairsieve.promotion.calibration import worst_calibration
 from fairsieve.promotion.evidence import Evidence, recorded_skill
-from fairsieve.results import Skill
+from fairsieve.results import Result, Skill
 
 LARGE_GROUP_ROWS = 500
 _FEWEST_RARE_ROWS = 10
 """With fewer test rows outside the commonest class, a standard error says nothing."""
 _LEAST_SHARE_OF_SKILL = 0.5
+_LEAST_CORRELATION = 0.5
+_ABOUT_DECISIONS = ("target", *get_args(PolicyKind), "fairness", "protected", "blind")
 
 
 class Outcome(NamedTuple):
@@ -44,6 +56,84 @@ def min_trusted_share(evidence: Evidence) -> Iterator[Outcome]:
     )
     facts = {"trusted": trusted, "sources": sources, "limit": limit}
     yield Outcome(trusted / sources >= limit, facts)
+
+
+def no_likely_leak(evidence: Evidence) -> Iterator[Outcome]:
+    """No column may give the target away, unless the user vouches for it."""
+    accepted = {name_key(name): name for name in evidence.settings.gates.accept_columns}
+    found = {name_key(each.column): each.column for each in evidence.result.leaks}
+    if leaks := [name for key, name in found.items() if key not in accepted]:
+        yield Outcome(False, {"columns": leaks}, "likely_leak")
+    else:
+        unneeded = [name for key, name in accepted.items() if key not in found]
+        yield Outcome(True, {"accepted": list(found.values()), "unneeded": unneeded})
+
+
+def outcomes_are_final(evidence: Evidence) -> Iterator[Outcome]:
+    """The rarest outcome must not fall away at the end of the history, unless a delay is given."""
+    if unripe := evidence.result.unripe:
+        yield Outcome(False, {"fall": unripe, "target": evidence.settings.target}, "unripe")
+    elif evidence.settings.time_column and evidence.candidate.model.target.classes:
+        yield Outcome(True, {"delay": evidence.settings.outcome_delay})
+
+
+def same_rule(evidence: Evidence) -> Iterator[Outcome]:
+    """The target, the decision rule and the protected column must be the champion's."""
+    if not (record := evidence.champion_record):
+        return
+    now, before = (_what_is_decided(each) for each in (evidence.result, record))
+    changes = {
+        key: (before[key], value) for key, value in now.items() if _differs(value, before[key])
+    }
+    if not changes:
+        yield Outcome(True, {})
+    else:
+        is_accepted = evidence.settings.gates.accept_new_rule
+        yield Outcome(is_accepted, {"changes": changes, "is_accepted": is_accepted}, "new_rule")
+
+
+def meets_tolerance(evidence: Evidence) -> Iterator[Outcome]:
+    """The fairness that was asked for must not be surely missed, or met by selecting nobody."""
+    chosen, settings = evidence.result.chosen, evidence.settings
+    if settings.fairness and (status := chosen.tolerance_status):
+        gap = chosen.fairness[settings.fairness].gap
+        facts = {"criterion": settings.fairness, "gap": gap, "limit": settings.tolerance}
+        yield Outcome(status not in ("missed", "vacuous"), facts | {"status": status})
+
+
+def calibrated(evidence: Evidence) -> Iterator[Outcome]:
+    """The outcomes must not be surely beyond a margin from what the scores expect. Penalised scores
+    are no probabilities, and neither need those be that were chosen by their errors."""
+    settings, candidate = evidence.settings, evidence.candidate
+    is_by_errors = settings.loss == "error" and candidate.model.target.classes
+    if candidate.model.adjustment or is_by_errors:
+        return
+    margin = settings.gates.calibration_margin
+    if worst := worst_calibration(candidate.selected, candidate.groups, margin, LARGE_GROUP_ROWS):
+        facts = {"worst": worst, "margin": margin, "target": settings.target}
+        yield Outcome(not worst.is_beyond, facts, "miscalibrated" if worst.is_beyond else None)
+
+
+def refit_agrees(evidence: Evidence) -> Iterator[Outcome]:
+    """The fit that ships must do no worse than the tested one on the test rows, and must rank them
+    much as that does, unless the recipe follows a drift."""
+    if not (shipped := evidence.candidate.shipped):
+        return
+    new, old = shipped.on_test_rows, evidence.candidate.selected.scores
+    assert new.scores is not None
+    everyone = GroupMeans.of_everyone(new.rows.sampling)
+    now, before = (RowLosses(evidence.loss(new.outcomes, s), everyone) for s in (new.scores, old))
+    margin = evidence.settings.gates.loss_margin * everyone.mean(before.values)
+    compared = compare(now, before, margin)
+    ours, theirs = (each - each.mean(axis=0) for each in (new.scores, old))
+    spreads = np.sqrt(np.sum(ours**2) * np.sum(theirs**2))
+    correlation = float(np.sum(ours * theirs) / spreads) if spreads else 1.0
+    drifts = evidence.result.backtest and evidence.result.backtest.chosen != "alike"
+    passed = not compared.is_higher().item() and (drifts or correlation >= _LEAST_CORRELATION)
+    facts = {"loss": evidence.loss.name, "ours": compared.new.item(), "theirs": compared.old.item()}
+    yield Outcome(
+        bool(passed), facts | {"correlation": correlation}, None if passed else "other_fit"
+    )
 
 
 def max_worst_group_risk(evidence: Evidence) -> Iterator[Outcome]:
@@ -96,7 +186,9 @@ def keeps_skill(evidence: Evidence) -> Iterator[Outcome]:
     record shows what was possible.
     """
     record, gates = evidence.champion_record, evidence.settings.gates
-    if not record or not (recorded := recorded_skill(record, evidence.loss.key)):
+    if not record or not evidence.losses:
+        return
+    if not (recorded := recorded_skill(record, evidence.loss.key)):
         return
     now, before = _measured(evidence.result.chosen.skill.get(recorded[0])), _measured(recorded[1])
     if np.isnan(before.error_below):  # An old record has no error, so today's stands in.
@@ -152,6 +244,12 @@ def no_worse_than_champion(evidence: Evidence) -> Iterator[Outcome]:
 
 GATES: list[Callable[[Evidence], Iterator[Outcome]]] = [
     min_trusted_share,
+    no_likely_leak,
+    outcomes_are_final,
+    same_rule,
+    meets_tolerance,
+    calibrated,
+    refit_agrees,
     max_worst_group_risk,
     max_fairness_gap,
     beats_baseline,
@@ -164,6 +262,19 @@ GATES: list[Callable[[Evidence], Iterator[Outcome]]] = [
 def check_gates(evidence: Evidence) -> list[tuple[str, Outcome]]:
     """Every outcome of every gate, under the gate's name."""
     return [(gate.__name__, outcome) for gate in GATES for outcome in gate(evidence)]
+
+
+def _what_is_decided(record: Result) -> dict[str, Any]:
+    """The settings that say what a model's decisions mean."""
+    settings = record.settings
+    found = {key: settings.get(key) or None for key in _ABOUT_DECISIONS}
+    tolerance = settings.get("tolerance") if found["fairness"] else None
+    return found | {"tolerance": tolerance, "positive": record.positive}
+
+
+def _differs(now: Any, before: Any) -> bool:
+    """Whether a setting has changed in more than its spelling."""
+    return name_key(now).replace(" ", "") != name_key(before).replace(" ", "")
 
 
 def _measured(skill: Skill | None) -> Measurement:

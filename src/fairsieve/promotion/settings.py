@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, PositiveInt, model_validator
 
 from fairsieve.io.options import Settings
+from fairsieve.table.settings import Names
 from fairsieve.training.settings import TrainingSettings
 
 
@@ -22,6 +23,15 @@ class Gates(Settings):
     """How much more loss still counts as no worse, as a share of the champion's loss."""
     accept_change: bool = False
     """The world has really changed: do not require the skill that the champion recorded."""
+    accept_new_rule: bool = False
+    """The target, the decision rule or the protected column is meant to differ from the
+    champion's."""
+    accept_columns: Names = ()
+    """Columns that look like leaks, and really are known when a decision is made."""
+    calibration_margin: float = Field(default=0.25, gt=0)
+    """How far the outcomes may surely be from what the scores expect, overall and in each large
+    group and source. At 0.25 their ratio may be from 0.8 to 1.25, and a quantity's mean may be off
+    by a quarter of its standard deviation."""
     min_comparison_rows: PositiveInt = 100
     """With fewer rows that neither model saw, the comparison fails."""
 

@@ -4,9 +4,18 @@ from dataclasses import dataclass
 from textwrap import shorten
 
 from fairsieve.errors import counted
+from fairsieve.io.spelling import name_key
 from fairsieve.report.columns import AUC, IN_UNITS, LOG_LOSS, measured, risk
 from fairsieve.report.fairness import whether_noise, whom_it_favours
-from fairsieve.report.wording import named, outcome_name, percent, promotion_outcome, quantity
+from fairsieve.report.wording import (
+    fits_in_words,
+    named,
+    outcome_name,
+    percent,
+    promotion_outcome,
+    quantity,
+    unripe_in_words,
+)
 from fairsieve.results import Result
 
 _EXPLAINED, _CHARACTERS = 3, 330
@@ -32,9 +41,10 @@ def answers(result: Result) -> list[Answer]:
         found["What was tested?"] = ["Each filter, under attacks planted in the sources."]
     elif result.command != "audit":
         found["Which partners were left out, and why?"] = _left_out(result)
+    found["Can the figures be trusted?"] = doubts_of(result)
     if result.learners:
         question = "How good is the model?" if result.has_outcomes else "What does the model do?"
-        found[question] = [*_quality(result), *_decisions(result)]
+        found[question] = [*_quality(result), *_decisions(result), *fits_in_words(result)]
         found["Whom does it favour?"] = whom_it_favours(result)
         found["Could that be noise?"] = whether_noise(result)
     if result.command == "run":
@@ -61,6 +71,19 @@ def _left_out(result: Result) -> list[str]:
     if trimmed := result.names_of("trimmed"):
         sentences.append(f"Used in part, without what is at fault: {named(trimmed, 3)}.")
     return sentences
+
+
+def doubts_of(result: Result) -> list[str]:
+    """Likely leaks that the user has not vouched for, and outcomes that look unripe."""
+    gates = result.settings.get("gates")
+    accepted = gates.get("accept_columns") if isinstance(gates, dict) else None
+    vouched = set(map(name_key, accepted if isinstance(accepted, list) else ()))
+    leaks = [each.detail for each in result.leaks if name_key(each.column) not in vouched]
+    doubts = leaks[:1] + ([f"So do {counted(len(leaks) - 1, 'more column')}."] if leaks[1:] else [])
+    if result.unripe:
+        told = unripe_in_words(result.unripe, str(result.settings.get("target")))
+        doubts.append(f"{told[0].upper()}{told[1:]}.")
+    return ["Perhaps not.", *doubts] if doubts else []
 
 
 def _alerts(result: Result) -> list[str]:
@@ -134,7 +157,7 @@ def _promotion(result: Result) -> list[str]:
     lead = f"{'Yes' if promotion.promoted else 'No'}. {promotion_outcome(promotion)}"
     if not failed:
         if result.chosen.tolerance_met is False:
-            return [f"{lead}.", "Meeting the tolerance was no condition for that."]
+            return [f"{lead}.", "It missed the tolerance by no more than noise explains."]
         return [f"{lead}."]
     cause = shorten(failed[0], _CHARACTERS // 2, placeholder="…").rstrip(".")
     return [f"{lead}. It failed {counted(len(failed), 'check')}: {cause}."]

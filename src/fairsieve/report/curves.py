@@ -57,7 +57,7 @@ def by_group(result: Result) -> Iterator[Chart]:
             axes.plot(each.cutoffs, getattr(each, name), linewidth=1.4)
         axes.set_ylim(0, 1.03)
         title = f"{name.capitalize()} by cut-off"
-        if (cutoff := result.threshold) is not None and np.isfinite(cutoff):
+        if (cutoff := result.chosen.threshold) is not None and np.isfinite(cutoff):
             axes.axvline(cutoff, **_GUIDE)
             title += f" (dashed: {cutoff:.3g})"
         yield Chart(title, figure, legend)

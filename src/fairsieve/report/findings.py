@@ -54,8 +54,8 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
     # Columns that would flatter a model.
     "prose": "Column {column!r} looks like free text, which teaches nothing as a category. Name it "
     "with --text.",
-    "leak": "Column {column!r} gives the target away. Drop it, unless it is known before the "
-    "outcome.",
+    "leak": "Column {column!r} gives the target away{given_away:given_away}, as if it were filled "
+    "in after the outcome. Drop it, unless it is known when a decision is made.",
     "source": "Column {column!r} merely names the source, and would be new for every new one. "
     "Consider dropping it.",
     # The faults that screening finds.
@@ -196,6 +196,7 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "on": lambda column: f" on {column!r}" if column else "",
     "first": lambda place: f", first at {place}" if place else "",
     "also": lambda names: f" It has {listing(names)} besides." if names else "",
+    "given_away": lambda of: f" in {of[1]:.0%} of the rows where {of[0]}" if of else "",
     "reasons": reason,
     "rates": _rates,
     "holders": _holders,

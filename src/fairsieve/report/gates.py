@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from fairsieve.errors import counted
+from fairsieve.errors import counted, listing
+from fairsieve.promotion.calibration import Miscalibration
 from fairsieve.promotion.gates import Outcome
-from fairsieve.report.wording import percent
+from fairsieve.report.wording import percent, unripe_in_words
 from fairsieve.results import GateRecord
 
 _WAY_OUT = "To promote without the comparison, set `compare_with_champion: false` under `gates`."
@@ -31,10 +32,80 @@ def _losses_with_margin(margin: float, **facts: Any) -> str:
     return f"{_losses(**facts)}, with a margin of {percent(margin)}"
 
 
+def _new_rule(changes: dict[str, tuple[Any, Any]], is_accepted: bool) -> str:
+    def shown(value: Any) -> str:
+        return "not set" if value is None else str(value)
+
+    told = "; ".join(
+        f"{k} is {shown(now)}, and was {shown(then)}" for k, (then, now) in changes.items()
+    )
+    if is_accepted:
+        return f"{told}; the user accepts that"
+    return f"{told} for the champion. If that is meant, set `accept_new_rule: true` under `gates`"
+
+
+def _tolerance(criterion: str, gap: float | None, limit: float, status: str) -> str:
+    if status == "vacuous":
+        return "some protected value has nobody selected, or everyone is. Change the decision rule"
+    told = _limited(f"the {criterion.replace('_', ' ')} gap", gap, limit)
+    ends = {"missed": ". To accept that, raise --tolerance", "inconclusive": ", within noise"}
+    return told + ends.get(status, "")
+
+
+def _calibration(worst: Miscalibration, margin: float, target: str) -> str:
+    where = {
+        "everyone": "overall",
+        "group": f"where {worst.scope}",
+        "source": f"in the source {worst.scope!r}",
+    }
+    if worst.label is None:
+        told = f"{target} is {worst.size:+.2f} standard deviations from what is predicted"
+    else:
+        told = f"there are {worst.size:.2f} times as many rows with {worst.label!r} as expected"
+    lead = "" if worst.is_beyond else "nothing is surely beyond the margin; "
+    return f"{lead}{where[worst.kind]}, {told}, with a margin of {margin:g}"
+
+
+def _agreement(loss: str, ours: float, theirs: float, correlation: float) -> str:
+    return (
+        f"on the test rows, the fit that ships has a {loss} of {ours:.4g} against the tested fit's "
+        f"{theirs:.4g}, and their scores have a correlation of {correlation:.2f}"
+    )
+
+
 SENTENCES: dict[str, Callable[..., str]] = {
     "min_trusted_share": lambda trusted, sources, limit: (
         f"{trusted} of {sources} sources are trusted or trimmed, and {percent(limit)} must be"
     ),
+    "no_likely_leak": lambda accepted, unneeded: (
+        (
+            "no column gives the target away"
+            if not accepted
+            else f"the user vouches for {listing(accepted)}"
+        )
+        + (f"; `accept_columns` was not needed for {listing(unneeded)}" if unneeded else "")
+    ),
+    "likely_leak": lambda columns: (
+        f"{listing(columns)} may have been filled in after the outcome. Leave it out with --drop "
+        "or, if it is known when a decision is made, list it in `accept_columns` under `gates`"
+    ),
+    "outcomes_are_final": lambda delay: (
+        "the rarest outcome does not fall away at the end of the history"
+        if delay is None
+        else f"the user gave an outcome_delay of {delay:g}"
+    ),
+    "unripe": unripe_in_words,
+    "same_rule": lambda: (
+        "the target, the decision rule and the protected column are the champion's"
+    ),
+    "new_rule": _new_rule,
+    "meets_tolerance": _tolerance,
+    "calibrated": _calibration,
+    "miscalibrated": lambda **facts: (
+        f"{_calibration(**facts)}. To accept that, raise `calibration_margin` under `gates`"
+    ),
+    "refit_agrees": _agreement,
+    "other_fit": lambda **facts: f"{_agreement(**facts)}. To ship the tested fit, pass --no-refit",
     "max_worst_group_risk": lambda group, risk, limit: _limited(
         f"the risk of {group}", risk, limit
     ),

@@ -111,6 +111,21 @@ def distances(result: Result) -> list[Row]:
     ]
 
 
+def backtest(result: Result) -> list[Row]:
+    if not (record := result.backtest):
+        return []
+    return [
+        {"from": Cell(period.start), "rows": _count(period.rows)}
+        | {
+            wording.WAYS_TO_LEARN[way] + (" (chosen)" if way == record.chosen else ""): _number(
+                loss, decimal(loss, 4)
+            )
+            for way, loss in period.losses.items()
+        }
+        for period in record.periods
+    ]
+
+
 def new_site(result: Result) -> list[Row]:
     def row(record: NewSiteRecord) -> Row:
         figure = columns.OF_A_NEW_SITE[record.figure]

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairsieve.errors import counted
 from fairsieve.report import columns, grids
-from fairsieve.report.answers import answers
+from fairsieve.report.answers import answers, doubts_of
 from fairsieve.report.columns import Figure
 from fairsieve.report.fairness import whether_noise, whom_it_favours
 from fairsieve.report.sections import Section, as_markdown
@@ -17,6 +17,7 @@ from fairsieve.report.wording import (
     CRITERIA,
     decimal,
     finding,
+    fits_in_words,
     gate_outcome,
     guard_in_words,
     outcome_name,
@@ -110,8 +111,10 @@ def _decisions(result: Result) -> list[Section]:
         if d
     ]
     heading = (
-        f"Decisions: select for {outcome_name(result)} from a probability of {result.threshold:.3g}"
+        f"Decisions: select for {outcome_name(result)} from a probability of {chosen.threshold:.3g}"
     )
+    if result.threshold != chosen.threshold:
+        heading += f", and {result.threshold:.3g} in the model that ships"
     return [Section(heading, rows, ["", "selected", "recall", "precision"])]
 
 
@@ -178,10 +181,9 @@ def _by_source(result: Result) -> list[Section]:
     ]
 
 
-def _new_site(result: Result) -> list[Section]:
-    grid = grids.new_site(result)
+def _of_grid(heading: str, grid: list[grids.Row]) -> list[Section]:
     rows = [[cell.text for cell in row.values()] for row in grid]
-    return [Section("What a new site can expect", rows, list(grid[0]))] if grid else []
+    return [Section(heading, rows, list(grid[0]))] if grid else []
 
 
 def _fairness(result: Result) -> list[Section]:
@@ -304,12 +306,20 @@ def sections(result: Result) -> list[Section]:
         found.append(_sources(result))
     elif result.learners:
         found += _rates(result)
+    found += _unless_empty(Section("Can the figures be trusted?", [[s] for s in doubts_of(result)]))
     if result.split:
-        found.append(Section(split_in_words(result.split)))
+        found.append(Section(split_in_words(result.split), [[s] for s in fits_in_words(result)]))
+        found += _of_grid(
+            "The backtest: each way's loss in the next period", grids.backtest(result)
+        )
     if result.has_outcomes:
         found += [_learners(result), *_decisions(result), _groups(result, result.selected)]
         found += _unless_empty(Section("The guard", [[each] for each in guard_in_words(result)]))
-        found += [*_by_source(result), *_new_site(result), *_strata(result)]
+        found += [
+            *_by_source(result),
+            *_of_grid("What a new site can expect", grids.new_site(result)),
+        ]
+        found += _strata(result)
     if result.disparities:
         sentences = [*whom_it_favours(result), *(f"Noise? {s}" for s in whether_noise(result)[:1])]
         found.append(Section("Whom does it favour?", [[each] for each in sentences]))

@@ -13,7 +13,7 @@ from fairsieve.results import (
 from fairsieve.training.evaluate import Trained
 from fairsieve.training.prepare import Prepared
 from fairsieve.training.settings import TrainingSettings
-from fairsieve.training.train import ScoredPool, validation_constraint
+from fairsieve.training.train import ScoredPool, constraint_on
 
 _FEW_POSITIVES = 20
 
@@ -72,7 +72,7 @@ def _about_decisions(result: Result, scored: ScoredPool, config: TrainingSetting
             "The penalty method alters the scores, so the model's probabilities are not risks, and "
             "their log loss and calibration say little. A threshold or a cost is part of them."
         )
-    elif constraint := validation_constraint(scored, config):
+    elif constraint := constraint_on(scored.prepared.validation, scored.prepared, config):
         notes += constraint.small_values()
     return notes
 

@@ -1,5 +1,6 @@
 """Figures and outcomes in the words that every output shares."""
 
+from math import ceil
 from pathlib import PurePath
 
 from fairsieve.errors import counted, listing
@@ -11,6 +12,7 @@ from fairsieve.results import (
     Result,
     SplitRecord,
     StratumRecord,
+    UnripeRecord,
 )
 from fairsieve.table.target import SELECTED
 
@@ -132,3 +134,32 @@ def guard_in_words(result: Result) -> list[str]:
             f", and the log loss {decimal(model.log_loss)} and {decimal(guard.log_loss_without)}"
         )
     return [bound, f"{cost}."]
+
+
+WAYS_TO_LEARN = {
+    "alike": "all rows alike",
+    "level": "the level from recent rows",
+    "weights": "more weight for recent rows",
+}
+
+
+def unripe_in_words(fall: UnripeRecord, target: str) -> str:
+    return (
+        f"from {fall.since} on, {percent(fall.rate)} of the rows have {target} = {fall.label}, "
+        f"against {percent(fall.rate_before)} just before, as if recent outcomes were not yet "
+        f"recorded. Say when they are final, such as with --outcome-delay {ceil(fall.span) + 1}, "
+        "or pass --outcome-delay 0 if the fall is real"
+    )
+
+
+def fits_in_words(result: Result) -> list[str]:
+    """Which fit the figures are of, and which one ships."""
+    if not result.split:
+        return []
+    if not result.refit:
+        return ["The model that ships is the very fit that was tested."]
+    way = f", with {WAYS_TO_LEARN[result.backtest.chosen]}" if result.backtest else ""
+    return [
+        "The figures are of the tested fit. The model that ships is the same recipe, fitted on all "
+        f"{counted(result.refit.rows, 'usable row')}{way}."
+    ]

@@ -25,6 +25,7 @@ from fairsieve.screening.trusted import FINDINGS, OUTVOTED
 _LEAST_FREE_BYTES = 20_000_000
 _LONGEST_NAME = 60
 RESULT, REPORT, MODEL = "result.json", "report.html", "model"
+TESTED_MODEL = "tested_model"
 
 Listings = Mapping[str, Mapping[str, pd.DataFrame]]
 """Lists of rows by file and line, by their folder and then by their source."""
@@ -50,7 +51,10 @@ def choose_folder(out: str | None) -> Path:
 
 
 def _require_vacant(folder: Path) -> None:
-    if any((folder / name).exists() for name in (RESULT, REPORT, MODEL, FINDINGS, OUTVOTED)):
+    if any(
+        (folder / name).exists()
+        for name in (RESULT, REPORT, MODEL, TESTED_MODEL, FINDINGS, OUTVOTED)
+    ):
         raise InputError(
             f"out: {folder} holds an earlier run. Choose another folder, or remove it."
         )

@@ -20,7 +20,14 @@ from fairsieve.promotion.gates import check_gates
 from fairsieve.report import charts
 from fairsieve.report.gates import gate_record
 from fairsieve.results import Promotion, Result
-from fairsieve.runtime.output import MODEL, Listings, staged, write_listings, write_result
+from fairsieve.runtime.output import (
+    MODEL,
+    TESTED_MODEL,
+    Listings,
+    staged,
+    write_listings,
+    write_result,
+)
 from fairsieve.runtime.reload import require_same_once_loaded
 from fairsieve.tracking.models import save_mlflow_model
 from fairsieve.tracking.registry import Version, register
@@ -28,6 +35,7 @@ from fairsieve.tracking.reporting import log_learner, log_result
 from fairsieve.tracking.runs import TrackedRun
 from fairsieve.tracking.store import naming_mlflow
 from fairsieve.training.evaluate import Trained
+from fairsieve.training.refit import Shipped
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,8 @@ class RunOutput:
 
     result: Result
     learners: Sequence[Trained] = ()
+    shipped: Shipped | None = None
+    """The refit of the selected learner, which then takes the place of its tested fit."""
     candidate: Candidate | None = None
     listings: Listings = field(default_factory=dict)
 
@@ -50,8 +60,12 @@ def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) ->
         saved[result.selected or ""] = draft / MODEL
         for learner in output.learners:
             name = learner.record.name
-            save_mlflow_model(learner.model, saved[name])
-            require_same_once_loaded(saved[name], learner.model, learner.evaluated, name)
+            fits: dict[Path, Trained | Shipped] = {saved[name]: learner}
+            if output.shipped and name == result.selected:
+                fits = {saved[name]: output.shipped, draft / TESTED_MODEL: learner}
+            for place, fit in fits.items():
+                save_mlflow_model(fit.model, place)
+                require_same_once_loaded(place, fit.model, fit.evaluated, name)
         if result.stress:
             write_csv(pd.DataFrame(map(dict, result.stress)), draft / "stress.csv")
             charts.stress(result).savefig(draft / "stress.png")
@@ -67,8 +81,9 @@ def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) ->
                 decided, version = result, None
                 if (candidate := output.candidate) and config.registered_model:
                     prints = candidate.fingerprints(candidate.model.schema)
+                    tested = candidate.model if output.shipped else None
                     version = register(
-                        run, config.registered_model, logged[result.chosen.name], prints
+                        run, config.registered_model, logged[result.chosen.name], prints, tested
                     )
                     decided = _gated(result, candidate, version, config)
                 write_result(decided, draft)

@@ -31,10 +31,12 @@ from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.screening.trusted import TrustedRows, lines_of
 from fairsieve.screening.verdicts import REFERENCE, Verdict
 from fairsieve.table.accounting import shared_ids
+from fairsieve.table.delay import without_unripe
 from fairsieve.table.frames import stack
 from fairsieve.table.overlaps import COMPARED_ROWS
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
+from fairsieve.table.rows import Use
 from fairsieve.table.storage.cache import Cache
 
 
@@ -49,6 +51,7 @@ def screen_admitted(
         raise InputError(f"Every source was quarantined.\n{reasons}")
     reference = agreement.reference if config.filter == "weights" else None
     table, notes = without_rows_of(table, agreement.test, reference, roles)
+    table, about_delay = without_unripe(table, config.outcome_delay)
 
     trusted_rows = reference.table if reference else None
     screened = screen(table, roles, config.filter_options, trusted_rows)
@@ -56,9 +59,9 @@ def screen_admitted(
     if trusted_rows:
         factor = found.verdicts[REFERENCE].factor
         trusted_rows = trusted_rows.marked(lambda each: replace(each, factor=factor))
-    notes += [*agreement.notes, *map(sentence, found.notes)]
+    notes += [*about_delay, *agreement.notes, *map(sentence, found.notes)]
     notes += _about_settings(sources, agreement, config)
-    notes += map(sentence, find_hazards(table, roles))
+    notes += map(sentence, hazards := find_hazards(table, roles))
     notes += shared_ids(screened.table, roles)
     if table.count() > COMPARED_ROWS:
         notes.append(
@@ -72,6 +75,7 @@ def screen_admitted(
         task=roles.target.task,
         notes=notes,
         sources=[_with_verdict(each, screened, listings) for each in records],
+        leaks=[finding_record(each, 0) for each in hazards if each.kind == "leak"],
         samples=[SampleRecord(of="screening", rows=rows, total=total) for rows, total in sampled],
         distances={
             kind: {name: dict(distances[name].round(6)) for name in distances.columns}
@@ -173,6 +177,7 @@ def _with_verdict(
         "reason": reason(verdict.reasons),
         "cause": "" if verdict.trusted else cause(verdict.reasons[0]),
         "rows_used": own.count(),
+        "rows_unripe": own.uses()[Use.UNRIPE],
         "findings": [finding_record(each, len(rows)) for each, rows in found],
         "notes": [*record.notes, *map(sentence, verdict.notes)],
         "highlights": [*record.highlights, *highlights],

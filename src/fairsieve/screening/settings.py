@@ -16,6 +16,10 @@ class ScreeningSettings(TableSettings):
     split: SplitKind | None = None
     """What the test rows are: a random fifth (`rows`), the latest fifth (`time`), or whole
     `sources`. The default is `time` with a time column, and otherwise `rows`."""
+    outcome_delay: float | None = Field(None, ge=0, allow_inf_nan=False)
+    """An outcome is final this many days after its row's time, or so many of a numeric time's
+    units. Rows that are more recent than that, counted from the latest row, are set aside. 0 says
+    that every outcome is final."""
     expectations: tuple[Expectation, ...] = ()
     """Checks for every source, besides those derived from the majority."""
 
@@ -52,6 +56,8 @@ class ScreeningSettings(TableSettings):
             )
         if self.split == "time" and not self.time_column:
             raise ValueError("a split by time needs the rows' times. Name them with --time-column")
+        if self.outcome_delay is not None and not self.time_column:
+            raise ValueError("outcome_delay needs the rows' times. Name them with --time-column")
         if self.split == "sources" and self.test:
             raise ValueError(
                 "split: sources chooses the test rows, and `test` gives them; keep one"

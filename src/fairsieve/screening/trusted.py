@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from fairsieve.checks.findings import Finding
@@ -57,3 +58,26 @@ def lines_of(finding: Finding, source: RowTable, roles: Roles) -> pd.DataFrame:
         return table
 
     return stack(list(map(lines, source.partitions)))
+
+
+def still_blanked(table: RowTable, roles: Roles) -> dict[str, tuple[str, ...]]:
+    """Each source's columns that are blanked in its latest rows, or in all if rows have no time.
+    Nothing shows that the source has mended them."""
+
+    def of_source(own: RowTable) -> tuple[str, ...]:
+        times = own.column("time")
+        is_latest = times == times.max() if roles.time_column else np.ones(len(times), bool)
+
+        def is_blanked(name: str) -> bool:
+            masks = (
+                np.broadcast_to(p.blanked.get(name, False), len(p))[p.used()]
+                for p in own.partitions
+            )
+            return bool(np.concatenate(list(masks))[is_latest].all())
+
+        names = {name for each in own.partitions for name in each.blanked}
+        return tuple(filter(is_blanked, sorted(names)))
+
+    at_fault = {each.source for each in table.partitions if each.blanked} & set(table.sources)
+    found = table.of_sources(at_fault).each_source(of_source)
+    return {name: columns for name, columns in found.items() if columns}

@@ -18,12 +18,10 @@ import pandas as pd
 from scipy import special
 
 from fairsieve.arrays import Floats, Indices, Mask, sums_by
-from fairsieve.io.spelling import name_key
-from fairsieve.io.unstructured import structured
 from fairsieve.learners.boosting import BoostedTrees, objective_for
 from fairsieve.learners.glm import Link
 from fairsieve.learners.levels import Levels, fit_levels
-from fairsieve.learners.views import EncodedFrame
+from fairsieve.learners.views import plainly_encoded
 from fairsieve.native import load_lightgbm, repeatable
 from fairsieve.screening.verdicts import MIN_VOTERS
 from fairsieve.table.encoding import Encoder
@@ -142,11 +140,9 @@ def hold_vote(rows: Examples, target: Target, seed: int, outvotes: bool = True) 
     are of one source. Prose and vectors play no part."""
     if not rows.has_several_sources:
         return None
-    features = structured(rows.features)
-    features = features[sorted(features.columns, key=name_key)]
-    table, link = EncodedFrame(features, Encoder.fit(features)), Link(len(target.classes))
+    table, link = plainly_encoded(rows), Link(len(target.classes))
     levels = fit_levels(rows, table, link)
-    bag_of = deal_into_bags(rows.source_names) if outvotes and features.shape[1] else {}
+    bag_of = deal_into_bags(rows.source_names) if outvotes and table.encoder.features else {}
 
     alike = levels.removed(rows)
     outcomes = _without_extremes(alike.outcomes) if not link.classes else alike.outcomes

@@ -24,12 +24,13 @@ class Examples:
     """The name of each row's source, where that is known."""
     outvoted: Mask | None = None
     """The rows that no majority of the sources supports, where there was a vote."""
+    times: Floats | None = None
 
     @classmethod
     def of(cls, rows: Rows, roles: Roles) -> "Examples":
         """Make examples with the weights as they were given, by which every figure is measured."""
         outcomes = roles.target.encode(rows.frame[roles.target_column])
-        about = rows.meta["source"], rows.meta["outvoted"].to_numpy()
+        about = rows.meta["source"], rows.meta["outvoted"].to_numpy(), rows.times
         return cls(roles.features(rows.frame), outcomes, rows.sampling, *about)
 
     @classmethod
@@ -48,6 +49,7 @@ class Examples:
             self.sampling[rows],
             None if self.sources is None else self.sources.iloc[rows],
             None if self.outvoted is None else self.outvoted[rows],
+            None if self.times is None else self.times[rows],
         )
 
     def supported(self) -> "Examples":
@@ -81,6 +83,9 @@ class Examples:
         """The rows without their sources, so that none is outvoted and none has an own part."""
         return replace(self, sources=None, outvoted=None)
 
+    def reweighted(self, factors: Floats) -> "Examples":
+        return replace(self, sampling=replace(self.sampling, weights=self.weights * factors))
+
     def without(self, columns: list[str]) -> "Examples":
         return replace(self, features=self.features.drop(columns=columns))
 
@@ -92,7 +97,8 @@ class Examples:
         """
         examples, sampling = self, self.sampling
         if sampling.has_repeats:
-            others = row_hashes(pd.DataFrame({"outcome": self.outcomes, "source": self.sources}))
+            about = {"outcome": self.outcomes, "source": self.sources, "time": self.times}
+            others = row_hashes(pd.DataFrame(about))
             kept, sampling = sampling.merge_repeats(combined(row_hashes(self.features), others))
             examples = self[kept]
         return replace(examples, sampling=sampling.scaled(len(sampling)))

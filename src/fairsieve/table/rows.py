@@ -41,6 +41,8 @@ class Use(IntEnum):
     """The table is a view of some parts alone, and the row is in another."""
     SENTINEL = 9
     """Its numeric target is a code for unknown, or absurd."""
+    UNRIPE = 10
+    """It is too recent for its outcome to be final."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from fairsieve.errors import InputError, TrackingError, without_credentials
-from fairsieve.model import Model, load_model
+from fairsieve.model import Model, load_model, save_model
 from fairsieve.progress import report_progress
 from fairsieve.results import Promotion, Result
 from fairsieve.tracking.liveness import is_at_work
@@ -31,6 +31,7 @@ from fairsieve.tracking.store import (
 CHAMPION = "champion"
 _GATES = "gates"
 _FINGERPRINTS = "fingerprints.parquet"
+_TESTED = "tested_fit"
 _FINGERPRINT_TYPES = pa.schema(
     {"source": pa.large_string()}
     | dict.fromkeys(["features", "row", "id"], pa.uint64())
@@ -54,7 +55,12 @@ class Version:
         run_id = self.client.get_model_version(self.name, str(number)).run_id
         return Version(self.client, self.name, int(number), run_id)
 
-    def model(self) -> Model:
+    def tested_model(self) -> Model:
+        """The fit that has not seen the test rows. Where none was kept, it is the version
+        itself."""
+        if self.run_id and self.client.list_artifacts(self.run_id, _TESTED):
+            with fetched(self.client, self.run_id, _TESTED) as folder:
+                return load_model(folder)
         with model_data(f"models:/{self.name}/{self.number}") as folder:
             return load_model(folder)
 
@@ -134,13 +140,20 @@ def require_registry(name: str) -> None:
 
 
 def register(
-    run: TrackedRun, name: str, model_id: str, fingerprints: Iterator[pd.DataFrame]
+    run: TrackedRun,
+    name: str,
+    model_id: str,
+    fingerprints: Iterator[pd.DataFrame],
+    tested: Model | None = None,
 ) -> Version:
-    """Register a version. Its fingerprints stay with the run, and do not travel with the model."""
+    """Register a version. Its fingerprints stay with the run, and do not travel with the model.
+    So does the `tested` fit of a refitted model, which later candidates are compared with."""
     with (
         run.artifacts() as folder,
         pyarrow.parquet.ParquetWriter(folder / _FINGERPRINTS, _FINGERPRINT_TYPES) as writer,
     ):
+        if tested:
+            save_model(tested, folder / _TESTED)
         for each in fingerprints:
             writer.write_table(pa.table(each).cast(_FINGERPRINT_TYPES))
     with suppress(MlflowException):  # It exists. Any other fault comes up again below.

@@ -5,6 +5,7 @@ from functools import partial
 
 from fairsieve.learners.levels import Levels
 from fairsieve.learners.pool import OutOfSample, Pool
+from fairsieve.learners.recency import Recency
 from fairsieve.learners.stack.all_rows import Boost, regrown
 from fairsieve.learners.stack.model import Stack
 from fairsieve.table.examples import Examples
@@ -27,7 +28,7 @@ def learn_from_all_rows(
     of the sample, so learners judge the trees cautiously."""
     first, *others = held_out.pool.members
     batches = [
-        partial(_examples, each, roles, prepared.levels)
+        partial(_examples, each, roles, prepared.levels, prepared.recency)
         for each in training.partitions
         if each.counts.sum() > each.rows_outvoted
     ]
@@ -36,6 +37,9 @@ def learn_from_all_rows(
     return replace(held_out, pool=replace(held_out.pool, members=(first, *others)))
 
 
-def _examples(partition: Partition, roles: Roles, levels: Levels | None) -> Examples:
+def _examples(
+    partition: Partition, roles: Roles, levels: Levels | None, recency: Recency | None
+) -> Examples:
     rows = Examples.to_learn_from(partition.rows(partition.used()), roles).supported()
+    rows = recency.applied(rows) if recency else rows
     return levels.removed(rows) if levels else rows

@@ -14,10 +14,13 @@ from fairsieve.evaluation.losses import LogLoss, LossName, loss_for
 from fairsieve.evaluation.predictions import Predictions
 from fairsieve.evaluation.records import decisions_of, learner_record
 from fairsieve.evaluation.skill import skill
-from fairsieve.learners.assessment import Holdout
-from fairsieve.learners.catalogue import LearnerName
+from fairsieve.groups.cells import Cells
+from fairsieve.groups.rules import Rule
+from fairsieve.learners.catalogue import Learner, LearnerName
 from fairsieve.model import Model
 from fairsieve.results import LearnerRecord, Skill
+from fairsieve.table.examples import Examples
+from fairsieve.training.drift import as_it_would_have_stood
 from fairsieve.training.prepare import Prepared
 from fairsieve.training.settings import TrainingSettings
 from fairsieve.training.train import Fit, ScoredPool, both_scores, fit_learner
@@ -29,6 +32,7 @@ _SPREAD_ROWS, _ROWS_OF_A_GROUP = 200, 3
 class Trained:
     """A learner's model, with its predictions and figures on the test rows."""
 
+    learner: Learner
     model: Model
     record: LearnerRecord
     groups: pd.DataFrame
@@ -39,11 +43,15 @@ class Trained:
     notes: Sequence[str]
     evaluated: Predictions
     """The predictions for a few test rows, which the saved model must reproduce."""
+    as_it_stood: Predictions
+    """The predictions for all test rows. Where the recipe follows the level of recent rows, so do
+    these, as they would have if it had been fitted again meanwhile."""
 
 
 def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSettings) -> Trained:
-    fit, test, prepared = fit_learner(name, scored, config), scored.test, scored.prepared
-    model = fit.model
+    test, prepared = scored.test, scored.prepared
+    learner = Learner(name, config.loss, config.slack, config.seed, prepared.nesting)
+    model = (fit := fit_learner(learner, scored, config)).model
     risks, scores = fit.validation_scores if test is scored.validation else both_scores(model, test)
     decisions = model.decide(scores, test.frame)
     predictions = on_test_rows(scored, scores, decisions)
@@ -54,7 +62,7 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSe
     more: dict[str, Any] = {
         "rules": model.rules(),
         "validation_score": _selection_score(fit, scored, config),
-        "skill": _skills(unadjusted),
+        "skill": _skills(predictions),
     }
     if len(model.target.classes) == 2:
         more["threshold"] = model.decision.threshold if model.decision else 0.5
@@ -70,12 +78,22 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSe
         gaps={str(criterion): gap for criterion, gap in gaps.items()},
         tolerances={config.fairness: config.tolerance} if config.fairness else {},
     )
-    evaluated = predictions[_rows_to_check(test)]
+    evaluated = predictions[rows_to_check(prepared.test, prepared.groups)]
     if test is scored.validation:
         # The model learned from these rows, so its figures come from fits that left them out.
         own = model.scores_of(features := evaluated.rows.features)
         evaluated = replace(evaluated, scores=own, decisions=model.decide(own, features))
+    as_it_stood = predictions
+    if config.refit and prepared.history.kind != "alike" and prepared.split.test_from:
+        before = Predictions(
+            prepared.validation,
+            model.target,
+            fit.validation_scores[1],
+            prepared.validation.outcomes,
+        )
+        as_it_stood = as_it_would_have_stood(predictions, before)
     return Trained(
+        learner,
         replace(model, ensemble=model.ensemble.pruned(), summary=summary),
         record,
         groups,
@@ -83,15 +101,16 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSe
         decisions,
         fit.notes,
         evaluated,
+        as_it_stood,
     )
 
 
-def _rows_to_check(test: Holdout) -> Mask:
+def rows_to_check(test: Examples, groups: Sequence[Rule]) -> Mask:
     """Rows from all over, and a few of each group, so that every specialist has its turn."""
     count = len(test.outcomes)
     chosen = np.zeros(count, bool)
     chosen[np.linspace(0, count - 1, _SPREAD_ROWS).astype(int)] = True
-    for rows in test.scopes.means.cells.rows_in_each(np.arange(count)):
+    for rows in Cells.of(test.features, groups).rows_in_each(np.arange(count)):
         chosen[rows[:_ROWS_OF_A_GROUP]] = True
     return chosen
 

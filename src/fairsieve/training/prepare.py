@@ -19,10 +19,11 @@ from fairsieve.io.spelling import name_key
 from fairsieve.learners.crossfit import TrainingSet
 from fairsieve.learners.guard import deal_sources
 from fairsieve.learners.levels import Levels
+from fairsieve.learners.recency import Recency
 from fairsieve.model.summary import Names, Summary
 from fairsieve.results import SampleRecord, SplitRecord
 from fairsieve.screening.admission.agree import Agreement
-from fairsieve.screening.trusted import TrustedRows
+from fairsieve.screening.trusted import TrustedRows, still_blanked
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import RowTable
@@ -30,6 +31,8 @@ from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, Rows, Use
 from fairsieve.table.samples import sample
 from fairsieve.table.schema import Schema
+from fairsieve.table.target import Target
+from fairsieve.training.drift import History
 from fairsieve.training.settings import TrainingSettings
 from fairsieve.training.split import Split, returning_people, untested_sources
 
@@ -46,9 +49,14 @@ class Prepared:
     summary: Summary
     """A summary of the training rows. Each learner adds what it made of the test rows."""
     training: TrainingSet
+    rows: int
+    """The number of training rows, of which that may be a sample."""
     protected: pd.Series | None
     """The protected values of the shared part's rows, even where the model is blind to them."""
     levels: Levels | None
+    history: History
+    recency: Recency | None
+    """What has moved the training rows to the present, if the backtest chose so."""
     blanked: Mapping[str, tuple[str, ...]]
     """The columns that the model is to read as missing in each source's rows."""
     validation: Examples
@@ -73,7 +81,11 @@ class Prepared:
 
 
 def prepare(
-    split: Split, trusted: TrustedRows, agreement: Agreement, config: TrainingSettings
+    split: Split,
+    trusted: TrustedRows,
+    history: History,
+    agreement: Agreement,
+    config: TrainingSettings,
 ) -> Prepared:
     roles, most = agreement.roles, config.sample_rows
     # A reference is used whole, and its rows come first among the training rows.
@@ -92,50 +104,36 @@ def prepare(
         training, validation = training.anonymous(), validation.condensed()
         reference, test = np.arange(len(validation)), test if agreement.test else validation
 
-    weights = training.sampling.weights
-    bands = declared_bands(training.features, roles.declared, weights)
+    bands = declared_bands(training.features, roles.declared, training.weights)
     banded = about_protected_codes(training.features, roles, bands)
     everyone = stack([each.features for each in (training, validation, test)])
     groups = declare_groups(everyone, roles.declared, config.depth, bands=bands, must_occur=False)
     hidden = hidden_columns(roles, config)
-    training_set = TrainingSet.of(
-        _as_learned(training, roles, config),
-        roles.target.fitted(training.outcomes, weights),
-        [group for group in groups if not set(group.columns) & set(hidden)],
-        config.seed,
-        config.min_group_rows,
-        config.pool_base(roles.target),
-        is_pooled=True,
-        levels=trusted.levels,
+    visible = [group for group in groups if not set(group.columns) & set(hidden)]
+    target = roles.target.fitted(training.outcomes, training.weights)
+    training_set, recency = _training_set(
+        training, target, visible, trusted.levels, history, roles, config
     )
-    training_set.table.encode()
-
-    spelled = agreement.features.spelled_as_in(training_rows.frame, training_rows.people)
-    schema = spelled.without(*hidden)
+    schema, summary = _described(training_rows, groups, agreement, config)
     keys = set(map(name_key, schema.names))
-    formats = {key: used for key, used in trusted.formats.items() if key in keys}
     columns, _ = split_declarations(everyone, roles.declared, must_occur=False)
     sizes = {
         "training": (len(training_rows), split.record.train),
         "validation": (len(validation_rows), split.record.validation),
         "test": (len(test_rows), split.record.test),
     }
-    summary = Summary.of(
-        Examples.of(training_rows, roles),
-        training_rows.meta["source"],
-        schema,
-        groups,
-        _names(spelled, roles, config),
-    )
     return Prepared(
         schema=schema,
         reading=trusted.reading,
-        formats=formats,
+        formats={key: used for key, used in trusted.formats.items() if key in keys},
         bands=bands,
         summary=summary,
         training=training_set,
-        protected=training.supported().features[roles.protected] if roles.protected else None,
+        rows=split.record.train,
+        protected=_protected(training, roles),
         levels=trusted.levels,
+        history=history,
+        recency=recency,
         blanked=still_blanked(split.table, roles),
         validation=validation,
         test=test,
@@ -147,15 +145,85 @@ def prepare(
         nesting=[column for column in columns if column not in hidden],
         split=split.record,
         notes=[*split.notes, *untested_sources(split), *_about_the_guard(split, config), *banded],
-        bags=deal_sources(split.table.only(Part.TRAINING).sources, config.guard)
-        if config.guard
-        else [],
-        samples=[
-            SampleRecord.model_validate({"of": part, "rows": rows, "total": total})
-            for part, (rows, total) in sizes.items()
-            if rows < total
-        ],
+        bags=_bags(split.table, config),
+        samples=_samples(sizes),
     )
+
+
+def with_training_rows(
+    prepared: Prepared, table: RowTable, agreement: Agreement, config: TrainingSettings
+) -> Prepared:
+    """The same target, bands and groups, with the rows of this table to train on."""
+    roles, drawn = agreement.roles, sample(table, config.sample_rows).in_order()
+    rows, (everyone, *others) = (
+        Examples.to_learn_from(drawn, roles).condensed(),
+        prepared.training.groups,
+    )
+    arguments = prepared.training.target, [everyone], prepared.levels, prepared.history
+    training, recency = _training_set(rows, *arguments, roles, config)
+    declared = [group for group in prepared.groups if group not in prepared.strata]
+    schema, summary = _described(drawn, declared, agreement, config)
+    return replace(
+        prepared,
+        schema=schema,
+        summary=summary,
+        training=training.with_groups(others),
+        rows=table.count(),
+        protected=_protected(rows, roles),
+        recency=recency,
+        bags=_bags(table, config),
+        samples=_samples({"training": (len(drawn), table.count())}),
+    )
+
+
+def _training_set(
+    rows: Examples,
+    target: Target,
+    groups: Sequence[Rule],
+    levels: Levels | None,
+    history: History,
+    roles: Roles,
+    config: TrainingSettings,
+) -> tuple[TrainingSet, Recency | None]:
+    rows = _as_learned(rows, roles, config)
+    if recency := history.recency(rows.supported(), levels, target):
+        rows = recency.applied(rows)
+        rows = replace(rows, sampling=rows.sampling.scaled(len(rows)))
+    settings = config.seed, config.min_group_rows, config.pool_base(target)
+    training = TrainingSet.of(rows, target, groups, *settings, is_pooled=True, levels=levels)
+    training.table.encode()
+    return training, recency
+
+
+def _described(
+    rows: Rows, groups: Sequence[Rule], agreement: Agreement, config: TrainingSettings
+) -> tuple[Schema, Summary]:
+    """The model's columns as these training rows spell them, and the rows' summary."""
+    roles = agreement.roles
+    spelled = agreement.features.spelled_as_in(rows.frame, rows.people)
+    schema = spelled.without(*hidden_columns(roles, config))
+    protected = spelled[roles.protected] if roles.protected else None
+    names = Names(
+        config.target, protected, config.source_column, roles.id_column, roles.weight_column
+    )
+    return schema, Summary.of(Examples.of(rows, roles), rows.meta["source"], schema, groups, names)
+
+
+def _protected(rows: Examples, roles: Roles) -> pd.Series | None:
+    return rows.supported().features[roles.protected] if roles.protected else None
+
+
+def _bags(table: RowTable, config: TrainingSettings) -> list[list[str]]:
+    return deal_sources(table.only(Part.TRAINING).sources, config.guard) if config.guard else []
+
+
+def _samples(sizes: Mapping[str, tuple[int, int]]) -> list[SampleRecord]:
+    """A record for each part that has fewer rows here than in all."""
+    return [
+        SampleRecord.model_validate({"of": part, "rows": rows, "total": total})
+        for part, (rows, total) in sizes.items()
+        if rows < total
+    ]
 
 
 def _as_learned(rows: Examples, roles: Roles, config: TrainingSettings) -> Examples:
@@ -165,36 +233,6 @@ def _as_learned(rows: Examples, roles: Roles, config: TrainingSettings) -> Examp
     if config.estimator:
         return rows
     return replace(rows, features=rows.features[sorted(rows.features.columns, key=name_key)])
-
-
-def still_blanked(table: RowTable, roles: Roles) -> dict[str, tuple[str, ...]]:
-    """Each source's columns that are blanked in its latest rows, or in all if rows have no time.
-    Nothing shows that the source has mended them."""
-
-    def of_source(own: RowTable) -> tuple[str, ...]:
-        times = own.column("time")
-        is_latest = times == times.max() if roles.time_column else np.ones(len(times), bool)
-        return tuple(
-            name
-            for name in sorted({name for each in own.partitions for name in each.blanked})
-            if np.concatenate(
-                [
-                    (each.blanked.get(name, False) & each.used())[each.used()]
-                    for each in own.partitions
-                ]
-            )[is_latest].all()
-        )
-
-    blanked = table.of_sources({each.source for each in table.partitions if each.blanked})
-    found = blanked.of_sources(blanked.sources).each_source(of_source)
-    return {name: columns for name, columns in found.items() if columns}
-
-
-def _names(schema: Schema, roles: Roles, config: TrainingSettings) -> Names:
-    protected = schema[roles.protected] if roles.protected else None
-    return Names(
-        config.target, protected, config.source_column, roles.id_column, roles.weight_column
-    )
 
 
 def hidden_columns(roles: Roles, config: TrainingSettings) -> list[str]:

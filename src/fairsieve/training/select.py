@@ -50,6 +50,8 @@ def select(
         "samples": [*result.samples, *prepared.samples],
         "baseline": baseline_record(predictions),
         "positive": positive_label(predictions.target),
+        "backtest": prepared.history.backtest,
+        "unripe": prepared.history.unripe,
         "threshold": selected.record.threshold,
         "guard": _guard(scored, selected),
         "learners": [learner.record for learner in learners],

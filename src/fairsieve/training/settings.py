@@ -9,6 +9,9 @@ from fairsieve.screening.settings import ScreeningSettings
 
 
 class TrainingSettings(LearningSettings, ScreeningSettings):
+    refit: bool = True
+    """Ship the selected learner fitted again on all usable rows. Otherwise the tested fit ships."""
+
     @model_validator(mode="after")
     def _the_guard_has_the_last_word(self) -> Self:
         if self.guard and self.fairness and self.adjusts_by == "penalty":

@@ -14,7 +14,8 @@ from fairsieve.evaluation.comparison import RowLosses, compare
 from fairsieve.evaluation.losses import LogLoss
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.learners.crossfit import TrainingSet
-from fairsieve.learners.quick import quick_scores
+from fairsieve.learners.glm import Link
+from fairsieve.learners.quick import QuickModel
 from fairsieve.results import NewSiteRecord
 from fairsieve.stats.intervals import CONFIDENCE, ratio
 from fairsieve.stats.random_effects import MIN_STUDIES, prediction_interval
@@ -46,27 +47,28 @@ class SiteTrials:
     new_site: list[NewSiteRecord]
 
 
-def try_sites(prepared: Prepared) -> SiteTrials | None:
-    """None if the training rows are not of several sources."""
+def try_sites(prepared: Prepared) -> SiteTrials:
+    """The training rows must be of several sources."""
     training, test = prepared.training, prepared.test
-    if not training.given.has_several_sources:
-        return None
     sizes = training.given.source_names.value_counts().sort_index()
     largest = list(sizes[sizes >= MIN_ROWS].nlargest(MAX_SOURCES).index)
     codes, new = (training.table.encoder.codes(each.features) for each in (training.given, test))
+    quick = QuickModel(training.table.encoder, Link(len(training.target.classes)), training.seed)
 
     def alone(name: str) -> Floats:
         own = training.given.are_from([name])
-        return quick_scores(training, training.given[own], codes[own], new[test.are_from([name])])
+        return quick.scores(training.given[own], codes[own], new[test.are_from([name])])
 
     scores = np.full((len(test), len(training.target.classes) or 1), np.nan)
     tested = [name for name in largest if test.are_from([name]).any()]
     for name, found in zip(tested, parallel_map(alone, tested), strict=True):
         scores[test.are_from([name])] = found
-    return SiteTrials(scores, _new_site(training, codes, largest))
+    return SiteTrials(scores, _new_site(training, quick, codes, largest))
 
 
-def _new_site(training: TrainingSet, codes: Floats, names: list[str]) -> list[NewSiteRecord]:
+def _new_site(
+    training: TrainingSet, quick: QuickModel, codes: Floats, names: list[str]
+) -> list[NewSiteRecord]:
     """Leave out folds of sources, score their rows by a shared part of the others, and pool each
     source's figures by random effects."""
     if len(names) < MIN_STUDIES:
@@ -77,7 +79,7 @@ def _new_site(training: TrainingSet, codes: Floats, names: list[str]) -> list[Ne
     def without(fold: list[str]) -> Floats:
         others = ~shared.are_from(fold)
         known = shared[others], training.table.codes[others]
-        return quick_scores(training, *known, codes[rows.are_from(fold)])
+        return quick.scores(*known, codes[rows.are_from(fold)])
 
     scores = np.zeros((len(rows), len(target.classes) or 1))
     for fold, found in zip(folds, parallel_map(without, folds), strict=True):

@@ -56,7 +56,7 @@ def split_rows(trusted: TrustedRows, agreement: Agreement, config: TrainingSetti
         validation = test = trusted.reference
     if agreement.test:
         test = agreement.test.table
-    notes += _about_the_test_rows(table, trusted, agreement)
+    notes += _about_the_test_rows(table, trusted, agreement, config.refit)
     _require_rows(training.count(), validation.count(), test.count(), trusted)
     notes += _absent_classes(training, test, roles, must_vary=kind != "rows")
 
@@ -70,7 +70,9 @@ def split_rows(trusted: TrustedRows, agreement: Agreement, config: TrainingSetti
     return Split(training, validation, test, table, record, notes)
 
 
-def _about_the_test_rows(table: RowTable, trusted: TrustedRows, agreement: Agreement) -> list[str]:
+def _about_the_test_rows(
+    table: RowTable, trusted: TrustedRows, agreement: Agreement, refits: bool
+) -> list[str]:
     notes = []
     if file := agreement.test:
         notes.append(f"Evaluated on {file.path} (sha256 {file.sha256}).")
@@ -79,7 +81,8 @@ def _about_the_test_rows(table: RowTable, trusted: TrustedRows, agreement: Agree
             "Cross-validation on the reference both selected and evaluated the model, so its "
             "figures may flatter it. Give a test file for an independent measure."
         )
-    if notes and (spare := table.count(Part.TEST)):
+    is_refitted = refits and trusted.reference is None
+    if notes and not is_refitted and (spare := table.count(Part.TEST)):
         notes.append(f"The sources' own {counted(spare, 'test row')} stay held out, and unused.")
     return notes
 

@@ -4,19 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from fairsieve.arrays import Floats, Indices
 from fairsieve.evaluation.calibration import log_odds
 from fairsieve.evaluation.losses import loss_for
 from fairsieve.groups.bands import levels_of
 from fairsieve.learners.assessment import Benchmark, Holdout
-from fairsieve.learners.catalogue import Learner, LearnerName
+from fairsieve.learners.catalogue import Learner
 from fairsieve.learners.crossfit import FOLDS
 from fairsieve.learners.decision.fair_cutoffs import with_fair_cutoffs
-from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
-from fairsieve.learners.ensemble import Ensemble
+from fairsieve.learners.ensemble import Combiner, Ensemble
 from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.learners.fair.penalty import fit_penalised
 from fairsieve.learners.guard import Guard
@@ -86,35 +84,72 @@ def score_pool(
     return ScoredPool(prepared, training, validation, test, benchmark, baseline, guard, own)
 
 
-def fit_learner(name: LearnerName, scored: ScoredPool, config: TrainingSettings) -> Fit:
+def fit_learner(learner: Learner, scored: ScoredPool, config: TrainingSettings) -> Fit:
     """Fit a learner's scores on the training rows, and its decision rule on the validation rows."""
-    prepared, validation = scored.prepared, scored.validation
-    policy, _ = config.decision_policy(validation.pool.target)
-    model = _fit_scores(name, scored.training, scored, policy, config)
-    model = replace(model, guard=scored.guard)
+    prepared = scored.prepared
+    model, _ = fit_scores(learner, scored.training, prepared, config, scored.guard, scored.own)
     if prepared.reference is None:
-        scores = both_scores(model, validation)
+        scores = both_scores(model, scored.validation)
     else:
-        scores = _cross_validated(name, prepared.reference, scored, policy, config)
+        scores = _cross_validated(learner, prepared.reference, scored, config)
+    return fit_decision(model, scores, prepared.validation, prepared, config)
+
+
+def fit_scores(
+    learner: Learner,
+    held_out: OutOfSample,
+    prepared: Prepared,
+    config: TrainingSettings,
+    guard: Guard | None,
+    own_like: FittedOwn | None = None,
+    combiner: Combiner | None = None,
+) -> tuple[Model, Floats]:
+    """The model without a decision rule, and its out-of-fold risks of the shared part's rows."""
+    policy, _ = config.decision_policy(target := held_out.pool.target)
+    ensemble = learner.fit(held_out, combiner)
+    ensemble = ensemble.graded() if policy or config.fairness else ensemble
+    about_rows = prepared.reading, prepared.formats, prepared.bands
+    model = Model(
+        prepared.schema, ensemble, None, *about_rows, guard=guard, blanked=prepared.blanked
+    )
+    scores, sampling = ensemble.blend(held_out), held_out.sampling
+    if own := fit_own_parts(prepared.training, ensemble, scores, own_like):
+        # With their own parts, the rows' scores are at the levels at which they were given.
+        rows = np.arange(len(scores))
+        model = replace(model, own=own.parts)
+        scores, sampling = own.scores[rows], prepared.training.given.sampling[rows]
+    if config.adjusts_by != "penalty" or not config.fairness or prepared.protected is None:
+        return model, scores
+    risks, actual = scores[:, target.positive], held_out.outcomes == target.positive
+    constraint = Constraint.of(
+        config.fairness, config.tolerance, prepared.protected, prepared.bands, actual, sampling
+    )
+    threshold = DecisionRule.fit(policy, risks, actual, sampling).threshold
+    arguments = log_odds(risks), held_out.table, constraint.with_margin(), sampling.weights
+    return replace(model, adjustment=fit_penalised(*arguments, threshold=threshold)), scores
+
+
+def fit_decision(
+    model: Model, scores: Floats, rows: Examples, prepared: Prepared, config: TrainingSettings
+) -> Fit:
+    """Give the model its decision rule, from `both_scores` of rows that it has not seen."""
+    policy, _ = config.decision_policy(model.target)
     if not policy and not config.fairness:
         return Fit(model, scores, None)
-
     risks, shipped = scores[:, :, model.target.positive]
-    actual = validation.outcomes == model.target.positive
-    rule = common = DecisionRule.fit(policy, risks, actual, validation.sampling)
+    actual = rows.outcomes == model.target.positive
+    rule = common = DecisionRule.fit(policy, risks, actual, rows.sampling)
     if model.adjustment:
         # The penalised model has taken a fixed cut-off into its scores. A quota needs a new one.
         rule = DecisionRule(policy=policy)
         if policy and policy.is_quota:
-            rule = DecisionRule.fit(policy, shipped, actual, validation.sampling)
-    elif constraint := validation_constraint(scored, config):
-        rule = with_fair_cutoffs(common, risks, validation.frame, constraint.with_margin())
+            rule = DecisionRule.fit(policy, shipped, actual, rows.sampling)
+    elif constraint := constraint_on(rows, prepared, config):
+        rule = with_fair_cutoffs(common, risks, rows.features, constraint.with_margin())
         if rule.is_randomised:
             # The test rows' rare values are pooled, and a new row's are not. Both must draw alike.
             rule = replace(rule, vocabulary=model.ensemble.pool.encoder.vocabulary)
-    notes = (
-        policy.about_ties(risks >= common.threshold, actual, validation.weights) if policy else []
-    )
+    notes = policy.about_ties(risks >= common.threshold, actual, rows.weights) if policy else []
     return Fit(replace(model, decision=rule), scores, common, notes)
 
 
@@ -128,67 +163,30 @@ def both_scores(model: Model, holdout: Holdout) -> Floats:
     return np.stack([risks, model.adjusted(risks, holdout.frame)])
 
 
-def validation_constraint(scored: ScoredPool, config: TrainingSettings) -> Constraint | None:
-    if (protected := scored.prepared.protected) is None:
-        return None
-    column = scored.validation.frame[protected.name]
-    constraint = _constraint(column, scored.validation, scored.prepared, config)
-    # A value that these rows happen to lack is still one that the model knows.
-    return constraint and constraint.knowing(levels_of(protected, scored.prepared.bands)[0])
-
-
-def _constraint(
-    column: pd.Series | None, held_out: OutOfSample, prepared: Prepared, config: TrainingSettings
+def constraint_on(
+    rows: Examples, prepared: Prepared, config: TrainingSettings
 ) -> Constraint | None:
-    if not config.fairness or column is None:
+    """The fairness that is asked for, on rows that set cut-offs."""
+    if not config.fairness or (protected := prepared.protected) is None:
         return None
-    actual, bands = held_out.outcomes == held_out.pool.target.positive, prepared.bands
-    return Constraint.of(
-        config.fairness, config.tolerance, column, bands, actual, held_out.sampling
+    column, actual = (
+        rows.features[protected.name],
+        rows.outcomes == prepared.training.target.positive,
     )
-
-
-def _fit_scores(
-    name: LearnerName,
-    held_out: OutOfSample,
-    scored: ScoredPool,
-    policy: Policy | None,
-    config: TrainingSettings,
-) -> Model:
-    prepared = scored.prepared
-    learner = Learner(name, config.loss, config.slack, config.seed, prepared.nesting)
-    ensemble = learner.fit(held_out)
-    ensemble = ensemble.graded() if policy or config.fairness else ensemble
-    model = Model(
-        prepared.schema, ensemble, None, prepared.reading, prepared.formats, prepared.bands
+    constraint = Constraint.of(
+        config.fairness, config.tolerance, column, prepared.bands, actual, rows.sampling
     )
-    model, scores = replace(model, blanked=prepared.blanked), ensemble.blend(held_out)
-    if scored.own and (own := fit_own_parts(prepared.training, ensemble, scores, scored.own)):
-        # With their own parts, the rows' scores are at the levels at which they were given.
-        rows = np.arange(len(scores))
-        model, scores = replace(model, own=own.parts), own.scores[rows]
-        held_out = replace(held_out, sampling=prepared.training.given.sampling[rows])
-    if config.adjusts_by != "penalty" or not (
-        constraint := _constraint(prepared.protected, held_out, prepared, config)
-    ):
-        return model
-    risks = scores[:, model.target.positive]
-    threshold = DecisionRule.fit(policy, risks, constraint.actual, held_out.sampling).threshold
-    arguments = log_odds(risks), held_out.table, constraint.with_margin(), held_out.weights
-    return replace(model, adjustment=fit_penalised(*arguments, threshold=threshold))
+    # A value that these rows happen to lack is still one that the model knows.
+    return constraint.knowing(levels_of(protected, prepared.bands)[0])
 
 
 def _cross_validated(
-    name: LearnerName,
-    reference: Indices,
-    scored: ScoredPool,
-    policy: Policy | None,
-    config: TrainingSettings,
+    learner: Learner, reference: Indices, scored: ScoredPool, config: TrainingSettings
 ) -> Floats:
     """Each reference row's scores, from a learner and members that never saw it."""
     folds, by_fold = scored.prepared.training.folds[reference], []
     for fold in range(FOLDS):
         others = scored.training.without(reference[folds == fold])
-        model = _fit_scores(name, others, scored, policy, config)
+        model, _ = fit_scores(learner, others, scored.prepared, config, None)
         by_fold.append(both_scores(model, scored.validation))
     return np.asarray(np.choose(folds[None, :, None], by_fold))

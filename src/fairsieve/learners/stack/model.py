@@ -62,8 +62,10 @@ def cross_fit_stack(
     folds: Indices,
     link: Link,
     seed: int,
+    like: Trees | None = None,
 ) -> tuple[Stack, Floats]:
-    """The stack of all rows, and out-of-fold scores. There must be two folds or more."""
+    """The stack of all rows, and out-of-fold scores. There must be two folds or more. The trees
+    take the settings of `like`, if that is given."""
     weights, curves = sampling.weights, fit_curves(encoder, rows.codes)
     centre, scale = link.standardisation(outcomes, weights)
     targets = (link.targets(outcomes) - centre) / scale
@@ -74,7 +76,8 @@ def cross_fit_stack(
     trees, readers, margins = None, [], [held_out]
     if len(outcomes) >= MIN_ROWS_FOR_TREES:
         labels = outcomes if link.classes else targets[:, 0]
-        trees, held_out = cross_fit_trees(encoder, rows.codes, labels, sampling, folds, link, seed)
+        arguments = encoder, rows.codes, labels, sampling, folds, link, seed, like
+        trees, held_out = cross_fit_trees(*arguments)
         margins.append(held_out)
     for matrix in rows.matrices:
         block = Glm(link, matrix, targets, weights, zeros)

@@ -97,8 +97,10 @@ def cross_fit_trees(
     folds: Indices,
     link: Link,
     seed: int,
+    like: Trees | None = None,
 ) -> tuple[Trees, Floats]:
-    """The trees of all rows, and out-of-fold margins."""
+    """The trees of all rows, and out-of-fold margins. Their size and pace are those of `like`,
+    if that is given."""
 
     def fold_data(held: Mask) -> _Fold:
         known, weights = ~held, sampling.weights
@@ -115,9 +117,11 @@ def cross_fit_trees(
         )
 
     held_rows = [folds == fold for fold in np.unique(folds)]
-    settings = _tuned_settings(
-        fold_data(held_rows[0]), objective_for(link.classes) | {"seed": seed}
-    )
+    settings = objective_for(link.classes) | {"seed": seed}
+    if like:
+        settings = like.settings()[0] | settings
+    else:
+        settings = _tuned_settings(fold_data(held_rows[0]), settings)
 
     def in_fold(held: Mask) -> tuple[int, Floats]:
         booster = (own := fold_data(held)).train(settings, MAX_ROUNDS)
