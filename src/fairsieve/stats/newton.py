@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
 from fairsieve.arrays import Array, Floats
@@ -67,17 +66,16 @@ def fit_logistic(
 
     The features X are few and dense: (p, n). β and the penalties λ are (p,), and the rest (n,).
     """
-    ridge = np.eye(len(features)) * penalties
+    ridge, observed = np.eye(len(features)) * penalties, features @ positives
 
     def objective(fit: Floats) -> tuple[float, Callable[[], Floats]]:
         odds = offsets + fit @ features
 
         def step() -> Floats:
-            chances = expit(odds)
+            chances = (np.tanh(odds / 2) + 1) / 2  # This is expit, in half of SciPy's time.
             expected = weights * chances
-            gradient = features @ positives - features @ expected - ridge @ fit
-            variances = expected * (1 - chances)
-            information = np.array([features @ (each * variances) for each in features]) + ridge
+            gradient = observed - features @ expected - ridge @ fit
+            information = features * (expected * (1 - chances)) @ features.T + ridge
             return np.linalg.solve(information, gradient)
 
         return logistic_loss(odds, positives, weights) + float(fit @ ridge @ fit) / 2, step
