@@ -34,6 +34,12 @@ class Reconciled:
         columns = self.schema.without(self.roles.target_column).columns
         return [each.name for each in columns if each.kind == "text" and not each.is_yes_or_no]
 
+    @property
+    def sound(self) -> list[pd.DataFrame]:
+        """The samples that fit the schema."""
+        samples = (each for own in self.tables.values() for each in own)
+        return [each.frame for each in samples if self.schema.fits(each)]
+
     def versions(self, column: str) -> list[pd.Series]:
         return list(_versions(self.tables, column).values())
 

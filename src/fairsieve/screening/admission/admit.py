@@ -14,7 +14,8 @@ from fairsieve.results import SourceRecord
 from fairsieve.screening.admission.agree import AgreedSource
 from fairsieve.screening.admission.files import File
 from fairsieve.screening.admission.ingest import Source
-from fairsieve.screening.admission.validation import Outcome, Suite, over_blocks, validate
+from fairsieve.screening.admission.suite import Outcome, Suite
+from fairsieve.screening.admission.validation import over_blocks, validate
 from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.table.accounting import rows_without_id, unusable_rows
 from fairsieve.table.frames import joined, stack
@@ -40,30 +41,27 @@ class Admitted:
     culprit: str = ""
     """The file that failed a hard expectation, if any did."""
     table: RowTable = field(default_factory=lambda: RowTable(()))
-    """Empty for a quarantined source."""
+    """Its rows, of which a quarantined source has none."""
     options: Sequence[ReadOptions] = ()
     formats: Sequence[Formats] = ()
     """Each file's own reading settings, and the formats that it showed."""
 
 
 @dataclass(frozen=True)
-class _Stored:
-    file: str
-    values: Held
-    keys: Held
-
-
-@dataclass(frozen=True)
 class _Validated:
+    """What validating a source gave, in the form that the cache keeps."""
+
     culprit: str
     checks: list[Outcome]
     extra: list[str]
     notes: list[str]
-    stored: list[_Stored]
+    stored: list[tuple[str, Held, Held]]
+    """The file, the values and the keys of each partition."""
 
 
 def admit(agreed: AgreedSource, config: ScreeningSettings, cache: Cache) -> Admitted:
-    """One broken file quarantines its whole source, which would otherwise have a silent gap."""
+    """Validate a source, and store its rows if it passes. One broken file quarantines its whole
+    source, which would otherwise have a silent gap."""
     source, suite = agreed.source, agreed.suite
     record = source.record("quarantined", source.fault.redacted() if source.fault else "")
     if source.fault:
@@ -78,13 +76,12 @@ def admit(agreed: AgreedSource, config: ScreeningSettings, cache: Cache) -> Admi
     warnings = list(record.warnings)
     if found.extra:
         warnings.append(f"left out {listing(found.extra)}, which most sources do not have")
-    record = record.model_copy(
-        update={"warnings": warnings, "notes": [*record.notes, *found.notes]}
-    )
+    notes = [*record.notes, *found.notes]
+    record = record.model_copy(update={"warnings": warnings, "notes": notes})
     if _broken(found.checks):
         return Admitted(record, found.checks, found.culprit)
 
-    table = RowTable([Partition.of(source.name, s.file, s.values, s.keys) for s in found.stored])
+    table = RowTable([Partition.of(source.name, *each) for each in found.stored])
     if config.split_kind == "time":
         table = table.marked(lambda each: each.set_aside(np.isnan(each.key("time")), Use.NO_TIME))
     passed = {
@@ -119,9 +116,8 @@ def _validate(source: Source, suite: Suite, seed: int, folder: str | None) -> _V
         if not all(suite.schema.fits(table) for _, table in block):
             outcomes, values = outcomes[-1:], []
             break
-        for path, own in groupby(block, lambda each: each[0].entry.path):
-            frame = joined([table.frame for _, table in own])
-            values.append((path, hold(frame, folder)))
+        for file, frame in _by_file(block):
+            values.append((file.entry.path, hold(frame, folder)))
             keys.append(row_keys(frame, suite.roles, seed))
 
     checks = over_blocks([own for _, own in outcomes])
@@ -134,7 +130,7 @@ def _validate(source: Source, suite: Suite, seed: int, folder: str | None) -> _V
             "such as its mean or its uniqueness, was checked within each"
         )
     pairs = () if broken else zip(values, with_people(source.name, keys, seed), strict=True)
-    stored = [_Stored(path, held, hold(own, folder)) for (path, held), own in pairs]
+    stored = [(path, held, hold(own, folder)) for (path, held), own in pairs]
     return _Validated(culprit, checks, list(extra), notes, stored)
 
 
@@ -154,13 +150,18 @@ def _blocks(source: Source, conform: Callable[[File, pd.DataFrame], Conformed]) 
         yield block
 
 
+def _by_file(block: Block) -> Iterator[tuple[File, pd.DataFrame]]:
+    for _, own in groupby(block, lambda each: each[0].entry.path):
+        files, tables = zip(*own, strict=True)
+        yield files[0], joined([table.frame for table in tables])
+
+
 def _checked(block: Block, suite: Suite) -> tuple[str, list[Outcome]]:
     """The checks of the block as a whole or, if it fails, of the first file that does too."""
     scaled = [name for file, _ in block for name in file.content.scaled]
     if misfits := [(file, table) for file, table in block if not suite.schema.fits(table)]:
         return misfits[0][0].name, validate(misfits[0][1], suite, scaled)
-    by_file = [list(own) for _, own in groupby(block, lambda each: each[0].entry.path)]
-    files = [(own[0][0], joined([table.frame for _, table in own])) for own in by_file]
+    files = list(_by_file(block))
 
     def checks_of(frame: pd.DataFrame) -> list[Outcome]:
         return validate(Conformed(frame, {}, []), suite, scaled)

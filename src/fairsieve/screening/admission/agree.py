@@ -1,6 +1,6 @@
 """Settle what most sources agree on, bring each into line, and check that the settings fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from fairsieve.io.conventions import Formats, combined_formats
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import as_text, find_column, name_key
 from fairsieve.learners.guard import deal_sources
-from fairsieve.screening.admission.expectations import own_requirements
+from fairsieve.screening.admission.declared import own_requirements
 from fairsieve.screening.admission.ingest import (
     Source,
     columns_of_words,
@@ -22,7 +22,8 @@ from fairsieve.screening.admission.ingest import (
     read_required_file,
     with_words_kept,
 )
-from fairsieve.screening.admission.validation import Suite, check_own
+from fairsieve.screening.admission.suite import Suite
+from fairsieve.screening.admission.validation import check_own
 from fairsieve.screening.screen import reference_table
 from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.table.agreement import shared_vocabulary, usual_magnitude
@@ -50,9 +51,11 @@ _PROFILED = (200_000, (200, 10_000)), (2_000_000, (1000, 20_000))
 
 @dataclass(frozen=True)
 class AgreedSource:
+    """A source, and the suite that it is to be validated against."""
+
     source: Source
     suite: Suite
-    """Only as much of the agreement as bears on it, so that other sources can change without its
+    """The suite as far as it bears on this source, so that other sources can change without its
     being validated again."""
 
 
@@ -67,11 +70,19 @@ class GivenRows:
 
 @dataclass(frozen=True)
 class Agreement:
+    """The schema and roles that most sources have, and the files that were read into them."""
+
     schema: Schema
     roles: Roles
     test: GivenRows | None = None
     reference: GivenRows | None = None
     notes: Sequence[str] = ()
+
+    def with_given(self, change: Callable[[RowTable], RowTable]) -> "Agreement":
+        """The agreement with this change made to the rows of the test file and the reference."""
+        given = self.test, self.reference
+        test, reference = (each and replace(each, table=change(each.table)) for each in given)
+        return replace(self, test=test, reference=reference)
 
     @property
     def features(self) -> Schema:
@@ -81,6 +92,8 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Agreed:
+    """The outcome of the vote: the agreement, and the sources that await validation."""
+
     agreement: Agreement
     sources: Sequence[AgreedSource]
 
@@ -93,7 +106,8 @@ def read_and_agree(config: ScreeningSettings, cache: Cache) -> Agreed:
 
 
 def agree(sources: Sequence[Source], config: ScreeningSettings, cache: Cache) -> Agreed:
-    """Raises whatever the files and the settings make certain to fail."""
+    """Vote on the schema, and derive each source's suite from it. Whatever the files and the
+    settings make certain to fail is refused here."""
     profiles = profiles_of(sources)
     reconciled = _reconciled(sources, profiles, config)
     words = columns_of_words(sources, reconciled.categories)
@@ -114,13 +128,13 @@ def agree(sources: Sequence[Source], config: ScreeningSettings, cache: Cache) ->
     check_own(suite.own)
 
     def narrowed(name: str) -> Suite:
-        return suite.bearing_on(profiles.get(name, ()), reconciled.tables.get(name, ()))
+        return suite.narrowed_to(profiles.get(name, ()), reconciled.tables.get(name, ()))
 
     return Agreed(agreement, [AgreedSource(each, narrowed(each.name)) for each in sources])
 
 
 def profiles_of(sources: Sequence[Source]) -> Profiles:
-    """Of the sources that could be read. The more files there are, the less each shows."""
+    """The profiles of the sources that could be read. The more files, the less each shows."""
     readable = [each for each in sources if not each.fault]
     files = max(sum(len(each.files) for each in readable), 1)
     rows, values = (int(np.clip(total // files, *limits)) for total, limits in _PROFILED)
@@ -171,8 +185,7 @@ def _suite(reconciled: Reconciled, profiles: Profiles, config: ScreeningSettings
 
 def _rare(quoted: Mapping[str, list[str]], reconciled: Reconciled) -> dict[str, list[str]]:
     """Which of these values of each column too few people have for a message to quote them."""
-    samples = [each for own in reconciled.tables.values() for each in own]
-    sound = [each.frame for each in samples if reconciled.schema.fits(each)]
+    sound = reconciled.sound
     frame, ids = stack(sound or [pd.DataFrame()]), reconciled.roles.id_column
     return {
         name: sorted(set(values) - (quotable(frame[name], frame.get(ids)) if sound else set()))
@@ -183,10 +196,8 @@ def _rare(quoted: Mapping[str, list[str]], reconciled: Reconciled) -> dict[str, 
 
 def _every_value(reconciled: Reconciled, profiles: Profiles) -> pd.DataFrame | None:
     """The samples that fit the schema, and rows that hold the values which they lack."""
-    schema = reconciled.schema
-    samples = (each for own in reconciled.tables.values() for each in own)
+    schema, sound = reconciled.schema, reconciled.sound
     rare = (schema.conform(each.rarities()) for own in profiles.values() for each in own)
-    sound = [each.frame for each in samples if schema.fits(each)]
     return stack([*sound, *(each.frame for each in rare if schema.fits(each))]) if sound else None
 
 
@@ -216,16 +227,14 @@ def _given(
 def _check_settings(
     reconciled: Reconciled, profiles: Profiles, sources: Sequence[Source], config: ScreeningSettings
 ) -> None:
-    schema, roles, names = reconciled.schema, reconciled.roles, [each.name for each in sources]
+    roles, names = reconciled.roles, [each.name for each in sources]
     config.filter_options.check(names)
     if config.guard:
         deal_sources(set(names) - set(config.exclude), config.guard)  # Refuses too few.
-    sound = [t.frame for own in reconciled.tables.values() for t in own if schema.fits(t)]
-    if sound:
+    if sound := reconciled.sound:
         declare_groups(roles.features(stack(sound)), roles.declared, config.depth, must_occur=False)
-    if any(map(is_rule, roles.declared)) and (
-        (every_value := _every_value(reconciled, profiles)) is not None
-    ):
+    every_value = _every_value(reconciled, profiles) if any(map(is_rule, roles.declared)) else None
+    if every_value is not None:
         split_declarations(roles.features(every_value), roles.declared)
     is_whole = sum(map(len, sound)) == sum(file.rows for each in sources for file in each.files)
     if is_whole and config.split_kind == "time":

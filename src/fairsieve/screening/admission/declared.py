@@ -4,12 +4,18 @@ Settings come from whoever can trigger a deployment, and the library evaluates s
 as code or fetches them as addresses. So only the types and arguments that are listed here pass.
 """
 
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
+import pandas as pd
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
-from fairsieve.errors import suggestion
+from fairsieve.errors import DataWarning, InputError, suggestion
+from fairsieve.groups.selections import Selection, parse_selection
+from fairsieve.io.spelling import find_column
+from fairsieve.screening.admission.suite import Requirement, checkable
+from fairsieve.table.schema import Schema
 
 _NAMES = {
     "expect_column_{}": (
@@ -88,11 +94,12 @@ ARGUMENTS = (
     *("internal_weight_holdout", "tail_weight_holdout"),
 )
 """The arguments that the library takes as plain values."""
-WITHOUT_EFFECT = ("result_format", "catch_exceptions")
-"""Suites from elsewhere often have these keys, which shape results that the user never sees."""
-_NOT_PASSED_ON = ("condition_parser", "description", "notes", "meta", *WITHOUT_EFFECT)
+_WITHOUT_EFFECT = ("result_format", "catch_exceptions")
+"""The keys of suites from elsewhere that only shape results which the user never sees."""
+_NOT_PASSED_ON = ("condition_parser", "description", "notes", "meta", *_WITHOUT_EFFECT)
 _SQL_TYPES = ("query", "unexpected_rows", "other_table", "like_pattern")
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_COMPARED_ARGUMENTS = ("min_value", "max_value", "value_set")
 
 
 class Expectation(BaseModel):
@@ -109,7 +116,7 @@ class Expectation(BaseModel):
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """All that Great Expectations is given."""
+        """The keys that Great Expectations is given."""
         return {key: each for key, each in (self.model_extra or {}).items() if key in ARGUMENTS}
 
     @field_validator("type")
@@ -166,3 +173,53 @@ def _require_no_outside_reference(schema: object) -> None:
                     f"json_schema may refer only to its own parts, and has {key}: {target!r}. "
                     "Copy that schema under $defs, and refer to it as #/$defs/NAME"
                 )
+
+
+def own_requirements(
+    expectations: Sequence[Expectation], schema: Schema, values: pd.DataFrame | None
+) -> list[Requirement]:
+    """The expectations as requirements on the agreed columns.
+
+    `values` shows how the sources spell their values. It is None if no source fits the schema,
+    and then no condition can be read, and no source is admitted.
+    """
+    for key in _WITHOUT_EFFECT:
+        if any(key in (each.model_extra or {}) for each in expectations):
+            message = f"expectations: {key} has no effect here. Leave it out."
+            warnings.warn(message, DataWarning, stacklevel=1)
+    return [
+        Requirement(each.type, _arguments(each, schema), each.severity, rows=_rows(each, values))
+        for each in expectations
+        if values is not None or not each.row_condition
+    ]
+
+
+def _rows(expectation: Expectation, values: pd.DataFrame | None) -> Selection | None:
+    if values is None or not expectation.row_condition:
+        return None
+    try:
+        return parse_selection(expectation.row_condition, checkable(values))
+    except InputError as error:
+        raise InputError(f"expectations: row_condition of {expectation.type}: {error}") from None
+
+
+def _arguments(expectation: Expectation, schema: Schema) -> dict[str, Any]:
+    """The expectation's arguments, with columns in the agreed spelling and dates as dates."""
+    arguments = expectation.arguments
+    for key in ("column", "column_A", "column_B"):
+        if arguments.get(key) is not None:
+            arguments[key] = find_column(arguments[key], schema.names, "expectations")
+    if arguments.get("column") is not None and schema[arguments["column"]].kind == "date":
+        arguments |= {k: _as_dates(arguments[k]) for k in _COMPARED_ARGUMENTS if k in arguments}
+    return arguments
+
+
+def _as_dates(given: object) -> object:
+    """A configuration's text as dates, which Great Expectations can compare with a column's."""
+    if isinstance(given, list):
+        return list(map(_as_dates, given))
+    if not isinstance(given, str):
+        return given
+    if pd.isna(date := pd.to_datetime(given, format="ISO8601", errors="coerce")):
+        raise InputError(f"expectations: write {given!r} as year-month-day, such as 2024-03-01.")
+    return date.tz_localize(None).to_pydatetime()

@@ -61,6 +61,8 @@ class Content:
 
 @dataclass(frozen=True)
 class File:
+    """One file of a source, as it was read."""
+
     entry: SourceFile
     content: Content
     sha256: str = ""

@@ -19,6 +19,8 @@ from fairsieve.table.storage.cache import Cache
 
 @dataclass(frozen=True)
 class Source:
+    """One partner's files, as they were read."""
+
     name: str
     files: Sequence[File]
 
