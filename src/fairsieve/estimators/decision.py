@@ -1,18 +1,18 @@
-"""`DecisionClassifier`."""
+"""The estimator that decides by a recall, a capacity, a cost or a threshold."""
 
-import warnings
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self, get_args
 
 from fairsieve.arrays import Array, Floats
-from fairsieve.errors import DataWarning, InputError, require_choice
+from fairsieve.errors import InputError, require_choice
 from fairsieve.estimators.two_classes import TwoClassEstimator
 from fairsieve.evaluation.fairness import Criterion
 from fairsieve.learners.decision.policy import Policy
-from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.constraint import TOLERANCE
 
 
+@dataclass(eq=False, repr=False)
 class DecisionClassifier(TwoClassEstimator):
     """A two-class model with a decision rule. `predict_proba` is the model's own, unaltered.
 
@@ -59,32 +59,18 @@ class DecisionClassifier(TwoClassEstimator):
 
     __module__ = "fairsieve"
 
-    _ensemble: Ensemble
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        threshold: float | None = None,
-        recall: float | None = None,
-        capacity: float | None = None,
-        miss_cost: float | None = None,
-        protected: str | int | None = None,
-        fairness: Criterion | None = None,
-        tolerance: float = TOLERANCE,
-        positive: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.threshold = threshold
-        self.recall = recall
-        self.capacity = capacity
-        self.miss_cost = miss_cost
-        self.protected = protected
-        self.fairness = fairness
-        self.tolerance = tolerance
-        self.positive = positive
-        self.random_state = random_state
+    estimator: Any = None
+    _: KW_ONLY
+    threshold: float | None = None
+    recall: float | None = None
+    capacity: float | None = None
+    miss_cost: float | None = None
+    protected: str | int | None = None
+    fairness: Criterion | None = None
+    tolerance: float = TOLERANCE
+    positive: Any = None
+    random_state: Any = 0
+    _ensemble: Ensemble = field(init=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Self:
         """Fit the scores, and then the rule.
@@ -100,14 +86,10 @@ class DecisionClassifier(TwoClassEstimator):
         if hasattr(self.estimator, "fit") and not hasattr(self.estimator, "predict_proba"):
             raise InputError("estimator has no predict_proba. Wrap it in CalibratedClassifierCV.")
         rows, target = self._examples(X, y, sample_weight, ids)
-        scores, actual = self._fit_scores(rows, target), rows.outcomes == self._positive
-        self._rule = DecisionRule.fit(policy, scores, actual, rows.sampling)
-        selected = scores >= self._rule.threshold
-        for note in policy.about_ties(selected, actual, rows.sampling.weights) if policy else ():
-            warnings.warn(note, DataWarning, stacklevel=2)
-        if self.fairness:
-            constraint = self._constraint(self.fairness, rows)
-            self._rule = self._made_fair(self._rule, scores, rows, constraint)
+        scores = self._fit_scores(rows, target)
+        constraint = self._constraint(self.fairness, rows) if self.fairness else None
+        self._rule = self._fit_rule(policy, scores, rows, constraint)
+        if constraint:
             self._record_gap(constraint, self._rule.select(scores, rows.features), aimed=True)
         self.threshold_, self.rules_ = self._rule.threshold, self._rule.rules()
         return self

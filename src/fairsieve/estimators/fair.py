@@ -1,5 +1,6 @@
-"""`FairClassifier`."""
+"""The estimator whose decisions meet a fairness criterion."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -32,6 +33,7 @@ from fairsieve.table.weights import Sampling
 FairnessMethod = Literal["thresholds", "penalty", "reweighing"]
 
 
+@dataclass(eq=False, repr=False)
 class FairClassifier(TwoClassEstimator):
     """A two-class model whose decisions meet a fairness criterion.
 
@@ -88,33 +90,19 @@ class FairClassifier(TwoClassEstimator):
 
     __module__ = "fairsieve"
 
-    _adjustment: Adjustment | None
-    _rule: DecisionRule | None
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        protected: str | int | None = None,
-        *,
-        method: FairnessMethod = "thresholds",
-        fairness: Criterion = "demographic_parity",
-        tolerance: float = TOLERANCE,
-        blind: bool = False,
-        strength: float | None = None,
-        class_weight: Any = None,
-        positive: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.protected = protected
-        self.method = method
-        self.fairness = fairness
-        self.tolerance = tolerance
-        self.blind = blind
-        self.strength = strength
-        self.class_weight = class_weight
-        self.positive = positive
-        self.random_state = random_state
+    estimator: Any = None
+    protected: str | int | None = None
+    _: KW_ONLY
+    method: FairnessMethod = "thresholds"
+    fairness: Criterion = "demographic_parity"
+    tolerance: float = TOLERANCE
+    blind: bool = False
+    strength: float | None = None
+    class_weight: Any = None
+    positive: Any = None
+    random_state: Any = 0
+    _adjustment: Adjustment | None = field(init=False)
+    _rule: DecisionRule | None = field(init=False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Self:
         """Fit the scores, and make the decisions fair.
@@ -141,15 +129,12 @@ class FairClassifier(TwoClassEstimator):
         elif self.method == "thresholds" and self._protected:
             self._rule = DecisionRule()
             if not constraint.measure(selected).meets(self.tolerance):
-                least_error = DecisionRule.fit(
-                    Policy("miss_cost", 1), scores, constraint.actual, rows.sampling
-                )
-                self._rule = self._made_fair(least_error, scores, rows, constraint)
+                fewest_errors = Policy("miss_cost", 1)
+                self._rule = self._fit_rule(fewest_errors, scores, rows, constraint)
             selected = self._rule.select(scores, rows.features)
 
-        self._record_gap(
-            constraint, selected, self.method != "reweighing" and self.strength is None
-        )
+        aimed = self.method != "reweighing" and self.strength is None
+        self._record_gap(constraint, selected, aimed)
         self.rules_ = step.rules() if (step := self._rule or self._adjustment) else []
         return self
 
@@ -187,8 +172,8 @@ class FairClassifier(TwoClassEstimator):
         return adjusted(scores, frame, self._adjustment, self._positive)
 
     def predict_proba(self, X: Any) -> Floats:
-        """The estimator's own under "thresholds". Under the other methods they are scores to cut
-        at one half, and no risks."""
+        """Each class's score. Under "thresholds" it is the estimator's own probability. Under the
+        other methods it is a score to cut at one half, and no risk."""
         return self._scores(self._frame(X))
 
     def predict(self, X: Any) -> Array:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
@@ -25,41 +26,26 @@ from fairsieve.groups.bands import Bands
 from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.catalogue import Learner
-from fairsieve.learners.crossfit import (
-    MIN_GROUP_ROWS,
-    Base,
-    TrainingSet,
-    adopt,
-)
+from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base, TrainingSet, adopt
 from fairsieve.table.sentinels import warn_of_sentinels
 from fairsieve.table.target import Target
 
 
+@dataclass(eq=False, repr=False)
 class GroupEstimator(Estimator, ABC):
     """Fits a pool on declared groups. A subclass names the learner that combines it."""
 
     _default_base: ClassVar[Base] = "linear"
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        groups: Any = None,
-        *,
-        pool: Any = None,
-        text: Any = None,
-        loss: LossName = "log",
-        depth: int = 2,
-        min_group_rows: int = MIN_GROUP_ROWS,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.groups = groups
-        self.pool = pool
-        self.text = text
-        self.loss = loss
-        self.depth = depth
-        self.min_group_rows = min_group_rows
-        self.random_state = random_state
+    estimator: Any = None
+    groups: Any = None
+    _: KW_ONLY
+    pool: Any = None
+    text: Any = None
+    loss: LossName = "log"
+    depth: int = 2
+    min_group_rows: int = MIN_GROUP_ROWS
+    random_state: Any = 0
 
     @abstractmethod
     def _learner(self, seed: int) -> Learner: ...
@@ -120,7 +106,7 @@ class GroupEstimator(Estimator, ABC):
         return "\n  ".join([repr(self), *getattr(self, "rules_", [])])
 
     def __sklearn_clone__(self) -> Self:
-        """A pool of fitted models is data: cloning must not reset them."""
+        """An unfitted copy that keeps the `pool`, whose fitted models are data."""
         bare = copy(self).set_params(pool=None)
         fresh: Self = BaseEstimator.__sklearn_clone__(bare).set_params(pool=self.pool)
         return fresh

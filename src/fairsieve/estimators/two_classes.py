@@ -19,6 +19,7 @@ from fairsieve.io.spelling import find_column, is_number_column
 from fairsieve.learners.combiners.decision_list import DecisionList
 from fairsieve.learners.crossfit import TrainingSet, adopt, fit_member
 from fairsieve.learners.decision.fair_cutoffs import with_fair_cutoffs
+from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.constraint import Constraint
@@ -58,10 +59,8 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
     def _constraint(self, criterion: Criterion, rows: Examples) -> Constraint:
         features, names = rows.features, self._protected
         column = features[names[0]] if names else pd.Series(0, features.index)
-        bands, actual = (
-            fit_bands(features, names, rows.sampling.weights),
-            rows.outcomes == self._positive,
-        )
+        bands = fit_bands(features, names, rows.sampling.weights)
+        actual = rows.outcomes == self._positive
         for note in about_banded_codes(column, bands, "Pass it as text or as a category"):
             warnings.warn(note, DataWarning, stacklevel=3)
         if not is_number_column(column):
@@ -79,12 +78,16 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
         self._ensemble = Ensemble(training.assemble([member]).pool, DecisionList())
         return member.scores[:, self._positive]
 
-    def _made_fair(
-        self, rule: DecisionRule, scores: Floats, rows: Examples, constraint: Constraint
+    def _fit_rule(
+        self, policy: Policy | None, scores: Floats, rows: Examples, constraint: Constraint | None
     ) -> DecisionRule:
-        for note in constraint.small_values():
+        """The policy's cut-off on out-of-fold scores, made fair if there is a constraint."""
+        actual, weights = rows.outcomes == self._positive, rows.sampling.weights
+        rule = DecisionRule.fit(policy, scores, actual, rows.sampling)
+        notes = policy.about_ties(scores >= rule.threshold, actual, weights) if policy else []
+        for note in notes + (constraint.small_values() if constraint else []):
             warnings.warn(note, DataWarning, stacklevel=3)
-        return with_fair_cutoffs(rule, scores, rows.features, constraint)
+        return with_fair_cutoffs(rule, scores, rows.features, constraint) if constraint else rule
 
     def _record_gap(self, constraint: Constraint, selected: Mask, aimed: bool) -> None:
         gap = constraint.measure(selected)
