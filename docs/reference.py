@@ -2,18 +2,23 @@
 
 import ast
 import inspect
-from itertools import starmap
+from itertools import pairwise, starmap
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pydantic import BaseModel
 from typer.main import get_command
 
 import fairsieve
+from fairsieve.checks import columns as column_checks
 from fairsieve.cli import app
-from fairsieve.config import Config, Expectation, Gates, Monitoring, Schedule, SourceFile
+from fairsieve.config.settings import Config, Monitoring, Schedule
 from fairsieve.learners.settings import Estimator
+from fairsieve.promotion.settings import Gates
+from fairsieve.screening.admission.declared import Expectation
 from fairsieve.screening.auto import constants as auto_constants
+from fairsieve.table.reading.entries import SourceFile
 
 PAGE = Path(__file__).with_suffix(".md")
 
@@ -49,13 +54,13 @@ def python_name(name: str) -> str:
     )
 
 
-def constants() -> str:
-    """Each assignment in the module, with the docstring that follows it."""
-    body = ast.parse(inspect.getsource(auto_constants)).body[1:]
+def constants(module: ModuleType) -> str:
+    """Each constant that the module assigns, with the docstring that follows it."""
     rows = (
         f"| `{ast.unparse(line.targets[0])}` | {ast.unparse(line.value)} | "
         f"{' '.join(text.value.value.split())} |"
-        for line, text in zip(body[::2], body[1::2], strict=True)
+        for line, text in pairwise(ast.parse(inspect.getsource(module)).body)
+        if isinstance(line, ast.Assign) and ast.unparse(line.targets[0]).isupper()
     )
     return "\n".join(
         ["| constant | value | what it is, and what it trades |", "| --- | --- | --- |", *rows]
@@ -88,7 +93,9 @@ def render() -> str:
         *map(python_name, fairsieve.__all__),
         "## The constants of `auto`",
         "These are not settings. Effects on labels are in log odds.",
-        constants(),
+        constants(auto_constants),
+        "The checks of a column, which validation and monitoring use too, add these.",
+        constants(column_checks),
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -16,8 +16,8 @@ from fairsieve.table.schema import Column
 from fairsieve.table.weights import Sampling, order_statistics
 
 MIN_ROWS = 20
-"""A value, group or source with fewer training rows gets no figures of its own. They would say too
-much about a few people, and too little about the next rows."""
+"""The fewest training rows with which a value, group or source gets figures of its own. Fewer would
+say too much about a few people, and too little about the next rows."""
 _QUANTILES = np.array([0.5, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 98, 99.5]) / 100
 _YEARS_OFF = 30
 _LARGEST = float(np.finfo(np.float32).max)

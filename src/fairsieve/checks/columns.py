@@ -16,7 +16,8 @@ from typing import Any
 from fairsieve.checks.findings import Finding
 
 UNIT_FACTOR = 1.5
-"""The smallest factor that counts as other units. Miles are 1.6 kilometres."""
+"""The smallest factor that counts as other units. Miles are 1.6 kilometres; lower takes a richer
+site for one."""
 
 Facts = dict[str, Any]
 

@@ -23,7 +23,7 @@ from fairsieve.stats.intervals import ratio
 _ALIKE = 0.25
 """Two numbers look alike if their means and spreads are within this many standard deviations."""
 _FOR_MISSING = 1.1
-"""Missing values move every other share too, and are the plainer thing to say."""
+"""The factor that favours a shift in missing values, which moves every other share too."""
 
 
 def sizes(now: Histogram, then: Histogram) -> Floats:

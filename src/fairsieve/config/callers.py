@@ -14,8 +14,7 @@ from typing import Any
 import fsspec
 
 from fairsieve.config.loading import anchored
-from fairsieve.config.monitoring import Monitoring
-from fairsieve.config.settings import Config
+from fairsieve.config.settings import Config, Monitoring
 from fairsieve.config.yaml_file import read_yaml, underscored
 from fairsieve.environment import home
 from fairsieve.errors import InputError

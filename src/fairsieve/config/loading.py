@@ -6,10 +6,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from fairsieve.config.monitoring import INHERITED, Monitoring
 from fairsieve.config.overrides import SECTIONS, keys_of, overridden
-from fairsieve.config.production import Schedule
-from fairsieve.config.settings import Config
+from fairsieve.config.settings import INHERITED, Config, Monitoring, Schedule
 from fairsieve.config.yaml_file import read_yaml, underscored, with_values
 from fairsieve.errors import InputError, suggestion
 from fairsieve.io.locations import is_model_uri, is_remote
@@ -58,7 +56,7 @@ def load_monitoring(
 
 
 def load_served(path: Path) -> tuple[Config | None, Monitoring | None]:
-    """A configuration may be for monitoring alone."""
+    """The settings of the pipeline and of `monitor`. A configuration may have either alone."""
     keys = read_yaml(path).keys()
     return (
         load_config(path, {}) if "sources" in keys or "monitor" not in keys else None,
@@ -99,10 +97,6 @@ def load_prediction(file: str, path: Path | None) -> tuple[list[SourceFile], Rea
     return files_to_score(given, config.sources), config.read
 
 
-def _has_path(entry: object) -> bool:
-    return isinstance(entry, dict) and isinstance(entry.get("path"), str)
-
-
 def anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """The settings, with each relative path made to start from the folder."""
 
@@ -113,7 +107,8 @@ def anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
 
     def file(entry: Any) -> Any:
         entry = {"path": str(entry)} if isinstance(entry, str | Path) else entry
-        return entry | {"path": absolute(entry["path"])} if _has_path(entry) else entry
+        has_path = isinstance(entry, dict) and isinstance(entry.get("path"), str)
+        return entry | {"path": absolute(entry["path"])} if has_path else entry
 
     moved = dict(settings)
     if isinstance(sources := listed(settings.get("sources")), list):
@@ -128,7 +123,7 @@ def anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _causes(error: ValidationError) -> list[Any]:
-    """A list whose items are refused is also too short. That adds nothing, and would show them."""
+    """The faults to show. A list whose items are refused is also too short, which adds nothing."""
     faults = error.errors()
     return [fault for fault in faults if fault["type"] != "too_short"] or faults
 
@@ -151,9 +146,5 @@ def _explain(fault: dict[str, Any], kind: type[BaseModel]) -> tuple[str, str]:
         return key, f"{key}: {fault['ctx']['error']}." if key else f"{fault['ctx']['error']}."
     if fault["type"] == "string_pattern_mismatch":
         return key, f"{key} cannot be {fault['input']!r}. Use letters, digits, spaces and . _ -"
-    if key == "tolerance":
-        return (
-            key,
-            f"tolerance cannot be {fault['input']!r}. It is a gap from 0 to 1, such as 0.05.",
-        )
-    return key, f"{key} cannot be {fault['input']!r}. {fault['msg']}."
+    reason = "It is a gap from 0 to 1, such as 0.05" if key == "tolerance" else fault["msg"]
+    return key, f"{key} cannot be {fault['input']!r}. {reason}."

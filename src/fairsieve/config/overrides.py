@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from fairsieve.config.production import Schedule
+from fairsieve.config.settings import Schedule
 from fairsieve.io.options import ReadOptions
 from fairsieve.learners.settings import Estimator
 from fairsieve.promotion.settings import Gates
@@ -69,7 +69,7 @@ def _section(section: object, changes: dict[str, Any], kind: type[BaseModel]) ->
 
 
 def _source(entry: object, listed: object) -> object:
-    """A file that is named again keeps the reading settings that the configuration gives it."""
+    """A source's entry, on top of the settings that the configuration gives the same file."""
     if not isinstance(entry, dict):
         return entry
     same = (

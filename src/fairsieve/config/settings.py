@@ -1,14 +1,46 @@
-"""A run's settings, gathered from its stages. Flags mirror these keys and override them."""
+"""The settings of each command, gathered from its stages. Flags mirror these keys."""
 
 from importlib.util import find_spec
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
-from fairsieve.config.production import Schedule
 from fairsieve.config.usage import UNUSED
+from fairsieve.io.options import Settings
+from fairsieve.monitoring.settings import CheckSettings
 from fairsieve.promotion.settings import PromotionSettings
 from fairsieve.stress.settings import StressSettings
+
+Pipeline = Literal["run", "screen", "stress"]
+INHERITED = ("read", "keep_extremes", "out", "experiment", "sample_rows")
+"""The keys that the rest of a configuration gives, unless its `monitor` does."""
+
+
+class Timing(Settings):
+    cron: str | None = None
+    """When to run, such as "0 2 * * *"."""
+    interval: PositiveInt | None = None
+    """The seconds between runs, in place of `cron`."""
+    timezone: str = "UTC"
+    """The zone of `cron`, such as Europe/Paris."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_one_value(cls, given: object) -> object:
+        if isinstance(given, int):
+            return {"interval": given}
+        return {"cron": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if (self.cron is None) == (self.interval is None):
+            raise ValueError("give either `cron` or `interval`")
+        return self
+
+
+class Schedule(Timing):
+    flows: tuple[Literal[Pipeline, "monitor"], ...] = ("run",)
+    """The flows that follow it, of run, screen, stress and monitor. All can be triggered."""
 
 
 class Config(PromotionSettings, StressSettings):
@@ -39,3 +71,14 @@ class Config(PromotionSettings, StressSettings):
         fields = Config.model_fields
         given = [key for key in UNUSED[command] if getattr(self, key) != fields[key].default]
         return [f"{command} does not use the settings {', '.join(given)}."] if given else []
+
+
+class Monitoring(CheckSettings):
+    model: str
+    """A model's folder, or a models:/ URI. The default is the champion of `registered_model`."""
+    schedule: Timing | None = None
+    """When `serve` runs it, if not with the flows of the main `schedule`."""
+    out: str | None = None
+    """The output folder. The default is a new one under the home. Served runs get subfolders."""
+    experiment: str = Field("fairsieve", min_length=1, max_length=250)
+    """The MLflow experiment."""
