@@ -102,19 +102,14 @@ class DaskRunner(Runner):
     address: str | None
     """The address of an existing cluster, or None for a local one."""
 
-    def delegate(self, stage: str, task: Task[..., Any], first: Any, *others: Any) -> Any:
-        report_progress(stage)
-        (result,) = self._results(task, [first], others)
-        return result
-
     def leave(self, stage: str, task: Task[..., Any], first: Any, *others: Any) -> Any:
         report_progress(stage)
         (results,) = self._parcels(task, [first], others)
         return Unopened(results)
 
     def boost(self, job: BoostingJob) -> BoostedTrees:
-        """LightGBM's workers listen on every interface, so a local cluster does without them. One
-        worker trains there, on all cores."""
+        """Grow boosted trees across the cluster. LightGBM's workers listen on every interface, so
+        on a local cluster one worker trains alone, on all cores."""
         if not self.address:
             trees: BoostedTrees = self.workers.run(partial(boost_here, job, cores()))
             return trees
@@ -169,7 +164,7 @@ def _ready_client(dask: DaskTaskRunner, address: str, folder: str) -> Client:
     def fault(
         probe: str = Blob.write(folder, b"", ".probe").address, version: str = fairsieve.__version__
     ) -> str:
-        """Runs on each worker, which may lack fairsieve, so it travels as a closure."""
+        """What a worker lacks, if anything. It is a closure, as that may be fairsieve itself."""
         import importlib.metadata
 
         found = [each.version for each in importlib.metadata.distributions(name="fairsieve")]

@@ -149,8 +149,6 @@ def _loaded(parcel: Parcel, share: Sequence[int]) -> tuple[Any, ...]:
     job: BoostingJob = parcel.open()
     nothing = np.zeros(len(job.bin_sample), np.float32)
     with one_native_thread():
-        batches = [
-            Batch(job.bin_sample, nothing, nothing),
-            *(job.batches[each]() for each in share),
-        ]
-    return tuple(map(np.concatenate, zip(*batches, strict=True)))
+        batches = [job.batches[each]() for each in share]
+    bin_sample = Batch(job.bin_sample, nothing, nothing)
+    return tuple(map(np.concatenate, zip(bin_sample, *batches, strict=True)))

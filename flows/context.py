@@ -58,6 +58,8 @@ class Unchanged(Exception):
 
 @dataclass
 class RunContext:
+    """What a flow's stages need in one run, and the stages that all flows share."""
+
     command: Pipeline
     config: Config
     runner: Runner
@@ -87,18 +89,16 @@ class RunContext:
         rows = sum(file.rows for each in agreed.sources for file in each.source.files)
         stage, shared = f"Validating {counted(rows, 'row')}", (self.config, self.cache)
         admitted = self.runner.fan_out(stage, tasks.validate_source, agreed.sources, *shared)
-        arguments = admitted, agreed.agreement, self.config
+        found, call = (admitted, agreed.agreement), self.runner.call
         if not agreed.agreement.roles.target.classes:
-            stage = "Looking for sentinels"
-            arguments = *self.runner.call(stage, tasks.set_aside_sentinels, *arguments), self.config
-        return self.runner.call("Hiding rare values", tasks.hide_rare_values, *arguments)
+            found = call("Looking for sentinels", tasks.set_aside_sentinels, *found, self.config)
+        return call("Hiding rare values", tasks.hide_rare_values, *found, self.config)
 
     def publish(self, output: RunOutput) -> Result:
         """Compare with the last run, log to MLflow, apply the gates, and write the folder."""
         about = {"command": self.command, "inputs_sha256": self.inputs_sha256}
-        result = output.result.model_copy(update=about).noting(
-            *self.notes, *self.config.unused_by(self.command)
-        )
+        notes = [*self.notes, *self.config.unused_by(self.command)]
+        result = output.result.model_copy(update=about).noting(*notes)
         if self.previous:
             result = compared_with(self.previous, result)
         arguments = replace(output, result=result), self.tracked, self.folder, self.config

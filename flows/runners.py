@@ -22,7 +22,9 @@ class Runner:
 
     def delegate(self, stage: str, task: Task[..., _Value], first: Any, *others: Any) -> _Value:
         """Call a task that does long work on a sample. A cluster runs it on a worker."""
-        return self.call(stage, task, first, *others)
+        report_progress(stage)
+        (result,) = self._results(task, [first], others)
+        return result
 
     def leave(self, stage: str, task: Task[..., _Value], first: Any, *others: Any) -> _Value:
         """Delegate a task whose large result stays there, for `delegate` or `fan_out` alone."""

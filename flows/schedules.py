@@ -33,8 +33,10 @@ def set_own_schedule(client: SyncPrefectClient, deployment: UUID, wanted: Schedu
     """Make the configuration's schedule the wanted one. If it is paused, it stays so."""
     present = client.read_deployment_schedules(deployment)
     own = next((each for each in present if each.slug == OWN_SLUG), None)
-    # Without this, a schedule that an earlier release made would run beside its successor.
-    own = own or next((each for each in present if _is_unnamed_copy(each, wanted)), None)
+    if wanted and not own:
+        # An earlier release gave its schedule no name, and it would run beside its successor.
+        unnamed = (each for each in present if not (each.slug or each.parameters))
+        own = next((each for each in unnamed if _has_timing(each, wanted)), None)
     if own and wanted:
         changed = None if _has_timing(own, wanted) else wanted
         client.update_deployment_schedule(deployment, own.id, schedule=changed, slug=OWN_SLUG)
@@ -43,12 +45,6 @@ def set_own_schedule(client: SyncPrefectClient, deployment: UUID, wanted: Schedu
     elif wanted:
         new = DeploymentScheduleCreate(schedule=wanted, active=True, slug=OWN_SLUG)
         client.create_deployment_schedules(deployment, [new])
-
-
-def _is_unnamed_copy(present: DeploymentSchedule, wanted: Schedule | None) -> bool:
-    return bool(
-        wanted and _has_timing(present, wanted) and not (present.slug or present.parameters)
-    )
 
 
 def _has_timing(present: DeploymentSchedule, wanted: Schedule) -> bool:

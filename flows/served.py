@@ -50,7 +50,7 @@ class Served:
 def deployments(
     path: Path, config: Config | None, monitoring: Monitoring | None = None
 ) -> list[Served]:
-    """One for each flow that has settings, named after the configuration's file."""
+    """A deployment for each flow that has settings, named after the configuration's file."""
     timings: dict[str, Timing | None] = {}
     for command in get_args(Pipeline) if config else ():
         own = config and config.schedule
@@ -95,10 +95,10 @@ def register(served: list[Served]) -> list[Served]:
 
 
 @contextmanager
-def signed() -> Iterator[None]:
+def labelled_as_alive() -> Iterator[None]:
     """Label a served run with a folder that is locked for as long as its process lives."""
-    with workspace() as sign_of_life, get_client(sync_client=True) as client:
-        labels = {_HOST: socket.gethostname(), _LOCK: str(sign_of_life)}
+    with workspace() as locked_folder, get_client(sync_client=True) as client:
+        labels = {_HOST: socket.gethostname(), _LOCK: str(locked_folder)}
         client.update_flow_run_labels(UUID(runtime.flow_run.id), {**labels})
         yield
 

@@ -42,15 +42,9 @@ def prefect_server(port: int | None = None) -> Iterator[Callable[[], None]]:
     with listening_socket(port or 0) as listener, log.open("a") as output:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
         password = _shared_password(url) if port else f"fairsieve:{token_urlsafe()}"
+        arguments = str(listener.fileno()), "full" if port else "api"
         server = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                __name__,
-                str(listener.fileno()),
-                "full" if port else "api",
-            ],
+            [sys.executable, "-P", "-m", __name__, *arguments],
             pass_fds=[listener.fileno()],
             stdin=subprocess.PIPE,
             stdout=output,
@@ -77,9 +71,8 @@ def listening_socket(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise InputError(
-            f"cannot use port {port} ({os.strerror(error.errno or 0)}). Set --port."
-        ) from None
+        cause = os.strerror(error.errno or 0)
+        raise InputError(f"cannot use port {port} ({cause}). Set --port.") from None
 
 
 def access_file() -> Path:

@@ -18,7 +18,7 @@ from fairsieve.flows.context import RunContext, Unchanged, handed_over
 from fairsieve.flows.events import announce
 from fairsieve.flows.parameters import settings_of_run
 from fairsieve.flows.runners import Runner
-from fairsieve.flows.served import end_with_the_serving_process, signed
+from fairsieve.flows.served import end_with_the_serving_process, labelled_as_alive
 from fairsieve.report.headlines import headlines
 from fairsieve.results import Result
 from fairsieve.runtime.output import choose_folder, new_folder_name
@@ -88,7 +88,7 @@ def conclude(perform: Callable[[str | None], Result], out: str | None) -> Result
     if not runtime.deployment.id:
         return perform(out)
     end_with_the_serving_process()
-    with signed():
+    with labelled_as_alive():
         result = perform(out and str(Path(out, new_folder_name())))
     message = " ".join([*headlines(result), f"The results are in {result.out}."])
     get_run_logger().info(message)

@@ -1,17 +1,23 @@
-"""Temporary folders that even a killed process does not leave behind for long.
+"""Temporary folders, and the signs by which others can tell that their owner is alive.
 
-Each is locked while its owner lives. Whoever makes the next one removes those that are not.
+Each folder is locked while its owner lives. Whoever makes the next one removes those that are not,
+so even a killed process leaves none behind for long. Other machines cannot see the lock, and go by
+a heartbeat.
 """
 
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 _PREFIX, _LOCK, _CONTENT = ".partial-", "owner.lock", "content"
+_BEAT_SECONDS = 60
+SILENCE_SECONDS = 15 * 60
+"""A process whose last heartbeat is this old counts as dead."""
 
 
 @contextmanager
@@ -39,3 +45,20 @@ def is_in_use(folder: Path) -> bool:
             return False
     except OSError:  # It is locked, or it is another user's and so not ours to judge.
         return True
+
+
+@contextmanager
+def heartbeat(beat: Callable[[], None], outage: type[Exception]) -> Iterator[None]:
+    """Call `beat` at intervals for as long as the block lasts."""
+    ended = threading.Event()
+
+    def keep_beating() -> None:
+        while not ended.wait(_BEAT_SECONDS):
+            with suppress(outage):  # An outage is for the run's own calls to report.
+                beat()
+
+    threading.Thread(target=keep_beating, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

@@ -4,42 +4,20 @@ On the run's own machine, its locked scratch folder tells at once. Elsewhere, it
 """
 
 import socket
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
 
 from fairsieve.report.sections import Section, as_markdown
-from fairsieve.scratch import is_in_use
+from fairsieve.scratch import SILENCE_SECONDS, is_in_use
 
 HOST, FOLDER, HEARTBEAT = "fairsieve.host", "fairsieve.folder", "fairsieve.heartbeat"
-_BEAT_SECONDS = 60
-_SILENCE_SECONDS = 15 * 60
 
 
 def owner_tags(scratch: Path) -> dict[str, str]:
     return {HOST: socket.gethostname(), FOLDER: str(scratch), HEARTBEAT: str(int(time.time()))}
-
-
-@contextmanager
-def heartbeat(client: MlflowClient, run_id: str) -> Iterator[None]:
-    ended = threading.Event()
-
-    def beat() -> None:
-        while not ended.wait(_BEAT_SECONDS):
-            with suppress(MlflowException):  # An outage is for the run's own calls to report.
-                client.set_tag(run_id, HEARTBEAT, int(time.time()))
-
-    threading.Thread(target=beat, daemon=True).start()
-    try:
-        yield
-    finally:
-        ended.set()
 
 
 def is_at_work(run: Run) -> bool:
@@ -48,7 +26,7 @@ def is_at_work(run: Run) -> bool:
         return False
     if tags[HOST] == socket.gethostname():
         return is_in_use(Path(tags[FOLDER]))
-    return time.time() - int(tags[HEARTBEAT]) < _SILENCE_SECONDS
+    return time.time() - int(tags[HEARTBEAT]) < SILENCE_SECONDS
 
 
 def end_abandoned_runs(client: MlflowClient, experiment_id: str) -> None:

@@ -55,12 +55,9 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
     optional = {*former, *former.values()}  # A renamed column may come under either name.
     inputs = Schema([ColSpec(AnyType(), name, name not in optional) for name in input_names(model)])
     outputs = infer_signature(model_output=model.predict(example)).outputs
-    params = ParamSchema(
-        [
-            ParamSpec(name, "string" if isinstance(usual, str) else "long", usual)
-            for name, usual in PARAMETERS.items()
-        ]
-    )
+    types = {str: "string", int: "long"}
+    params = ParamSchema([ParamSpec(name, types[type(v)], v) for name, v in PARAMETERS.items()])
+    pinned = [f"{name}=={version(name)}" for name in _REQUIREMENTS]
     # `mlflow models build-docker` installs OpenMP only for a model that lists this flavor.
     metadata = Metadata().add_flavor("lightgbm", lgb_version=version("lightgbm"))
     with workspace() as scratch, _PROCESS_STATE, variables(_NOTHING_OF_THE_MACHINE):
@@ -74,12 +71,7 @@ def save_mlflow_model(model: Model, folder: Path) -> None:
             code_paths=[str(code)],
             signature=ModelSignature(inputs, outputs, params),
             input_example=example,
-            pip_requirements=sorted(
-                {
-                    *(f"{name}=={version(name)}" for name in _REQUIREMENTS),
-                    *further_requirements(model),
-                }
-            ),
+            pip_requirements=sorted({*pinned, *further_requirements(model)}),
         )
 
 

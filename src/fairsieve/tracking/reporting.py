@@ -1,6 +1,9 @@
 """What a run shows in MLflow: the pipeline's figures, and a child run for each learner."""
 
+import hashlib
 import json
+import re
+import unicodedata
 from pathlib import Path
 from typing import get_args
 
@@ -12,13 +15,13 @@ from fairsieve.report import charts, summary
 from fairsieve.report.fairness import treatment_gaps
 from fairsieve.report.tables import finding_table, source_table, stress_tables
 from fairsieve.results import LearnerRecord, Result, Standing
-from fairsieve.tracking.keys import key_for
 from fairsieve.tracking.runs import NOTE, OUT, STATUS, TrackedRun
 
 _GROUP_METRICS = ("risk", "excess_risk")
 _OF_A_LEARNER = ("worst_group_risk", "max_excess_risk", "validation_score", "threshold")
 _KEY_FIGURES = ("auc", "log_loss", "rmse", "recall", "selection_rate", "worst_group_risk")
 _GAP_METRICS = {"gap": "gap", "low": "gap_low", "high": "gap_high", "ratio": "ratio"}
+_SIGNS = {"<=": "le", ">=": "ge", "!=": "not", "<": "lt", ">": "gt"}
 
 
 def log_learner(
@@ -58,9 +61,8 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
         metrics |= headline_metrics(result.chosen)
         tags |= {"selected_learner": result.selected, "worst_group": result.chosen.worst_group}
     if result.baseline:
-        metrics |= {
-            f"baseline_{k}": v for k, v in result.baseline.model_dump(exclude_none=True).items()
-        }
+        figures = result.baseline.model_dump(exclude_none=True)
+        metrics |= {f"baseline_{key}": value for key, value in figures.items()}
     if guard := result.guard:
         figures = guard.model_dump(exclude={"sources", "bags"}, exclude_none=True)
         metrics |= {f"guard_{key}": value for key, value in figures.items()}
@@ -115,8 +117,13 @@ def headline_metrics(learner: LearnerRecord) -> dict[str, float]:
         if (value := getattr(gap, field)) is not None
     }
     figures = learner.model_dump(include={*headline_figures(), *_OF_A_LEARNER}, exclude_none=True)
-    return (
-        figures
-        | gaps
-        | (learner.decisions.model_dump(exclude_none=True) if learner.decisions else {})
-    )
+    decisions = learner.decisions.model_dump(exclude_none=True) if learner.decisions else {}
+    return figures | gaps | decisions
+
+
+def key_for(name: str) -> str:
+    """A metric's key for any name: a readable slug, and a hash that keeps different names apart."""
+    spelled = re.sub("|".join(_SIGNS), lambda sign: f" {_SIGNS[sign[0]]} ", name)
+    plain = unicodedata.normalize("NFKD", spelled).encode("ascii", "ignore").decode()
+    slug = "_".join(re.findall(r"[A-Za-z0-9]+", plain))[:80]
+    return f"{slug or 'name'}-{hashlib.sha256(name.encode()).hexdigest()[:10]}"

@@ -15,10 +15,11 @@ from mlflow.exceptions import MlflowException
 from fairsieve.environment import workspace
 from fairsieve.errors import InputError, TrackingError, as_stored
 from fairsieve.results import Result
+from fairsieve.scratch import heartbeat
 from fairsieve.tracking.liveness import (
+    HEARTBEAT,
     end_abandoned_runs,
     end_unfinished,
-    heartbeat,
     name_folder,
     owner_tags,
 )
@@ -36,7 +37,7 @@ _MAX_VALUE_LENGTH = 5000
 
 @dataclass(frozen=True)
 class TrackedRun:
-    """Everything goes through a client and a run's id: MLflow's fluent API is thread-local."""
+    """An MLflow run. It goes through a client and an id, since the fluent API is thread-local."""
 
     client: MlflowClient
     id: str
@@ -65,7 +66,7 @@ class TrackedRun:
             self.client.log_artifacts(self.id, str(scratch))
 
     def require_artifact_store(self) -> None:
-        """Before the work starts, since the store may need a package or credentials."""
+        """Store a small artifact before the work starts, since that may need a package or a key."""
         with naming_mlflow("MLflow at {} cannot store artifacts"), impatiently():
             self.client.log_text(self.id, __version__, "fairsieve-version.txt")
 
@@ -84,9 +85,8 @@ class TrackedRun:
 
     def previous_result(self, command: str, parent_id: str | None = None) -> Result | None:
         """The record of the experiment's last run of this command that did its work."""
-        query = (
-            f"status = 'FINISHED' and tags.{COMMAND} = '{command}' and tags.{STATUS} != 'unchanged'"
-        )
+        query = f"status = 'FINISHED' and tags.{STATUS} != 'unchanged'"
+        query += f" and tags.{COMMAND} = '{command}'"
         query += f" and tags.`{_PARENT}` = '{parent_id}'" if parent_id else ""
         with naming_mlflow():
             last = self.client.search_runs([self.experiment_id], query, max_results=1)
@@ -121,12 +121,16 @@ def _text(value: object) -> str:
 def _opened(
     client: MlflowClient, experiment_id: str, name: str, tags: dict[str, str]
 ) -> Iterator[TrackedRun]:
-    with workspace() as sign_of_life:
+    with workspace() as locked_folder:
         with naming_mlflow():
-            tags = tags | owner_tags(sign_of_life)
+            tags = tags | owner_tags(locked_folder)
             run_id = client.create_run(experiment_id, run_name=name, tags=tags).info.run_id
+
+        def beat() -> None:
+            client.set_tag(run_id, HEARTBEAT, int(time.time()))
+
         try:
-            with heartbeat(client, run_id):
+            with heartbeat(beat, MlflowException):
                 yield TrackedRun(client, run_id, experiment_id)
         except BaseException as error:
             # The first error is the one to report. If MLflow is gone, the next run ends this one.

@@ -11,8 +11,7 @@ from filelock import FileLock
 from fairsieve.environment import home
 from fairsieve.report.wording import model_name
 from fairsieve.results import Result
-from fairsieve.tracking.keys import key_for
-from fairsieve.tracking.reporting import headline_metrics, key_metrics, result_tags
+from fairsieve.tracking.reporting import headline_metrics, key_for, key_metrics, result_tags
 from fairsieve.tracking.runs import TrackedRun, open_experiment
 from fairsieve.tracking.store import naming_mlflow
 
@@ -31,10 +30,8 @@ def monitoring_run(
         if found := client.search_runs([experiment_id], f"tags.{_SERIES} = '{key}'", max_results=1):
             series = found[0]
         else:
-            tags = {_SERIES: key, "model": model}
-            series = client.create_run(
-                experiment_id, tags=tags, run_name=f"monitoring {model_name(model)}"
-            )
+            tags, title = {_SERIES: key, "model": model}, f"monitoring {model_name(model)}"
+            series = client.create_run(experiment_id, tags=tags, run_name=title)
             client.set_terminated(series.info.run_id)
     parent = TrackedRun(client, series.info.run_id, experiment_id)
     with parent.child(f"monitor {name}", command="monitor") as run:
@@ -53,12 +50,10 @@ def log_check(series: TrackedRun, run: TrackedRun, result: Result, out: Path) ->
             for each in result.groups
             if each.depth == 1
         }
-    for each in sorted(result.drift, key=lambda each: (not each.is_output, each.column))[
-        :_MOST_COLUMNS
-    ]:
-        metrics[f"{each.column}_drift" if each.is_output else f"drift/{key_for(each.column)}"] = (
-            each.size
-        )
+    outputs_first = sorted(result.drift, key=lambda each: (not each.is_output, each.column))
+    for each in outputs_first[:_MOST_COLUMNS]:
+        key = f"{each.column}_drift" if each.is_output else f"drift/{key_for(each.column)}"
+        metrics[key] = each.size
     is_new = result.status != "unchanged"
     run.log(metrics if is_new else {}, {"model": result.settings["model"]}, result_tags(result))
     for name in ("result.json", "report.html"):

@@ -71,7 +71,7 @@ def _advice(error: BaseException, cause: str) -> str:
     if file and re.search("not a database|malformed", cause):
         return f"{file} is damaged. Restore it from a backup, or move it away to start a new one."
     if re.search("out-of-date database schema|locate revision", cause):
-        last = _version_file(file).read_text() if file and _version_file(file).exists() else ""
+        last = _last_version(file) if file else ""
         install = f"pip install mlflow=={last}" if last else "pip install --upgrade mlflow"
         return (
             f"Another version of MLflow has written it. If that was newer, run `{install}`. If it "
@@ -97,9 +97,7 @@ def connect() -> "MlflowClient":
     # Two first uses at once would race to create the tables.
     with FileLock(home() / "mlflow.lock"):
         file, ours = _sqlite_file(uri), version("mlflow")
-        is_other = file and (
-            not _version_file(file).exists() or _version_file(file).read_text() != ours
-        )
+        is_other = file and _last_version(file) != ours
         if file and is_other and file.exists():
             _back_up(file, file.with_name(f"{file.name}.before-{ours}"))
         client = MlflowClient(uri, registry_uri())
@@ -116,6 +114,10 @@ def _sqlite_file(uri: str) -> Path | None:
 def _version_file(database: Path) -> Path:
     """Return the file that names the version of MLflow that last opened the database."""
     return database.with_name(f"{database.name}.version")
+
+
+def _last_version(database: Path) -> str:
+    return file.read_text() if (file := _version_file(database)).exists() else ""
 
 
 def _back_up(database: Path, backup: Path) -> None:

@@ -80,6 +80,5 @@ def _blobs(value: object) -> Iterator[Blob]:
 def _code_version() -> str:
     """Hash the source itself, since a clone changes between releases while its number stays."""
     modules = sorted(Path(__file__).parents[2].rglob("*.py"))
-    return digest(
-        repr([*map(version, _LIBRARIES)]).encode() + b"".join(map(Path.read_bytes, modules))
-    )
+    versions = repr([*map(version, _LIBRARIES)]).encode()
+    return digest(versions + b"".join(map(Path.read_bytes, modules)))

@@ -6,13 +6,12 @@ fairsieve-store/runs/ID/…      a run's own files, and the signs that it is ali
 
 import json
 import socket
-import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from secrets import token_hex
 
@@ -20,13 +19,11 @@ from fairsieve.environment import home, workspace
 from fairsieve.errors import DataWarning, ServiceError
 from fairsieve.io.filesystems import locate, modified
 from fairsieve.io.locations import is_remote
-from fairsieve.scratch import is_in_use
+from fairsieve.scratch import SILENCE_SECONDS, heartbeat, is_in_use
 from fairsieve.table.storage.blobs import naming_storage, read_bytes, write_bytes
 from fairsieve.table.storage.cache import ENTRY, Cache
 
 _FOLDER, _STARTED, _ALIVE = "fairsieve-store", "started", "alive"
-_BEAT_SECONDS = 60
-_SILENCE = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -77,21 +74,14 @@ def _root(storage: str | None) -> str:
 @contextmanager
 def _lease(root: str) -> Iterator[str]:
     """Yield a folder for a run. A lock shows this machine that it lives, and a heartbeat others."""
-    folder, ended = f"{root}/runs/{token_hex(8)}", threading.Event()
-
-    def beat() -> None:
-        while not ended.wait(_BEAT_SECONDS):
-            with suppress(ServiceError):  # An outage is for the run's own calls to report.
-                write_bytes(f"{folder}/{_ALIVE}", b"")
-
-    with workspace() as sign_of_life:
-        owner = {"host": socket.gethostname(), "folder": str(sign_of_life)}
+    folder = f"{root}/runs/{token_hex(8)}"
+    with workspace() as locked_folder:
+        owner = {"host": socket.gethostname(), "folder": str(locked_folder)}
         write_bytes(f"{folder}/{_STARTED}", json.dumps(owner).encode())
-        threading.Thread(target=beat, daemon=True).start()
         try:
-            yield folder
+            with heartbeat(lambda: write_bytes(f"{folder}/{_ALIVE}", b""), ServiceError):
+                yield folder
         finally:
-            ended.set()
             with suppress(ServiceError), naming_storage("tidy", folder):
                 _remove(folder)
 
@@ -129,7 +119,7 @@ def _sweep(root: str, runs: dict[str, dict[str, int]]) -> list[datetime]:
         if owner.get("host") == socket.gethostname():
             is_alive = is_in_use(Path(owner["folder"]))
         else:
-            is_alive = now - _last_written(folder, signs) < _SILENCE
+            is_alive = (now - _last_written(folder, signs)).total_seconds() < SILENCE_SECONDS
         if is_alive:
             starts.append(_last_written(folder, [_STARTED] if owner else signs))
         else:
