@@ -45,7 +45,7 @@ def variables(settings: dict[str, str]) -> Iterator[None]:
 
 @contextmanager
 def paused_collection() -> Iterator[None]:
-    """For large imports, which make millions of objects that are never garbage."""
+    """Pause garbage collection for a large import, whose many objects are never garbage."""
     gc.disable()
     try:
         yield

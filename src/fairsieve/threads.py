@@ -19,7 +19,7 @@ def _native_pools() -> ThreadpoolController:
 
 
 def one_native_thread() -> AbstractContextManager[object]:
-    """Our threads are what runs in parallel. Those of BLAS and OpenMP would only compete."""
+    """Limit BLAS and OpenMP to one thread, since theirs would only compete with ours."""
     limit: AbstractContextManager[object] = _native_pools().limit(limits=1)
     return limit
 
@@ -36,7 +36,7 @@ def allowing_threads(count: int) -> AbstractContextManager[object]:
 
 
 def parallel_map(work: Callable[[_Item], _Value], items: Iterable[_Item]) -> list[_Value]:
-    """The results, in order. The allowance is not inherited, so nested calls add no threads."""
+    """Map over the allowed threads, in order. Nested calls inherit no allowance, so add none."""
     if (threads := joblib.effective_n_jobs(None)) == 1:
         return list(map(work, items))
     # joblib's own pool polls for results, which would cost more than the shorter jobs take.

@@ -13,11 +13,11 @@ _Value = TypeVar("_Value")
 
 class Workers:
     def map(self, work: Callable[[_Item], _Value], items: Sequence[_Item]) -> list[_Value]:
-        """The results, in order. They all come back here, so they should be small."""
+        """Do the work on each item, in order. Results come back here, so they should be small."""
         return parallel_map(work, items)
 
     def run(self, work: Callable[[], _Value]) -> _Value:
-        """One long computation."""
+        """Do one long computation."""
         return work()
 
 

@@ -15,7 +15,7 @@ from fairsieve.flows.monitoring import monitor_flow
 from fairsieve.learners.crossfit import TrainingSet
 from fairsieve.runtime.predict import predict_file
 from fairsieve.table.rows import Part
-from fairsieve.tracking.keys import key_for
+from fairsieve.tracking.reporting import key_for
 from fairsieve.tracking.store import connect
 from tests.flows.support import children, events, run
 from tests.support import lenders, rows_of, save_somehow, screened, wait_for, write

@@ -11,9 +11,8 @@ from sklearn.svm import LinearSVC
 
 from fairsieve import DecisionClassifier, FairClassifier, InputError
 from fairsieve.errors import DataWarning
-from fairsieve.learners.decision.curve import Curve
 from fairsieve.learners.decision.fair_cutoffs import _Problem
-from fairsieve.learners.decision.policy import Policy
+from fairsieve.learners.decision.policy import Curve, Policy
 from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.table.weights import Sampling

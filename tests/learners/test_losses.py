@@ -29,9 +29,7 @@ def test_a_proper_loss_is_bounded_and_least_at_the_truth(loss):
     def mean(scores):
         return chances @ loss(np.arange(3), np.tile(scores, (3, 1)))
 
-    signs = loss.miscalibration(
-        np.tile(np.arange(3), 2), np.repeat([chances, others[0]], 3, axis=0)
-    )
+    signs = loss.signs(np.tile(np.arange(3), 2), np.repeat([chances, others[0]], 3, axis=0))
     assert np.array(signs)[:, :3] @ chances == pytest.approx(0)
     assert mean(chances) < min(map(mean, others))
     assert loss(np.array([0]), np.array([[0.0, 1, 0]])) == pytest.approx(loss.bound)

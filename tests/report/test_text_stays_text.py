@@ -7,7 +7,7 @@ from rich.console import Console
 
 from fairsieve.io.export import write_csv
 from fairsieve.report.sections import Section, as_markdown, for_terminal
-from fairsieve.tracking.keys import key_for
+from fairsieve.tracking.reporting import key_for
 
 NAMES = ["<b>x</b>", "=1+1", "a|b", "[red]x[/red]", "![i](http://x/y)", "हिन्दी", "中文", "x" * 300]
 

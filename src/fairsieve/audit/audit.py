@@ -15,11 +15,7 @@ from fairsieve.errors import InputError, counted, listing, withholding
 from fairsieve.evaluation.evaluate import evaluate
 from fairsieve.evaluation.losses import ProperLoss, loss_for, prediction_losses
 from fairsieve.evaluation.predictions import Predictions, Scopes
-from fairsieve.evaluation.records import (
-    about_protected_codes,
-    positive_label,
-    result_of,
-)
+from fairsieve.evaluation.records import about_protected_codes, positive_label, result_of
 from fairsieve.evaluation.strata.api import strata_table
 from fairsieve.evaluation.strata.confirm import FALSE_DISCOVERY_RATE, confirming_half
 from fairsieve.groups.declared import declare_groups, declared_bands, named_values
@@ -28,10 +24,7 @@ from fairsieve.io.spelling import as_text, find_column, is_number_column
 from fairsieve.io.unstructured import structured, unstructured_columns
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.settings import LearningSettings
-from fairsieve.results import (
-    Result,
-    StratumRecord,
-)
+from fairsieve.results import Result, StratumRecord
 from fairsieve.table.accounting import rows_without_id, unusable_rows
 from fairsieve.table.disclosure import Disclosure
 from fairsieve.table.examples import Examples
@@ -63,10 +56,9 @@ def _audited_rows(
     agreed = reconcile({"": [profile]}, named, config.categorical, task, positive)
     roles, frame = agreed.roles, agreed.schema.require_whole(agreed.tables[""][0])
     require_usable(frame, roles)
-    others = agreed.schema.without(
-        roles.target_column, *roles.about_rows, *unstructured_columns(frame)
-    ).names
     if config.target:
+        taken = roles.target_column, *roles.about_rows, *unstructured_columns(frame)
+        others = agreed.schema.without(*taken).names
         prediction = find_column(prediction, others, "prediction")
 
     complete = frame.dropna(subset=[roles.target_column, prediction])
@@ -75,11 +67,7 @@ def _audited_rows(
         raise InputError(f"no row has both a target and a prediction in {prediction!r}.")
     if config.target and not config.keep_extremes:
         table = without_sentinels(table, roles)
-    remarks = [
-        *unusable_rows(table),
-        *about_sentinels(table, roles),
-        *rows_without_id(table, roles),
-    ]
+    remarks = unusable_rows(table) + about_sentinels(table, roles) + rows_without_id(table, roles)
     notes = [f"{remark[0].upper()}{remark[1:]}." for remark in remarks]
     wanted = named_values(table, roles, config.keep)
     disclosure = Disclosure.of(table, roles, wanted, table.count(), prediction)
@@ -87,7 +75,8 @@ def _audited_rows(
         labels = listing(map(as_text, unseen))
         notes.append(f"No row's outcome is {withholding(labels, disclosure.rare_classes)}.")
     outcomes = complete[roles.target_column]
-    if not task and not roles.target.classes and _may_be_classes(outcomes):
+    is_guessed = not task and not roles.target.classes
+    if is_guessed and outcomes.nunique() <= MAX_CLASSES and not (outcomes % 1).any():
         notes.append(
             f"{roles.target_column} was taken for a quantity. If its {outcomes.nunique()} whole "
             "numbers are classes, pass --task classification."
@@ -96,10 +85,6 @@ def _audited_rows(
         notes.append(f"Set aside {counted(incomplete, 'row')} without a target or a prediction.")
     rows = disclosure.applied_to(table).gather()
     return rows, disclosure, prediction, [*notes, *disclosure.notes]
-
-
-def _may_be_classes(outcomes: pd.Series) -> bool:
-    return outcomes.nunique() <= MAX_CLASSES and not (outcomes % 1).any()
 
 
 def audit_frame(frame: pd.DataFrame, prediction: str, config: LearningSettings) -> Result:
@@ -161,7 +146,7 @@ def _strata(predictions: Predictions, config: LearningSettings) -> list[StratumR
         return [StratumRecord.model_validate(row) for row in found.to_dict("records")]
 
     chances = np.column_stack([1 - scores, scores] if target.positive else [scores, 1 - scores])
-    signs = loss.miscalibration(rows.outcomes, chances)
+    signs = loss.signs(rows.outcomes, chances)
     rate = FALSE_DISCOVERY_RATE / len(signs)
     each = (strata_table(replace(rows, outcomes=sign), config.max_strata, rate) for sign in signs)
     found = pd.concat(each).sort_values("p_value").drop_duplicates("rule")[: config.max_strata]

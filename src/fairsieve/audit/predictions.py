@@ -62,11 +62,9 @@ def unseen_classes(
         ):
             found = others
     values = pd.Series(list(map(as_text, found)), name=truth.name, dtype="str")
-    return (
-        pd.to_numeric(values, errors="coerce").dropna()
-        if is_number_column(truth)
-        else values.astype("category")
-    )
+    if is_number_column(truth):
+        return pd.to_numeric(values, errors="coerce").dropna()
+    return values.astype("category")
 
 
 def are_scores(values: pd.Series, config: LearningSettings) -> bool:

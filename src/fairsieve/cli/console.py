@@ -69,16 +69,13 @@ def working(verbose: bool = False, shows_progress: bool = True) -> Iterator[None
         raise typer.Exit(BAD_INPUT if isinstance(error, InputError) else OUR_FAULT) from None
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            place = error.filename or home()
-            stderr.print(
-                f"Error: The disk that holds {place} is full.", style="red", soft_wrap=True
-            )
+            full = f"Error: The disk that holds {error.filename or home()} is full."
+            stderr.print(full, style="red", soft_wrap=True)
             raise typer.Exit(OUR_FAULT) from None
         if verbose:
             raise
-        stderr.print(
-            f"fairsieve failed: {error!r}. Run again with --verbose to see where.", soft_wrap=True
-        )
+        failure = f"fairsieve failed: {error!r}. Run again with --verbose to see where."
+        stderr.print(failure, soft_wrap=True)
         raise typer.Exit(OUR_FAULT) from None
 
 

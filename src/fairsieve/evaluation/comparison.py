@@ -40,7 +40,7 @@ class Measurement(NamedTuple):
 
     @classmethod
     def of_interval(cls, value: Floats, low: Floats, high: Floats) -> "Measurement":
-        """With the errors at which a single test has the confidence of this interval."""
+        """The figure with the errors at which a single test has the confidence of its interval."""
         return cls(value, (value - low) / critical_value(), (high - value) / critical_value())
 
 

@@ -1,6 +1,7 @@
 """Who gets what: each rate by protected value, with the direction of its gap."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 from scipy import special
@@ -13,7 +14,7 @@ from fairsieve.groups.means import GroupMeans
 from fairsieve.groups.rules import Rule
 from fairsieve.io.spelling import as_text
 from fairsieve.results import Disparity
-from fairsieve.stats.intervals import CONFIDENCE
+from fairsieve.stats.intervals import CONFIDENCE, range_interval
 
 _FEWEST_FOR_A_MEAN = 10
 
@@ -79,9 +80,7 @@ def _of_means(
     if len(compared) >= 2 and people[compared].min() >= _FEWEST_FOR_A_MEAN:
         deviate = -special.stdtrit(people.clip(2) - 1, (1 - CONFIDENCE) / 2 / len(compared))
         means, reach = levels.mean(amounts), deviate * np.sqrt(levels.variance(amounts))
-        low, high = (means - reach)[compared], (means + reach)[compared]
-        widest = np.subtract.outer(high, low)[~np.eye(len(compared), dtype=bool)].max()
-        ends = max(0.0, low.max() - high.min()), widest
+        ends = range_interval((means - reach)[compared], (means + reach)[compared])
         yield _record(figure, None, means, ends, values, levels, everyone)
 
 
@@ -97,6 +96,7 @@ def _record(
     compared = sorted(compared_values(levels, among), key=lambda place: -levels.rows[place])
     shown = {str(values[place]): float(by_value[place]) for place in compared}
     lowest, *_, highest = sorted(shown, key=shown.__getitem__)
+    present = list(compress(values, levels.rows))
     return Disparity(
         figure=figure,
         label=label,
@@ -108,10 +108,8 @@ def _record(
         high=interval[1],
         values={
             str(rule): as_text(rule.conditions[0].value)
-            for rule, rows in zip(values, levels.rows, strict=False)
-            if rows and [each.operator for each in rule.conditions] == ["="]
+            for rule in present
+            if [each.operator for each in rule.conditions] == ["="]
         },
-        left_out=[
-            str(v) for v, n in zip(values, levels.rows, strict=False) if n and str(v) not in shown
-        ],
+        left_out=[str(rule) for rule in present if str(rule) not in shown],
     )

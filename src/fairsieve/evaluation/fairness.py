@@ -11,7 +11,7 @@ from fairsieve.evaluation.predictions import Predictions
 from fairsieve.groups.bands import Bands, levels_of
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.means import GroupMeans
-from fairsieve.stats.intervals import CONFIDENCE, mean_interval, ratio
+from fairsieve.stats.intervals import CONFIDENCE, mean_interval, range_interval, ratio
 from fairsieve.table.weights import Sampling
 
 Criterion = Literal["demographic_parity", "equal_opportunity", "equalized_odds"]
@@ -87,11 +87,12 @@ def gap_among(counted: Mask, selected: Mask, levels: GroupMeans, alpha: float) -
     has_nobody = (levels.people(selected) == 0) & (levels.people(counted) > 0)
     due = levels.people() * np.average(selected, weights=levels.weights)
     is_shut_out = rates.min() == 0 or (due[has_nobody] >= 5).any()
+    least, most = range_interval(low, high)
     others = ~np.eye(len(values), dtype=bool)
     return Gap(
         gap=round(float(np.ptp(rates)), 12),  # So that a gap at the tolerance is not a hair above.
-        low=float(max(0, low.max() - high.min())),
-        high=float(np.subtract.outer(high, low)[others].max()),
+        low=least,
+        high=most,
         ratio=float(ratio(rates.min(), rates.max())),
         ratio_low=float(np.divide.outer(low, high)[others].min()) if rates.any() else np.nan,
         ratio_high=float(np.fmin(1, ratio(high.min(), low.max()))) if rates.any() else np.nan,

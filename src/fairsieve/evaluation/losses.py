@@ -28,6 +28,10 @@ class Loss(ABC):
     @abstractmethod
     def __call__(self, truth: Array, scores: Floats) -> Floats: ...
 
+    def signs(self, truth: Array, scores: Floats) -> list[Floats]:
+        """The values of each row in which hidden strata are searched for. High ones are bad."""
+        return [self(truth, scores)]
+
 
 class SmoothLoss(Loss):
     """A loss with two derivatives in the scores."""
@@ -44,7 +48,7 @@ class ProperLoss(SmoothLoss):
     def link(self, scores: Floats) -> Floats:
         """The scale g on which the loss is −g(p)_y, up to a term that is free of y."""
 
-    def miscalibration(self, truth: Array, scores: Floats) -> list[Floats]:
+    def signs(self, truth: Array, scores: Floats) -> list[Floats]:
         """Three signs of miscalibration in each row. Their means are zero wherever the scores are
         calibrated, whatever the rate of the outcome there.
 
@@ -108,11 +112,9 @@ class SquaredLoss(SmoothLoss):
         return np.asarray(np.minimum(1.0, ((truth - scores[:, 0]) / self.span) ** 2))
 
     def derivatives(self, truth: Array, scores: Floats, moves: Floats) -> tuple[Floats, Floats]:
-        """No outlier pulls harder than one that is a whole span away."""
-        residuals, steps = (
-            np.clip((truth - scores[:, 0]) / self.span, -1, 1),
-            moves[:, 0] / self.span,
-        )
+        """Those of the squared error, but no outlier pulls harder than one a whole span away."""
+        residuals = np.clip((truth - scores[:, 0]) / self.span, -1, 1)
+        steps = moves[:, 0] / self.span
         return 2 * residuals * steps, 2 * steps**2
 
 
@@ -128,13 +130,17 @@ class ErrorLoss(Loss):
         return np.asarray(truth != self.target.decide(scores, self.threshold), dtype=float)
 
 
+PROPER_LOSSES: dict[str, Loss] = {"log": LogLoss(), "brier": BrierLoss()}
+"""The losses that judge probabilities, by name."""
+
+
 def loss_for(target: Target, loss: LossName | Loss, threshold: float | None = None) -> Loss:
     """The loss of this name. A quantity has only one loss, and only errors use the threshold."""
     if isinstance(loss, Loss):
         return loss
     if not target.classes:
         return SquaredLoss(target.span)
-    return {"log": LogLoss(), "brier": BrierLoss(), "error": ErrorLoss(target, threshold)}[loss]
+    return (PROPER_LOSSES | {"error": ErrorLoss(target, threshold)})[loss]
 
 
 def prediction_losses(target: Target, truth: Array, predicted: Array) -> Floats:

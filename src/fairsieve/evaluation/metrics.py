@@ -8,11 +8,10 @@ Each takes the predictions, the scopes and `alpha`, and returns its figures as c
 import numpy as np
 from scipy import special
 
-from fairsieve.arrays import Floats
+from fairsieve.arrays import Floats, Mask, sums_by
 from fairsieve.evaluation.calibration import log_odds, recalibrate
 from fairsieve.evaluation.losses import prediction_losses
 from fairsieve.evaluation.predictions import Predictions, Scopes
-from fairsieve.evaluation.ranking import auc, auc_size
 from fairsieve.groups.means import Estimate
 from fairsieve.io.spelling import as_text
 from fairsieve.stats.intervals import mean_interval, positive_interval, ratio
@@ -140,20 +139,46 @@ def ranking_and_calibration(predictions: Predictions, scopes: Scopes, alpha: flo
 
     rarer = np.minimum(means.kish_sizes(actual), means.kish_sizes(~actual))
     reach = np.sqrt(slope_variance) * special.stdtrit(np.maximum(rarer - 1, 1), 1 - alpha / 2)
-    observed, expected = (
-        rate_columns("positive_rate", means.estimate(actual), alpha),
-        means.mean(chances),
-    )
-    over_expected = [ratio(each, expected) for each in observed.values()]
+    observed = rate_columns("positive_rate", means.estimate(actual), alpha)
+    expected = means.mean(chances)
+    over_expected, low, high = (ratio(each, expected) for each in observed.values())
     brier, sizes = means.estimate((chances - actual) ** 2), means.kish_sizes()
     return (
         observed
         | {"mean_score": expected, "calibration_gap": expected - observed["positive_rate"]}
         | _columns("brier", brier.mean, mean_interval(*brier, alpha, is_rate=False))
         | rate_columns("auc", Estimate(area, auc_size(area, area_variance, rarer)), alpha)
-        | _columns("calibration_ratio", over_expected[0], (over_expected[1], over_expected[2]))
+        | _columns("calibration_ratio", over_expected, (low, high))
         | _columns("calibration_slope", slope, (slope - reach, slope + reach))
         # Fitting two numbers saves χ²₂ / 2n by chance alone, which has the mean 1 / n.
         | {"mendable_loss": np.maximum(saved - ratio(np.ones_like(sizes), sizes), 0)}
         | {"mendable_loss_low": saved + ratio(np.full_like(sizes, np.log(alpha)), sizes)}
     )
+
+
+def auc(scores: Floats, actual: Mask, weights: Floats) -> tuple[float, Floats]:
+    """P(a positive row scores above a negative one), with ties as halves, for rows in rising order
+    of score. Also each row's weighted influence on it (DeLong et al., 1988): (n,)."""
+    tie = np.cumsum(np.r_[False, scores[1:] != scores[:-1]])
+    positive, negative = sums_by(tie, weights * actual), sums_by(tie, weights * ~actual)
+    positives, negatives = positive.sum(), negative.sum()
+    if not positives or not negatives:
+        return np.nan, np.zeros(len(scores))
+    outranked = (np.cumsum(negative) - negative / 2) / negatives
+    outranking = 1 - (np.cumsum(positive) - positive / 2) / positives
+    area = float(positive @ outranked / positives)
+    influence = np.where(
+        actual, ((outranked - area) / positives)[tie], ((outranking - area) / negatives)[tie]
+    )
+    return area, weights * influence
+
+
+def auc_size(area: Floats, variance: Floats, rarer: Floats) -> Floats:
+    """The number of trials of which the AUC is as precise a rate: A (1 − A) / variance.
+
+    `rarer` is the effective size of the rarer class. Useless scores have 3 trials for each of
+    those rows, and no estimate may claim more; a perfect ranking is given 1.
+    """
+    varies = variance > 1e-15
+    trials = np.nan_to_num(area * (1 - area)) / np.where(varies, variance, 1)
+    return np.where(varies, np.minimum(trials, 3 * rarer), rarer)

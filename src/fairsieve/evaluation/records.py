@@ -1,7 +1,6 @@
 """From the tables of `evaluate` to the records of a result."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
@@ -43,12 +42,8 @@ def learner_record(
     }
     if "mendable_loss_low" in declared and (bounds := declared["mendable_loss_low"]).max() > 0:
         figures["neglected_group"] = declared["group"].iloc[bounds.argmax()]
-    fairness = {
-        criterion: GapRecord(
-            **{k: v for k, v in asdict(gap).items() if k in GapRecord.model_fields}
-        )
-        for criterion, gap in gaps.items()
-    }
+    recorded = GapRecord.model_fields
+    fairness = {name: {key: getattr(gap, key) for key in recorded} for name, gap in gaps.items()}
     about = {"worst_group": worst["group"], "worst_group_risk": worst["risk"], "fairness": fairness}
     return LearnerRecord.model_validate(
         {"name": name, "decisions": decisions_of(groups)} | figures | about | more

@@ -75,12 +75,9 @@ def levels_of(values: pd.Series, bands: Bands) -> tuple[list[Rule], Indices]:
         rules = [Rule(band) for band in [tuple(below[:1]), *inner, tuple(above[-1:])]]
         codes = np.searchsorted(cuts, numbers_of(values), side="right")
     else:
-        codes, distinct = pd.factorize(
-            values if is_number_column(values) else respell(values, as_text), sort=True
-        )
-        rules = [
-            Rule((Condition.of_value(column, value, distinct),)) for value in distinct.tolist()
-        ]
+        spelled = values if is_number_column(values) else respell(values, as_text)
+        codes, found = pd.factorize(spelled, sort=True)
+        rules = [Rule((Condition.of_value(column, value, found),)) for value in found.tolist()]
     if values.isna().any():
         codes = np.where(values.isna(), len(rules), codes)
         rules.append(Rule((Condition(column, "is missing"),)))

@@ -116,9 +116,8 @@ class Conditions:
             start, end = self.covers.indptr[condition : condition + 2]
             holds: Mask = np.zeros(self.covers.shape[1], bool)
             holds[self.covers.indices[start:end]] = True
-            rows = rows.compress(
-                holds.take(self.bins_by_column[self.column_of[condition]].take(rows))
-            )
+            bins = self.bins_by_column[self.column_of[condition]].take(rows)
+            rows = rows.compress(holds.take(bins))
         return rows
 
     def rule(self, conjunction: Iterable[int]) -> Rule:

@@ -101,19 +101,10 @@ class GroupMeans:
         if self.sampling.is_simple:
             return Estimate(mean, total)
 
-        person_weights, sums, square_sums = (
-            self._by_person(weights * each)
-            for each in (1.0, values, np.square(values, dtype=float))
-        )
-        ww, wl, ll, wq = (
-            self._over_people(first * second)
-            for first, second in (
-                (person_weights, person_weights),
-                (person_weights, sums),
-                (sums, sums),
-                (person_weights, square_sums),
-            )
-        )
+        person_weights, sums = self._by_person(weights), self._by_person(weights * values)
+        square_sums = self._by_person(weights * np.square(values, dtype=float))
+        ww, wl, ll = map(self._over_people, (person_weights**2, person_weights * sums, sums**2))
+        wq = self._over_people(person_weights * square_sums)
         kish = np.nan_to_num(ratio(total**2, ww))
         variance = ratio(self._over_people(square_sums), total) - mean**2
         sandwich = np.maximum(ll - 2 * mean * wl + mean**2 * ww, 0)

@@ -21,7 +21,7 @@ from fairsieve.table.rare import is_pool, pooled
 Operator = Literal["=", "!=", "<", "<=", ">", ">=", "is missing"]
 
 EVERYONE_NAME = "all"
-_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _NEEDS_QUOTES = re.compile(
     r'^$|^[\s\x27]|\s$|["=<>!&\x00-\x1f]|(^|\s)(and|above|below|is missing)(\s|$)', re.I
 )
@@ -88,7 +88,7 @@ def which_hold(conditions: Sequence[Condition], values: pd.Series) -> Mask:
     """Whether each value (down) meets each condition (across). The column is read only once."""
     signs = {each.operator for each in conditions}
     missing = values.isna().to_numpy()
-    if signs & _COMPARISONS.keys():
+    if signs & ORDERINGS.keys():
         numbers = numbers_of(fractional_years(values) if is_date_column(values) else values)
     if signs & {"=", "!="}:
         spelled = respell(values, as_text).cat
@@ -97,7 +97,7 @@ def which_hold(conditions: Sequence[Condition], values: pd.Series) -> Mask:
     def holds(condition: Condition) -> Mask:
         if condition.operator == "is missing":
             return missing
-        if compare := _COMPARISONS.get(condition.operator):
+        if compare := ORDERINGS.get(condition.operator):
             return np.asarray(compare(numbers, _as_number(condition.value)))
         if condition.common is not None:
             pool = str(condition.value)

@@ -18,20 +18,13 @@ import pandas as pd
 from fairsieve.arrays import Mask
 from fairsieve.errors import InputError
 from fairsieve.groups.parsing import parse_condition, parse_rule
-from fairsieve.groups.rules import Condition, Rule
+from fairsieve.groups.rules import ORDERINGS, Condition, Rule
 from fairsieve.io.spelling import as_text, find_column, is_date_column, is_number_column, name_key
 
 _MAX_LENGTH = 10_000
 _SIGNS = {ast.Eq: "=", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _MIRRORED = str.maketrans("<>", "><")
-_COMPARISONS = {
-    "=": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+_COMPARISONS = ORDERINGS | {"=": operator.eq, "!=": operator.ne}
 _AS_PYTHON = {"&": " and ", "|": " or ", "=": "=="}
 _TOKEN = re.compile(r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[<>!=]=)|`([^`]*)`|[&|=]""")
 _ADVICE = (

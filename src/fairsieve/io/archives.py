@@ -42,9 +42,8 @@ def _only_member(stream: IO[bytes]) -> IO[bytes] | None:
         names = [n for n in archive.namelist() if not n.startswith("__MACOSX") and n[-1] != "/"]
         if {"[Content_Types].xml", "mimetype"} & set(names):
             members = archive.infolist()
-            _require_modest(
-                sum(m.file_size for m in members), sum(m.compress_size for m in members)
-            )
+            unpacked = sum(each.file_size for each in members)
+            _require_modest(unpacked, sum(each.compress_size for each in members))
             return None
         if len(names) != 1:
             raise InputError(

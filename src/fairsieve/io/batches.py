@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice, pairwise
-from typing import IO, TypeVar
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -28,7 +28,6 @@ from fairsieve.io.raw import RawTable
 
 _BYTES_OF_A_CELL = 16
 
-_Item = TypeVar("_Item")
 MayType = Callable[[str], bool]
 HoldsTotals = Callable[[RawTable], bool]
 
@@ -73,7 +72,7 @@ def _parquet(stream: IO[bytes], size: int) -> Iterator[RawTable]:
             yield arrow_table(types.empty_table())
         stored = sum(file.metadata.row_group(n).total_byte_size for n in range(file.num_row_groups))
         row_bytes = max(stored // max(rows, 1), _BYTES_OF_A_CELL * len(types), 1)
-        for batches in _runs(file.iter_batches(size // row_bytes + 1), 1):
+        for batches in _in_pairs(file.iter_batches(size // row_bytes + 1)):
             table = pa.Table.from_batches(batches)
             yield arrow_table(table, first_row)
             first_row += len(table)
@@ -104,7 +103,7 @@ def _long_text(
 
 
 def _blocks(text: IO[str], size: int) -> Iterator[bytes]:
-    """Yield blocks of whole rows. A short end is joined to the block before it, as in `_runs`."""
+    """Yield blocks of whole rows. A short end joins the block before it, as in `_in_pairs`."""
     block = text.read(size).encode()
     while len(following := text.read(size).encode()) >= size:
         if not (end := whole_rows(block)):
@@ -153,15 +152,12 @@ def _json_lines(blocks: Iterable[bytes]) -> Iterator[RawTable]:
         first_line += len(lines)
 
 
-def _runs(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
-    """Yield lists of `size` items, and join the last to the one before it. A few rows alone might
-    not show their decimal mark, or whether day or month comes first."""
-    rest = iter(items)
-    run = list(islice(rest, size))
-    while run:
-        following = list(islice(rest, size + 1))
-        if len(following) <= size:
-            yield run + following
-            return
+def _in_pairs(batches: Iterator[Any]) -> Iterator[list[Any]]:
+    """Yield the first batch, and the others two at a time. The last is never alone, since a few
+    rows might not show their decimal mark, or whether day or month comes first."""
+    run = list(islice(batches, 1))
+    while len(following := list(islice(batches, 2))) == 2:
         yield run
         run = following
+    if run:
+        yield run + following

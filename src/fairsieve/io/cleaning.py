@@ -6,14 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from fairsieve.io.conventions import (
-    PARSED,
-    VERBATIM,
-    YES_OR_NO,
-    Convention,
-    Formats,
-    only_value,
-)
+from fairsieve.io.conventions import PARSED, VERBATIM, YES_OR_NO, Convention, Formats, only_value
 from fairsieve.io.dates import looks_like_date, plain_dates, to_dates
 from fairsieve.io.dtypes import has_long_integers, plain_frame
 from fairsieve.io.durations import as_seconds, is_duration_column, is_vague
@@ -167,13 +160,10 @@ def _typed(
         return plain_dates(values, options.timezone), set()
     if pd.api.types.is_bool_dtype(values):
         return _as_words(values)
-    starts_with_text = decimal != "," and to_numbers(values.iloc[:1])[1].any()
-    if (
-        starts_with_text
-        and not looks_like_date(first := values.iloc[0])
-        and not is_vague(str(first))
-    ):
-        return _as_words(values)  # As below, without parsing all of it.
+    if decimal != "," and to_numbers(values.iloc[:1])[1].any():
+        first = str(values.iloc[0])
+        if not looks_like_date(first) and not is_vague(first):
+            return _as_words(values)  # As below, without parsing all of it.
     numbers, wrong = to_numbers(values, decimal or ".")
     if not wrong.any():
         was_text = not is_number_column(values) and values.notna().any()

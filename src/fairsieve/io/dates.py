@@ -1,8 +1,9 @@
 """Dates written as text."""
 
 import re
+from functools import partial
 from math import nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -159,12 +160,9 @@ def to_dates(values: pd.Series, options: ReadOptions, usual: str | None = None) 
     year_first = written["text"].str.match(r"\d{4}")
     # One time with nanoseconds would put all dates in that unit, which ends in 2262.
     dated = written["text"].str.replace(_NANOSECONDS, r"\1", regex=True)
-    parsed = pd.concat(
-        pd.to_datetime(part, format="mixed", dayfirst=flag, errors="coerce", utc=True).dt.as_unit(
-            "us"
-        )
-        for part, flag in ((dated[year_first], False), (dated[~year_first], order == "day_first"))
-    ).sort_index()
+    parse: Any = partial(pd.to_datetime, format="mixed", errors="coerce", utc=True)
+    parts = parse(dated[year_first]), parse(dated[~year_first], dayfirst=order == "day_first")
+    parsed = pd.concat(each.dt.as_unit("us") for each in parts).sort_index()
     found = plain_dates(parsed, None)
     if written["offset"].notna().any():
         offsets = written["offset"].where(found.between(*_CONVERTIBLE))

@@ -37,9 +37,8 @@ def plain(values: pd.Series) -> pd.Series:
         return values
     if isinstance(values.dtype, pd.ArrowDtype) and not holds_lists(values):
         arrays = pa.chunked_array(pa.array(values))
-        values = (
-            arrays.to_pandas(integer_object_nulls=True).set_axis(values.index).rename(values.name)
-        )
+        converted = arrays.to_pandas(integer_object_nulls=True)
+        values = converted.set_axis(values.index).rename(values.name)
     if values.dtype == object:
         values = _inferred(values)
     if isinstance(values.dtype, pd.StringDtype):
@@ -47,11 +46,9 @@ def plain(values: pd.Series) -> pd.Series:
     if isinstance(values.dtype, pd.PeriodDtype):
         return pd.Series(values.dt.to_timestamp())
     if types.is_bool_dtype(values) and not isinstance(values.dtype, pd.CategoricalDtype):
-        return (
-            values.astype(object).where(values.notna(), None)
-            if values.hasnans
-            else values.astype(bool)
-        )
+        if values.hasnans:
+            return values.astype(object).where(values.notna(), None)
+        return values.astype(bool)
     if types.is_integer_dtype(values):
         if not values.hasnans:
             return pd.Series(values.to_numpy(), values.index, name=values.name)

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -32,17 +33,9 @@ _REFUSED = {
 }
 
 
-def _stata(content: bytes) -> RawTable:
-    return _statistical(pd.read_stata(io.BytesIO(content)))
-
-
-def _sas(kind: Any) -> Callable[[bytes], RawTable]:
-    return lambda content: _statistical(
-        pd.read_sas(io.BytesIO(content), format=kind, encoding="cp1252")
-    )
-
-
-def _statistical(frame: pd.DataFrame) -> RawTable:
+def _statistical(read: Callable[..., Any], content: bytes, **options: str) -> RawTable:
+    """A file of Stata or SAS, by pandas' reader of it."""
+    frame = read(io.BytesIO(content), **options)
     require_distinct(list(frame.columns))
     return RawTable(plain_frame(frame).set_axis(pd.RangeIndex(1, len(frame) + 1, name="row")))
 
@@ -53,12 +46,13 @@ def _json_array(content: bytes) -> RawTable:
     return RawTable(frame.rename_axis("row"), spells_numbers=True)
 
 
+_sas = partial(_statistical, pd.read_sas, encoding="cp1252")
 _READERS: dict[bytes, Callable[[bytes], RawTable]] = {
     rb"ARROW1\0": lambda content: arrow_table(pyarrow.feather.read_table(pa.BufferReader(content))),
     rb"ORC[\0-\x08\x0b-\x1f]|ORC\n[\0-\x1f]": read_orc,
-    rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01": _stata,
-    rb"\0{12}\xc2\xea\x81\x60": _sas("sas7bdat"),
-    rb"HEADER RECORD\*{7}LIBRARY": _sas("xport"),
+    rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01": partial(_statistical, pd.read_stata),
+    rb"\0{12}\xc2\xea\x81\x60": partial(_sas, format="sas7bdat"),
+    rb"HEADER RECORD\*{7}LIBRARY": partial(_sas, format="xport"),
     rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"': _json_array,
 }
 

@@ -1,6 +1,7 @@
 """What a sheet or a text holds besides its table: titles, empty rows, totals, a second header."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,8 @@ def tidy(frame: pd.DataFrame, header: Header, is_last: bool = True) -> RawTable:
     notes = []
     if header.title_rows:
         notes.append(f"skipped {counted(header.title_rows, 'line')} above the table")
-    if (blank := _blank_rows(frame)).any():
+    blank = pd.Series(frame.index.isin(_rows_where_all(frame, _is_blank)), frame.index)
+    if blank.any():
         # Blank lines at the very end are just how a file ends.
         if inner := int(blank.sum() - blank[::-1].cummin().sum()):
             notes.append(f"skipped {counted(inner, 'empty row')}")
@@ -41,32 +43,30 @@ def tidy(frame: pd.DataFrame, header: Header, is_last: bool = True) -> RawTable:
     ]
     ends_in_totals = is_last and _ends_in_totals(frame)
     frame = frame.loc[:, named].set_axis([name for name in header.names if name], axis=1)
-    _require_one_header(frame)
+    if len(again := _rows_where_all(frame, _is_own_name)):
+        raise InputError(
+            f"line {again[0]} repeats the header, so the file holds more than one table. "
+            "Remove that line, or split the file there."
+        )
     return RawTable(frame, notes=notes, unnamed=unnamed, ends_in_totals=ends_in_totals)
 
 
-def _blank_rows(frame: pd.DataFrame) -> pd.Series:
-    candidates = frame
-    for place in frame.columns:
-        cells = candidates[place]
-        is_blank = cells.isna() | (cells.dtype == "str" and cells.str.isspace())
-        if not len(candidates := candidates[is_blank] if is_blank.any() else candidates[:0]):
-            break
-    blank = pd.Series(False, frame.index)
-    blank[candidates.index] = True
-    return blank
+def _rows_where_all(frame: pd.DataFrame, holds: Callable[[pd.Series], pd.Series]) -> pd.Index:
+    """The rows in which every cell passes a test. Most fail early, and are not tested further."""
+    for name in frame.columns:
+        passes = holds(frame[name])
+        if not passes.any():
+            return frame.index[:0]
+        frame = frame[passes]
+    return frame.index
 
 
-def _require_one_header(frame: pd.DataFrame) -> None:
-    again = frame
-    for name in frame:
-        repeats = (again[name].str.strip() if again[name].dtype == "str" else again[name]) == name
-        if not len(again := again[repeats] if repeats.any() else again[:0]):
-            return
-    raise InputError(
-        f"line {again.index[0]} repeats the header, so the file holds more than one table. "
-        "Remove that line, or split the file there."
-    )
+def _is_blank(cells: pd.Series) -> pd.Series:
+    return cells.isna() | (cells.dtype == "str" and cells.str.isspace())
+
+
+def _is_own_name(cells: pd.Series) -> pd.Series:
+    return (cells.str.strip() if cells.dtype == "str" else cells) == str(cells.name)
 
 
 def says_total(cell: object) -> bool:

@@ -48,9 +48,8 @@ def fetch_query(query: str, url_variable: str) -> bytes:
     require_distinct(names)
     frame = plain_frame(pd.DataFrame(rows, columns=names, dtype=object))
     others = [name for name in names if frame[name].dtype == object]
-    return frame.assign(
-        **{n: frame[n].map(_as_text, na_action="ignore") for n in others}
-    ).to_parquet()
+    texts = {name: frame[name].map(_as_text, na_action="ignore") for name in others}
+    return frame.assign(**texts).to_parquet()
 
 
 def _as_text(cell: Any) -> str:

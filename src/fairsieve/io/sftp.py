@@ -18,7 +18,7 @@ class SftpFileSystem(SFTPFileSystem):  # type: ignore[misc]
     """Checks the server's key, reconnects, follows links, and keeps its folders to their owner."""
 
     def _connect(self) -> None:
-        """A server must have the key in ~/.ssh/known_hosts, or else the one that it first had."""
+        """Connect, if the server's key is in ~/.ssh/known_hosts or is the one it first had."""
         self.client, known = paramiko.SSHClient(), home() / "known_hosts"
         self.client.load_system_host_keys()
         self.client.set_missing_host_key_policy(self.host_key_policy)
@@ -61,10 +61,8 @@ class SftpFileSystem(SFTPFileSystem):  # type: ignore[misc]
         entries = super().ls(path, detail)
         for entry in entries if detail else ():
             with suppress(FileNotFoundError):  # A link may lead nowhere.
-                if (
-                    entry["type"] == "link"
-                    and (target := self.info(entry["name"]))["type"] == "file"
-                ):
+                is_link = entry["type"] == "link"
+                if is_link and (target := self.info(entry["name"]))["type"] == "file":
                     entry.update(target)
         return list(entries)
 

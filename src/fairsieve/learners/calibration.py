@@ -32,10 +32,8 @@ def fit_calibration(scores: Floats, truth: Indices, sampling: Sampling) -> Calib
     """The calibration with the least log loss on these out-of-fold scores, (n, K)."""
     rows = np.arange(0, len(truth), len(truth) // _MAX_ROWS + 1)
     # Classes run down, since sums over a short last axis are slow.
-    logs, seen = (
-        np.ascontiguousarray(_logs(scores[rows]).T),
-        truth[rows] == np.arange(scores.shape[1])[:, None],
-    )
+    logs = np.ascontiguousarray(_logs(scores[rows]).T)
+    seen = truth[rows] == np.arange(scores.shape[1])[:, None]
     shares, prior = sampling[rows].scaled(1).weights, WEAK_PRIOR / sampling[rows].effective_size
     unchanged = np.r_[1.0, np.zeros(len(logs))]
 

@@ -1,4 +1,4 @@
-"""The user's own estimator, named in a configuration.
+"""The user's own estimator: made from a configuration, and copied for each fit.
 
 Whoever writes a configuration must not gain a way to run code. So the class comes from a short list
 of packages, which only the machine's environment can extend, and its parameters are plain data.
@@ -7,9 +7,12 @@ of packages, which only the machine's environment can extend, and its parameters
 import inspect
 import os
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
+
+from sklearn.base import clone
 
 from fairsieve.errors import InputError, listing, suggestion
 from fairsieve.learners.foreign_params import checked_params
@@ -102,7 +105,7 @@ def _may_import(package: str, inner: list[str]) -> bool:
 
 
 def _is_no_library(module: str) -> bool:
-    """Importing a script or a test runs it, and an experimental module changes its library."""
+    """Whether importing the module has effects, as a script, a test or an experiment has."""
     is_script = not module or module.startswith("__") or "test" in module
     return is_script or module in ("_build_utils", "experimental", "externals")
 
@@ -143,3 +146,26 @@ def _require_task(estimator: Any, path: str, target: Target) -> None:
             f"estimator: {path} gives no probabilities with these params, and every score needs "
             "them. Choose params or a class with predict_proba."
         )
+
+
+def fresh_copy(estimator: Any, seed: int) -> Any:
+    """An unfitted copy of the estimator. Each part that the user left unseeded gets this seed."""
+    parts = [estimator, *estimator.get_params().values()]
+    # `clone` refuses a CatBoost model that was given a list or a dict, such as `class_weights`.
+    copies = {id(each): _fresh_catboost(each, seed) for each in parts if _is_catboost(each)}
+    model = deepcopy(estimator, copies) if copies else clone(estimator)
+    settings = model.get_params()
+    unseeded = [key for key in settings if key.endswith("random_state") and settings[key] is None]
+    return model.set_params(**dict.fromkeys(unseeded, seed)) if unseeded else model
+
+
+def _is_catboost(part: Any) -> bool:
+    return package_of(part) == "catboost" and hasattr(part, "get_params")
+
+
+def _fresh_catboost(model: Any, seed: int) -> Any:
+    """An unfitted copy. CatBoost lists only the parameters that were set, and has two names
+    for its seed."""
+    params = model.get_params()
+    is_seeded = "random_seed" in params or "random_state" in params
+    return type(model)(**params, **({} if is_seeded else {"random_seed": seed}))

@@ -58,7 +58,7 @@ def _is_of(kind: type, package: str) -> bool:
 
 
 def _parameters_of(kind: type) -> list[str]:
-    """LightGBM and XGBoost accept any keyword, and would pass over a misspelled one."""
+    """The names that the class takes. LightGBM and XGBoost would accept any misspelled one."""
     if _is_of(kind, "xgboost"):
         return list(kind().get_params())
     names = [name for name in inspect.signature(kind).parameters if name != "kwargs"]
@@ -76,7 +76,7 @@ def _holds_separator(value: Any) -> bool:
 
 
 def _by_class(name: str, weights: Mapping[str, Any], target: Target) -> dict[Any, Any]:
-    """A configuration's keys are text, while the classes may be numbers, or yes and no."""
+    """A weight for each class. A configuration's keys are text, while the classes may not be."""
     classes = {value_key(label): label for label in target.classes}
     if unknown := [key for key in weights if value_key(key) not in classes]:
         raise InputError(

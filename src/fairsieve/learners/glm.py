@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse, special
 from scipy.sparse.linalg import LinearOperator, cg
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.learners.linear import LinearModel
@@ -98,10 +99,9 @@ class Glm:
     intercept_penalty: float = _INTERCEPT_PENALTY
 
     def __getitem__(self, rows: Array) -> "Glm":
-        kept = {
-            key: getattr(self, key)[rows] for key in ("design", "targets", "weights", "offsets")
-        }
-        return replace(self, **kept)
+        parts = self.design, self.targets, self.weights, self.offsets
+        design, targets, weights, offsets = (each[rows] for each in parts)
+        return replace(self, design=design, targets=targets, weights=weights, offsets=offsets)
 
     def margins(self, model: LinearModel) -> Floats:
         return self.offsets + model.predict(self.design)
@@ -197,3 +197,18 @@ def cross_fit_ridge(
             break
         chosen, models, margins = penalties, tried, new
     return glm.fit(chosen * factors(glm), models[0]), margins
+
+
+def fit_linear(
+    design: sparse.csr_array, outcomes: Array, weights: Floats, classes: int
+) -> LinearModel:
+    """A pool's linear member: logistic or ridge regression, with a penalty of one."""
+    if classes == 2:
+        # A pool makes many small fits, on which scikit-learn's newton-cg takes thrice as long.
+        targets = (link := Link(classes)).targets(outcomes)
+        return Glm(link, design, targets, weights, np.zeros(targets.shape)).fit(1.0)
+    model = (
+        LogisticRegression(solver="newton-cg") if classes else Ridge(solver="sparse_cg", tol=1e-8)
+    )
+    model.fit(design, outcomes, sample_weight=None if (weights == 1).all() else weights)
+    return LinearModel(np.atleast_2d(model.coef_).T.copy(), np.atleast_1d(model.intercept_))

@@ -1,7 +1,7 @@
 """One fitted model, and the form in which it wants its rows."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,9 +16,8 @@ from sklearn.utils.validation import has_fit_parameter
 from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.errors import InputError, listing
 from fairsieve.learners.boosting import BoostedTrees, fit_trees
-from fairsieve.learners.foreign import Foreign, package_of
-from fairsieve.learners.fresh import fresh_copy
-from fairsieve.learners.linear_fit import fit_linear
+from fairsieve.learners.foreign import Foreign, fresh_copy, package_of
+from fairsieve.learners.glm import fit_linear
 from fairsieve.learners.views import EncodedFrame, View
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
@@ -67,7 +66,7 @@ class Predictor:
         if package_of(self.model) == _OURS:
             return self._scores(features, len(rows), target)
         name = type(self.model).__name__
-        with _blaming(f"{name} was fitted, but cannot predict. Check its params"):
+        with _as_input_error(f"{name} was fitted, but cannot predict. Check its params"):
             scores = self._scores(features, len(rows), target)
         are_shares = ((scores >= 0) & (scores <= 1 + _ROUNDING)).all()
         if not (are_shares if target.classes else np.isfinite(scores).all()):
@@ -141,11 +140,8 @@ class BaseLearner:
         return Predictor(model, view, columns and tuple(target.encode(model.classes_).tolist()))
 
     def _fit(self, model: Any, features: Any, labels: Array, sampling: Sampling) -> None:
-        params = _fit_params(model, sampling)
-        if isinstance(self.estimator, Foreign):
-            with _blaming(f"check the params of {self.name}"):
-                model.fit(features, labels, **params)
-        else:
+        params, is_foreign = _fit_params(model, sampling), isinstance(self.estimator, Foreign)
+        with _as_input_error(f"check the params of {self.name}") if is_foreign else nullcontext():
             model.fit(features, labels, **params)
 
     def _users_estimator(self, table: EncodedFrame) -> tuple[Any, View]:
@@ -158,7 +154,7 @@ class BaseLearner:
 
 
 @contextmanager
-def _blaming(advice: str) -> Iterator[None]:
+def _as_input_error(advice: str) -> Iterator[None]:
     """Report whatever the user's estimator raises as bad input, without a native stack trace."""
     try:
         yield
@@ -174,7 +170,7 @@ def _reads_sparse(model: Any) -> bool:
 
 
 def _reads_frames(part: Any) -> bool:
-    """A pipeline may name columns, and so may a model that takes text, as all of ours do."""
+    """Whether it may name columns, as a pipeline may, and any model that takes text."""
     if isinstance(part, Pipeline):
         return True
     return isinstance(part, BaseEstimator) and get_tags(part).input_tags.string

@@ -32,28 +32,24 @@ def hidden_strata(held_out: OutOfSample, scores: Floats, name: LossName, most: i
     conditions = Conditions.of(searched)
     loss = loss_for(held_out.pool.target, name)
 
-    def signs(of: Floats) -> list[Floats]:
-        return loss.miscalibration(truth, of) if isinstance(loss, ProperLoss) else [loss(truth, of)]
-
-    own, fewer = signs(scores), math.ceil(most / 3)
+    own, fewer = loss.signs(truth, scores), math.ceil(most / 3)
     searches = [(own[0], most)]
     for place, member in enumerate(held_out.pool.members):
         if not member.group and ((theirs := held_out.scores_of(place)) != scores).any():
             excess = loss(truth, scores) - loss(truth, theirs)
-            searches += [(signs(theirs)[0], fewer), (excess, fewer)]
+            searches += [(loss.signs(truth, theirs)[0], fewer), (excess, fewer)]
     searches += [(sign, fewer) for sign in own[1:]]
 
     def stands_out(rows: Mask) -> bool:
-        """For the model in question, whichever search found the slice."""
+        """Whether this model does badly in a slice, whichever search found it."""
         if isinstance(loss, ProperLoss):
             return _evidence(own, rows, held_out) > 2
         inside, overall = (np.average(own[0], weights=held_out.weights * r) for r in (rows, True))
         return bool(inside > overall)
 
     def search(signal: Floats, count: int) -> list[Rule]:
-        found = [
-            each.rule for each in confirmed_strata(conditions, signal, held_out.sampling, count)
-        ]
+        strata = confirmed_strata(conditions, signal, held_out.sampling, count)
+        found = [each.rule for each in strata]
         if not isinstance(loss, ProperLoss):
             return found
         return [_widened(rule, [each for each, _ in searches], held_out) for rule in found]

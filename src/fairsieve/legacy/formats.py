@@ -20,7 +20,7 @@ _CONVENTIONS = {
 
 
 def read_formats(stored: Mapping[str, str], columns: Iterable[str]) -> Formats:
-    """Format 1 stored none, and format 2 none for a column whose files differed."""
+    """The columns' conventions. Format 1 stored none, nor format 2 where the files differed."""
     return {
         key: _CONVENTIONS[stored[key]] if key in stored else (UNRECORDED,)
         for key in map(name_key, columns)

@@ -16,7 +16,7 @@ from fairsieve.learners.fair.constraint import locate
 class Thresholds:
     values: tuple[Rule, ...]
     cutoffs: tuple[float, ...]
-    """In log odds."""
+    """Each value's cut-off, in log odds."""
 
     def adjust(self, odds: Floats, frame: pd.DataFrame) -> Floats:
         value = locate(self.values, frame, fallback="the ordinary cut-off of one half")

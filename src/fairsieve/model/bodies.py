@@ -12,7 +12,7 @@ from fairsieve.io.dtypes import EXACT_INTEGERS
 
 
 def csv_table(body: str) -> pd.DataFrame:
-    """Every cell is text, and an empty one is missing."""
+    """A CSV body as a table, in which every cell is text and an empty one is missing."""
     csv.field_size_limit(max(csv.field_size_limit(), len(body)))
     try:
         lines = list(csv.reader(io.StringIO(body.removeprefix("\ufeff"), newline=""), strict=True))
@@ -25,7 +25,7 @@ def csv_table(body: str) -> pd.DataFrame:
 
 
 def json_table(kind: str, content: Any, names: list[str], vectors: Collection[str]) -> pd.DataFrame:
-    """`kind` is the request's key. `names` are the model's columns, of which some hold vectors."""
+    """What a JSON body holds under the key `kind`, as a table. `names` are the model's columns."""
     if kind == "dataframe_split":
         parts = content if isinstance(content, dict) else {}
         if not all(isinstance(parts.get(key), list) for key in ("columns", "data")):
@@ -72,5 +72,5 @@ def _table(names: list[Any], rows: list[Any]) -> pd.DataFrame:
 
 
 def _kept(cell: Any) -> Any:
-    """Beside a null, a long whole number would become a float and lose its last digits."""
+    """The cell, as text if it is a long whole number, which a float beside a null would round."""
     return str(cell) if isinstance(cell, int) and abs(cell) >= EXACT_INTEGERS else cell

@@ -63,7 +63,7 @@ class Watch:
         return Tally.of(self.bins, features, Sampling.of(len(features)))
 
     def warn_of(self, features: pd.DataFrame) -> None:
-        """A few rows can only be outliers, which is quick to rule out for a served model."""
+        """Warn of far columns. A few rows can only be outliers, which is quick to rule out."""
         bins = self.bins
         if self.summary and len(features) < _FEW_ROWS:
             limited = (each for each in bins if isinstance(each, NumberBins) and each.limits)
@@ -90,8 +90,8 @@ class Watch:
         return with_swaps([(shift, now, then) for shift, now, then in found if shift])
 
     def coarse_shifts(self, tally: Tally, chance: float) -> Iterator[Finding]:
-        """For a model without a summary, which knows only each number's mean and spread, whether it
-        was ever missing, and each category's values."""
+        """The shifts that a model without a summary can find. It knows only each number's mean and
+        spread, whether it was ever missing, and each category's values."""
         needed = np.log(2 * max(len(self._features), 1) / chance)
         for feature in self._features:
             name, now = feature.name, tally[:1].histograms[feature.name]
@@ -136,12 +136,11 @@ def shift_in_words(shift: Finding) -> str:
 def _far(now: Histogram, then: Histogram, tally: Tally) -> Finding | None:
     bins, chance = now.bins, _CHANCE / len(tally.bins)
     is_amount = isinstance(bins, NumberBins) and len(bins.edges) > 2
+    otherwise = _GROSS_SIZE if is_amount else np.inf
     if now.size[0] >= _FEW_ROWS:
         strangers, least = tally.strangers.get(bins.name, ()), min(_LEAST_SIZES.values())
         for shift in find_shifts(now, then, chance, least, strangers).values():
-            if shift.facts["size"] >= _LEAST_SIZES.get(
-                shift.kind, _GROSS_SIZE if is_amount else np.inf
-            ):
+            if shift.facts["size"] >= _LEAST_SIZES.get(shift.kind, otherwise):
                 return shift
     return outliers(now)
 
@@ -151,8 +150,8 @@ def _is_common(share: float, now: Histogram) -> bool:
 
 
 def _coarse_number(feature: NumberFeature, now: Histogram, needed: float) -> Iterator[Finding]:
-    """A value that lies z deviations from the mean has a chance of 1 / (1 + z²) at most (Cantelli),
-    so n ln(1 + z²) is the evidence against n such values."""
+    """A number's shift from its mean and spread alone. A value z deviations from the mean has a
+    chance of 1 / (1 + z²) at most (Cantelli), so n ln(1 + z²) is the evidence against n of them."""
     missing, distance = now.shares[0, -1], abs(now.mean[0] - feature.centre) / feature.scale
     rows, name = now.size[0] * (1 - missing), feature.name
     facts = {"means": (now.mean[0], feature.centre), "distance": distance}

@@ -21,7 +21,7 @@ from fairsieve.results import Drift
 from fairsieve.table.target import Target
 
 LEAST_SIZE = 0.2
-"""Cohen's h of a small effect."""
+"""The least shift that matters, as Cohen's h. It is that of a small effect."""
 _SHARES_OF_CHANCE = (0.4, 0.4, 0.2)
 """How the chance of a false alert is shared among everyone, the groups and the sources."""
 _WIDESPREAD = 0.8
@@ -143,23 +143,18 @@ class DriftTests:
 
     def drift(self) -> list[Drift]:
         """How far each column and output has moved, with or without an alert, the largest first."""
-        found = []
-        stored: dict[Subject, Tally | None] = {
-            "columns": self.summary.columns,
-            "outputs": self.summary.outputs,
-        }
-        for subject, tally in stored.items():
-            if tally:
-                now = self.scan.total(subject)
-                pairs = (
-                    now[:1].histograms.values(),
-                    self._expected(tally, now)[:1].histograms.values(),
-                )
-                found += [_drift(*pair, subject == "outputs") for pair in zip(*pairs, strict=True)]
+        found = self._drift("columns", self.summary.columns)
+        if self.summary.outputs:
+            found += self._drift("outputs", self.summary.outputs)
         return sorted(found, key=lambda each: -each.size)
 
+    def _drift(self, subject: Subject, stored: Tally) -> list[Drift]:
+        now = self.scan.total(subject)
+        new, old = now[:1].histograms, self._expected(stored, now)[:1].histograms
+        return [_drift_of(new[name], old[name], subject == "outputs") for name in new]
 
-def _drift(now: Histogram, then: Histogram, is_output: bool) -> Drift:
+
+def _drift_of(now: Histogram, then: Histogram, is_output: bool) -> Drift:
     run = int((size := sizes(now, then)[0]).round(9).argmax())
     has_mean = isinstance(now.bins, NumberBins) and now.bins.edges
     return Drift(

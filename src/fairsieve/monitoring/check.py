@@ -20,7 +20,7 @@ from fairsieve.results import Drift, Result, SourceFigures, versions
 # The chance of a false alert is shared among the columns, the outputs and the outcomes.
 _CHANCE_IN_COLUMNS, _CHANCE_IN_OUTPUTS = 0.025, 0.005
 FEW_PEOPLE = 100
-"""With fewer, only a gross change can show."""
+"""The number of people below which only a gross change can show."""
 
 
 class Checked(NamedTuple):
@@ -67,9 +67,8 @@ def check_rows(model: Model, settings: CheckSettings) -> Checked:
         "settings": settings.model_dump(mode="json", exclude={"schedule", "out"}) | names,
     }
     result = result.model_copy(update=update)
-    return Checked(
-        result, alerts, extremes, predicted, model.summary is not None, bool(settings.target)
-    )
+    has_summary = model.summary is not None
+    return Checked(result, alerts, extremes, predicted, has_summary, bool(settings.target))
 
 
 def _figures(predicted: Predictions, found: Scan, model: Model) -> Result:

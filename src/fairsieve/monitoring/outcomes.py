@@ -23,8 +23,8 @@ _OTHER_MIX = 0.25
 """If this share of the rows would have to change source, only sources' losses are comparable."""
 _RATIO = "calibration_ratio"
 _MOST_SCOPES = 3
-_LEAST_SURPRISES = 10
-"""With fewer rows outside the commonest class, the intervals of a loss or an AUC do not hold."""
+_FEWEST_RARE_ROWS = 10
+"""The fewest rows outside the commonest class with which a loss or an AUC has an interval."""
 _KINDS = {"log_loss": "loss", "rmse": "loss", "auc": "ranking", _RATIO: "calibration"}
 
 
@@ -71,7 +71,7 @@ def outcome_alerts(predicted: Predictions, scan: Scan, model: Model) -> Iterator
             then, is_ideal = stored.reindex([*groups, *scan.sources]).to_numpy(copy=True), False
             if key != _RATIO and summary.other_mix(Counter(sources), of_test=True) > _OTHER_MIX:
                 then[: len(groups)] = np.nan
-        is_judged = (rarer >= _LEAST_SURPRISES) | (key == _RATIO)
+        is_judged = (rarer >= _FEWEST_RARE_ROWS) | (key == _RATIO)
         worse = np.flatnonzero(_is_worse(key, now, then) & is_judged)
         label = as_text(model.target.classes[int(code)]) if code else None
         for scope in [0] if 0 in worse else worse[:_MOST_SCOPES].tolist():

@@ -54,7 +54,7 @@ class Candidate:
     tested: Sequence[str]
     """The sources among those whose test rows may compare two models."""
     allows_known_people: bool
-    """Under a split by time, a person's later rows are new rows, as they are in use."""
+    """Whether a person's later rows count as new, as they do under a split by time."""
 
     @classmethod
     def of(
@@ -90,9 +90,8 @@ class Candidate:
             is_chosen = is_sampled(prints, share)
             prints["is_compared"] = is_chosen & ~prints["seen"] & (source.sources[0] in names)
             ends = np.cumsum([each.counts.sum() for each in source.partitions])[:-1]
-            pairs = zip(
-                source.partitions, np.split(prints["is_compared"].to_numpy(), ends), strict=True
-            )
+            by_partition = np.split(prints["is_compared"].to_numpy(), ends)
+            pairs = zip(source.partitions, by_partition, strict=True)
             rows = [each.rows(np.flatnonzero(each.used())[chosen]) for each, chosen in pairs]
             return prints[is_chosen], Rows.concatenate(rows)
 

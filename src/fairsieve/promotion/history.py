@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -31,12 +30,8 @@ def is_comparable(previous: Result, result: Result) -> bool:
     return name_key(previous.settings.get("target")) == name_key(result.settings.get("target"))
 
 
-class SourceChange(NamedTuple):
-    """A source's verdict in the last run and its record in this one, or None where it is absent."""
-
-    name: str
-    before: Standing | None
-    now: SourceRecord | None
+SourceChange = tuple[str, Standing | None, SourceRecord | None]
+"""A source's name, its last verdict and its record now, each None where the source is absent."""
 
 
 def source_changes(previous: Result, result: Result) -> Iterator[SourceChange]:
@@ -44,9 +39,9 @@ def source_changes(previous: Result, result: Result) -> Iterator[SourceChange]:
     before = {source.name: source.verdict for source in previous.sources}
     for source in result.sources:
         if (was := before.pop(source.name, None)) != source.verdict:
-            yield SourceChange(source.name, was, source)
+            yield source.name, was, source
     for name, was in before.items():
-        yield SourceChange(name, was, None)
+        yield name, was, None
 
 
 def worse_groups(previous: Result, result: Result) -> Iterator[tuple[GroupRecord, GroupRecord]]:

@@ -27,7 +27,7 @@ _MAX_LABELLED_SOURCES = 50
 
 
 def label(text: str, width: int = 55) -> str:
-    """Shortened, and never taken for mathematical notation."""
+    """The text as a chart shows it: shortened, and never taken for mathematical notation."""
     return (text if len(text) <= width else f"{text[: width - 1]}…").replace("$", r"\$")
 
 

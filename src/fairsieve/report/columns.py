@@ -9,6 +9,7 @@ from typing import cast
 
 import numpy as np
 
+from fairsieve.evaluation.losses import PROPER_LOSSES
 from fairsieve.report.wording import decimal, percent, points, quantity, risk_name
 from fairsieve.results import Figures, GroupRecord, Record, Result, StratumRecord
 
@@ -118,8 +119,8 @@ def goes_by_probabilities(result: Result) -> bool:
 
 
 def strata_are_miscalibrated(result: Result) -> bool:
-    """Whether the search for strata looked for miscalibration. By errors it finds a high loss."""
-    return goes_by_probabilities(result) and result.settings.get("loss") != "error"
+    """Whether the search for strata looked for miscalibration, as it does under a proper loss."""
+    return goes_by_probabilities(result) and result.settings.get("loss", "log") in PROPER_LOSSES
 
 
 def ranked_groups(result: Result, learner: str | None) -> list[GroupRecord]:

@@ -23,7 +23,7 @@ class Chart:
     title: str
     figure: Figure
     legend: Sequence[str]
-    """In the order of the colours."""
+    """The name of each line, in the order of the colours."""
 
 
 def _axes(across: str, up: str, is_share: bool = True) -> tuple[Figure, Axes]:
@@ -72,7 +72,7 @@ def by_group(result: Result) -> Iterator[Chart]:
 
 
 def over_time(result: Result) -> Iterator[Chart]:
-    """A few sources to a chart, all on the same axes."""
+    """Charts of the outcome over time, with a few sources in each and all on the same axes."""
     verdicts, first = {each.name: each.verdict for each in result.sources}, None
     is_share, charts = result.task == "classification", []
 

@@ -72,7 +72,7 @@ SENTENCES: dict[str, Callable[..., str]] = {
         f"cannot compare with version {version}: {error} {_WAY_OUT}"
     ),
 }
-"""By the gate's name, or by the `kind` of an outcome that has a sentence of its own."""
+"""Each sentence, under its gate's name or under the `kind` of the outcome that it is for."""
 
 
 def gate_record(name: str, outcome: Outcome) -> GateRecord:

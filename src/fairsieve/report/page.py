@@ -32,7 +32,7 @@ def _template() -> jinja2.Template:
 
 
 def _embedded(figure: Figure) -> str:
-    """As an image, so that nothing in it can run; with real text, so that every script shows."""
+    """The chart as an image, in which nothing can run. Its text is real, so any script shows."""
     drawing = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fairsieve"}):
         figure.savefig(drawing, format="svg", metadata={"Date": None})

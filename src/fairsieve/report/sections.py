@@ -34,7 +34,7 @@ def for_terminal(parts: list[Section]) -> RenderableType:
 
 
 def _escaped(text: str) -> str:
-    """Character references are plain text to every dialect of Markdown."""
+    """The text with its signs as character references, which no dialect of Markdown acts on."""
     return re.sub(
         r"[\\`*_\[\]<>|&~#$@!]|:(?=//)", lambda c: f"&#{ord(c[0])};", " ".join(text.split())
     )
@@ -46,13 +46,10 @@ def as_markdown(parts: list[Section]) -> str:
         lines += [f"**{_escaped(part.heading)}**", ""]
         if part.rows and part.columns:
             # MLflow draws tables without padding, so each cell brings its own.
-            head, *body = (
-                " | ".join(f"{_escaped(c)}&emsp;" for c in row)
-                for row in (part.columns, *part.rows)
-            )
-            lines += [
-                f"| {row} |" for row in (head, " | ".join([":--"] * len(part.columns)), *body)
-            ] + [""]
+            padded = ([f"{_escaped(c)}&emsp;" for c in row] for row in (part.columns, *part.rows))
+            head, *body = padded
+            rule = [":--"] * len(head)
+            lines += [*(f"| {' | '.join(row)} |" for row in (head, rule, *body)), ""]
         elif part.rows:
             lines += [*(f"- {_escaped(' '.join(row))}" for row in part.rows), ""]
     return "\n".join(lines)

@@ -77,11 +77,8 @@ def tolerance_in_words(learner: LearnerRecord) -> str:
     if learner.tolerance_status == "vacuous":
         return "NOT MET: some value has nobody selected, or everyone is"
     outcome = "met" if learner.tolerance_met else "NOT MET"
-    return (
-        f"{outcome}, but that cannot be told from noise"
-        if learner.tolerance_status == "inconclusive"
-        else outcome
-    )
+    is_sure = learner.tolerance_status != "inconclusive"
+    return outcome if is_sure else f"{outcome}, but that cannot be told from noise"
 
 
 def gate_outcome(gate: GateRecord) -> str:
@@ -96,9 +93,8 @@ def split_in_words(split: SplitRecord) -> str:
     if split.test_sources:
         test += f" from {listing(split.test_sources, limit=3)}"
     validation = part(split.validation, "validation", split.validation_from)
-    return (
-        f"Split by {split.kind}: {counted(split.train, 'training row')}, {validation}, and {test}"
-    )
+    training = counted(split.train, "training row")
+    return f"Split by {split.kind}: {training}, {validation}, and {test}"
 
 
 def promotion_outcome(promotion: Promotion) -> str:

@@ -51,7 +51,7 @@ _SHOWN = (
 
 
 def write_config(given: dict[str, Any], path: Path) -> list[str]:
-    """Returns what the user should check."""
+    """Write a configuration for the given files, and return what the user should check in it."""
     if path.exists():
         raise InputError(f"{path} exists already. Remove it, or choose another name with --out.")
     reading = load_config(None, given | {"target": given.get("target") or "\0"})
@@ -72,11 +72,8 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
     settings |= _for_ids(list(ids := disclosure.roles.identifiers), config)
 
     warnings = [] if given.get("target") else [f"The target is a guess: {settings['target']!r}."]
-    warnings += [
-        f"This source cannot be read. {source.fault.redacted()}"
-        for source in sources
-        if source.fault
-    ]
+    faults = (source.fault for source in sources if source.fault)
+    warnings += [f"This source cannot be read. {fault.redacted()}" for fault in faults]
     warnings += [f"Column {name!r} looks like an ID, so it is no feature." for name in ids]
     warnings += [sentence(each) for each in hazards if each.column not in ids]
     settings["sources"] = [_relative(file.path, path.absolute().parent) for file in reading.sources]
@@ -93,15 +90,12 @@ def _guesses(profiles: Profiles, given: dict[str, Any]) -> dict[str, Any]:
     frames = [each.sample for each in files]
     shared = {name_key(name) for name in agree_on_schema([[each] for each in files]).names}
     columns = [name for name in frames[0].columns if name_key(name) in shared] if frames else []
-    taken = {
-        name_key(given.get(key) or "")
-        for key in ("target", "id_column", "time_column", "weight_column")
-    }
+    roles = ("target", "id_column", "time_column", "weight_column")
+    taken = {name_key(given.get(key) or "") for key in roles}
 
     def named(pattern: str) -> list[str]:
-        return [
-            c for c in columns if re.fullmatch(pattern, name_key(c)) and name_key(c) not in taken
-        ]
+        free = (name for name in columns if name_key(name) not in taken)
+        return [name for name in free if re.fullmatch(pattern, name_key(name))]
 
     target = given.get("target") or [*named(_TARGETS), *columns[-1:], "target"][0]
     taken.add(name_key(target))
@@ -114,7 +108,7 @@ def _guesses(profiles: Profiles, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _for_ids(ids: list[str], config: Config) -> dict[str, Any]:
-    """An ID is useless as a feature. Whether the other hazards are is the user's call."""
+    """The settings that make the first identifier the ID column, and drop the others."""
     first = {} if config.id_column or not ids else {"id_column": ids.pop(0)}
     return first | ({"drop": [*config.drop, *ids]} if ids else {})
 

@@ -9,7 +9,7 @@ CONFIDENCE = 0.95
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
-    """NaN where there is no denominator."""
+    """The quotient, which is NaN where the denominator is not above zero."""
     undefined = np.full(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)), np.nan)
     return np.asarray(np.divide(numerator, denominator, out=undefined, where=denominator > 0))
 
@@ -24,8 +24,8 @@ def rate_interval(events: Floats, rows: Floats, alpha: float) -> tuple[Floats, F
 
 
 def bounded_interval(total: Floats, rows: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """For the mean of any values between 0 and 1: Hoeffding's bound in its entropy form, which
-    keeps every μ with n KL(mean ‖ μ) ≤ ln(2 / α)."""
+    """The interval of the mean of any values between 0 and 1, by Hoeffding's bound in its entropy
+    form. It keeps every μ with n KL(mean ‖ μ) ≤ ln(2 / α)."""
     mean = np.clip(ratio(total, rows), 0, 1)
     allowed = ratio(np.full_like(mean, np.log(2 / alpha)), rows)
 
@@ -42,7 +42,7 @@ def bounded_interval(total: Floats, rows: Floats, alpha: float) -> tuple[Floats,
 
 
 def mean_interval(mean: Floats, size: Floats, alpha: float, is_rate: bool) -> tuple[Floats, Floats]:
-    """For a mean of values between 0 and 1, from its effective sample size."""
+    """The interval of a mean of values between 0 and 1, from its effective sample size."""
     total = np.clip(np.nan_to_num(mean), 0, 1) * size
     return (rate_interval if is_rate else bounded_interval)(total, size, alpha)
 
@@ -50,8 +50,8 @@ def mean_interval(mean: Floats, size: Floats, alpha: float, is_rate: bool) -> tu
 def positive_interval(
     mean: Floats, variance: Floats, size: Floats, alpha: float
 ) -> tuple[Floats, Floats]:
-    """For the mean of positive values without a bound, so only approximate: Student's interval on
-    the scale of logarithms, m exp(± t √variance / m). A single row has none."""
+    """An approximate interval of the mean of positive values without a bound: Student's, on the
+    scale of logarithms, m exp(± t √variance / m). A single row has none."""
     reach = special.stdtrit(np.where(size > 1, size - 1, np.nan), 1 - alpha / 2)
     factor = np.exp(np.minimum(reach * np.nan_to_num(ratio(np.sqrt(variance), mean)), 50))
     return mean / factor, mean * factor
@@ -60,11 +60,18 @@ def positive_interval(
 def paired_interval(
     worse: tuple[Floats, Floats], better: tuple[Floats, Floats], alpha: float, is_rate: bool
 ) -> tuple[Floats, Floats]:
-    """For a mean difference in loss on the same rows, from the mean and the effective size of
-    its positive part and of its negative part.
+    """The interval of a mean difference in loss on the same rows, from the mean and the effective
+    size of its positive part and of its negative part.
 
     Rows on which both models agree add no width, which is the point of pairing.
     """
     worse_low, worse_high = mean_interval(*worse, alpha / 2, is_rate)
     better_low, better_high = mean_interval(*better, alpha / 2, is_rate)
     return worse_low - better_high, worse_high - better_low
+
+
+def range_interval(low: Floats, high: Floats) -> tuple[float, float]:
+    """The interval of the largest of several figures minus the smallest, from their own."""
+    others = ~np.eye(len(low), dtype=bool)
+    widest = np.subtract.outer(high, low)[others].max()
+    return float(max(0, low.max() - high.min())), float(widest)

@@ -200,11 +200,8 @@ def usual_magnitude(versions: Sequence[pd.Series]) -> tuple[float, float] | None
     usual = np.quantile(found, 0.5, axis=0, method="lower")
     alike = (np.abs(np.log2(found / usual)) < 1).all(axis=1)
     # Between two sources there is no majority, but a mismatch still needs a message.
-    return (
-        (float(usual[0]), float(usual[1]))
-        if 2 * alike.sum() > len(versions) or len(versions) == 2
-        else None
-    )
+    is_agreed = 2 * alike.sum() > len(versions) or len(versions) == 2
+    return (float(usual[0]), float(usual[1])) if is_agreed else None
 
 
 def magnitude(values: pd.Series) -> tuple[float, float] | None:

@@ -21,16 +21,14 @@ def row_hashes(frame: pd.DataFrame) -> Keys:
         if is_prose_column(values):
             columns[place] = texts_of(values).array
         elif is_vector_column(values):
-            columns[place] = _hashed(
-                pd.DataFrame(np.nan_to_num(matrix_of(values), nan=np.inf) + 0.0)
-            )
+            numbers = np.nan_to_num(matrix_of(values), nan=np.inf) + 0.0
+            columns[place] = _hashed(pd.DataFrame(numbers))
         elif is_number_column(values):
             # Adding zero makes -0.0 and 0.0 one value; every NaN gets the same bits.
             columns[place] = values.to_numpy(float, na_value=np.inf) + 0.0
         else:
-            columns[place] = (
-                values if is_date_column(values) else respell(values, value_key)
-            ).array
+            keyed = values if is_date_column(values) else respell(values, value_key)
+            columns[place] = keyed.array
     return _hashed(pd.DataFrame(columns, copy=False))
 
 

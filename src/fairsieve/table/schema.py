@@ -73,9 +73,8 @@ class Column:
         kept = {*keys, *_FLAGS}
         if "true" in self.spellings:  # One other value shows that this is no yes-or-no column.
             kept.add(min(self.spellings.keys() - _FLAGS))
-        return replace(
-            self, spellings={k: self.spellings[k] for k in sorted(kept & {*self.spellings})}
-        )
+        known = sorted(kept & self.spellings.keys())
+        return replace(self, spellings={key: self.spellings[key] for key in known})
 
     def spelling_only(self, values: Iterable[str]) -> "Column":
         """Keep only the spellings of these values. No other is then read as one of them."""
@@ -214,11 +213,10 @@ def _as_written(values: pd.Series) -> pd.Series:
 
 
 def _respellings(column: Column, values: pd.Series, ids: pd.Series | None) -> list[str]:
+    if column.kind == "number" and not is_number_column(values) and is_yes_or_no_column(values):
+        return [f"in {column.name!r}, read yes as 1 and no as 0"]
     if column.kind != "text":
-        as_digits = (
-            column.kind == "number" and not is_number_column(values) and is_yes_or_no_column(values)
-        )
-        return [f"in {column.name!r}, read yes as 1 and no as 0"] if as_digits else []
+        return []
     texts = map(as_text, distinct(values)[1])
     if not (changes := {text: to for text in texts if (to := column.spell(text)) != text}):
         return []

@@ -25,9 +25,8 @@ class Sampling:
     def of(cls, rows: int, sample_weight: Any = None, ids: Any = None, seed: int = 0) -> "Sampling":
         """Check the weights and IDs that a public function was given, one for each row."""
         positions = np.arange(rows, dtype=np.uint64) ^ salt(seed, "position")
-        return cls(
-            _as_weights(sample_weight, rows), person_keys(_as_ids(ids, rows), positions, seed)
-        )
+        weights = _as_weights(sample_weight, rows)
+        return cls(weights, person_keys(_as_ids(ids, rows), positions, seed))
 
     def __len__(self) -> int:
         return len(self.weights)

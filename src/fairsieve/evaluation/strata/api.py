@@ -87,10 +87,8 @@ def find_strata(
             f"loss needs one value for each row of X, not {np.shape(loss)} for {frame.shape}."
         )
     losses = numbers_of(pd.Series(np.asarray(loss), name="loss"))
-    if np.isnan(losses).any():
-        raise InputError(
-            f"loss is missing in {np.isnan(losses).sum():,} rows. Leave those rows out."
-        )
+    if missing := np.isnan(losses).sum():
+        raise InputError(f"loss is missing in {missing:,} rows. Leave those rows out.")
     sampling = Sampling.of(len(frame), sample_weight, ids, random_state)
     settings = (max_strata, false_discovery_rate, max_conditions, min_rows)
     return strata_table(Examples(frame, losses, sampling), *settings)
@@ -104,16 +102,10 @@ def strata_table(
     min_rows: int = MIN_ROWS,
 ) -> pd.DataFrame:
     """`find_strata` on rows whose outcomes are their losses."""
-    searched, frame, losses = (
-        rows[rows.sampling.weights > 0].condensed(),
-        rows.features,
-        rows.outcomes,
-    )
-    conditions, settings = Conditions.of(searched.features), (rate, max_conditions, min_rows)
-    strata = confirmed_strata(
-        conditions, searched.outcomes, searched.sampling, max_strata, *settings
-    )
-
+    searched, losses = rows[rows.sampling.weights > 0].condensed(), rows.outcomes
+    conditions = Conditions.of(searched.features)
+    settings = max_strata, rate, max_conditions, min_rows
+    strata = confirmed_strata(conditions, searched.outcomes, searched.sampling, *settings)
     risks, sizes = np.array([(each.risk, each.size) for each in strata]).reshape(-1, 2).T
     # Losses outside 0 to 1 are taken to be bounded by the range that was seen.
     least, span = losses.min(initial=0), losses.max(initial=1) - losses.min(initial=0)
@@ -121,7 +113,7 @@ def strata_table(
     low, high = mean_interval((risks - least) / span, sizes, alpha, are_errors(losses))
     table = {
         "rule": pd.array([str(each.rule) for each in strata], dtype="str"),
-        "rows": np.array([each.rule.holds(frame).sum() for each in strata], dtype=int),
+        "rows": np.array([each.rule.holds(rows.features).sum() for each in strata], dtype=int),
         "risk": risks,
         "low": least + span * low,
         "high": least + span * high,

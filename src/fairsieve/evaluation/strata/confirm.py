@@ -66,7 +66,7 @@ def confirmed_strata(
 
 
 def _normal_p_value(loss: Floats, sides: GroupMeans) -> float:
-    """Of z = (mean inside − mean outside) / √(s² (1 / n_inside + 1 / n_outside))."""
+    """The p-value of z = (mean inside − mean outside) / √(s² (1 / n_inside + 1 / n_outside))."""
     means, sizes = sides.estimate(loss)
     variance = np.cov(loss, aweights=sides.weights, ddof=0)
     if not sizes.all() or not variance > 0:
@@ -86,9 +86,8 @@ def _p_value(loss: Floats, weights: Floats, sides: Estimate) -> float:
         return 1.0
     if are_errors(loss):
         errors, rows = np.round([means * sizes, sizes])
-        return float(
-            stats.hypergeom.sf(errors[_INSIDE] - 1, rows.sum(), errors.sum(), rows[_INSIDE])
-        )
+        drawn = rows.sum(), errors.sum(), rows[_INSIDE]
+        return float(stats.hypergeom.sf(errors[_INSIDE] - 1, *drawn))
     shares, tilts = weights / weights.sum(), np.geomspace(1e-3, 30, 30) / loss.std()
     logs = (special.logsumexp(t * loss, b=shares) - t * means[_INSIDE] for t in tilts)
     return float(np.exp(sizes[_INSIDE] * min(0, *logs)))

@@ -28,7 +28,7 @@ class _Search:
     excess: Floats
     """Each row's loss above the mean, in standard deviations, times its weight."""
     weights: Floats | None
-    """Scaled to sum to the effective number of rows. None where every row counts once."""
+    """The rows' weights, which sum to their effective number, or None if all are equal."""
     min_rows: int
     _rows_of_one: dict[int, Indices] = field(default_factory=dict)
     _deviates: dict[frozenset[int], Floats] = field(default_factory=dict)
@@ -67,7 +67,7 @@ class _Search:
         return np.where(usable, sums / spread, 0)
 
     def worth(self, found: Scored) -> float:
-        """A condition must explain more than the best of all conditions would by chance."""
+        """z², less a price for each condition: what the best of all would explain by chance."""
         deviate, conjunction = found
         return float(deviate**2 - len(conjunction) * 2 * np.log(len(self.conditions.all)))
 
@@ -80,8 +80,8 @@ class _Search:
         found = max(map(self._polished, finalists), key=self.worth, default=(0.0, ()))
         return found[0], self._centred(found[1])
 
-    def untrimmed(self, found: Scored) -> Conjunction | None:
-        """Too large a slice, if `found` is only that with its edge cut off to fit."""
+    def oversized_parent(self, found: Scored) -> Conjunction | None:
+        """The slice that is too large to be a stratum, if `found` is just that one cut to fit."""
         wider = [found]
         for count in range(1, len(found[1])):
             for rest in combinations(found[1], count):
@@ -117,9 +117,8 @@ class _Search:
         for place in leading[np.argsort(-table[leading], kind="stable")].tolist():
             parent, condition = divmod(place, len(self.conditions.all))
             child = (*parents[parent], condition)
-            children.setdefault(
-                tuple(sorted(self.conditions.kinds[list(child)])), (table[place], child)
-            )
+            kinds = tuple(sorted(self.conditions.kinds[list(child)]))
+            children.setdefault(kinds, (table[place], child))
             if len(children) == _BEAM:
                 break
         return list(children.values())
@@ -157,7 +156,7 @@ def propose(
         deviate, conjunction = search.best(depth)
         if deviate < _LEAST_DEVIATE:
             return
-        if (too_many := search.untrimmed((deviate, conjunction))) is not None:
+        if (too_many := search.oversized_parent((deviate, conjunction))) is not None:
             yield None, too_many
             level_out(remaining, weights, search.rows_of(too_many), rows)
             continue

@@ -18,12 +18,9 @@ class Step:
 
     def describe(self, pool: Pool) -> str:
         name = pool.members[self.member].name
-        action = (
-            f"use the {name}" if self.share == 1 else f"move {self.share:.0%} toward the {name}"
-        )
-        return (
-            f"if {pool.groups[self.group]}: {action}" if self.group else f"for everyone: {action}"
-        )
+        action = "use" if self.share == 1 else f"move {self.share:.0%} toward"
+        where = f"if {pool.groups[self.group]}" if self.group else "for everyone"
+        return f"{where}: {action} the {name}"
 
 
 @dataclass(frozen=True)

@@ -47,11 +47,9 @@ class Vote:
 
     def _ballot(self, group: int, pool: Pool) -> str:
         name = pool.members[self.chosen[group]].name
-        return (
-            f"if {pool.groups[group]}: a vote for the {name}"
-            if group
-            else f"otherwise: use the {name}"
-        )
+        if not group:
+            return f"otherwise: use the {name}"
+        return f"if {pool.groups[group]}: a vote for the {name}"
 
 
 def group_vote(held_out: OutOfSample, loss: LossName) -> Vote:

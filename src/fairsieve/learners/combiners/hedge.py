@@ -63,11 +63,9 @@ def hedge(
 
 
 def _as_one_expert(losses: Floats, steps: Floats, marks: Indices) -> tuple[Floats, Floats, Floats]:
-    """Without the credit: the log of a group's total weight and its mean loss in each of its
-    rounds, and its experts' log weights at the marked rounds.
-
-    The rounds are cut into short lanes, which all advance side by side.
-    """
+    """The log of a group's total weight and its mean loss in each of its rounds, and its experts'
+    log weights at the marked rounds, all without the credit. The rounds are cut into short lanes,
+    which all advance side by side."""
     rounds = len(losses)
     steps = steps.astype(losses.dtype)
     lanes = np.arange(0, rounds, _LANE)

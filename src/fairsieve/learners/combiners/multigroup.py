@@ -14,7 +14,7 @@ _FALSE_STEPS = 0.05
 _SMALLEST_GAIN = 0.01
 """A step must remove this share of its group's loss. Less would change decisions for nothing."""
 _SMALLEST_GAIN_IN_PROBABILITIES = 0.002
-"""Most of a rare outcome's proper loss is chance, which no step can remove."""
+"""That share under a proper loss. Most of a rare outcome's is chance, which no step removes."""
 
 
 def corrections(held_out: OutOfSample, name: LossName) -> DecisionList:

@@ -81,9 +81,8 @@ def choose_slack(
     folds = held_out.sampling.folds(FOLDS, "slack")
     lost = np.zeros(len(candidates))
     for fold in range(FOLDS):
-        fitting, checking = (
-            Risks.of(held_out, loss, rows) for rows in (folds != fold, folds == fold)
-        )
+        fitting = Risks.of(held_out, loss, folds != fold)
+        checking = Risks.of(held_out, loss, folds == fold)
         for place, candidate in enumerate(candidates):
             shares = learn(fitting, candidate).shares(held_out.cells.membership, pool)
             lost[place] += np.sum(shares * checking.losses)

@@ -49,10 +49,7 @@ class Mixture:
         leaders = [_leaders(shares, pool) for shares in self.shares(inside, pool)]
         return [
             "each row is decided by a weighted vote of the experts of all its groups",
-            *(
-                f"if only {group}: {text}"
-                for group, text in zip(pool.groups[1:], leaders[1:], strict=True)
-            ),
+            *(f"if only {pool.groups[n]}: {leaders[n]}" for n in range(1, len(leaders))),
             f"in no group: {leaders[0]}",
         ]
 
@@ -88,9 +85,8 @@ def sleeping_experts(held_out: OutOfSample, loss: LossName, seed: int) -> Mixtur
     count = min(_SNAPSHOTS, rounds)
     snapshots = ((np.arange(count) + random.random(count)) * rounds / count).astype(int)
     _, log_weights = hedge(awake, losses, rates, importance, snapshots)
-    return Mixture(
-        groups, experts, (log_weights + np.log(-np.expm1(-rates[groups]))).astype(np.float32)
-    )
+    log_priors = np.log(-np.expm1(-rates[groups]))
+    return Mixture(groups, experts, (log_weights + log_priors).astype(np.float32))
 
 
 def randomised_scores(ensemble: Ensemble, frame: pd.DataFrame, seed: int) -> Floats:

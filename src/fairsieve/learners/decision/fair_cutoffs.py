@@ -16,8 +16,7 @@ from scipy.special import expit
 from fairsieve.arrays import Floats, Indices
 from fairsieve.evaluation.calibration import WEAK_PRIOR, log_odds, recalibrate
 from fairsieve.evaluation.fairness import Criterion
-from fairsieve.learners.decision.curve import Curve
-from fairsieve.learners.decision.policy import Policy
+from fairsieve.learners.decision.policy import Curve, Policy
 from fairsieve.learners.decision.rule import DecisionRule, GroupCutoffs
 from fairsieve.learners.fair.constraint import Constraint
 
@@ -43,9 +42,8 @@ def with_fair_cutoffs(
     rule = problem.rule(width)
     # Which rows draw which of several cut-offs moves the rates a little, so aim again if need be.
     for _ in range(4 if constraint.criterion == "equalized_odds" else 0):
-        if (
-            miss := constraint.measure(rule.select(scores, features)).gap - constraint.tolerance
-        ) > 0:
+        miss = constraint.measure(rule.select(scores, features)).gap - constraint.tolerance
+        if miss > 0:
             rule = problem.rule(width := max(width - 1.2 * miss, 0))
     return rule
 
@@ -164,16 +162,15 @@ class _Problem:
         return [int(choice[total.argmin()]) for choice in choices]
 
     def _mixed(self, width: float) -> Mixes | None:
-        """One cut-off cannot move two rates apart, so this is the linear programme of Hardt,
-        Price and Srebro (2016), with a tolerance.
+        """Several cut-offs for each value, since one cannot move two rates apart. This is the
+        linear programme of Hardt, Price and Srebro (2016), with a tolerance.
 
         Its variables are each value's share λ at each cut-off, and the two windows' floors f:
         minimise Σ λ cost, subject to Σ λ = 1 and f ≤ Σ λ rate ≤ f + width for each value.
         """
         count, (least, most) = len(self.curves), self.limits
-        selected, hits = (
-            np.concatenate([getattr(c, k) for c in self.curves]) for k in ("selected", "hits")
-        )
+        selected = np.concatenate([curve.selected for curve in self.curves])
+        hits = np.concatenate([curve.hits for curve in self.curves])
         costs = np.concatenate([curve.costs(self.break_even) for curve in self.curves])
 
         def bounded(

@@ -10,7 +10,6 @@ from scipy.special import expit
 from fairsieve.arrays import Floats, Mask, sums_by
 from fairsieve.errors import InputError
 from fairsieve.evaluation.calibration import WEAK_PRIOR, log_odds, recalibrate
-from fairsieve.learners.decision.curve import Curve
 from fairsieve.table.weights import Sampling
 
 PolicyKind = Literal["threshold", "recall", "capacity", "miss_cost"]
@@ -22,7 +21,59 @@ _RANGES = {
     "miss_cost": (0, 1e9, "a miss's cost in false alarms: a number above 0, such as 10"),
 }
 _CLEARLY_CHEAPER = 3.0
-"""In standard errors. It is more than two because the best of many cut-offs is flattered."""
+"""The standard errors by which a cut-off must be cheaper. The best of many is flattered."""
+_TIE = 1e-9
+"""Scores this close are one score. Sums in another order could put them either way round."""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """What each of m cut-offs would select, from no row to all. Each array is (m,), and counts
+    weights."""
+
+    cutoffs: Floats
+    """Each cut-off lies midway between two scores. A row is selected from its cut-off up."""
+    selected: Floats
+    hits: Floats
+    """The selected rows that are truly positive."""
+    expected_hits: Floats
+
+    @classmethod
+    def of(
+        cls,
+        scores: Floats,
+        actual: Mask,
+        weights: Floats,
+        chances: Floats | None = None,
+        most: int = 0,
+    ) -> "Curve":
+        """The curve of these scores. With `most`, it keeps about so many cut-offs, spread evenly
+        over the rows and over the hits."""
+        order = np.flatnonzero(weights)[np.argsort(-scores[weights > 0], kind="stable")]
+        ranked, step = scores[order], 1e-6 * (1 + np.abs(scores).max())
+        padded = np.r_[ranked[0] + 2 * step, ranked, ranked[-1] - 2 * step]
+        cuts = np.flatnonzero(-np.diff(padded) > _TIE)
+        selected, hits, expected = (
+            np.r_[0, np.cumsum((weights * each)[order])][cuts]
+            for each in (1.0, actual, actual if chances is None else chances)
+        )
+        kept = np.arange(len(cuts))
+        if most and len(cuts) > most:
+            shares = np.linspace(0, 1, most // 2)
+            kept = np.union1d(
+                *(np.searchsorted(each, shares * each[-1]) for each in (selected, expected))
+            )
+        midpoints = (padded[cuts] + padded[cuts + 1]) / 2
+        return cls(midpoints[kept], selected[kept], hits[kept], expected[kept])
+
+    @property
+    def false_alarms(self) -> Floats:
+        return self.selected - self.hits
+
+    def costs(self, break_even: float) -> Floats:
+        """The expected cost, up to a constant and a factor, if selecting a row pays from this
+        chance up: Σ w (break_even − chance) over the selected rows."""
+        return break_even * self.selected - self.expected_hits
 
 
 @dataclass(frozen=True)
@@ -63,9 +114,8 @@ class Policy:
                 "recall: none of the rows that set the cut-off is positive. Add rows, or choose "
                 "a capacity or a threshold."
             )
-        feasible = np.flatnonzero(
-            self.room(curve.selected, curve.hits, curve.selected[-1], curve.hits[-1]) >= 0
-        )
+        room = self.room(curve.selected, curve.hits, curve.selected[-1], curve.hits[-1])
+        feasible = np.flatnonzero(room >= 0)
         return float(curve.cutoffs[feasible[0 if self.kind == "recall" else -1]])
 
     def room(self, selected: Floats, hits: Floats, weight: float, positives: float) -> Floats:
@@ -97,9 +147,8 @@ class Policy:
         fit = recalibrate(log_odds(scores), actual, counts, WEAK_PRIOR)
         in_theory = float(expit((-np.log(self.value) - fit.intercept) / max(fit.slope, 0.01)))
         gains = sampling.weights * np.where(actual, self.value, -1)
-        saved = sums_by(
-            sampling.person_of_row, gains * (1.0 * (scores >= best) - (scores >= in_theory))
-        )
+        changes = 1.0 * (scores >= best) - (scores >= in_theory)
+        saved = sums_by(sampling.person_of_row, gains * changes)
         return best if saved.sum() > _CLEARLY_CHEAPER * np.linalg.norm(saved) else in_theory
 
     def __str__(self) -> str:

@@ -71,9 +71,8 @@ class _Objective:
         self.design = design[example]
         self.transposed = self.design.T.tocsr()
         shares = loss_weights / loss_weights.sum()
-        self.yes, self.no = (
-            np.bincount(merged, shares * y) for y in (constraint.actual, ~constraint.actual)
-        )
+        self.yes = np.bincount(merged, shares * constraint.actual)
+        self.no = np.bincount(merged, shares * ~constraint.actual)
         masses = (
             constraint.weights * constraint.counted[0] * (constraint.protected == v)
             for v in constraint.compared
