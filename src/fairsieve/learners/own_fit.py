@@ -73,15 +73,20 @@ def fit_own_parts(
     placed = Placed(parts.sources.places(rows.source_names), np.zeros(margins.shape))
     placed = like.placed if like else placed
 
-    design = _design(parts.terms(margins), placed.places, len(names))
+    # Outvoted rows are scored by the fit on all other rows, and not by a fold's. A slope could tell
+    # them by that, so they teach none.
+    terms = parts.terms(margins)
+    terms[len(out_of_fold) :, 1:] = 0
+    design = _design(terms, placed.places, len(names))
     targets, offsets = link.targets(rows.outcomes) / scale, margins / scale + placed.from_trees
     glm = Glm(link, design, targets, rows.weights, offsets, _NO_INTERCEPT)
     # Levels and slopes each have a penalty of their own, which the spread among sources sets.
     linear = fit_additive(glm, np.tile(np.arange(1 + link.width) > 0, len(names)).astype(int))
     parts = replace(parts, coefficients=linear.coefficients.reshape(len(names), -1, link.width))
     if not like:
+        linear_margins = link.margins(parts.applied(shared, placed))
         codes = np.vstack([training.table.codes, outvoted.table.codes])
-        boosting = _Boosting(training, replace(glm, design=codes, offsets=glm.margins(linear)))
+        boosting = _Boosting(training, replace(glm, design=codes, offsets=linear_margins / scale))
         large = people.index[people >= MIN_PEOPLE_FOR_TREES]
         trees, from_trees = boosting.for_each(
             {name: np.flatnonzero(placed.places == names.index(name)) for name in large}

@@ -43,7 +43,7 @@ def outvote(
         return table, None
     rows = Examples.to_learn_from(sample(table, most).in_order(), roles).condensed()
     vote = workers().run(lambda: hold_vote(rows, roles.target, seed, outvotes))
-    if not vote or not vote.passes:
+    if not vote or not vote.models:
         return table, vote
     chosen = table.choose(lambda own: vote.outvoted(Examples.of(own, roles)))
     pairs = zip(table.partitions, chosen, strict=True)

@@ -7,7 +7,8 @@ again, tree by tree, each without the K bags that pull hardest there. A row is o
 models differ clearly on it, and its own bag is among those that pull the first away from the
 second.
 
-A row's label plays no part in that, so the rows that remain are no biased sample of their labels.
+Each row is judged by models of other folds' rows. Its own label so plays no part, and the rows that
+remain are no biased sample of their labels.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,30 +27,31 @@ from fairsieve.native import load_lightgbm, repeatable
 from fairsieve.screening.verdicts import MIN_VOTERS
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.examples import Examples
+from fairsieve.table.hashing import combined, deal, row_hashes
 from fairsieve.table.target import Target
-from fairsieve.threads import native_threads
+from fairsieve.threads import native_threads, parallel_map
 
 MAX_BAGS = 7
 """More bags outvote more colluders, and leave fewer rows to speak for each leaf."""
 MIN_ROWS_OF_A_BAG = 50
 """A smaller bag could support nothing, and would only veto."""
-LEAST_DIFFERENCE = {"log odds": 0.6, "standard deviations": 0.4}
+LEAST_DIFFERENCE = {"log odds": 0.5, "standard deviations": 0.35}
 """How far the two models must differ on a row. Lower outvotes smaller triggers, and more of what
 only one honest source knows."""
 ALLOWANCE = 0.8
 """In standard errors: how much further than the majority's rows say a leaf may go. Higher outvotes
 less noise, and lets more of a trigger into the second model."""
-_PASSES, _ROUNDS, _LEAVES, _RATE = 2, 35, 31, 0.25
+_FOLDS, _ROUNDS, _LEAVES, _RATE = 3, 40, 31, 0.25
 _RIDGE = 1.0
 _SETTINGS = {
     "num_leaves": _LEAVES,
     "learning_rate": _RATE,
     "lambda_l2": _RIDGE,
-    "min_data_in_leaf": 10,
+    "min_data_in_leaf": 5,
     "feature_fraction": 0.7,
     # A trigger's category must get a leaf of its own, where honest rows cannot speak for it.
     "max_cat_to_onehot": 10_000,
-    "min_data_per_group": 10,
+    "min_data_per_group": 5,
     "cat_smooth": 5,
 }
 _SHARE_OF_THE_BASE_RATE = 0.3
@@ -59,8 +61,8 @@ _EXTREME_SHARE = 0.01
 
 
 @dataclass(frozen=True)
-class _Pass:
-    """T rounds of k trees, with the majority's value of each leaf."""
+class _Models:
+    """The two models of one fold: T rounds of k trees, and the majority's value of each leaf."""
 
     trees: BoostedTrees
     supported: Floats
@@ -68,12 +70,12 @@ class _Pass:
     pulls: Floats
     """How far each bag would move each leaf beyond that: (T, k, leaves, B)."""
 
-    def margins(self, codes: Floats, leaves: Indices, bags: Indices) -> tuple[Floats, ...]:
-        """What it adds to the first model and to the second, and the pull of each row's own bag.
-        Each is (n, k)."""
-        classes = np.arange(leaves.shape[2])
-        supported, pulls = np.zeros((2, *leaves.shape[1:]))
-        for place, leaf in enumerate(leaves):
+    def margins(self, codes: Floats, bags: Indices) -> tuple[Floats, Floats, Floats]:
+        """What the first model and the second add to some rows' margins, and the pull of each
+        row's own bag. Each is (n, k)."""
+        classes = np.arange(self.supported.shape[1])
+        supported, pulls = np.zeros((2, len(codes), len(classes)))
+        for place, leaf in enumerate(_leaves(self.trees, codes, len(classes))):
             supported += self.supported[place, classes, leaf]
             pulls += self.pulls[place, classes, leaf, bags[:, None]]
         return self.trees.margins(codes), supported, pulls
@@ -97,19 +99,26 @@ class Vote:
     """The margins of the median source's mean outcome: (k,)."""
     scale: float
     """The unit in which the trees measure a quantity."""
-    passes: Sequence[_Pass] = ()
+    salt: int
+    """It follows from all rows, so that whoever made some cannot choose their folds."""
+    models: Sequence[_Models] = ()
+    """For each fold, those of the other folds' rows."""
 
     def outvoted(self, rows: Examples) -> Mask:
         found = np.zeros(len(rows), bool)
-        if not self.passes or not len(rows):
+        if not self.models or not len(rows):
             return found
         codes, bags, base = self.encoder.codes(rows.features), self.bags(rows), self.base(rows)
-        margins = base
-        for each in self.passes:
-            leaves = _leaves(each.trees, codes, self.levels.link.width)
-            first, second, pulls = each.margins(codes, leaves, bags)
-            found |= self.differs(margins + first, margins := margins + second, pulls, base)
+        folds = self.folds(rows, codes)
+        for fold in np.unique(folds):
+            own = folds == fold
+            found[own] = self._differs(base[own], *self.models[fold].margins(codes[own], bags[own]))
         return found
+
+    def folds(self, rows: Examples, codes: Floats) -> Indices:
+        """Folds are of rows and not of people, or one ID could hide a trigger in a single fold."""
+        keys = combined(rows.sampling.people, row_hashes(pd.DataFrame(codes).rename(columns=str)))
+        return deal(keys, _FOLDS, f"vote {self.salt}")
 
     def bags_of_sources(self) -> list[list[str]]:
         bags = sorted(set(self.bag_of.values()))
@@ -122,13 +131,13 @@ class Vote:
         """The margins from which both models start: those of each row's source, (n, k)."""
         return (self.start + self.levels.of_rows(rows)) / self.scale
 
-    def differs(self, first: Floats, second: Floats, pulls: Floats, base: Floats) -> Mask:
+    def _differs(self, base: Floats, first: Floats, second: Floats, pulls: Floats) -> Mask:
         """Where the two models differ clearly, in the direction in which the row's bag pulls."""
         link = self.levels.link
         if link.classes:
             usual = _SHARE_OF_THE_BASE_RATE * link.means(base)
             first, second = (
-                special.logit((link.means(each) + usual) / (1 + _SHARE_OF_THE_BASE_RATE))
+                special.logit((link.means(base + each) + usual) / (1 + _SHARE_OF_THE_BASE_RATE))
                 for each in (first, second)
             )
         least = LEAST_DIFFERENCE["log odds" if link.classes else "standard deviations"]
@@ -148,11 +157,13 @@ def hold_vote(rows: Examples, target: Target, seed: int, outvotes: bool = True) 
     outcomes = _without_extremes(alike.outcomes) if not link.classes else alike.outcomes
     start = link.margins(target.baseline(outcomes, alike.weights)[None])[0]
     scale = link.standardisation(outcomes, alike.weights)[1]
-    vote = Vote(levels, table.encoder, bag_of, start, scale)
+    vote = Vote(levels, table.encoder, bag_of, start, scale, int(rows.sampling.people.sum()))
     if not bag_of:
         return vote
     labels = rows.outcomes if link.classes else (outcomes + levels.of_rows(rows)[:, 0]) / scale
-    return _with_passes(vote, replace(rows, outcomes=labels), table.codes, seed)
+    return replace(
+        vote, models=_fit_models(vote, replace(rows, outcomes=labels), table.codes, seed)
+    )
 
 
 def _without_extremes(values: Floats) -> Floats:
@@ -175,40 +186,45 @@ def deal_into_bags(sources: pd.Series) -> dict[str, int]:
     return {}
 
 
-def _with_passes(vote: Vote, rows: Examples, codes: Floats, seed: int) -> Vote:
-    """Each pass starts from the second model of the last, without the rows that it outvoted. So its
-    trees are free to find what the earlier ones overlooked."""
-    lightgbm, link, bags = load_lightgbm(), vote.levels.link, vote.bags(rows)
-    kept, margins, passes = np.ones(len(rows), bool), (base := vote.base(rows)), []
-    for number in range(_PASSES):
+def _fit_models(vote: Vote, rows: Examples, codes: Floats, seed: int) -> list[_Models]:
+    lightgbm, link, folds = load_lightgbm(), vote.levels.link, vote.folds(rows, codes)
+    bags, base, targets = vote.bags(rows), vote.base(rows), link.targets(rows.outcomes)
+
+    def without(fold: int) -> _Models:
+        known = folds != fold
         dataset = lightgbm.Dataset(
-            codes[kept],
-            rows.outcomes[kept],
-            weight=rows.weights[kept],
-            init_score=margins[kept] if link.width > 1 else margins[kept, 0],
+            codes[known],
+            rows.outcomes[known],
+            weight=rows.weights[known],
+            init_score=base[known] if link.width > 1 else base[known, 0],
             categorical_feature=np.flatnonzero(vote.encoder.is_text).tolist(),
         )
-        settings = _SETTINGS | objective_for(link.classes) | repeatable(seed + number)
+        settings = _SETTINGS | objective_for(link.classes) | repeatable(seed + fold)
         trees = BoostedTrees.of(lightgbm.train(settings, dataset, _ROUNDS))
-        leaves = _leaves(trees, codes, link.width)
-        arguments = link.targets(rows.outcomes), rows.weights * kept, margins, bags
-        passes.append(this := _Pass(trees, *_majority_leaves(link, leaves, *arguments)))
-        first, second, pulls = this.margins(codes, leaves, bags)
-        kept &= ~vote.differs(margins + first, margins := margins + second, pulls, base)
-    return replace(vote, passes=passes)
+        leaves = _leaves(trees, codes[known], link.width)
+        arguments = (each[known] for each in (targets, rows.weights, base, bags))
+        return _Models(trees, *_majority_leaves(link, leaves, *arguments, bags.max() + 1))
+
+    return parallel_map(without, range(_FOLDS))
 
 
 def _majority_leaves(
-    link: Link, leaves: Indices, targets: Floats, weights: Floats, margins: Floats, bags: Indices
+    link: Link,
+    leaves: Indices,
+    targets: Floats,
+    weights: Floats,
+    margins: Floats,
+    bags: Indices,
+    count: int,
 ) -> tuple[Floats, Floats]:
-    """Boost again on the same leaves, and return `_Pass.supported` and `_Pass.pulls`.
+    """Boost again on the same leaves, and return `_Models.supported` and `_Models.pulls`.
 
     In a leaf, each bag has G = Σ w (y − μ) and H = Σ w μ (1 − μ), or Σ w for a quantity. All rows
     give the Newton step ΣG / (ΣH + λ). The majority is all but the K bags whose G goes furthest
     that way, and its sums g and h allow a step of at most (g + z σ √h) / (h + λ / 2), where z is
     the `ALLOWANCE`, and σ is 1 for classes. Where it has no rows, it allows none.
     """
-    count, classes = bags.max() + 1, np.arange(link.width)
+    classes = np.arange(link.width)
     shape, majority = (link.width, _LEAVES, count), count - (count - 1) // 2
     steps, pulls = np.empty((len(leaves), *shape[:2])), np.empty((len(leaves), *shape))
     for place, leaf in enumerate(leaves):

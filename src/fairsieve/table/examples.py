@@ -83,6 +83,12 @@ class Examples:
         """The rows without their sources, so that none is outvoted and none has an own part."""
         return replace(self, sources=None, outvoted=None)
 
+    def in_blocks(self) -> "Examples":
+        """The same rows, with folds that keep those of one time together, if they have times."""
+        if self.times is None or np.isnan(self.times).any():
+            return self
+        return replace(self, sampling=self.sampling.in_blocks(self.times))
+
     def reweighted(self, factors: Floats) -> "Examples":
         return replace(self, sampling=replace(self.sampling, weights=self.weights * factors))
 

@@ -1,6 +1,6 @@
 """Rows that carry weights, and that may belong to the same person."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,8 @@ from fairsieve.io.dtypes import as_pandas
 from fairsieve.io.spelling import as_text, respell
 from fairsieve.table.hashing import combined, deal, person_keys, salt
 
+_BLOCKS = 30
+
 
 @dataclass(frozen=True)
 class Sampling:
@@ -20,6 +22,8 @@ class Sampling:
 
     weights: Floats
     people: Keys
+    blocks: Indices | None = None
+    """Stretches of time, which then take the place of people in folds."""
 
     @classmethod
     def of(cls, rows: int, sample_weight: Any = None, ids: Any = None, seed: int = 0) -> "Sampling":
@@ -32,7 +36,8 @@ class Sampling:
         return len(self.weights)
 
     def __getitem__(self, rows: Array) -> "Sampling":
-        return Sampling(self.weights[rows], self.people[rows])
+        blocks = None if self.blocks is None else self.blocks[rows]
+        return Sampling(self.weights[rows], self.people[rows], blocks)
 
     @cached_property
     def person_of_row(self) -> Indices:
@@ -57,13 +62,31 @@ class Sampling:
         return float(totals.sum() ** 2 / (totals @ totals))
 
     def folds(self, ways: int, purpose: str) -> Indices:
+        """Each row's fold. Blocks go to the folds in turn, unless that would leave one empty."""
+        if self.blocks is not None and len(np.unique(by_block := self.blocks % ways)) == ways:
+            return by_block
         return deal(self.people, ways, purpose)
+
+    def in_blocks(self, times: Floats) -> "Sampling":
+        """The same rows in blocks of time, each person in that of their first row.
+
+        Rows of one day, or of one incident, are alike in ways that later rows will not be. Folds
+        that keep them together show what a model is worth at another time.
+        """
+        first = pd.Series(times).groupby(self.people).transform("min").to_numpy()
+        starts = np.unique(np.quantile(first, np.arange(1, _BLOCKS) / _BLOCKS, method="higher"))
+        is_fine_enough = len(starts) >= _BLOCKS // 3
+        return (
+            replace(self, blocks=np.searchsorted(starts, first, "right"))
+            if is_fine_enough
+            else self
+        )
 
     def scaled(self, total: float) -> "Sampling":
         """Scale the weights so that they sum to `total`."""
         if (self.weights == self.weights[:1]).all():  # No rounding errors where none need be.
-            return Sampling(np.full(len(self), total / max(len(self), 1)), self.people)
-        return Sampling(self.weights * (total / self.weights.sum()), self.people)
+            return replace(self, weights=np.full(len(self), total / max(len(self), 1)))
+        return replace(self, weights=self.weights * (total / self.weights.sum()))
 
     def merge_repeats(self, contents: Keys) -> tuple[Indices, "Sampling"]:
         """One row for each person's rows of equal content, with their total weight.

@@ -61,7 +61,7 @@ def study_history(trusted: TrustedRows, agreement: Agreement, config: TrainingSe
     if not roles.time_column or trusted.reference is not None or not trusted.table.sources:
         return history
     drawn = sample(trusted.table, config.sample_rows).in_order()
-    rows = Examples.to_learn_from(drawn, roles).supported().condensed()
+    rows = Examples.to_learn_from(drawn, roles).supported().condensed().in_blocks()
     rows = trusted.levels.removed(rows) if trusted.levels else rows
     target = roles.target.fitted(rows.outcomes, rows.weights)
     write = day_as_text if agreement.schema[roles.time_column].kind == "date" else as_text

@@ -186,6 +186,7 @@ def _training_set(
     config: TrainingSettings,
 ) -> tuple[TrainingSet, Recency | None]:
     rows = _as_learned(rows, roles, config)
+    rows = rows if config.filter == "weights" else rows.in_blocks()
     if recency := history.recency(rows.supported(), levels, target):
         rows = recency.applied(rows)
         rows = replace(rows, sampling=rows.sampling.scaled(len(rows)))
