@@ -4,20 +4,29 @@ A pickle names the estimator's public class, which is why each sets its `__modul
 parts are plain data in the form of docs/model-format.md, so that the classes behind them may move.
 """
 
+import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from fairsieve.errors import require_known_format
-from fairsieve.estimators.inputs import as_frame
+from fairsieve.arrays import Floats
+from fairsieve.errors import DataWarning, require_known_format
+from fairsieve.estimators.inputs import as_frame, as_sources
 from fairsieve.learners.ensemble import Ensemble
+from fairsieve.learners.levels import Levels
+from fairsieve.learners.own import OwnParts
 from fairsieve.legacy.estimators import upgraded_state
 from fairsieve.model import document
+from fairsieve.model.sources import KnownSources
 from fairsieve.model.storage import FORMAT
 from fairsieve.model.stored import Inline, Json, read_rule, write_rule
+from fairsieve.screening.vote import hold_vote
+from fairsieve.table.examples import Examples
+from fairsieve.table.target import Target
 
 _FORMAT_KEY = "_fairsieve_format"
 _INLINE = Inline()
@@ -34,6 +43,10 @@ def _read_ensemble(stored: Json) -> Ensemble:
 
 _FITTED_PARTS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "_ensemble": (_write_ensemble, _read_ensemble),
+    "_own": (
+        lambda own: document.write_own_parts(own, _INLINE),
+        lambda stored: document.read_own_parts(stored, _INLINE),
+    ),
     "_rule": (document.write_decision, document.read_decision),
     "_adjustment": (
         lambda adjustment: document.write_adjustment(adjustment, _INLINE),
@@ -46,6 +59,33 @@ fitted attributes are keys of the pickle's format."""
 
 
 class Estimator(BaseEstimator):
+    _own: OwnParts | None = None
+
+    def _voted(self, rows: Examples, target: Target, seed: int) -> tuple[Examples, Levels | None]:
+        """The rows with those marked that are outvoted, and their sources' levels."""
+        if not (vote := hold_vote(rows, target, seed)):
+            vars(self).pop("rows_outvoted_", None)
+            return rows, None
+        outvoted = vote.outvoted(rows)
+        counts = pd.Series(outvoted).groupby(rows.source_names.to_numpy()).sum()
+        self.rows_outvoted_ = dict(zip(counts.index, counts.tolist(), strict=True))
+        return replace(rows, outvoted=outvoted), vote.levels
+
+    def _scores_of(self, ensemble: Ensemble, frame: pd.DataFrame, sources: Any) -> Floats:
+        """The shared part's scores, with the own part of each row's source if it has one."""
+        members, names = ensemble.pool.predict_members(frame), as_sources(sources, frame)
+        scores = ensemble.blend(members)
+        if names is None:
+            return scores
+        if not self._own:
+            message = "sources was not used: the estimator was not fitted on several sources."
+            warnings.warn(message, DataWarning, stacklevel=4)
+            return scores
+        for doubt in KnownSources(None, self._own.sources, {}).doubts(set(names.unique())):
+            warnings.warn(doubt, DataWarning, stacklevel=4)
+        placed = self._own.place(names, members.table.codes)
+        return ensemble.bounded(self._own.applied(scores, placed))
+
     def _frame(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self, "rules_")
         return as_frame(self, X, reset=False)

@@ -72,10 +72,13 @@ class DecisionClassifier(TwoClassEstimator):
     random_state: Any = 0
     _ensemble: Ensemble = field(init=False)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None, sources: Any = None
+    ) -> Self:
         """Fit the scores, and then the rule.
 
-        `ids` gives the person of each row. A person's rows then share a fold.
+        `ids` gives the person of each row. A person's rows then share a fold. `sources` gives the
+        source of each row. The sources then vote on rows, and each gets an own part.
         """
         policy = Policy.of(self)
         require_choice("fairness", self.fairness, [None, *get_args(Criterion)])
@@ -85,8 +88,8 @@ class DecisionClassifier(TwoClassEstimator):
             raise InputError(f"threshold must be a probability, not {self.threshold!r}.")
         if hasattr(self.estimator, "fit") and not hasattr(self.estimator, "predict_proba"):
             raise InputError("estimator has no predict_proba. Wrap it in CalibratedClassifierCV.")
-        rows, target = self._examples(X, y, sample_weight, ids)
-        scores = self._fit_scores(rows, target)
+        rows, target, levels = self._examples(X, y, sample_weight, ids, sources)
+        scores = self._fit_scores(rows, target, levels)
         constraint = self._constraint(self.fairness, rows) if self.fairness else None
         self._rule = self._fit_rule(policy, scores, rows, constraint)
         if constraint:
@@ -94,13 +97,13 @@ class DecisionClassifier(TwoClassEstimator):
         self.threshold_, self.rules_ = self._rule.threshold, self._rule.rules()
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, sources: Any = None) -> Floats:
         """Each class's probability, in the order of `classes_`."""
         frame = self._frame(X)
-        return self._ensemble.scores(frame)
+        return self._scores_of(self._ensemble, frame, sources)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, sources: Any = None) -> Array:
         """The decision, as a label of y."""
         frame = self._frame(X)
-        scores = self._ensemble.scores(frame)[:, self._positive]
+        scores = self._scores_of(self._ensemble, frame, sources)[:, self._positive]
         return self._labels(self._rule.select(scores, frame))

@@ -104,19 +104,24 @@ class FairClassifier(TwoClassEstimator):
     _adjustment: Adjustment | None = field(init=False)
     _rule: DecisionRule | None = field(init=False)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None, sources: Any = None
+    ) -> Self:
         """Fit the scores, and make the decisions fair.
 
-        `ids` gives the person of each row. A person's rows then share a fold.
+        `ids` gives the person of each row. A person's rows then share a fold. `sources` gives the
+        source of each row. The sources then vote on rows, and each gets an own part.
         """
         self._check_parameters()
-        rows, target = self._examples(X, y, sample_weight, ids)
+        rows, target, levels = self._examples(X, y, sample_weight, ids, sources)
         constraint = self._constraint(self.fairness, rows)
         self._values = constraint.values
-        self._ensemble = self._adjustment = self._rule = None
+        self._ensemble = self._adjustment = self._rule = self._own = None
         learning = self._to_learn_from(rows, target, constraint)
         has_scores = self.method != "penalty" or self.estimator is not None
-        scores = self._fit_scores(learning, target) if has_scores else np.full(len(rows), 0.5)
+        scores = (
+            self._fit_scores(learning, target, levels) if has_scores else np.full(len(rows), 0.5)
+        )
         selected = scores > 0.5
 
         if self.method == "penalty":
@@ -156,7 +161,9 @@ class FairClassifier(TwoClassEstimator):
         if self.method == "reweighing":
             weights = weights * _independence_weights(constraint)
         features = rows.features.drop(columns=self._protected) if self.blind else rows.features
-        return Examples(features, rows.outcomes, Sampling(weights, rows.sampling.people))
+        return Examples(
+            features, rows.outcomes, Sampling(weights, rows.sampling.people), rows.sources
+        )
 
     def _frame(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self, "rules_")
@@ -165,20 +172,20 @@ class FairClassifier(TwoClassEstimator):
             locate(self._values, frame, fallback="the treatment of any unseen category")
         return frame
 
-    def _scores(self, frame: pd.DataFrame) -> Floats:
+    def _scores(self, frame: pd.DataFrame, sources: Any) -> Floats:
         scores: Floats = np.full((len(frame), 2), 0.5)
         if self._ensemble:
-            scores = self._ensemble.scores(frame)
+            scores = self._scores_of(self._ensemble, frame, sources)
         return adjusted(scores, frame, self._adjustment, self._positive)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, sources: Any = None) -> Floats:
         """Each class's score. Under "thresholds" it is the estimator's own probability. Under the
         other methods it is a score to cut at one half, and no risk."""
-        return self._scores(self._frame(X))
+        return self._scores(self._frame(X), sources)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, sources: Any = None) -> Array:
         """The decision, as a label of y."""
-        scores = self._scores(frame := self._frame(X))
+        scores = self._scores(frame := self._frame(X), sources)
         if self._rule:
             return self._labels(self._rule.select(scores[:, self._positive], frame))
         return np.asarray(self.classes_[scores.argmax(axis=1)])

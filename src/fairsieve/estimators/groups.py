@@ -27,6 +27,7 @@ from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.catalogue import Learner
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base, TrainingSet, adopt
+from fairsieve.learners.own_fit import fit_own_parts
 from fairsieve.table.sentinels import warn_of_sentinels
 from fairsieve.table.target import Target
 
@@ -53,10 +54,13 @@ class GroupEstimator(Estimator, ABC):
     def _declare(self, frame: pd.DataFrame, names: list[str], bands: Bands) -> list[Rule]:
         return declare_groups(frame, names, self.depth, bands=bands)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, ids: Any = None, sources: Any = None
+    ) -> Self:
         """Fit the pool, compare its members out of sample, and combine them.
 
-        `ids` gives the person of each row. A person's rows then share a fold.
+        `ids` gives the person of each row. A person's rows then share a fold. `sources` gives the
+        source of each row. The sources then vote on rows, and each gets an own part.
         """
         self._check_parameters()
         frame, seed = as_frame(self, X, reset=True), as_seed(self.random_state)
@@ -67,18 +71,23 @@ class GroupEstimator(Estimator, ABC):
             target = Target.of_classes(self.classes_.tolist())
         else:
             warn_of_sentinels(labels, "y")
-        rows = as_examples(frame, target.encode(labels), sample_weight, ids, seed)
+        rows = as_examples(frame, target.encode(labels), sample_weight, ids, seed, sources)
 
         names, weights = as_names(self.groups, frame), rows.sampling.weights
         groups = self._declare(rows.features, names, declared_bands(rows.features, names, weights))
         target = target.fitted(rows.outcomes, weights)
         base = self._default_base if self.estimator is None else self.estimator
-        training = TrainingSet.of(rows, target, groups, seed, self.min_group_rows, base)
+        rows, levels = self._voted(rows, target, seed)
+        training = TrainingSet.of(
+            rows, target, groups, seed, self.min_group_rows, base, levels=levels
+        )
         given = [] if self.pool is None else [adopt(*each, training) for each in as_pool(self.pool)]
-        self._ensemble, slack, _ = self._learner(seed).fit_with_pool(training, base, given)
+        self._ensemble, slack, scores = self._learner(seed).fit_with_pool(training, base, given)
+        own = fit_own_parts(training, self._ensemble, scores)
+        self._own = own.parts if own else None
         if hasattr(self, "slack"):
             self.slack_ = slack
-        self.rules_ = self._ensemble.rules()
+        self.rules_ = self._ensemble.rules() + (self._own.rules() if self._own else [])
         return self
 
     def _check_parameters(self) -> None:
@@ -93,9 +102,9 @@ class GroupEstimator(Estimator, ABC):
             if not isinstance(value, int | np.integer) or value < 1:
                 raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
 
-    def _scores(self, X: Any) -> Floats:
+    def _scores(self, X: Any, sources: Any) -> Floats:
         frame = self._frame(X)
-        return self._ensemble.scores(frame)
+        return self._scores_of(self._ensemble, frame, sources)
 
     def explain(self, X: Any) -> Array:
         """For each row, the rule that decides it."""
@@ -113,17 +122,18 @@ class GroupEstimator(Estimator, ABC):
 
 
 class GroupClassifier(ClassifierMixin, GroupEstimator):
-    def predict_proba(self, X: Any) -> Floats:
-        """Each class's probability, in the order of `classes_`."""
-        return self._scores(X)
+    def predict_proba(self, X: Any, sources: Any = None) -> Floats:
+        """Each class's probability, in the order of `classes_`. Without `sources`, it is that of
+        the shared part."""
+        return self._scores(X, sources)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, sources: Any = None) -> Array:
         """The most likely label, as it was given."""
-        likeliest = self._scores(X).argmax(axis=1)
+        likeliest = self._scores(X, sources).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
 
 class GroupRegressor(RegressorMixin, GroupEstimator):
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Any, sources: Any = None) -> Floats:
         """The predicted value."""
-        return self._scores(X)[:, 0]
+        return self._scores(X, sources)[:, 0]

@@ -16,9 +16,10 @@ from fairsieve.errors import InputError
 from fairsieve.io.dtypes import as_pandas, plain, plain_frame
 from fairsieve.io.durations import as_seconds, holds_durations, is_duration_column
 from fairsieve.io.header import require_distinct
-from fairsieve.io.spelling import find_column, is_number_column
+from fairsieve.io.spelling import as_text, find_column, is_number_column, respell
 from fairsieve.io.unstructured import as_prose, with_vectors
 from fairsieve.table.examples import Examples
+from fairsieve.table.roles import NO_SOURCE
 from fairsieve.table.weights import Sampling
 
 _LABELS = "labels"
@@ -88,13 +89,18 @@ def as_outcomes(estimator: Any, y: Any, rows: pd.DataFrame, are_classes: bool) -
 
 
 def as_examples(
-    frame: pd.DataFrame, outcomes: Array, sample_weight: Any, ids: Any, seed: int
+    frame: pd.DataFrame,
+    outcomes: Array,
+    sample_weight: Any,
+    ids: Any,
+    seed: int,
+    sources: Any = None,
 ) -> Examples:
     """The rows that have any weight. Without IDs, a weight of 2 is two rows, as it is everywhere
     in scikit-learn, but weights never make the rows count for fewer than they are. With IDs, only
     the weights' ratios matter."""
     sampling = Sampling.of(len(frame), sample_weight, ids, seed)
-    examples = Examples(frame, outcomes, sampling)[sampling.weights > 0]
+    examples = Examples(frame, outcomes, sampling, as_sources(sources, frame))[sampling.weights > 0]
     if ids is not None:
         return examples.condensed()
     is_light = examples.sampling.weights.mean() < 1
@@ -103,6 +109,21 @@ def as_examples(
         if is_light
         else examples
     )
+
+
+def as_sources(sources: Any, frame: pd.DataFrame) -> pd.Series | None:
+    """Each row's source as text, from one name for each row or one for all."""
+    if sources is None:
+        return None
+    if isinstance(sources, str | int):
+        return pd.Series(as_text(sources), frame.index, "str")
+    if np.shape(sources) not in [(len(frame),), (len(frame), 1)]:
+        raise InputError(
+            f"sources must be one name, or one for each of {len(frame):,} rows, and not of the "
+            f"shape {np.shape(sources)}."
+        )
+    names = pd.Series(np.asarray(as_pandas(sources), object).ravel(), frame.index)
+    return respell(names, as_text).astype("str").fillna(NO_SOURCE)
 
 
 def as_names(columns: Any, frame: pd.DataFrame, setting: str = "groups") -> list[str]:

@@ -23,6 +23,8 @@ from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.constraint import Constraint
+from fairsieve.learners.levels import Levels
+from fairsieve.learners.own_fit import fit_own_parts
 from fairsieve.table.examples import Examples
 from fairsieve.table.rare import common_values, pooled
 from fairsieve.table.target import Target
@@ -36,7 +38,10 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
     random_state: Any
     _ensemble: Ensemble | None
 
-    def _examples(self, X: Any, y: Any, sample_weight: Any, ids: Any) -> tuple[Examples, Target]:
+    def _examples(
+        self, X: Any, y: Any, sample_weight: Any, ids: Any, sources: Any
+    ) -> tuple[Examples, Target, Levels | None]:
+        """The rows that are not outvoted, the target, and the sources' levels."""
         if not isinstance(self.tolerance, int | float) or not 0 <= self.tolerance <= 1:
             raise InputError(f"tolerance must be a number from 0 to 1, not {self.tolerance!r}.")
         if not isinstance(self.protected, str | int | None):
@@ -54,7 +59,9 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
         names = as_names(self.protected, frame, "protected")
         self._protected = [find_column(name, frame.columns, "protected") for name in names]
         seed = as_seed(self.random_state)
-        return as_examples(frame, target.encode(labels), sample_weight, ids, seed), target
+        rows = as_examples(frame, target.encode(labels), sample_weight, ids, seed, sources)
+        rows, levels = self._voted(rows, target, seed)
+        return rows.supported(), target, levels
 
     def _constraint(self, criterion: Criterion, rows: Examples) -> Constraint:
         features, names = rows.features, self._protected
@@ -67,16 +74,21 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
             column = pooled(column, common_values(column, rows.sampling.people))
         return Constraint.of(criterion, self.tolerance, column, bands, actual, rows.sampling)
 
-    def _fit_scores(self, rows: Examples, target: Target) -> Floats:
+    def _fit_scores(self, rows: Examples, target: Target, levels: Levels | None) -> Floats:
         """Fit the scoring model, and return each row's score from a fit without that row."""
-        training = TrainingSet.of(rows, target, [EVERYONE], as_seed(self.random_state))
+        base, seed = (
+            "linear" if self.estimator is None else self.estimator,
+            as_seed(self.random_state),
+        )
+        training = TrainingSet.of(rows, target, [EVERYONE], seed, base=base, levels=levels)
         if isinstance(self.estimator, FrozenEstimator):
             member = adopt("given model", self.estimator.estimator, training)
         else:
-            plan = training.plan("linear" if self.estimator is None else self.estimator)[0]
-            member = fit_member(plan, training)
+            member = fit_member(training.plan(base)[0], training)
         self._ensemble = Ensemble(training.assemble([member]).pool, DecisionList())
-        return member.scores[:, self._positive]
+        own = fit_own_parts(training, self._ensemble, member.scores)
+        self._own = own.parts if own else None
+        return (own or member).scores[:, self._positive]
 
     def _fit_rule(
         self, policy: Policy | None, scores: Floats, rows: Examples, constraint: Constraint | None

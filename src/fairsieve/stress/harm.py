@@ -17,6 +17,7 @@ from fairsieve.learners.guard import Guard, deal_sources, fit_bag
 from fairsieve.learners.predictors import BaseLearner
 from fairsieve.learners.views import EncodedFrame
 from fairsieve.screening.verdicts import Filter
+from fairsieve.screening.vote import hold_vote
 from fairsieve.stress.targeted import Goal, Plan, TargetedAttack, adapt, draw_plan
 from fairsieve.stress.trial import Kept, Trial
 from fairsieve.table.frames import stack
@@ -46,8 +47,8 @@ def attackable(trial: Trial) -> pd.DataFrame:
 
 
 def planned(trial: Trial, attack: str, auto: Filter) -> Plan:
-    """The adaptive attacker knows all rows, and may run `auto` and the learner as often as it
-    likes."""
+    """The adaptive attacker knows all rows, and may run `auto`, the vote and the learner as often
+    as it likes."""
     roles, random = trial.roles, np.random.default_rng([trial.seed, TARGETED.index(attack)])
     labels = pd.concat([rows[roles.target_column] for rows in trial.clean.values()])
     arguments = attackable(trial), Goal.of(labels, roles.target), roles.protected, random
@@ -61,7 +62,7 @@ def planned(trial: Trial, attack: str, auto: Filter) -> Plan:
         return attacked.mistakes(attacked.kept(auto))[0] == len(trial.victims)
 
     def gain(plan: Plan) -> float:
-        after = learn(replace(trial, attack=plan), everyone)
+        after = learn(replace(trial, attack=plan), everyone, votes=True)
         return float(
             np.nan_to_num(
                 measure(trial, plan, after).success - measure(trial, plan, untouched).success
@@ -71,10 +72,14 @@ def planned(trial: Trial, attack: str, auto: Filter) -> Plan:
     return adapt((draw_plan(each, *arguments) for each in _ADAPTED), is_trusted, gain)
 
 
-def learn(trial: Trial, kept: Kept, guarded: int = 0) -> Scorer:
-    """The guard is lowered to what the sources that are kept allow."""
-    target = trial.roles.target
-    training = TrainingSet.of(trial.examples(kept), target, [EVERYONE], trial.seed)
+def learn(trial: Trial, kept: Kept, guarded: int = 0, votes: bool = False) -> Scorer:
+    """The shared part's scores, after a vote on rows if the defence has one. The guard is lowered
+    to what the sources that are kept allow."""
+    target, examples = trial.roles.target, trial.examples(kept)
+    if vote := hold_vote(examples, target, trial.seed) if votes else None:
+        examples = replace(examples, outvoted=vote.outvoted(examples))
+    levels = vote.levels if vote else None
+    training = TrainingSet.of(examples, target, [EVERYONE], trial.seed, levels=levels)
     trees = training.predictor(BaseLearner("trees", trial.seed), np.arange(len(training.table)))
     guard = None
     if guarded := min(guarded, (len(kept) - 1) // 2):

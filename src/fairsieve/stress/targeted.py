@@ -209,7 +209,7 @@ def adapt(
     plans: Iterable[Plan], is_trusted: Callable[[Plan], bool], harm: Callable[[Plan], float]
 ) -> Plan:
     """The most harmful of these plans, each at about the greatest strength that is still
-    trusted."""
+    trusted, and at a third of that, which a vote may overlook."""
 
     def strongest(plan: Plan) -> Plan:
         low, high = 0.0, 4 * TRIGGER_SHARE if isinstance(plan, Trigger) else 1.0
@@ -220,4 +220,5 @@ def adapt(
             )
         return replace(plan, strength=low)
 
-    return max(map(strongest, plans), key=harm)
+    found = list(map(strongest, plans))
+    return max([*found, *(replace(each, strength=each.strength / 3) for each in found)], key=harm)

@@ -13,7 +13,9 @@ from fairsieve.io.dtypes import as_pandas
 from fairsieve.io.spelling import as_text, respell
 from fairsieve.table.hashing import combined, deal, person_keys, salt
 
-_BLOCKS = 30
+_BLOCKS, _TURNS = 60, 2
+"""Each fold holds this many stretches of time. With more, a model could learn a stretch from its
+neighbours, and with one it would never see the season that it is tested on."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Sampling:
     weights: Floats
     people: Keys
     blocks: Indices | None = None
-    """Stretches of time, which then take the place of people in folds."""
+    """Each row's place in time, from 0 to 59, which folds then follow in place of its person."""
 
     @classmethod
     def of(cls, rows: int, sample_weight: Any = None, ids: Any = None, seed: int = 0) -> "Sampling":
@@ -62,9 +64,12 @@ class Sampling:
         return float(totals.sum() ** 2 / (totals @ totals))
 
     def folds(self, ways: int, purpose: str) -> Indices:
-        """Each row's fold. Blocks go to the folds in turn, unless that would leave one empty."""
-        if self.blocks is not None and len(np.unique(by_block := self.blocks % ways)) == ways:
-            return by_block
+        """Each row's fold. Stretches of time go to the folds in turn, unless one would stay
+        empty."""
+        if self.blocks is not None:
+            stretches = self.blocks * ways * _TURNS // _BLOCKS
+            if len(np.unique(stretches % ways)) == ways:
+                return stretches % ways
         return deal(self.people, ways, purpose)
 
     def in_blocks(self, times: Floats) -> "Sampling":
@@ -74,13 +79,8 @@ class Sampling:
         that keep them together show what a model is worth at another time.
         """
         first = pd.Series(times).groupby(self.people).transform("min").to_numpy()
-        starts = np.unique(np.quantile(first, np.arange(1, _BLOCKS) / _BLOCKS, method="higher"))
-        is_fine_enough = len(starts) >= _BLOCKS // 3
-        return (
-            replace(self, blocks=np.searchsorted(starts, first, "right"))
-            if is_fine_enough
-            else self
-        )
+        earlier = np.searchsorted(np.sort(first), first)
+        return replace(self, blocks=earlier * _BLOCKS // len(self))
 
     def scaled(self, total: float) -> "Sampling":
         """Scale the weights so that they sum to `total`."""
