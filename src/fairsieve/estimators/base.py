@@ -64,7 +64,7 @@ class Estimator(BaseEstimator):
     def _voted(self, rows: Examples, target: Target, seed: int) -> tuple[Examples, Levels | None]:
         """The rows with those marked that are outvoted, and their sources' levels."""
         if not (vote := hold_vote(rows, target, seed)):
-            vars(self).pop("rows_outvoted_", None)
+            self.__dict__.pop("rows_outvoted_", None)
             return rows, None
         outvoted = vote.outvoted(rows)
         counts = pd.Series(outvoted).groupby(rows.source_names.to_numpy()).sum()

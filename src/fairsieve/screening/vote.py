@@ -13,6 +13,7 @@ remain are no biased sample of their labels.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 import pandas as pd
@@ -202,7 +203,7 @@ def _fit_models(vote: Vote, rows: Examples, codes: Floats, seed: int) -> list[_M
         settings = _SETTINGS | objective_for(link.classes) | repeatable(seed + fold)
         trees = BoostedTrees.of(lightgbm.train(settings, dataset, _ROUNDS))
         leaves = _leaves(trees, codes[known], link.width)
-        arguments = (each[known] for each in (targets, rows.weights, base, bags))
+        arguments = targets[known], rows.weights[known], base[known], bags[known]
         return _Models(trees, *_majority_leaves(link, leaves, *arguments, bags.max() + 1))
 
     return parallel_map(without, range(_FOLDS))
@@ -232,7 +233,7 @@ def _majority_leaves(
         noise = 1.0 if link.classes else np.average(residuals[:, 0] ** 2, weights=weights) ** 0.5
         cells = ((classes * _LEAVES + leaf) * count + bags[:, None]).ravel()
         gradients, hessians = (
-            sums_by(cells, (weights[:, None] * each).ravel(), np.prod(shape)).reshape(shape)
+            sums_by(cells, (weights[:, None] * each).ravel(), prod(shape)).reshape(shape)
             for each in (residuals, link.variances(means))
         )
         curvatures = hessians.sum(axis=2) + _RIDGE
