@@ -37,6 +37,7 @@ from fairsieve.training.refit import (
     ship,
     with_refit,
 )
+from fairsieve.training.sites import SiteTrials
 from fairsieve.training.split import Split, split_rows
 from fairsieve.training.strata import find_strata, with_strata
 from fairsieve.training.train import ScoredPool, score_pool
@@ -94,7 +95,7 @@ class FittedPool:
                 settings, agreement, trusted, split, score_pool(prepared, held_out, config, bags)
             )
 
-    def run(self, **more: object) -> Run:
+    def run(self, trials: SiteTrials | None = None, **more: object) -> Run:
         """Train the learners and select one. It is refitted only if `refit` is among the
         settings."""
         config = load_config(None, self.settings | more)
@@ -103,7 +104,7 @@ class FittedPool:
         screened = self.trusted.result.model_copy(
             update={"settings": config.model_dump(mode="json")}
         )
-        result = select_learner(screened, self.scored, learners, None, config)
+        result = select_learner(screened, self.scored, learners, trials, config)
         selected = next(each for each in learners if each.record.name == result.selected)
         shipped = self._refitted(selected, config) if (self.settings | more).get("refit") else None
         result = with_refit(result, shipped) if shipped else result

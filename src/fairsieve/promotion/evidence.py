@@ -32,12 +32,13 @@ class Evidence:
     result: Result
     settings: PromotionSettings
     loss: Loss
-    candidate: Candidate
     champion_record: Result | None = None
     """The record of the run that made the champion."""
     losses: PairedLosses | None = None
     obstacle: tuple[int, InputError] | None = None
     """The champion's version, and the error that kept it from being compared."""
+    candidate: Candidate | None = None
+    """The fits themselves, for the gates that need more than the record holds."""
 
     @classmethod
     def of(
@@ -47,14 +48,15 @@ class Evidence:
         champion: Champion | None,
         settings: PromotionSettings,
     ) -> "Evidence":
-        found = cls(result, settings, loss_for(candidate.model.target, settings.loss), candidate)
+        loss = loss_for(candidate.model.target, settings.loss)
+        found = cls(result, settings, loss, candidate=candidate)
         if not champion:
             return found
         try:
             found = replace(found, champion_record=champion.record())
             if settings.gates.compare_with_champion:
                 theirs = champion.tested_model(), champion.fingerprints()
-                losses = candidate.paired_losses(*theirs, found.loss, settings.sample_rows)
+                losses = candidate.paired_losses(*theirs, loss, settings.sample_rows)
                 found = replace(found, losses=losses)
         except InputError as error:
             if settings.gates.compare_with_champion:

@@ -73,7 +73,7 @@ def outcomes_are_final(evidence: Evidence) -> Iterator[Outcome]:
     """The rarest outcome must not fall away at the end of the history, unless a delay is given."""
     if unripe := evidence.result.unripe:
         yield Outcome(False, {"fall": unripe, "target": evidence.settings.target}, "unripe")
-    elif evidence.settings.time_column and evidence.candidate.model.target.classes:
+    elif evidence.settings.time_column and evidence.result.task == "classification":
         yield Outcome(True, {"delay": evidence.settings.outcome_delay})
 
 
@@ -105,8 +105,7 @@ def calibrated(evidence: Evidence) -> Iterator[Outcome]:
     """The outcomes must not be surely beyond a margin from what the scores expect. Penalised scores
     are no probabilities, and neither need those be that were chosen by their errors."""
     settings, candidate = evidence.settings, evidence.candidate
-    is_by_errors = settings.loss == "error" and candidate.model.target.classes
-    if candidate.model.adjustment or is_by_errors:
+    if not candidate or candidate.model.adjustment or evidence.loss.key == "error":
         return
     margin = settings.gates.calibration_margin
     if worst := worst_calibration(candidate.selected, candidate.groups, margin, LARGE_GROUP_ROWS):
@@ -117,7 +116,7 @@ def calibrated(evidence: Evidence) -> Iterator[Outcome]:
 def refit_agrees(evidence: Evidence) -> Iterator[Outcome]:
     """The fit that ships must do no worse than the tested one on the test rows, and must rank them
     much as that does, unless the recipe follows a drift."""
-    if not (shipped := evidence.candidate.shipped):
+    if not evidence.candidate or not (shipped := evidence.candidate.shipped):
         return
     new, old = shipped.on_test_rows, evidence.candidate.selected.scores
     assert new.scores is not None

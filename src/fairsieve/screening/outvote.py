@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from fairsieve.groups.samples import stratified_sample
 from fairsieve.io.spelling import repeated
 from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.screening.trusted import TrustedRows
@@ -12,7 +13,6 @@ from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
-from fairsieve.table.samples import sample
 from fairsieve.workers import workers
 
 
@@ -41,7 +41,9 @@ def outvote(
     """The table with its outvoted rows marked, and the vote, which sees at most so many rows."""
     if len(table.sources) < 2:
         return table, None
-    rows = Examples.to_learn_from(sample(table, most).in_order(), roles).condensed()
+    rows = Examples.to_learn_from(
+        stratified_sample(table, most, roles).in_order(), roles
+    ).condensed()
     vote = workers().run(lambda: hold_vote(rows, roles.target, seed, outvotes))
     if not vote or not vote.models:
         return table, vote

@@ -11,6 +11,7 @@ from fairsieve.evaluation.losses import loss_for
 from fairsieve.evaluation.predictions import Predictions
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.means import GroupMeans
+from fairsieve.groups.samples import stratified_sample
 from fairsieve.io.numbers import day_as_text
 from fairsieve.io.spelling import as_text
 from fairsieve.learners.glm import Glm, Link
@@ -23,7 +24,6 @@ from fairsieve.results import BacktestPeriod, BacktestRecord, UnripeRecord
 from fairsieve.screening.admission.agree import Agreement
 from fairsieve.screening.trusted import TrustedRows
 from fairsieve.table.examples import Examples
-from fairsieve.table.samples import sample
 from fairsieve.table.target import Target
 from fairsieve.threads import parallel_map
 from fairsieve.training.ripeness import find_fall
@@ -60,7 +60,7 @@ def study_history(trusted: TrustedRows, agreement: Agreement, config: TrainingSe
     roles, history = agreement.roles, History()
     if not roles.time_column or trusted.reference is not None or not trusted.table.sources:
         return history
-    drawn = sample(trusted.table, config.sample_rows).in_order()
+    drawn = stratified_sample(trusted.table, config.sample_rows, roles).in_order()
     rows = Examples.to_learn_from(drawn, roles).supported().condensed().in_blocks()
     rows = trusted.levels.removed(rows) if trusted.levels else rows
     target = roles.target.fitted(rows.outcomes, rows.weights)

@@ -13,12 +13,14 @@ from fairsieve.evaluation.records import about_protected_codes
 from fairsieve.groups.bands import Bands
 from fairsieve.groups.declared import declare_groups, declared_bands, split_declarations
 from fairsieve.groups.rules import Rule
+from fairsieve.groups.samples import stratified_sample
 from fairsieve.io.conventions import Formats
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import name_key
 from fairsieve.learners.crossfit import TrainingSet
 from fairsieve.learners.guard import deal_sources
 from fairsieve.learners.levels import Levels
+from fairsieve.learners.predictors import takes_weights
 from fairsieve.learners.recency import Recency
 from fairsieve.model.summary import Names, Summary
 from fairsieve.results import SampleRecord, SplitRecord
@@ -87,14 +89,16 @@ def prepare(
     agreement: Agreement,
     config: TrainingSettings,
 ) -> Prepared:
-    roles, most = agreement.roles, config.sample_rows
+    roles = agreement.roles
     # A reference is used whole, and its rows come first among the training rows.
     own = split.training.of_sources(split.table.by_source)
     reference_rows = [] if trusted.reference is None else [trusted.reference.gather()]
-    sampled = [sample(own, most).in_order()] if own.partitions else []
+    sampled = [_to_train_on(own, roles, config)] if own.partitions else []
     training_rows = Rows.concatenate([*reference_rows, *sampled])
     validation_rows, test_rows = (
-        reference_rows[0] if part is trusted.reference else sample(part, most).in_order()
+        reference_rows[0]
+        if part is trusted.reference
+        else stratified_sample(part, config.sample_rows, roles).in_order()
         for part in (split.validation, split.test)
     )
     training = Examples.to_learn_from(training_rows, roles).condensed()
@@ -154,7 +158,7 @@ def with_training_rows(
     prepared: Prepared, table: RowTable, agreement: Agreement, config: TrainingSettings
 ) -> Prepared:
     """The same target, bands and groups, with the rows of this table to train on."""
-    roles, drawn = agreement.roles, sample(table, config.sample_rows).in_order()
+    roles, drawn = agreement.roles, _to_train_on(table, agreement.roles, config)
     rows, (everyone, *others) = (
         Examples.to_learn_from(drawn, roles).condensed(),
         prepared.training.groups,
@@ -174,6 +178,13 @@ def with_training_rows(
         bags=_bags(table, config),
         samples=_samples({"training": (len(drawn), table.count())}),
     )
+
+
+def _to_train_on(table: RowTable, roles: Roles, config: TrainingSettings) -> Rows:
+    """A sample, which can keep more of what is rare only if the models take weights."""
+    if takes_weights(config.pool_base(roles.target)):
+        return stratified_sample(table, config.sample_rows, roles).in_order()
+    return sample(table, config.sample_rows).in_order()
 
 
 def _training_set(
