@@ -32,6 +32,15 @@ def median(values: Floats, axis: int = 0) -> Floats:
     return (low + high) / 2
 
 
+def robust_spread(effects: Floats, noise: Floats) -> float:
+    """The standard deviation of some sources' effects beyond their noise, which is a variance. It
+    is that of the median source, so no minority can widen it much."""
+    if not len(effects):
+        return 0.0
+    squares = (effects - np.median(effects)) ** 2 / MEDIAN_OF_CHI_SQUARED
+    return float(np.sqrt(max(np.median(squares - noise), 0)))
+
+
 @dataclass(frozen=True)
 class Batches:
     rows: Indices

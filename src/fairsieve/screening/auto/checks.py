@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.screening.auto.batches import robust_spread
 from fairsieve.screening.auto.constants import (
     FEW_SOURCES,
     MAX_SLOPE_SPREAD,
@@ -29,18 +30,17 @@ class CheckResults:
     differences: Floats
     """(sources, 2): for another level and for a flatter slope, the deviate over its critical
     value. Above 1, the source differs."""
-    lost: Floats
-    """The share of the others' slope that each source lacks: 1 if the fact is unrelated to its
-    rows, and about 2 if it is reversed."""
-    precisions: Floats
-    """Those of the slopes."""
+    slopes: Floats
+    """(sources, 2): each source's slope, and the others'. Both are weighted by its precision."""
 
 
 def severity(results: Sequence[CheckResults]) -> Floats:
     """Above 1, a source does harm. Either some slope is surely flatter, and most of the mean slope
     is lost, or it has one outcome throughout where the others' level is surely another."""
     level, flatter = np.max([each.differences for each in results], axis=0).T
-    lost = np.average([r.lost for r in results], axis=0, weights=[r.precisions for r in results])
+    own, usual = np.sum([each.slopes for each in results], axis=0).T
+    # About 1 if the labels are unrelated to the rows, and 2 if they are reversed.
+    lost = 1 - own / usual
     unrelated = np.minimum(flatter, lost / UNRELATED)
     return np.asarray(np.where(results[0].relation.is_constant, level, unrelated))
 
@@ -57,7 +57,8 @@ def run_checks(relation: Relation, core: Indices, alpha: float) -> CheckResults:
     noise += np.square(SPREAD_FLOOR)
     is_peer = np.isin(np.arange(len(fits)), core) & ~relation.is_constant
     centre, centre_noise, spread = _among_others(effects, noise, is_peer)
-    spread[:, SLOPE] = np.minimum(spread[:, SLOPE], MAX_SLOPE_SPREAD**2)
+    usual = robust_spread(effects[is_peer, SLOPE], noise[is_peer, SLOPE])
+    spread[:, SLOPE] = np.minimum(spread[:, SLOPE], MAX_SLOPE_SPREAD**2 + usual**2)
     # A member is in the consensus that the others are measured from, so its own deviation also
     # moves their centre, the other way. Without this, it would count twice in a small core. It is
     # at most half of a core.
@@ -66,9 +67,9 @@ def run_checks(relation: Relation, core: Indices, alpha: float) -> CheckResults:
     deviates = shortfall / np.sqrt(noise + centre_noise + spread)
     deviates[:, LEVEL] = np.abs(deviates[:, LEVEL])
     # A consensus that fits chance is too steep for all, so the slope is taken relative to theirs.
-    lost = 1 - effects[:, SLOPE] / np.clip(centre[:, SLOPE], 1e-3, 1)
+    slopes = np.column_stack([effects[:, SLOPE], np.clip(centre[:, SLOPE], 1e-3, 1)])
     differences = deviates / -ndtri([alpha / 2, alpha])
-    return CheckResults(relation, expected, differences, lost, 1 / noise[:, SLOPE])
+    return CheckResults(relation, expected, differences, slopes / noise[:, [SLOPE]])
 
 
 def _calibration(block: Block, odds: Floats) -> Floats:

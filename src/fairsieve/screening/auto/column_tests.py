@@ -14,13 +14,12 @@ from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import as_text, is_number_column
 from fairsieve.screening.auto import constants
 from fairsieve.screening.auto.batches import Batches, median
+from fairsieve.screening.auto.constants import CLEAR
 from fairsieve.screening.auto.levels import MISSING, Levels
 from fairsieve.screening.auto.profiles import Profile, Scores
 
 _RARE = 0.01
 _FEW_ROWS = 5
-CLEAR = 3.0
-"""A deviate, or a log likelihood ratio, that supports a test which does not rest on it alone."""
 
 
 class RelationLoss(NamedTuple):

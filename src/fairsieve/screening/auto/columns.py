@@ -9,8 +9,8 @@ from scipy.special import ndtri
 from fairsieve.arrays import Floats, Mask
 from fairsieve.checks.findings import Finding
 from fairsieve.screening.auto.batches import Batches
-from fairsieve.screening.auto.column_tests import CLEAR, ColumnTests
-from fairsieve.screening.auto.constants import DISPLACED
+from fairsieve.screening.auto.column_tests import ColumnTests
+from fairsieve.screening.auto.constants import CLEAR, DISPLACED
 from fairsieve.screening.auto.levels import Levels
 from fairsieve.screening.auto.profiles import Scores
 

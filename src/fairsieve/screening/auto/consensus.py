@@ -16,7 +16,7 @@ from scipy.special import expit, log_expit
 from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.io.spelling import is_number_column
 from fairsieve.native import load_lightgbm, repeatable
-from fairsieve.screening.auto.batches import MEDIAN_OF_CHI_SQUARED
+from fairsieve.screening.auto.batches import robust_spread
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.constants import BAGS, OWN_CALIBRATION, SPREAD_FLOOR
 from fairsieve.stats.newton import fit_logistic
@@ -121,12 +121,10 @@ class Consensus:
         in_core = np.isin(rows.source_of_row, core)
         shared = _recalibrated(odds, yes, weights * in_core, OWN_CALIBRATION)
         own = _for_each_source(shared, yes, rows)
-        # The median source's, so that no minority can widen it.
         levels = (rows.by_source(own - shared) / rows.sizes)[core]
         noise = 1 / (rows.by_source(expit(own) * expit(-own))[core] + OWN_CALIBRATION[0] ** -2)
-        excess = np.median((levels - np.median(levels)) ** 2 / MEDIAN_OF_CHI_SQUARED - noise)
         name = rows.sources.indicator_names[indicator]
-        return cls(name, trees, shared, own, float(np.sqrt(max(excess, 0))))
+        return cls(name, trees, shared, own, robust_spread(levels, noise))
 
     def given(self, rows: BinnedRows, unknown: Mask) -> "Consensus":
         """The consensus if these cells are unknown: (rows, columns).

@@ -10,15 +10,18 @@ less."""
 UNRELATED = 0.5
 """The share of the others' slope that harmful labels have lost. From a half, a source's mere level
 predicts it better than the consensus does. Lower rejects sites whose outcomes are noisier."""
-HARM = (3.0, 2.0, 0.01)
-"""What undoing a column's fault must gain: in log likelihood, in standard errors, and as a share of
-those rows' log loss. Lower blanks honest columns; higher leaves milder faults as notes."""
+CLEAR = 3.0
+"""A deviate, or a log likelihood ratio, that supports a test which does not rest on it alone. Lower
+acts on more honest differences."""
+HARM = (2.0, 0.01)
+"""What undoing a column's fault must also gain: in standard errors, and as a share of those rows'
+log loss. Lower blanks honest columns; higher leaves milder faults as notes."""
 SPREAD_FLOOR = (0.2, 0.05)
 """The least standard deviation among honest sources, of the level and of the relative slope. Lower,
 and size alone gives a finding; higher, and larger changes go unnamed."""
 MAX_SLOPE_SPREAD = 0.35
-"""The most that the slope's is estimated at. Lower rejects varied sites; higher lets two camps pass
-as one."""
+"""The most that the slope's is estimated at, beyond what the median source shows. Lower rejects
+varied sites; higher lets two camps pass as one."""
 FEW_SOURCES = 3
 """A spread from k sources is raised by the share 3 / k, since few sources understate it. More keeps
 honest sources of a small core, and also more bad ones."""

@@ -11,7 +11,7 @@ from fairsieve.checks.findings import Finding
 from fairsieve.io.spelling import as_text
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.consensus import BaggedTrees, Consensus
-from fairsieve.screening.auto.constants import HARM
+from fairsieve.screening.auto.constants import CLEAR, HARM
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def _columns(finding: Finding) -> list[str]:
 
 def _harms(fault: Fault, rows: BinnedRows, consensuses: Sequence[Consensus]) -> bool:
     """Whether the other sources' trees predict the source's labels clearly better once the fault is
-    undone. The gain in log likelihood, as a mean over the indicators, must pass each bar of `HARM`.
+    undone. The gain in log likelihood, as a mean over the indicators, must pass the bars of `HARM`.
     """
     own = rows.rows_of[fault.source]
     inside = np.isin(own, fault.rows)
@@ -59,9 +59,9 @@ def _harms(fault: Fault, rows: BinnedRows, consensuses: Sequence[Consensus]) -> 
         before, after = (consensus.losses(rows, own, each) for each in (delivered, undone))
         gains += (before - after) / len(consensuses)
         loss += before[inside].sum() / len(consensuses)
-    least, errors, share = HARM
+    errors, share = HARM
     error = np.sqrt(np.sum((gains - gains.mean()) ** 2))
-    return bool(gains.sum() > max(least, errors * error, share * loss))
+    return bool(gains.sum() > max(CLEAR, errors * error, share * loss))
 
 
 def _undone_odds(fault: Fault, rows: BinnedRows, trees: BaggedTrees) -> Floats:

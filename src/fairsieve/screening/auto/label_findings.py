@@ -9,7 +9,7 @@ from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.checks.findings import Finding
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.consensus import Consensus
-from fairsieve.screening.auto.constants import CLEAR_EDGE, DEPTH, HARM, ROUNDS
+from fairsieve.screening.auto.constants import CLEAR, CLEAR_EDGE, DEPTH, ROUNDS
 from fairsieve.screening.auto.reasons import Rates
 from fairsieve.screening.auto.slice_search import condition_cost
 from fairsieve.screening.auto.slices import Slice, SliceTests
@@ -49,7 +49,7 @@ class LabelChecks:
         chosen: dict[int, list[_Explanation]] = {source: [] for source in range(len(self.core))}
         failed = {source for source, each in linear.items() if each.action == "reject"}
         # A straight line misjudges some populations, so the trees may acquit.
-        acquitted = {s for s in failed if not self._is_constant(s) and self._skill(s) > HARM[0]}
+        acquitted = {s for s in failed if not self._is_constant(s) and self._skill(s) > CLEAR}
         whole = {source: linear[source] for source in failed - acquitted - {*mended}}
         rest, searched, floor = self, np.arange(len(self.core)), 0.0
         for _ in range(ROUNDS):
@@ -156,7 +156,7 @@ class LabelChecks:
                 losses
             ) > CLEAR_EDGE
         else:
-            harms = has_failed and self._skill(source) < -HARM[0]
+            harms = has_failed and self._skill(source) < -CLEAR
         if not harms:
             return None
         worst = self.consensuses[losses.index(max(losses))]

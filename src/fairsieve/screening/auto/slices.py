@@ -20,6 +20,7 @@ from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.consensus import Consensus
 from fairsieve.screening.auto.constants import (
     ACCOMPLICE_RATE,
+    CLEAR,
     CONSENSUS_ERROR,
     MIN_ROWS_TO_SEARCH,
     PERIODS,
@@ -231,19 +232,16 @@ class SliceTests:
         curves = departure.curves(self.rows, inside, inside)
         held = departure.curves(self.rows, accusation.halves(inside)[1], inside)
         theirs = curves[accused].sum(axis=0).argmax()
-        usual = (others := self._others(curves, accused, inside)).argmax()
+        usual = self._others(curves, accused, inside).argmax()
         support, unsearched = (each[:, theirs] - each[:, usual] for each in (curves, held))
         support += crowding(self.rows, self.core, inside) * (support > SUSPICION)
         is_like_them = support > np.log(len(support) / ACCOMPLICE_RATE)
         if theirs <= usual or 2 * is_like_them[self.core].sum() >= self.core.sum():
             return []
         # A large source may be surely off, and yet by no more than honest sources are.
-        convicted = [
-            source
-            for source in np.flatnonzero(is_like_them & (unsearched >= 0)).tolist()
-            if _contrast(curves[source], others, floor) > SUSPICION
-        ]
-        return [Slice(conjunction, departure, SHIFTS[usual], np.array(convicted, int))]
+        is_far = SHIFTS[curves.argmax(axis=1)] - SHIFTS[usual] > CLEAR * np.sqrt(floor)
+        is_convicted = is_like_them & is_far & (unsearched >= 0)
+        return [Slice(conjunction, departure, SHIFTS[usual], np.flatnonzero(is_convicted))]
 
 
 def _contrast(accused: Floats, others: Floats, spread: float) -> float:
