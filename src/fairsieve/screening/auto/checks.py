@@ -13,6 +13,7 @@ from fairsieve.screening.auto.constants import (
     MAX_SLOPE_SPREAD,
     SPREAD_FLOOR,
     UNRELATED,
+    VARIED_LEVELS,
 )
 from fairsieve.screening.auto.relations import Block, Relation
 from fairsieve.stats.newton import fit_logistic
@@ -32,6 +33,7 @@ class CheckResults:
     value. Above 1, the source differs."""
     slopes: Floats
     """(sources, 2): each source's slope, and the others'. Both are weighted by its precision."""
+    level_spread: float
 
 
 def severity(results: Sequence[CheckResults]) -> Floats:
@@ -41,7 +43,8 @@ def severity(results: Sequence[CheckResults]) -> Floats:
     own, usual = np.sum([each.slopes for each in results], axis=0).T
     # About 1 if the labels are unrelated to the rows, and 2 if they are reversed.
     lost = 1 - own / usual
-    unrelated = np.minimum(flatter, lost / UNRELATED)
+    spread = max(each.level_spread for each in results)
+    unrelated = np.minimum(flatter, lost / np.interp(spread, (0, VARIED_LEVELS), UNRELATED))
     return np.asarray(np.where(results[0].relation.is_constant, level, unrelated))
 
 
@@ -57,8 +60,8 @@ def run_checks(relation: Relation, core: Indices, alpha: float) -> CheckResults:
     noise += np.square(SPREAD_FLOOR)
     is_peer = np.isin(np.arange(len(fits)), core) & ~relation.is_constant
     centre, centre_noise, spread = _among_others(effects, noise, is_peer)
-    usual = robust_spread(effects[is_peer, SLOPE], noise[is_peer, SLOPE])
-    spread[:, SLOPE] = np.minimum(spread[:, SLOPE], MAX_SLOPE_SPREAD**2 + usual**2)
+    of_levels, of_slopes = map(robust_spread, effects[is_peer].T, noise[is_peer].T)
+    spread[:, SLOPE] = np.minimum(spread[:, SLOPE], MAX_SLOPE_SPREAD**2 + of_slopes**2)
     # A member is in the consensus that the others are measured from, so its own deviation also
     # moves their centre, the other way. Without this, it would count twice in a small core. It is
     # at most half of a core.
@@ -69,7 +72,7 @@ def run_checks(relation: Relation, core: Indices, alpha: float) -> CheckResults:
     # A consensus that fits chance is too steep for all, so the slope is taken relative to theirs.
     slopes = np.column_stack([effects[:, SLOPE], np.clip(centre[:, SLOPE], 1e-3, 1)])
     differences = deviates / -ndtri([alpha / 2, alpha])
-    return CheckResults(relation, expected, differences, slopes / noise[:, [SLOPE]])
+    return CheckResults(relation, expected, differences, slopes / noise[:, [SLOPE]], of_levels)
 
 
 def _calibration(block: Block, odds: Floats) -> Floats:

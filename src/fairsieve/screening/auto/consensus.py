@@ -111,8 +111,9 @@ class Consensus:
     shared_odds: Floats
     odds: Floats
     """Each row's log odds, and the same with a level and a slope for its source."""
+    levels: Floats
     level_spread: float
-    """The standard deviation of the levels of the core's sources, beyond their noise."""
+    """Each source's level, and the standard deviation of those in the core beyond their noise."""
 
     @classmethod
     def fit(cls, rows: BinnedRows, core: Indices, indicator: int) -> "Consensus":
@@ -121,10 +122,11 @@ class Consensus:
         in_core = np.isin(rows.source_of_row, core)
         shared = _recalibrated(odds, yes, weights * in_core, OWN_CALIBRATION)
         own = _for_each_source(shared, yes, rows)
-        levels = (rows.by_source(own - shared) / rows.sizes)[core]
+        levels = rows.by_source(own - shared) / rows.sizes
+        levels -= np.median(levels[core])
         noise = 1 / (rows.by_source(expit(own) * expit(-own))[core] + OWN_CALIBRATION[0] ** -2)
         name = rows.sources.indicator_names[indicator]
-        return cls(name, trees, shared, own, robust_spread(levels, noise))
+        return cls(name, trees, shared, own, levels, robust_spread(levels[core], noise))
 
     def given(self, rows: BinnedRows, unknown: Mask) -> "Consensus":
         """The consensus if these cells are unknown: (rows, columns).

@@ -7,9 +7,12 @@ SHARES = {"linear": 0.4, "slices": 0.4, "columns": 0.2}
 """Of the false-alarm rate. A larger share makes those checks a little keener, and the others
 less."""
 
-UNRELATED = 0.5
-"""The share of the others' slope that harmful labels have lost. From a half, a source's mere level
-predicts it better than the consensus does. Lower rejects sites whose outcomes are noisier."""
+UNRELATED = (0.5, 0.8)
+"""The share of the others' slope that harmful labels have lost: among alike sources, and among
+sites whose levels vary. From a half, a source's mere level predicts it better than the consensus
+does. Lower rejects sites whose outcomes are noisier."""
+VARIED_LEVELS = 0.5
+"""The standard deviation of the sources' levels from which the second of those shares applies."""
 CLEAR = 3.0
 """A deviate, or a log likelihood ratio, that supports a test which does not rest on it alone. Lower
 acts on more honest differences."""
@@ -47,8 +50,8 @@ USUAL_DEPARTURE = 1.5
 """Times what the median source's most suspect slices show on other rows, which is added to that
 floor. More keeps sites that really differ, and lets more pass among them."""
 SHARE_OF_LEVELS = 0.5
-"""That addition is at least this share of the spread of the sources' levels, since sites that
-differ overall also differ in parts. It trades in the same way."""
+"""That addition is at least this share of the spread of the sources' levels, and a source also gets
+this share of its own level. Sites that differ overall differ in parts. It trades in the same way."""
 ROUNDS = 3
 """How often a source is searched for slices. If each search finds more, it is rejected."""
 SEARCH_SPREAD = 0.2

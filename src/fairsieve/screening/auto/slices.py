@@ -161,16 +161,19 @@ class SliceTests:
 
     def _spread(self, accused: Mask, departure: Departure, inside: Indices) -> float:
         """The variance of honest δ around the others': beyond the floor, the median source's excess
-        over its noise, and the noise in the level that the accused have outside the slice."""
+        over its noise, a share of the level of the accused, and the noise in that level."""
         (score, information), peers = departure.sums(self.rows, inside), self.core & ~accused
         deviations = score / (information + 1) - score[peers].sum() / (information[peers].sum() + 1)
         # The median of d² is m (τ² + noise). That of k sources is itself uncertain, so about one
         # standard error more of the noise is taken off, which falls as 1 / √k.
         caution = (1 / MEDIAN_OF_CHI_SQUARED - 1) * min(np.sqrt(_FEW / self.core.sum()), 1)
         excess = deviations**2 / MEDIAN_OF_CHI_SQUARED - (1 + caution) / (information + 1e-9)
-        _, precisions = departure.consensus.levels_outside(self.rows, inside)
+        outside, precisions = departure.consensus.levels_outside(self.rows, inside)
+        # A large slice moves the level overall, and a mirror image moves it outside. Neither counts.
+        levels = departure.consensus.levels
+        own = SHARE_OF_LEVELS * np.abs([levels, levels + outside])[:, accused].min()
         between = max(np.median(excess[self.core]), 0)
-        return float(between + abs(departure.level) / precisions[accused].sum())
+        return float(between + own**2 + abs(departure.level) / precisions[accused].sum())
 
     def _spread_of_periods(self, accused: Mask, departure: Departure) -> float:
         """The variance of δ among the periods of the accused, beyond noise. Rows come in clusters
