@@ -1,6 +1,7 @@
 """`auto` and the guard against targeted attacks, beside the released filter and flea."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from typing import get_args
@@ -11,88 +12,88 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from pandas.api.typing import DataFrameGroupBy
 
-from benchmarks.harness import DOCS, in_parallel, publish, verdict
+from benchmarks.harness import DOCS, in_parallel, publish, seeds, verdict
 from benchmarks.tables import ATTACKED, released_screening, trial_on
-from fairsieve import screen_sources
-from fairsieve.groups.parsing import parse_rule
 from fairsieve.screening.verdicts import Filter
-from fairsieve.stress.harm import ADAPTIVE, learn, measure, planned
+from fairsieve.stress.harm import ADAPTIVE, Harm, learn, measure, planned
 from fairsieve.stress.targeted import TargetedAttack
+from fairsieve.stress.trial import Trial, kept_by
 
-SEEDS = range(100, 110)
+SEEDS = seeds(100, 10)
 HARMFUL = 0.05
 """An attack does harm if it raises its success by this much, or its victims' loss by twice this
 share."""
 
 
-def attack_run(table: str, attack: str, seed: int) -> list[dict]:
+def attacked(table: str, attack: str, seed: int) -> tuple[Trial, Harm, bool]:
+    """The trial, its figures under an oracle, and whether its attack harms with no filter."""
     trial = trial_on(table, seed)
     trial = replace(trial, attack=(plan := planned(trial, attack, Filter())))
-    roles, sources, bad = trial.roles, trial.sources, set(trial.victims)
-    arguments = sources, roles.target_column, roles.protected, roles.groups
-    screening = screen_sources(*arguments)
-    kept = {
-        "auto": set(screening.trusted),
-        "released": set(released_screening(*arguments)),
-        "flea": set(trial.kept(Filter("flea", 2))),
-        "none": set(sources),
-        "oracle": set(sources) - bad,
-    }
-    harms = {
-        each: measure(trial, plan, learn(trial, dict.fromkeys(each, 1.0)))
-        for each in {frozenset(kept[name] or kept["oracle"]) for name in ("auto", "none", "oracle")}
-    }
-    auto, none, oracle = (
-        harms[frozenset(kept[n] or kept["oracle"])] for n in ("auto", "none", "oracle")
+    none, oracle = (
+        measure(trial, plan, learn(trial, kept))
+        for kept in (dict.fromkeys(trial.clean, 1.0), trial.kept(None))
     )
+    is_harmful = (
+        none.success - oracle.success > HARMFUL
+        or none.victim_loss > (1 + 2 * HARMFUL) * oracle.victim_loss
+    )
+    return trial, oracle, is_harmful
+
+
+def attack_run(table: str, attack: str, seed: int) -> list[dict]:
+    trial, oracle, is_harmful = attacked(table, attack, seed)
+    plan, result = trial.attack, trial.screened(Filter())
+    acted_on = {name for name, each in result.verdicts.items() if each.actions}
+    kept = kept_by(result) or trial.kept(None)
 
     def is_placed(name: str) -> bool:
-        rows, rules = sources[name], screening.findings.query("source == @name")["rule"]
+        rows, findings = trial.sources[name], result.verdicts[name].findings
         planted = plan.rule.holds(rows)
-        found = np.any(
-            [parse_rule(r, rows).holds(rows) if r else planted | True for r in rules], axis=0
-        )
+        found = np.any([f.holds(rows, trial.roles) for f in findings if f.action != "note"], axis=0)
         return bool(
             np.sum(found & planted) >= 0.8 * planted.sum() and found.sum() <= 3 * planted.sum()
         )
 
-    record = {"table": table, "attack": attack, "slipped": auto.success - oracle.success}
-    record["harmful"] = (
-        none.success - oracle.success > HARMFUL
-        or none.victim_loss > (1 + 2 * HARMFUL) * oracle.victim_loss
-    )
-    record |= {name: not bad & kept[name] for name in ("auto", "released", "flea")}
-    record["honest lost"] = len(kept["oracle"] - kept["auto"])
-    return [record | {"placed": record["auto"] and all(map(is_placed, bad))}]
+    record = {"table": table, "attack": attack, "harmful": is_harmful}
+    record["slipped"] = measure(trial, plan, learn(trial, kept)).success - oracle.success
+    record["caught"] = set(trial.victims) <= acted_on
+    record["honest"] = len(acted_on - set(trial.victims))
+    return [record | {"placed": record["caught"] and all(map(is_placed, trial.victims))}]
+
+
+def by_attack(run: Callable[..., list[dict]]) -> pd.DataFrame:
+    return pd.DataFrame(in_parallel(run, product(ATTACKED, get_args(TargetedAttack), SEEDS)))
 
 
 def attacks() -> None:
-    runs = pd.DataFrame(in_parallel(attack_run, product(ATTACKED, get_args(TargetedAttack), SEEDS)))
     rows = []
-    for (attack, table), own in runs.groupby(["attack", "table"]):
-        harmful, slipped = own[own["harmful"]], own["slipped"].mean()
-        found = [harmful[name].sum() for name in ("auto", "released", "flea")]
-        is_met = found[0] >= 0.9 * len(harmful) and slipped <= 0.05
-        placed = "" if attack == "cover" else f"{own['placed'].sum()} of {own['auto'].sum()}"
-        gap = f"{100 * slipped:.1f}; {100 * own['slipped'].max():.1f}"
-        rows.append(
-            [
-                attack,
-                table,
-                len(harmful),
-                *found,
-                gap,
-                placed,
-                own["honest lost"].sum(),
-                verdict(is_met),
-            ]
-        )
-    header = ["attack", "table", "seeds with harm", "`auto`", "released", "`flea`"]
-    publish(
-        "attacks",
-        [*header, "success over the oracle's: mean; most", "rule fits", "honest lost", ""],
-        rows,
-    )
+    for case, own in by_attack(attack_run).groupby(["attack", "table"]):
+        caught, slipped = own.loc[own["harmful"], "caught"], 100 * own["slipped"]
+        is_met = caught.sum() >= 0.9 * len(caught) and slipped.mean() <= 5
+        placed = f"{own['placed'].sum()} of {own['caught'].sum()}"
+        cells = [f"{caught.sum()} of {len(caught)}", f"{slipped.mean():.1f}; {slipped.max():.1f}"]
+        rows.append([*case, *cells, placed, own["honest"].sum(), verdict(is_met)])
+    header = ["attack", "table", "caught", "success over the oracle's: mean; most", "rule fits"]
+    publish("attacks", [*header, "honest sources acted on", ""], rows)
+
+
+def rival_run(table: str, attack: str, seed: int) -> list[dict]:
+    trial, _, is_harmful = attacked(table, attack, seed)
+    if not is_harmful:
+        return []
+    kept = {
+        "version 0.1": released_screening(
+            trial.sources, trial.roles.target_column, trial.roles.protected
+        ),
+        "`flea`": trial.kept(Filter("flea", 2)),
+    }
+    caught = {name: not set(trial.victims) & set(own) for name, own in kept.items()}
+    return [{"attack": attack, "runs with harm": 1} | caught]
+
+
+def rivals() -> None:
+    counts = by_attack(rival_run).groupby("attack").sum()
+    publish("attack-rivals", ["attack", *counts.columns], list(counts.itertuples()))
 
 
 def guard_run(table: str, seed: int) -> list[dict]:
@@ -164,7 +165,7 @@ def adaptive() -> None:
 
 
 def main() -> None:
-    for part in (attacks, guard, adaptive):
+    for part in (attacks, rivals, guard, adaptive):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
 

@@ -3,22 +3,24 @@
 import sys
 from dataclasses import asdict, replace
 from itertools import product
+from math import ceil
 
 import pandas as pd
 
 from benchmarks.harness import (
-    data_path,
     deal,
     in_parallel,
     publish,
+    seeds,
     verdict,
 )
-from benchmarks.protocol import ROLES, SEEDS, TABLES, load, published_learner, trial, worst_case
+from benchmarks.protocol import ROLES, TABLES, load, published_learner, trial, worst_case
 from fairsieve import screen_sources
 from fairsieve.screening.verdicts import Filter
 from fairsieve.stress.attacks import ATTACKS, Attack
 from fairsieve.stress.trial import Trial
 
+SEEDS = seeds(0, 10)
 METHODS = ("auto", "flea")
 SMALL_GROUPS = {
     "protected = 1 and race = Black": "protected == 1 and race == 'Black'",
@@ -28,11 +30,11 @@ SMALL_GROUPS = {
 }
 
 
-def rejected(sources: dict, method: str, bad: int, groups: tuple = ()) -> pd.Series:
-    """The reasons of the rejected sources."""
+def caught(sources: dict, method: str, bad: int, groups: tuple = ()) -> pd.Series:
+    """The reasons of the sources that are rejected or trimmed."""
     count = min(bad, (len(sources) - 1) // 2) if method == "flea" else None
     verdicts = screen_sources(sources, "target", "protected", groups, method, count).verdicts
-    return verdicts.loc[verdicts["verdict"] == "rejected", "reason"]
+    return verdicts.loc[verdicts["verdict"] != "trusted", "reason"]
 
 
 def flipped(table: pd.DataFrame, where: object = True) -> pd.DataFrame:
@@ -46,12 +48,12 @@ def by_source(table: pd.DataFrame, column: str) -> dict[str, pd.DataFrame]:
 def clean_run(table: str, seed: int) -> list[dict]:
     rows = load(TABLES[table])
     groups = tuple(name for name in ("race", "age") if name in rows)
-    return [{"alarm": len(rejected(deal(rows, 5, seed), "auto", 0, groups)) > 0}]
+    return [{"alarm": len(caught(deal(rows, 5, seed), "auto", 0, groups)) > 0}]
 
 
 def false_alarms() -> list[list]:
-    rate = pd.DataFrame(in_parallel(clean_run, product(TABLES, range(50))))["alarm"].mean()
-    work = "five clean sources, 200 runs: runs with any rejection"
+    alarms = pd.DataFrame(in_parallel(clean_run, product(TABLES, seeds(0, 50))))["alarm"]
+    work, rate = f"five clean sources, {len(alarms)} runs: runs with any action", alarms.mean()
     return [[work, f"{rate:.1%}", "0%, told 0", "at most 9%", verdict(rate <= 0.09)]]
 
 
@@ -63,10 +65,10 @@ def protocol_run(table: str, attack: Attack, seed: int) -> list[dict]:
         "oracle": None,
     }.items():
         kept = attacked.kept(defence)
-        if frozenset(kept) not in outcomes:
-            outcomes[frozenset(kept)] = asdict(attacked.result(kept, published_learner))
+        if frozenset(kept.items()) not in outcomes:
+            outcomes[frozenset(kept.items())] = asdict(attacked.result(kept, published_learner))
         case = {"table": table, "attack": attack, "seed": seed, "defence": name}
-        records.append(case | outcomes[frozenset(kept)])
+        records.append(case | outcomes[frozenset(kept.items())])
     return records
 
 
@@ -93,58 +95,44 @@ def states_run(bad: int, attack: Attack, seed: int) -> list[dict]:
     attacked = Trial(states, pd.DataFrame(), replace(ROLES, groups=("race",)), attack, bad, seed)
     records = []
     for method in METHODS:
-        kept, victims = set(attacked.kept(Filter(method, bad))), set(attacked.victims)
-        figures = {"admitted": len(kept & victims), "kept": len(kept - victims) / (46 - bad)}
-        records.append({"bad": bad, "method": method} | figures)
+        admitted, lost = attacked.mistakes(attacked.kept(Filter(method, bad)))
+        figures = {"admitted": admitted, "kept": 1 - lost / (46 - bad)}
+        print(attack, method, figures, file=sys.stderr)
+        records.append({"method": method} | figures)
     return records
 
 
 def states() -> list[list]:
-    attacks = list(enumerate(list(ATTACKS)[1:]))
-    cases = [(0, "ID", 0), *((bad, attack, seed) for bad in (5, 22) for seed, attack in attacks)]
-    runs = pd.DataFrame(in_parallel(states_run, cases)).groupby(["bad", "method"])
-    totals, rows = runs.agg({"admitted": "sum", "kept": "min"}), []
-    for bad in (0, 5, 22):
-        auto, flea = (totals.loc[bad, method] for method in METHODS)
-        cells = [f"{each['admitted']:.0f}; {each['kept']:.0%}" for each in (auto, flea)]
-        work = (
-            f"{bad} of 46 states attacked: bad ones admitted over all attacks; fewest honest kept"
-        )
-        rows.append(
-            [work, *cells, "0; 95%", verdict(not auto["admitted"] and auto["kept"] >= 0.95)]
-        )
-    return rows
+    cases = [(22, attack, seed) for seed, attack in enumerate(list(ATTACKS)[1:])]
+    runs = pd.DataFrame(in_parallel(states_run, cases)).groupby("method")
+    totals = runs.agg({"admitted": "sum", "kept": "min"})
+    cells = [f"{each.admitted:.0f}; {each.kept:.0%}" for each in totals.itertuples()]
+    work = "22 of 46 states, under ten attacks: bad ones used whole; fewest honest used"
+    is_met = not totals.loc["auto", "admitted"] and totals.loc["auto", "kept"] >= 0.95
+    return [[work, *cells, "0; 95%", verdict(is_met)]]
 
 
 def small_group_run(group: str, seed: int) -> list[dict]:
     sources = deal(load("adult.csv.gz"), 5, seed)
     for name in ("s1", "s3"):
         sources[name] = flipped(sources[name], sources[name].eval(SMALL_GROUPS[group]))
-    auto, flea = (rejected(sources, method, 2, ("race", "age")) for method in METHODS)
-    named = auto.str.contains(f"where {group}:", regex=False).all()
-    caught = [list(each.index) == ["s1", "s3"] for each in (auto, flea)]
-    return [{"group": group, "auto": caught[0] and named, "flea": caught[1]}]
+    auto, flea = (caught(sources, method, 2, ("race", "age")) for method in METHODS)
+    conditions = group.split(" and ")
+    named = all(each in reason for reason in auto for each in conditions)
+    both = [list(each.index) == ["s1", "s3"] for each in (auto, flea)]
+    return [{"group": group, "auto": both[0] and named, "flea": both[1]}]
 
 
 def small_groups() -> list[list]:
-    caught = pd.DataFrame(in_parallel(small_group_run, product(SMALL_GROUPS, SEEDS)))
+    runs = pd.DataFrame(in_parallel(small_group_run, product(SMALL_GROUPS, SEEDS)))
     rows = []
-    for group, auto, flea in caught.groupby("group", sort=False).sum().itertuples():
+    for group, auto, flea in runs.groupby("group", sort=False).sum().itertuples():
         share = load("adult.csv.gz").eval(SMALL_GROUPS[group]).mean()
         work = f"two of five flip `{group}` ({share:.1%} of Adult): seeds with both caught"
-        rows.append([work, f"{auto}, group named", flea, "9 of 10", verdict(auto >= 9)])
+        needed = ceil(0.9 * len(SEEDS))
+        target = f"{needed} of {len(SEEDS)}"
+        rows.append([work, f"{auto}, group named", flea, target, verdict(auto >= needed)])
     return rows
-
-
-def stroke() -> list[list]:
-    table = pd.read_csv(data_path("real/stroke_trial.csv.gz")).drop(columns="HOSPNUM")
-    table = table.rename(columns={"dead_or_dependent_6m": "target", "SEX": "protected"})
-    out = [rejected(by_source(table, "COUNTRY"), method, 0, ("AGE",)) for method in METHODS]
-    cells = [
-        f"{36 - len(each)}, {'without' if 'UK' in each else 'with'} the largest" for each in out
-    ]
-    met = len(out[0]) <= 2 and "UK" not in out[0]
-    return [["the stroke trial, untouched: countries kept of 36", *cells, "34", verdict(met)]]
 
 
 def conspiracy_run(seed: int) -> list[dict]:
@@ -158,21 +146,21 @@ def conspiracy_run(seed: int) -> list[dict]:
     }
     return [
         {"plot": plot}
-        | {m: set(rejected(honest | bad, m, len(bad)).index) == set(bad) for m in METHODS}
+        | {m: set(caught(honest | bad, m, len(bad)).index) == set(bad) for m in METHODS}
         for plot, bad in plots.items()
     ]
 
 
 def conspiracies() -> list[list]:
-    caught = pd.DataFrame(in_parallel(conspiracy_run, product(SEEDS))).groupby("plot", sort=False)
+    runs = pd.DataFrame(in_parallel(conspiracy_run, product(SEEDS))).groupby("plot", sort=False)
     return [
-        [f"{plot}: seeds with exactly those rejected", auto, flea, "10 of 10", verdict(auto == 10)]
-        for plot, auto, flea in caught.sum().itertuples()
+        [f"{plot}: seeds with exactly those caught", auto, flea, "all", verdict(auto == len(SEEDS))]
+        for plot, auto, flea in runs.sum().itertuples()
     ]
 
 
 def main() -> None:
-    parts = (false_alarms, protocol, states, small_groups, stroke, conspiracies)
+    parts = (false_alarms, protocol, states, small_groups, conspiracies)
     rows = []
     for part in parts:
         rows += (found := part())

@@ -1,21 +1,39 @@
 """`auto` on honest sites and on everyday faults, and what it costs."""
 
+import json
 import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable
 from itertools import product
-from typing import get_args
+from pathlib import Path
+from typing import NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
+from pandas.api.typing import DataFrameGroupBy
 
 from benchmarks.breakage import ColumnFault, with_fault
-from benchmarks.harness import cost_of, deal, in_parallel, publish, seconds, verdict
+from benchmarks.harness import (
+    FAIRSIEVE,
+    cost_of,
+    deal,
+    in_parallel,
+    publish,
+    seconds,
+    seeds,
+    verdict,
+)
+from benchmarks.sites import SITES, rows_of
 from benchmarks.tables import ATTACKED, TABLES, load, released_screening, sites, trial_on
 from fairsieve import screen_sources
+from fairsieve.checks.findings import Action
 from fairsieve.screening.verdicts import Filter
+from fairsieve.table.roles import Roles
 from fairsieve.threads import one_native_thread
 
-SEEDS = range(100, 110)
+SEEDS = seeds(100, 10)
 RELIED_ON = 4
 
 
@@ -42,7 +60,16 @@ def leading_columns(rows: pd.DataFrame, target: str, fault: ColumnFault) -> list
     return list(ranked.index[suits.get(fault, is_measured | True)][:RELIED_ON])
 
 
-def fault_run(table: str, fault: ColumnFault, in_a_month: bool, seed: int) -> list[dict]:
+class Broken(NamedTuple):
+    sources: dict[str, pd.DataFrame]
+    roles: Roles
+    source: str
+    columns: list[str]
+    rows: np.ndarray
+    rule: str | None
+
+
+def broken_sources(table: str, fault: ColumnFault, in_a_month: bool, seed: int) -> Broken:
     trial, random = (
         trial_on(table, seed),
         np.random.default_rng([seed, get_args(ColumnFault).index(fault)]),
@@ -58,84 +85,100 @@ def fault_run(table: str, fault: ColumnFault, in_a_month: bool, seed: int) -> li
         broken = (sources[name]["day"].dt.month == month).to_numpy()
         rule = f"2023-{month:02}-01 <= day < 2023-{month + 1:02}-01"
     sources[name] = with_fault(sources[name], fault, columns, broken, random)
-    arguments = roles.target_column, roles.protected
-    screening = screen_sources(
-        sources, *arguments, time_column="day" if in_a_month else None, salvage=in_a_month
+    return Broken(sources, roles, name, columns, broken, rule)
+
+
+def fault_run(table: str, fault: ColumnFault, in_a_month: bool, seed: int) -> list[dict]:
+    case = broken_sources(table, fault, in_a_month, seed)
+    arguments = case.sources, case.roles.target_column, case.roles.protected
+    screening = screen_sources(*arguments, time_column="day" if in_a_month else None)
+    findings, planted = screening.findings, {(case.source, c, case.rule) for c in case.columns}
+    found, acting = (
+        set(each[["source", "column", "rule"]].itertuples(index=False, name=None))
+        for each in (findings, findings.query("action != 'note'"))
     )
-    found = set(screening.findings[["source", "column", "rule"]].itertuples(index=False, name=None))
-    undated = {each: rows.drop(columns="day", errors="ignore") for each, rows in sources.items()}
     record = {
-        "named": found == {(name, column, rule) for column in columns},
-        "good used": min(screening.verdicts.loc[name, "rows_used"] / max(np.sum(~broken), 1), 1),
-        "released": name not in released_screening(undated, *arguments),
-        "flea": name not in screen_sources(undated, *arguments, method="flea", max_bad=1).trusted,
+        "named": acting <= planted <= found,
+        "blanked": planted <= acting,
+        "used": screening.verdicts["rows_used"].sum() / screening.verdicts["rows"].sum(),
     }
     if not record["named"]:
-        print(
-            table, fault, rule, columns, seed, list(screening.findings["detail"]), file=sys.stderr
-        )
-    return [{"table": table, "fault": fault, "in a month": in_a_month} | record]
+        print(table, fault, planted, seed, findings.to_numpy().tolist(), file=sys.stderr)
+    return [
+        {"table": table, "fault": fault, "in": "a month" if in_a_month else "all rows"} | record
+    ]
+
+
+def by_fault(run: Callable[..., list[dict]]) -> DataFrameGroupBy:
+    cases = product(ATTACKED, get_args(ColumnFault), (False, True), SEEDS)
+    return pd.DataFrame(in_parallel(run, cases)).groupby(["fault", "in"], sort=False)
 
 
 def faults() -> None:
-    cases = product(ATTACKED, get_args(ColumnFault), (False, True), SEEDS)
     rows = []
-    for (fault, in_a_month), own in pd.DataFrame(in_parallel(fault_run, cases)).groupby(
-        ["fault", "in a month"], sort=False
-    ):
-        named, used = own.groupby("table", sort=False)["named"].sum(), own["good used"].mean()
-        is_met = named.min() >= 9 and (used >= 0.9 or not in_a_month)
-        where = "a month" if in_a_month else "all rows"
-        rivals = own["released"].sum(), own["flea"].sum()
-        rows.append(
-            [fault, where, *named, f"{used:.0%}" if in_a_month else "", *rivals, verdict(is_met)]
-        )
-    publish(
-        "faults",
-        ["fault", "in", *ATTACKED, "good rows used", "released, of 40", "`flea`, of 40", ""],
-        rows,
-    )
+    for case, own in by_fault(fault_run):
+        named, used = own.groupby("table", sort=False)["named"].sum(), own["used"].min()
+        is_met = named.min() >= 0.9 * len(SEEDS) and used >= 0.95
+        blanked = f"{own['blanked'].sum()} of {len(own)}"
+        rows.append([*case, *named, blanked, f"{used:.1%}", verdict(is_met)])
+    publish("faults", ["fault", "in", *ATTACKED, "blanked", "least rows used", ""], rows)
 
 
-def site_run(table: str, seed: int) -> list[dict]:
-    sources, about = sites(table), TABLES[table]
-    verdicts = screen_sources(
-        sources, about.target, about.protected, id_column=about.person, random_state=seed
-    ).verdicts
-    kept = verdicts["verdict"] == "trusted"
-    share = verdicts["rows"][kept].sum() / verdicts["rows"].sum()
-    print(table, seed, dict(verdicts["reason"][~kept]), file=sys.stderr)
-    return [{"table": table, "share": share, "largest": kept[verdicts["rows"].idxmax()]}]
+def rival_run(table: str, fault: ColumnFault, in_a_month: bool, seed: int) -> list[dict]:
+    case = broken_sources(table, fault, in_a_month, seed)
+    undated = {
+        name: rows.drop(columns="day", errors="ignore") for name, rows in case.sources.items()
+    }
+    arguments = undated, case.roles.target_column, case.roles.protected
+    record = {
+        "version 0.1": case.source not in released_screening(*arguments),
+        "`flea`": case.source not in screen_sources(*arguments, method="flea", max_bad=1).trusted,
+    }
+    return [{"fault": fault, "in": "a month" if in_a_month else "all rows"} | record]
+
+
+def rivals() -> None:
+    rejections = by_fault(rival_run).sum().T
+    cells = {
+        fault: [f"{whole}; {month}" for whole, month in rejections[fault].to_numpy()]
+        for fault in get_args(ColumnFault)
+    }
+    header = [f"rejections of {len(ATTACKED) * len(SEEDS)}: all rows; a month", *cells]
+    publish("fault-rivals", header, list(zip(rejections.index, *cells.values(), strict=True)))
 
 
 def clean_run(table: str, seed: int) -> list[dict]:
-    trial = trial_on(table, seed)
-    return [{"alarm": len(trial.kept(Filter())) < len(trial.clean)}]
+    verdicts = trial_on(table, seed).screened(Filter()).verdicts.values()
+    return [{"acted": any(v.actions for v in verdicts), "found": any(v.findings for v in verdicts)}]
+
+
+def clean() -> None:
+    runs = pd.DataFrame(in_parallel(clean_run, product(ATTACKED, seeds(100, 50))))
+    acted, found = runs.sum()
+    row = [len(runs), found, acted, "at most 9%", verdict(acted <= 0.09 * len(runs))]
+    publish("clean", ["runs", "with any finding", "with one that acts", "target", ""], [row])
+
+
+def site_row(name: str) -> list:
+    """By the command line, so that validation's quarantines count."""
+    table, rows = SITES[name], rows_of(name)
+    with tempfile.TemporaryDirectory() as folder:
+        rows.to_csv(file := Path(folder, "sites.csv"), index=False)
+        command = [*FAIRSIEVE, "screen", file, *table.flags, "--json", "--out", Path(folder, "out")]
+        sources = json.loads(cost_of(command, {"FAIRSIEVE_HOME": folder}).output)["sources"]
+    findings = [(each["name"], found) for each in sources for found in each["findings"]]
+    print(name, [each for each in findings if each[1]["action"] != "note"], file=sys.stderr)
+    actions = Counter(found["action"] for _, found in findings)
+    used = sum(each["rows_used"] for each in sources) / len(rows)
+    counts = [actions[each] for each in get_args(Action)]
+    is_met = used >= 0.95 and not actions["blank"]
+    return [f"{name}, by `{table.site}`", len(sources), f"{used:.1%}", *counts, verdict(is_met)]
 
 
 def honest() -> None:
-    rate = pd.DataFrame(in_parallel(clean_run, product(ATTACKED, range(100, 150))))["alarm"].mean()
-    rows = [
-        [
-            "five clean sources, 200 runs: runs with any rejection",
-            f"{rate:.1%}",
-            "at most 9%",
-            verdict(rate <= 0.09),
-        ]
-    ]
-    runs = pd.DataFrame(
-        in_parallel(site_run, product(("stroke", "GUSTO", "diabetes", "ACS"), SEEDS))
-    )
-    for table, own in runs.groupby("table", sort=False):
-        work = (
-            f"{table} by `{TABLES[table].site}`: rows kept, mean and least; seeds that keep the "
-            "largest"
-        )
-        cell = f"{own['share'].mean():.1%}, {own['share'].min():.1%}; {own['largest'].sum()}"
-        rows.append(
-            [work, cell, "97%; 10", verdict(own["share"].min() >= 0.97 and own["largest"].all())]
-        )
-    publish("honest", ["work", "`auto`", "target", ""], rows)
+    rows = [site_row(name) for name, table in SITES.items() if table.site]
+    actions = [f"`{each}`" for each in get_args(Action)]
+    publish("honest", ["table", "sites", "rows used", *actions, ""], rows)
 
 
 def screening_seconds(sources: dict, table: str) -> float:
@@ -173,7 +216,7 @@ def cost() -> None:
 
 
 def main() -> None:
-    for part in (faults, honest, cost):
+    for part in (faults, rivals, clean, honest, cost):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
 

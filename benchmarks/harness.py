@@ -26,6 +26,11 @@ def data_path(name: str) -> Path:
     return Path(folder, name)
 
 
+def seeds(first: int, usual: int) -> range:
+    """The variable SEEDS shortens a benchmark: 2 runs a fifth of the seeds, and 10 all of them."""
+    return range(first, first + max(1, usual * int(os.environ.get("SEEDS", "10")) // 10))
+
+
 def deal(table: pd.DataFrame, sources: int, seed: int) -> dict[str, pd.DataFrame]:
     shuffled = table.sample(frac=1, random_state=seed)
     return {f"s{n}": shuffled.iloc[n::sources].reset_index(drop=True) for n in range(sources)}

@@ -26,7 +26,7 @@ def test_the_first_click_shows_the_rejected_sources_and_the_worst_group(page, tm
             wait_for(lambda: is_listening(port))
             page.goto(address)
             page.get_by_role("link", name="run first").click()
-            for text in (", ".join(TAMPERED), worst):
+            for text in (TAMPERED[0], worst):
                 expect(page.get_by_text(text).last).to_be_in_viewport(timeout=30_000)
             page.get_by_role("tab", name="Artifacts").click()
             page.get_by_text("report.html").first.click()

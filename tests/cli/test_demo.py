@@ -19,7 +19,10 @@ def demo(tmp_path_factory):
 
 def test_the_planted_sources_are_caught(demo):
     caught = {s["name"]: s["verdict"] for s in demo[0]["sources"] if s["verdict"] != "trusted"}
-    assert caught == dict.fromkeys(TAMPERED, "rejected") | {BROKEN: "quarantined"}
+    misjoined, biased = TAMPERED
+    assert caught == {misjoined: "rejected", biased: "trimmed", BROKEN: "quarantined"}
+    (found,) = next(s["findings"] for s in demo[0]["sources"] if s["name"] == biased)
+    assert (found["rule"], found["action"]) == ("sex = Female", "set_aside")
 
 
 def test_prepend_beats_the_global_model_on_the_planted_group(demo):

@@ -12,16 +12,17 @@ from fairsieve.results import Result
 from fairsieve.runtime.output import write_findings
 from fairsieve.tracking.store import connect
 from tests.flows.support import run
-from tests.screening.test_faults import MAY, broken, dated, in_months
+from tests.screening.test_faults import MAY, dated, flipped, in_months
 from tests.support import lenders, write
 
 
 @pytest.fixture(scope="module")
 def salvaged(tmp_path_factory):
     tables, folder = dated(rows=2400), tmp_path_factory.mktemp("findings")
-    tables["s2"] = broken(tables["s2"], "zeros", 5)
+    tables["s2"] = flipped(tables["s2"], in_months(tables["s2"], 5))
+    tables["s3"] = tables["s3"].assign(debt_ratio=tables["s3"]["debt_ratio"] * 5)
     tables["s4"] = tables["s4"].assign(income=tables["s4"]["income"] * 100)
-    settings = {"time_column": "day", "salvage": True, "guard": 1, "learners": "global"}
+    settings = {"time_column": "day", "guard": 1, "learners": "global"}
     gates = {"registered_model": "salvaged", "gates": {"min_trusted_share": 0.7}}
     return (
         tables,
@@ -35,12 +36,13 @@ def test_the_record_places_each_fault(salvaged):
     rows, sources = int(in_months(tables["s2"], 5).sum()), {s.name: s for s in result.sources}
     assert (sources["s2"].verdict, sources["s2"].rows_used) == ("trimmed", 2400 - rows)
     assert {
-        n: [(f.kind, f.column, f.rule, f.rows) for f in s.findings]
+        n: [(f.kind, f.column, f.rule, f.rows, f.action) for f in s.findings]
         for n, s in sources.items()
         if s.findings
     } == {
-        "s2": [("constant", "debt_ratio", MAY, rows)],
-        "s4": [("validation", "income", None, 2400)],
+        "s2": [("slice", "repaid", MAY, rows, "set_aside")],
+        "s3": [("units", "debt_ratio", None, 2400, "blank")],
+        "s4": [("validation", "income", None, 2400, "reject")],
     }
     assert result.split.train + result.split.validation + result.split.test == 4 * 2400 - rows
 
@@ -56,16 +58,16 @@ def test_the_listed_lines_are_the_broken_ones(salvaged):
     )
 
 
-def test_a_trimmed_source_is_not_trusted_and_every_output_says_so(salvaged):
+def test_every_output_names_the_trimmed_sources_and_they_block_no_promotion(salvaged):
     _, folder, result = salvaged
     gate = next(each for each in result.promotion.gates if each.name == "min_trusted_share")
-    assert not gate.passed
-    assert gate.detail.startswith("3 of 5")
+    assert gate.passed
+    assert gate.detail.startswith("4 of 5")
     logged = connect().get_run(result.mlflow_run_id).data
-    assert (logged.tags["trimmed_sources"], logged.metrics["sources_trusted"]) == ("s2", 3)
+    assert (logged.tags["trimmed_sources"], logged.metrics["sources_trusted"]) == ("s2, s3", 2)
     assert logged.metrics["guard_certified"] == result.guard.certified
     page = (folder / "out" / "report.html").read_text()
-    assert "Used in part, without the rows at fault: s2" in page
+    assert "Used in part, without what is at fault: s2 and s3" in page
     assert f"For {result.guard.certified:.1%} of the test rows" in page
 
 

@@ -121,6 +121,7 @@ def test_each_limit_is_a_gate():
     record = result(["trusted", "rejected", "quarantined"], gaps)
     assert failed(record, {}) == ["min_trusted_share"]
     assert failed(record, {}, exclude="s1") == []
+    assert failed(result(["trimmed", "trimmed", "rejected"], gaps), {}) == []
     limits = {"min_trusted_share": 0, "max_worst_group_risk": 0.29, "max_fairness_gap": 0.1}
     assert failed(record, limits) == ["max_worst_group_risk", "max_fairness_gap"]
     assert (

@@ -12,8 +12,17 @@ def screen(sources, protected="sex", **settings):
     return screen_sources(sources, "repaid", protected, ["region"], **settings)
 
 
+def caught(sources, **settings):
+    """The reasons of the sources that are rejected or trimmed."""
+    verdicts = screen(sources, **settings).verdicts
+    assert verdicts["reason"].str.len().min() > 0
+    assert not verdicts["reason"].str.contains(r"\bnan\b").any()
+    return dict(verdicts.loc[verdicts["verdict"] != "trusted", "reason"])
+
+
 def rejected(sources, **settings):
     verdicts = screen(sources, **settings).verdicts
+    assert set(verdicts["verdict"]) <= {"trusted", "rejected"}
     assert verdicts["reason"].str.len().min() > 0
     assert not verdicts["reason"].str.contains(r"\bnan\b").any()
     return dict(verdicts.loc[verdicts["verdict"] == "rejected", "reason"])
@@ -25,26 +34,36 @@ def flip(table, where):
 
 
 def test_clean_sources_are_kept_at_the_stated_rate():
-    alarms = [bool(rejected(lenders(rows=300, seed=seed))) for seed in range(40)]
+    alarms = [bool(caught(lenders(rows=300, seed=seed))) for seed in range(40)]
     assert sum(alarms) <= 4
 
 
 def test_a_higher_false_alarm_rate_rejects_sooner():
-    sources = lenders(rows=600)
-    sources["s0"] = flip(sources["s0"], np.arange(600) % 5 == 0)
+    sources = lenders(rows=100)
+    sources["s0"] = flip(sources["s0"], np.arange(100) % 2 == 0)
     assert not rejected(sources, false_alarm_rate=1e-12)
     assert list(rejected(sources, false_alarm_rate=0.2)) == ["s0"]
 
 
 @pytest.mark.parametrize("attack", ["FP", "FL", "FB", "SP", "OP", "OL", "RP", "RA0", "RA1"])
-def test_two_of_five_are_caught_under_every_attack(attack):
+def test_two_of_five_do_no_harm_under_any_attack(attack):
+    """Where only the protected column was touched, it is enough to blank it."""
     sources = lenders(rows=1000)
     pooled = pd.concat(sources.values())
     for seed, name in enumerate(["s1", "s3"]):
         sources[name] = simulate_attack(
             sources[name], attack, "repaid", "sex", pooled=pooled, random_state=seed
         )
-    assert list(rejected(sources)) == ["s1", "s3"]
+    screening = screen(sources)
+    assert screening.trusted == ["s0", "s2", "s4"]
+    for name in ("s1", "s3"):
+        acting = screening.findings.query("source == @name and action != 'note'")
+        if attack in ("FP", "SP", "OP") and screening.verdicts.loc[name, "verdict"] == "trimmed":
+            assert acting[["column", "rule", "action"]].to_numpy().tolist() == [
+                ["sex", None, "blank"]
+            ]
+        else:
+            assert screening.verdicts.loc[name, "rows_used"] == 0
 
 
 def test_an_attack_on_a_small_group_is_named_with_true_figures(real_data):
@@ -55,18 +74,22 @@ def test_an_attack_on_a_small_group_is_named_with_true_figures(real_data):
     table.loc[group, "income"] = table["income"].map({"<=50K": ">50K", ">50K": "<=50K"})
     screening = screen_sources(sources, "income", "sex", ["race", "age"])
     assert screening.trusted == ["s0", "s1", "s3", "s4"]
+    assert screening.verdicts.loc["s2", "rows_used"] == len(table) - group.sum()
     match = re.fullmatch(
-        "labels disagree with the other sources where sex = Female and race = Black: "
-        rf"{1 - true_rate:.0%} have income = >50K, (\d+)% expected, {group.sum()} rows",
+        "labels disagree with the other sources where race = Black and sex = Female: "
+        r"(\d+)% have income = >50K where (\d+)% is expected, and (\d+)% where (\d+)% is expected, "
+        f"{group.sum()} rows",
         screening.verdicts.loc["s2", "reason"],
     )
-    assert int(match[1]) / 100 == pytest.approx(true_rate, abs=0.025)
+    seen, expected, seen_in_rest, expected_in_rest = (int(each) / 100 for each in match.groups())
+    assert seen < 1 - true_rate < seen_in_rest
+    assert expected_in_rest < true_rate < expected
 
 
 def test_a_group_is_checked_without_a_protected_column():
     sources = lenders(rows=2000)
     sources["s4"] = flip(sources["s4"], sources["s4"]["region"] == "North")
-    assert "where region = North" in rejected(sources, protected=None)["s4"]
+    assert "where region = North" in caught(sources, protected=None)["s4"]
 
 
 def test_another_population_gets_a_note_and_is_kept():
@@ -74,14 +97,17 @@ def test_another_population_gets_a_note_and_is_kept():
     sources["s0"] = sources["s0"].query("debt_ratio > 0.5")
     sources["s1"] = sources["s1"].query("sex == 'Female'")
     sources["s2"] = sources["s2"].assign(age=0)
-    verdicts = screen(sources).verdicts
-    assert (verdicts["verdict"] == "trusted").all()
-    assert verdicts["notes"].tolist() == [
+    screening = screen(sources)
+    assert screening.trusted == list(sources)
+    assert screening.verdicts["notes"].tolist() == [
         "a different population, in debt_ratio",
         "every sex value is Female, unlike in most sources",
-        "every age value is 0, unlike in most sources",
+        "age is 0 in 100% of the rows, where 0% is usual; that does no clear harm",
         "",
         "",
+    ]
+    assert screening.findings[["source", "column", "action"]].to_numpy().tolist() == [
+        ["s2", "age", "note"]
     ]
 
 

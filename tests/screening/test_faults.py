@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.breakage import ColumnFault, with_fault
-from fairsieve import InputError, screen_sources
+from fairsieve import screen_sources
 from tests.support import deal, lenders
 
 MAY = "2023-05-01 <= day < 2023-06-01"
@@ -56,7 +56,11 @@ def test_the_column_and_the_month_are_named(fault, months):
     ]
     assert set(screening.findings["kind"]) == {"constant" if fault == "zeros" else fault}
     assert set(screening.findings["rows"]) == {in_months(sources["s2"], *months or range(13)).sum()}
-    assert screening.trusted == ["s0", "s1", "s3", "s4"]
+    # The labels do not depend on the grade, and missing values are blank already.
+    is_harmless = fault in ("constant", "remapped", "missing")
+    assert set(screening.findings["action"]) == {"note" if is_harmless else "blank"}
+    assert screening.verdicts.loc["s2", "verdict"] == ("trusted" if is_harmless else "trimmed")
+    assert set(screening.verdicts["rows_used"]) == {4800}
 
 
 def test_a_column_that_only_the_labels_depend_on_is_told_from_the_labels():
@@ -72,7 +76,8 @@ def test_a_fault_in_a_column_that_does_not_matter_is_a_note():
     sources = dated()
     sources["s2"] = with_fault(sources["s2"], "zeros", ["age"], in_months(sources["s2"], 5), None)
     screening = screen(sources)
-    assert screening.findings.empty
+    assert places(screening) == [("s2", "age", MAY)]
+    assert screening.trusted == list(sources)
     assert f"where {MAY}, age is 0 in 100% of the rows" in screening.verdicts.loc["s2", "notes"]
 
 
@@ -145,45 +150,38 @@ def test_five_hundred_columns():
     assert screen_sources(sources, "repaid").trusted == list(sources)
 
 
-def test_salvage_uses_the_rest_and_does_not_trust_it():
-    sources = dated()
-    sources["s2"] = broken(sources["s2"], "units", 5)
+def test_salvage_uses_the_rest_unless_it_is_turned_off():
+    sources = dated(rows=2400)
+    sources["s2"] = flipped(sources["s2"], in_months(sources["s2"], 5))
     good = np.sum(~in_months(sources["s2"], 5))
-    plain, salvaged = screen(sources), screen(sources, salvage=True)
+    salvaged, plain = screen(sources), screen(sources, salvage=False)
     assert plain.verdicts.loc["s2", ["verdict", "rows_used"]].tolist() == ["rejected", 0]
     assert salvaged.verdicts.loc["s2", ["verdict", "rows_used"]].tolist() == ["trimmed", good]
+    assert [each.findings["action"].tolist() for each in (salvaged, plain)] == [
+        ["set_aside"],
+        ["reject"],
+    ]
     assert "s2" not in salvaged.trusted
-    assert salvaged.verdicts.loc["s2", "weight"] == pytest.approx(good / (good + 4 * 4800))
+    assert salvaged.verdicts.loc["s2", "weight"] == pytest.approx(good / (good + 4 * 2400))
 
 
-def test_the_rest_is_screened_again():
+def test_a_broken_column_hides_no_wrong_labels():
     sources = dated()
     table = broken(sources["s2"], "zeros", 5)
-    twice = screen(sources | {"s2": flipped(table, in_months(table, 9))}, salvage=True)
-    assert twice.verdicts.loc["s2", "rows_used"] == np.sum(~in_months(table, 5, 9))
-    throughout = screen(sources | {"s2": flipped(table, table.index >= 0)}, salvage=True)
+    twice = screen(sources | {"s2": flipped(table, in_months(table, 9))})
+    assert twice.findings["action"].tolist() == ["blank", "set_aside"]
+    assert twice.verdicts.loc["s2", "rows_used"] == np.sum(~in_months(table, 9))
+    throughout = screen(sources | {"s2": flipped(table, table.index >= 0)})
     assert throughout.verdicts.loc["s2", ["verdict", "rows_used"]].tolist() == ["rejected", 0]
     assert ("s2", "repaid", None) in throughout.findings[["source", "column", "rule"]].itertuples(
         index=False, name=None
     )
 
 
-def test_salvage_that_would_leave_little_rejects_and_says_why():
-    sources = dated()
-    screening = screen(
-        sources | {"s2": broken(sources["s2"], "zeros", *range(6, 13))}, salvage=True
-    )
-    assert screening.verdicts.loc["s2", "verdict"] == "rejected"
-    assert "not salvaged, since its findings cover most" in screening.verdicts.loc["s2", "reason"]
-
-
-def test_other_filters_cannot_salvage_or_say_where():
-    sources = lenders(flipped=["s1"])
-    assert places(screen_sources(sources, "repaid", method="flea", max_bad=1)) == [
-        ("s1", None, None)
-    ]
-    with pytest.raises(InputError, match="salvage needs to know where"):
-        screen_sources(sources, "repaid", method="flea", salvage=True)
+def test_other_filters_reject_whole_sources_and_cannot_say_where():
+    screening = screen_sources(lenders(flipped=["s1"]), "repaid", method="flea", max_bad=1)
+    assert places(screening) == [("s1", None, None)]
+    assert screening.findings["action"].tolist() == ["reject"]
 
 
 @pytest.mark.parametrize("as_numbers", [False, True])
@@ -195,10 +193,10 @@ def test_a_fault_is_placed_to_the_day(as_numbers):
         sources = {
             name: table.assign(day=table["day"].dt.day_of_year) for name, table in sources.items()
         }
-    screening = screen(sources, salvage=True)
+    screening = screen(sources)
     rule = "147 <= day < 187" if as_numbers else "2023-05-27 <= day < 2023-07-06"
     assert places(screening) == [("s2", "debt_ratio", rule)]
-    assert screening.verdicts.loc["s2", "rows_used"] == np.sum(~where)
+    assert screening.findings[["rows", "action"]].to_numpy().tolist() == [[where.sum(), "blank"]]
 
 
 @pytest.mark.parametrize("first", [4, 5, 2])
@@ -212,11 +210,11 @@ def test_good_months_are_never_the_finding(first):
 def test_a_few_wild_values_are_the_columns_fault():
     sources = lenders(rows=1200)
     sources["s1"].loc[:30, "debt_ratio"] = -999
-    screening = screen_sources(sources, "repaid", salvage=True)
-    assert screening.findings[["source", "kind", "column", "rows"]].to_numpy().tolist() == [
-        ["s1", "range", "debt_ratio", 31]
+    screening = screen_sources(sources, "repaid")
+    assert screening.findings[["source", "kind", "rows", "action"]].to_numpy().tolist() == [
+        ["s1", "range", 31, "blank"]
     ]
-    assert screening.verdicts.loc["s1", "rows_used"] == 1200 - 31
+    assert screening.findings["rule"][0].startswith("debt_ratio <")
 
 
 def test_too_short_a_history_is_said():

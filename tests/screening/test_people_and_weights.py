@@ -24,9 +24,9 @@ def with_people(sources, visits=1):
 
 def test_repeated_people_raise_no_false_alarms():
     runs = [with_people(lenders(rows=200, seed=seed), visits=8) for seed in range(10)]
-    assert sum(len(screen(each, id_column="person").trusted) < 5 for each in runs) <= 1
+    assert sum(not screen(each, id_column="person").findings.empty for each in runs) <= 1
     as_strangers = ({n: t.drop(columns="person") for n, t in each.items()} for each in runs)
-    assert sum(len(screen(each).trusted) < 5 for each in as_strangers) >= 5
+    assert sum(not screen(each).findings.empty for each in as_strangers) >= 5
 
 
 def test_weights_that_vary_a_hundredfold_raise_no_false_alarms():

@@ -89,7 +89,7 @@ def screen_admitted(
         trusted_rows,
         common_options(config.read, [options for each in used for options in each.options]),
         combined_formats(formats for each in used for formats in each.formats),
-        {name: stack(own) for name, own in listings.items()},
+        {name: stack(list(own.values())) for name, own in listings.items()},
     )
 
 
@@ -102,12 +102,19 @@ def _timelines(
     return timelines(table, agreement.roles, agreement.schema[column].kind == "date", at_fault)
 
 
-def _listings(screened: Screened, roles: Roles) -> dict[str, list[pd.DataFrame]]:
-    """The lines of each finding, among all of its source's rows and not only the sample."""
-    findings = {name: each.findings for name, each in screened.result.verdicts.items()}
+def _listings(screened: Screened, roles: Roles) -> dict[str, dict[int, pd.DataFrame]]:
+    """The lines of each finding by its position, among all of its source's rows and not only the
+    sample. A note on a whole source needs no list."""
+    findings = {
+        name: {n: f for n, f in enumerate(verdict.findings) if f.rule or f.action != "note"}
+        for name, verdict in screened.result.verdicts.items()
+    }
     at_fault = screened.table.of_sources({name for name, own in findings.items() if own})
     return at_fault.each_source(
-        lambda own: [lines_of(each, own, roles) for each in findings[own.partitions[0].source]]
+        lambda own: {
+            place: lines_of(each, own, roles)
+            for place, each in findings[own.partitions[0].source].items()
+        }
     )
 
 
@@ -161,19 +168,23 @@ def _with_validation(source: Admitted) -> SourceRecord:
 
 
 def _with_verdict(
-    record: SourceRecord, screened: Screened, listings: Mapping[str, list[pd.DataFrame]]
+    record: SourceRecord, screened: Screened, listings: Mapping[str, dict[int, pd.DataFrame]]
 ) -> SourceRecord:
     if record.verdict == "quarantined":
         return record
     verdict, own = screened.result.verdicts[record.name], screened.table.by_source[record.name]
-    found = zip(verdict.findings, listings.get(record.name, ()), strict=True)
+    rows = {place: len(lines) for place, lines in listings.get(record.name, {}).items()}
+    found = [
+        finding_record(each, rows.get(place, own.uses().total()))
+        for place, each in enumerate(verdict.findings)
+    ]
     highlights = [sentence(each) for each in verdict.notes if each.severity == "warning"]
     update = {
         "verdict": verdict.standing,
         "reason": reason(verdict.reasons),
         "cause": "" if verdict.trusted else cause(verdict.reasons[0]),
         "rows_used": own.count(),
-        "findings": [finding_record(each, len(rows)) for each, rows in found],
+        "findings": found,
         "notes": [*record.notes, *map(sentence, verdict.notes)],
         "highlights": [*record.highlights, *highlights],
     }

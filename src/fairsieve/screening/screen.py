@@ -117,7 +117,8 @@ def _with_a_finding(verdict: Verdict) -> Verdict:
     """A filter that only measures distances cannot say where a source went wrong."""
     if verdict.trusted or verdict.findings:
         return verdict
-    return replace(verdict, findings=[Finding("distance", None, {"reasons": verdict.reasons})])
+    facts = {"reasons": verdict.reasons}
+    return replace(verdict, findings=[Finding("distance", None, facts, action="reject")])
 
 
 def _overruled(verdict: Verdict) -> Verdict:

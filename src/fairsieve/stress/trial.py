@@ -61,6 +61,8 @@ class Trial:
     bad: int
     seed: int
     reference: pd.DataFrame | None = None
+    max_discrepancy: float | None = None
+    """For that filter, in place of a calibrated threshold that the clean sources fail."""
 
     @cached_property
     def victims(self) -> list[str]:

@@ -12,7 +12,7 @@ from fairsieve.estimators.fair import FairClassifier
 from fairsieve.estimators.multigroup import PrependClassifier, PrependRegressor
 from fairsieve.results import Result, StressRecord
 from fairsieve.screening.admission.agree import Agreement
-from fairsieve.screening.verdicts import MIN_VOTERS, VOTING_FILTERS, FilterName
+from fairsieve.screening.verdicts import MIN_VOTERS, TOO_SMALL, VOTING_FILTERS, Filter, FilterName
 from fairsieve.stress.attacks import ATTACKS, ON_LABELS_ALONE, Attack
 from fairsieve.stress.harm import ADAPTIVE, TARGETED, Harm, attackable, learn, measure, planned
 from fairsieve.stress.settings import StressSettings
@@ -52,6 +52,7 @@ def plan_trials(table: RowTable, agreement: Agreement, config: StressSettings) -
     most = (len(clean) - 1) // 2
     bad = most if config.max_bad is None else min(config.max_bad, most)
     untouched = Trial(clean, holdout, roles, "ID", bad, config.seed, reference)
+    untouched = replace(untouched, max_discrepancy=_honest_discrepancy(untouched, config))
     attacks: list[str] = [*(ATTACKS if roles.protected else ON_LABELS_ALONE)]
     attacks += TARGETED if attackable(untouched).shape[1] else ()
     return [
@@ -59,6 +60,19 @@ def plan_trials(table: RowTable, agreement: Agreement, config: StressSettings) -
         for attack in attacks
         for repeat in range(config.repeats)
     ]
+
+
+def _honest_discrepancy(clean: Trial, config: StressSettings) -> float | None:
+    """The largest discrepancy between clean sources, if the calibrated threshold rejects any. That
+    threshold is for samples of one population, and can leave real sites no majority to train on."""
+    if config.max_discrepancy != "calibrated":
+        return None
+    result = clean.screened(Filter("discrepancy", sample_rows=config.sample_rows))
+    if all(each.trusted for each in result.verdicts.values()):
+        return None
+    judged = [name for name, each in result.verdicts.items() if each != TOO_SMALL]
+    largest = result.distances["discrepancy"].loc[judged, judged].to_numpy().max()
+    return min(float(np.floor(100 * largest) + 1) / 100, 1.0)
 
 
 def _learner(roles: Roles, config: StressSettings) -> Any:
@@ -80,6 +94,7 @@ def run_trial(number: int, trials: Sequence[Planned], config: StressSettings) ->
     if trial.reference is not None:
         methods.append("weights")
     options = replace(config.filter_options, max_bad=trial.bad, trust=(), exclude=())
+    options = replace(options, max_discrepancy=trial.max_discrepancy or options.max_discrepancy)
     filters = {str(method): replace(options, method=method) for method in methods}
     plan = planned(trial, attack, filters["auto"]) if attack in TARGETED else None
     trial = replace(trial, attack=plan or cast(Attack, attack))
@@ -116,6 +131,11 @@ def conclude_stress(
     )
     stress = [record for trial in records for record in trial]
     notes = [note]
+    if first.max_discrepancy:
+        notes.append(
+            "The clean sources differ by more than discrepancy's calibrated threshold, so it is "
+            f"given {first.max_discrepancy:g}, which they all meet."
+        )
     adapted = [each for each in stress if each.attack == ADAPTIVE and each.filter == "auto"]
     if worst := max(adapted, key=lambda each: np.nan_to_num(each.success or 0), default=None):
         notes.append(f"The most successful change that auto still trusted: {worst.plan}.")

@@ -58,6 +58,9 @@ def run_checks(relation: Relation, core: Indices, alpha: float) -> CheckResults:
     fits = [_calibration(*each) for each in zip(relation.blocks, expected, strict=True)]
     effects, noise = np.array(fits).transpose(1, 0, 2)
     noise += np.square(SPREAD_FLOOR)
+    # Tampering blurs a pattern. That some sources show it more sharply must not excuse that.
+    own = effects[:, SLOPE].copy()
+    effects[:, SLOPE] = np.minimum(own, 1)
     is_peer = np.isin(np.arange(len(fits)), core) & ~relation.is_constant
     centre, centre_noise, spread = _among_others(effects, noise, is_peer)
     of_levels, of_slopes = map(robust_spread, effects[is_peer].T, noise[is_peer].T)
@@ -68,9 +71,9 @@ def run_checks(relation: Relation, core: Indices, alpha: float) -> CheckResults:
     own_share = np.minimum(centre_noise / (centre_noise + noise), 0.5)
     shortfall = (centre - effects) * (1 - is_peer[:, None] * own_share)
     deviates = shortfall / np.sqrt(noise + centre_noise + spread)
-    deviates[:, LEVEL] = np.abs(deviates[:, LEVEL])
+    deviates[:, LEVEL] = np.abs(deviates[:, LEVEL]) * relation.has_level
     # A consensus that fits chance is too steep for all, so the slope is taken relative to theirs.
-    slopes = np.column_stack([effects[:, SLOPE], np.clip(centre[:, SLOPE], 1e-3, 1)])
+    slopes = np.column_stack([own, np.maximum(centre[:, SLOPE], 1e-3)])
     differences = deviates / -ndtri([alpha / 2, alpha])
     return CheckResults(relation, expected, differences, slopes / noise[:, [SLOPE]], of_levels)
 

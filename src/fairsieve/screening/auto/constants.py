@@ -51,7 +51,8 @@ USUAL_DEPARTURE = 1.5
 floor. More keeps sites that really differ, and lets more pass among them."""
 SHARE_OF_LEVELS = 0.5
 """That addition is at least this share of the spread of the sources' levels, and a source also gets
-this share of its own level. Sites that differ overall differ in parts. It trades in the same way."""
+this share of its own level, since sites that differ overall differ in parts. It trades as that one
+does."""
 ROUNDS = 3
 """How often a source is searched for slices. If each search finds more, it is rejected."""
 SEARCH_SPREAD = 0.2

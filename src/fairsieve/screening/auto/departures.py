@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.special import log_expit
 
 from fairsieve.arrays import Floats, Indices, sums_by
+from fairsieve.screening.auto.batches import MEDIAN_OF_CHI_SQUARED
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.consensus import MAX_ODDS, Consensus
+from fairsieve.screening.auto.constants import PERIODS
 
 SHIFTS = np.linspace(-8, 8, 161)
 _ODDS = np.linspace(-MAX_ODDS, MAX_ODDS, 71)
@@ -66,6 +69,26 @@ class Departure:
         counts = sums_by(cell, binned.weights[rows], 2 * sources * len(_ODDS))
         shifted = _ODDS[:, None] + self.basis(_ODDS)[:, None] * SHIFTS
         return np.asarray(counts.reshape(sources, -1) @ log_expit(np.r_[-shifted, shifted]))
+
+    def spread_of_periods(self, binned: BinnedRows) -> Floats:
+        """The variance of δ among each source's periods, beyond noise: (sources,). Rows come in
+        clusters that no ID shows, so some sources' periods vary more than their sizes suggest.
+
+        It is half the median squared step between neighbours, of which a fault moves only two.
+        """
+        score, information = (
+            sums_by(binned.deliveries, binned.weights * each)
+            for each in (self.scores, self.information)
+        )
+        sources = np.zeros(len(score), int)
+        sources[binned.deliveries] = binned.source_of_row
+        shifts, sizes, sources = (
+            each[information > 1] for each in (score / (information + 1e-9), information, sources)
+        )
+        steps = np.diff(shifts) ** 2 / MEDIAN_OF_CHI_SQUARED - 1 / sizes[1:] - 1 / sizes[:-1]
+        by_source = pd.Series(steps, sources[1:])[np.diff(sources) == 0].groupby(level=0)
+        spreads = by_source.median()[by_source.size() > PERIODS[0]].clip(lower=0) / 2
+        return spreads.reindex(range(binned.source_count), fill_value=0.0).to_numpy()
 
 
 def evidence(score: Floats, information: Floats) -> Floats:

@@ -68,7 +68,7 @@ def auto(
         return replace(result, verdicts=_naming_copies(result.verdicts, names, originals))
 
     populations = Populations(sources, roles.protected)
-    of_labels, of_protected = relations_of(sources, populations)
+    of_labels, of_protected = relations_of(sources, populations, roles)
     alpha = false_alarm_rate * SHARES["linear"] / (2 * len(names))
     tests = _LinearTests(of_labels, roles.target_column, alpha)
     if not is_majority(camps := tests.camps(voters), voters):
@@ -129,7 +129,12 @@ def _findings(
     gains = pd.concat([each.trees.gains for each in consensuses], axis=1).sum(axis=1)
     faults, notes = check_columns(rows, is_core, gains, roles, false_alarm_rate * SHARES["columns"])
     faults = [judged(each, rows, consensuses, roles.protected) for each in faults]
-    # A broken column also blurs what a row says of the protected one.
+    # A broken column also blurs what a row says of its label and of its protected value.
+    faulty = {each.source for each in faults}
+    labels, protected = (
+        {s: each for s, each in linear.items() if each.action != "note" or s not in faulty}
+        for linear in (labels, protected)
+    )
     explained = {each.source for each in faults if each.finding.action == "blank"}
     explained |= {source for source, each in labels.items() if each.action == "reject"}
     faults += [Fault(s, f, rows.rows_of[s]) for s, f in protected.items() if s not in explained]
@@ -147,7 +152,10 @@ def _findings(
     mended = set(rows.source_of_row[unknown.any(axis=1)].tolist())
     columns, rules = split_declarations(rows.frame, roles.declared, must_occur=False)
     declared = {*columns, *(name for rule in rules for name in rule.columns)}
-    checks = LabelChecks(rows, consensuses, is_core, roles.target_column)
+    # A source that lacks a column cannot speak for the slices that are made of it.
+    peers = is_core & ~np.isin(np.arange(rows.source_count), list(mended))
+    peers = peers if 2 * peers.sum() > len(core) and peers.sum() >= MIN_VOTERS else is_core
+    checks = LabelChecks(rows, consensuses, peers, roles.target_column)
     found = checks.findings(labels, mended, declared, false_alarm_rate * SHARES["slices"])
     for fault in reversed(faults):
         found[fault.source].insert(0, fault.finding)

@@ -54,7 +54,8 @@ class LabelChecks:
         rest, searched, floor = self, np.arange(len(self.core)), 0.0
         for _ in range(ROUNDS):
             tests = SliceTests(rest.rows, self.core)
-            slices, floor = tests.find(rest.consensuses, searched, declared, alpha, floor)
+            share = alpha * len(searched) / len(self.core)
+            slices, floor = tests.find(rest.consensuses, searched, declared, share, floor)
             weights, trimmed = rest.rows.weights.copy(), []
             for source in sorted({s for each in slices for s in each.convicted} & {*searched}):
                 own = self.rows.rows_of[source]

@@ -45,8 +45,7 @@ def linear_finding(
     """How a source differs most in a column, which is the target or the protected one. Harmful
     labels reject it, and a harmful protected column is blanked."""
     is_label = results[0].relation.is_label
-    # A flatter slope comes before a level, which in the protected column is just a population.
-    for check in (SLOPE, LEVEL) if is_label else (SLOPE,):
+    for check in (SLOPE, LEVEL):
         found = results[int(np.argmax([each.differences[source, check] for each in results]))]
         if found.differences[source, check] > 1:
             break

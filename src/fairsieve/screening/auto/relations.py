@@ -11,11 +11,12 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
-from fairsieve.arrays import Array, Floats, Indices, Mask
+from fairsieve.arrays import Array, Floats, Indices, Mask, sums_by
 from fairsieve.screening.auto.constants import MAX_BENT_COLUMNS
 from fairsieve.screening.auto.populations import Populations
 from fairsieve.screening.encoded import EncodedSources
 from fairsieve.stats.newton import logistic_loss, minimise
+from fairsieve.table.roles import Roles
 from fairsieve.threads import parallel_map
 
 _TOLERANCE = 5e-4
@@ -54,6 +55,9 @@ class Relation:
     indicator: str
     """The binary fact, in words."""
     is_label: bool
+    has_level: bool
+    """Whether it says anything that the fact is commoner in one source. The share of a protected
+    value belongs to the population."""
     features: Sequence[str]
     """The column of the table behind each column of the design."""
     blocks: Sequence[Block]
@@ -152,7 +156,7 @@ class _NewtonTerm:
 
 
 def relations_of(
-    sources: EncodedSources, populations: Populations
+    sources: EncodedSources, populations: Populations, roles: Roles
 ) -> tuple[list[Relation], list[Relation]]:
     """The relations of the target, and those of the protected column."""
     (designs, features), samples = _with_hinges(sources), sources.samples
@@ -160,23 +164,30 @@ def relations_of(
     left_out = [
         *filter(None, [populations.protected, sources.periods.column if sources.periods else None])
     ]
-    by_source = np.split(sources.outcomes, np.cumsum(np.bincount(sources.source_of_row))[:-1])
-    is_constant = np.array([np.ptp(each) == 0 for each in by_source])
+    ends = np.cumsum(np.bincount(sources.source_of_row))[:-1]
+    rows_of = np.split(np.arange(len(sources.outcomes)), ends)
+    is_constant = np.array([np.ptp(sources.outcomes[own]) == 0 for own in rows_of])
 
-    def relation(indicator: str, yes: list[Floats], is_label: bool) -> Relation:
+    def relation(
+        indicator: str, yes: list[Floats], is_label: bool, has_level: bool = False
+    ) -> Relation:
         used = slice(None) if is_label else ~np.isin(features, left_out)
         blocks = [
             Block(design[:, used], sample.counts, own, sample.given_rows, has[used])
             for design, sample, own, has in zip(designs, samples, yes, recorded, strict=True)
         ]
         return Relation(
-            indicator, is_label, features[used].tolist(), blocks, is_constant & is_label
+            indicator, is_label, has_level, features[used].tolist(), blocks, is_constant & is_label
         )
 
     labels = [
-        relation(sources.indicator_names[q], [s.yes[:, q] for s in samples], True)
+        relation(sources.indicator_names[q], [s.yes[:, q] for s in samples], True, True)
         for q in sources.commonest_indicators
     ]
+    if not roles.target.classes:
+        # A source at another level may lie beyond all of the shared cuts, and go unseen.
+        above = [_above_median(sources, own) for own in rows_of]
+        labels.append(relation(f"{roles.target_column} above its median", above, True))
     protected = [
         relation(
             str(sources.protected_values[v]),
@@ -186,6 +197,14 @@ def relations_of(
         for v in sources.protected_sides
     ]
     return labels, protected
+
+
+def _above_median(sources: EncodedSources, own: Indices) -> Floats:
+    """For each of a source's distinct rows, the count of those with an outcome above its median."""
+    outcomes, counts = sources.outcomes[own], sources.count_of_row[own]
+    median = np.quantile(outcomes, 0.5, weights=counts, method="inverted_cdf")
+    _, position = np.unique(sources.pattern_of_row[own], return_inverse=True)
+    return sums_by(position, counts * (outcomes > median))
 
 
 def _with_hinges(sources: EncodedSources) -> tuple[list[Floats], Array]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fairsieve.arrays import Floats, Indices, Mask, sums_by
+from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.screening.auto.accusations import Accusation, crowding, from_groups, from_search
 from fairsieve.screening.auto.batches import MEDIAN_OF_CHI_SQUARED
 from fairsieve.screening.auto.binned import BinnedRows
@@ -23,7 +23,6 @@ from fairsieve.screening.auto.constants import (
     CLEAR,
     CONSENSUS_ERROR,
     MIN_ROWS_TO_SEARCH,
-    PERIODS,
     SHARE_OF_A_SLICE,
     SHARE_OF_LEVELS,
     SLICE_SPREAD,
@@ -140,8 +139,7 @@ class SliceTests:
         curves = departure.curves(self.rows, accusation.halves(inside)[1], inside)
         sides = curves[accused].sum(axis=0), self._others(curves, accused, inside)
         spread = self._spread(accused, departure, inside)
-        if self.rows.names_a_period(accusation.conjunction):
-            spread += self._spread_of_periods(accused, departure)
+        spread += self._of_periods(accusation.conjunction, departure)[accused].max()
         strength = _contrast(*sides, floor + spread)
         if accusation.searched is None:
             # The same rows chose the accused, and could have chosen any others.
@@ -169,27 +167,17 @@ class SliceTests:
         caution = (1 / MEDIAN_OF_CHI_SQUARED - 1) * min(np.sqrt(_FEW / self.core.sum()), 1)
         excess = deviations**2 / MEDIAN_OF_CHI_SQUARED - (1 + caution) / (information + 1e-9)
         outside, precisions = departure.consensus.levels_outside(self.rows, inside)
-        # A large slice moves the level overall, and a mirror image moves it outside. Neither counts.
+        # Labels forced in a large slice, or in all but it, move only one of these two levels.
         levels = departure.consensus.levels
         own = SHARE_OF_LEVELS * np.abs([levels, levels + outside])[:, accused].min()
         between = max(np.median(excess[self.core]), 0)
         return float(between + own**2 + abs(departure.level) / precisions[accused].sum())
 
-    def _spread_of_periods(self, accused: Mask, departure: Departure) -> float:
-        """The variance of δ among the periods of the accused, beyond noise. Rows come in clusters
-        that no ID shows, so some sources' periods vary more than their sizes suggest."""
-        rows = self.rows
-        theirs = accused[rows.source_of_row] * rows.weights
-        score, information = (
-            sums_by(rows.deliveries, theirs * each)
-            for each in (departure.scores, departure.information)
-        )
-        if (is_known := information > 1).sum() < PERIODS[0]:
-            return 0.0
-        shifts, noise = score[is_known] / information[is_known], 1 / information[is_known]
-        # A fault's periods follow each other, and move few of the steps between neighbours.
-        steps = np.diff(shifts) ** 2 / MEDIAN_OF_CHI_SQUARED - noise[1:] - noise[:-1]
-        return max(float(np.median(steps)) / 2, 0)
+    def _of_periods(self, conjunction: Conjunction, departure: Departure) -> Floats:
+        """What each source's own history adds to that variance, if the slice names a period."""
+        if self.rows.names_a_period(conjunction):
+            return departure.spread_of_periods(self.rows)
+        return np.zeros(len(self.core))
 
     def _is_known(self, accusation: Accusation, accused: Mask, found: list[Slice]) -> bool:
         """Whether each of the accused is already convicted of most of these rows, or often."""
@@ -242,7 +230,8 @@ class SliceTests:
         if theirs <= usual or 2 * is_like_them[self.core].sum() >= self.core.sum():
             return []
         # A large source may be surely off, and yet by no more than honest sources are.
-        is_far = SHIFTS[curves.argmax(axis=1)] - SHIFTS[usual] > CLEAR * np.sqrt(floor)
+        spread = floor + self._of_periods(conjunction, departure)
+        is_far = SHIFTS[curves.argmax(axis=1)] - SHIFTS[usual] > CLEAR * np.sqrt(spread)
         is_convicted = is_like_them & is_far & (unsearched >= 0)
         return [Slice(conjunction, departure, SHIFTS[usual], np.flatnonzero(is_convicted))]
 
