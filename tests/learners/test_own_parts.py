@@ -10,7 +10,6 @@ from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsClassifier
 
 from fairsieve import (
-    DataWarning,
     DecisionClassifier,
     FairClassifier,
     InputError,
@@ -18,6 +17,7 @@ from fairsieve import (
     MultiGroupRegressor,
     PrependClassifier,
 )
+from fairsieve.errors import DataWarning
 
 LEVELS = {"a": -1.0, "b": 0.0, "c": 0.0, "d": 0.0, "e": 1.5}
 

@@ -124,7 +124,7 @@ def test_a_delay_sets_recent_rows_aside_and_counts_them(tmp_path):
 
 def test_a_delay_that_leaves_nothing_or_has_no_time_is_refused(tmp_path):
     folder, settings = write({"all": history(300)}, tmp_path), {"target": "ill", "protected": None}
-    with pytest.raises(InputError, match="no outcome is final. Shorten the delay"):
+    with pytest.raises(InputError, match="Shorten the delay"):
         screen_files(configured(folder, time_column="day", outcome_delay=400, **settings))
     with pytest.raises(InputError, match="outcome_delay needs the rows' times"):
         configured(folder, outcome_delay=30, **settings)

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import expit, logit
 
 from benchmarks.pipeline import FittedPool
-from fairsieve import DataWarning
+from fairsieve.errors import DataWarning
 from fairsieve.evaluation.evaluate import evaluate
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.model import load_model

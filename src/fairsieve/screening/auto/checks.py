@@ -7,11 +7,13 @@ import numpy as np
 from scipy.special import expit, ndtri
 
 from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.screening.auto.batches import robust_spread
 from fairsieve.screening.auto.constants import (
     FEW_SOURCES,
     MAX_SLOPE_SPREAD,
     SPREAD_FLOOR,
     UNRELATED,
+    VARIED_LEVELS,
 )
 from fairsieve.screening.auto.relations import Block, Relation
 from fairsieve.stats.newton import fit_logistic
@@ -29,19 +31,20 @@ class CheckResults:
     differences: Floats
     """(sources, 2): for another level and for a flatter slope, the deviate over its critical
     value. Above 1, the source differs."""
-    lost: Floats
-    """The share of the others' slope that each source lacks: 1 if the fact is unrelated to its
-    rows, and about 2 if it is reversed."""
-    precisions: Floats
-    """Those of the slopes."""
+    slopes: Floats
+    """(sources, 2): each source's slope, and the others'. Both are weighted by its precision."""
+    level_spread: float
 
 
 def severity(results: Sequence[CheckResults]) -> Floats:
     """Above 1, a source does harm. Either some slope is surely flatter, and most of the mean slope
     is lost, or it has one outcome throughout where the others' level is surely another."""
     level, flatter = np.max([each.differences for each in results], axis=0).T
-    lost = np.average([r.lost for r in results], axis=0, weights=[r.precisions for r in results])
-    unrelated = np.minimum(flatter, lost / UNRELATED)
+    own, usual = np.sum([each.slopes for each in results], axis=0).T
+    # About 1 if the labels are unrelated to the rows, and 2 if they are reversed.
+    lost = 1 - own / usual
+    spread = max(each.level_spread for each in results)
+    unrelated = np.minimum(flatter, lost / np.interp(spread, (0, VARIED_LEVELS), UNRELATED))
     return np.asarray(np.where(results[0].relation.is_constant, level, unrelated))
 
 
@@ -55,20 +58,24 @@ def run_checks(relation: Relation, core: Indices, alpha: float) -> CheckResults:
     fits = [_calibration(*each) for each in zip(relation.blocks, expected, strict=True)]
     effects, noise = np.array(fits).transpose(1, 0, 2)
     noise += np.square(SPREAD_FLOOR)
+    # Tampering blurs a pattern. That some sources show it more sharply must not excuse that.
+    own = effects[:, SLOPE].copy()
+    effects[:, SLOPE] = np.minimum(own, 1)
     is_peer = np.isin(np.arange(len(fits)), core) & ~relation.is_constant
     centre, centre_noise, spread = _among_others(effects, noise, is_peer)
-    spread[:, SLOPE] = np.minimum(spread[:, SLOPE], MAX_SLOPE_SPREAD**2)
+    of_levels, of_slopes = map(robust_spread, effects[is_peer].T, noise[is_peer].T)
+    spread[:, SLOPE] = np.minimum(spread[:, SLOPE], MAX_SLOPE_SPREAD**2 + of_slopes**2)
     # A member is in the consensus that the others are measured from, so its own deviation also
     # moves their centre, the other way. Without this, it would count twice in a small core. It is
     # at most half of a core.
     own_share = np.minimum(centre_noise / (centre_noise + noise), 0.5)
     shortfall = (centre - effects) * (1 - is_peer[:, None] * own_share)
     deviates = shortfall / np.sqrt(noise + centre_noise + spread)
-    deviates[:, LEVEL] = np.abs(deviates[:, LEVEL])
+    deviates[:, LEVEL] = np.abs(deviates[:, LEVEL]) * relation.has_level
     # A consensus that fits chance is too steep for all, so the slope is taken relative to theirs.
-    lost = 1 - effects[:, SLOPE] / np.clip(centre[:, SLOPE], 1e-3, 1)
+    slopes = np.column_stack([own, np.maximum(centre[:, SLOPE], 1e-3)])
     differences = deviates / -ndtri([alpha / 2, alpha])
-    return CheckResults(relation, expected, differences, lost, 1 / noise[:, SLOPE])
+    return CheckResults(relation, expected, differences, slopes / noise[:, [SLOPE]], of_levels)
 
 
 def _calibration(block: Block, odds: Floats) -> Floats:

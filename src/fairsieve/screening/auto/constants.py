@@ -7,18 +7,24 @@ SHARES = {"linear": 0.4, "slices": 0.4, "columns": 0.2}
 """Of the false-alarm rate. A larger share makes those checks a little keener, and the others
 less."""
 
-UNRELATED = 0.5
-"""The share of the others' slope that harmful labels have lost. From a half, a source's mere level
-predicts it better than the consensus does. Lower rejects sites whose outcomes are noisier."""
-HARM = (3.0, 2.0, 0.01)
-"""What undoing a column's fault must gain: in log likelihood, in standard errors, and as a share of
-those rows' log loss. Lower blanks honest columns; higher leaves milder faults as notes."""
+UNRELATED = (0.5, 0.8)
+"""The share of the others' slope that harmful labels have lost: among alike sources, and among
+sites whose levels vary. From a half, a source's mere level predicts it better than the consensus
+does. Lower rejects sites whose outcomes are noisier."""
+VARIED_LEVELS = 0.5
+"""The standard deviation of the sources' levels from which the second of those shares applies."""
+CLEAR = 3.0
+"""A deviate, or a log likelihood ratio, that supports a test which does not rest on it alone. Lower
+acts on more honest differences."""
+HARM = (2.0, 0.01)
+"""What undoing a column's fault must also gain: in standard errors, and as a share of those rows'
+log loss. Lower blanks honest columns; higher leaves milder faults as notes."""
 SPREAD_FLOOR = (0.2, 0.05)
 """The least standard deviation among honest sources, of the level and of the relative slope. Lower,
 and size alone gives a finding; higher, and larger changes go unnamed."""
 MAX_SLOPE_SPREAD = 0.35
-"""The most that the slope's is estimated at. Lower rejects varied sites; higher lets two camps pass
-as one."""
+"""The most that the slope's is estimated at, beyond what the median source shows. Lower rejects
+varied sites; higher lets two camps pass as one."""
 FEW_SOURCES = 3
 """A spread from k sources is raised by the share 3 / k, since few sources understate it. More keeps
 honest sources of a small core, and also more bad ones."""
@@ -44,8 +50,9 @@ USUAL_DEPARTURE = 1.5
 """Times what the median source's most suspect slices show on other rows, which is added to that
 floor. More keeps sites that really differ, and lets more pass among them."""
 SHARE_OF_LEVELS = 0.5
-"""That addition is at least this share of the spread of the sources' levels, since sites that
-differ overall also differ in parts. It trades in the same way."""
+"""That addition is at least this share of the spread of the sources' levels, and a source also gets
+this share of its own level, since sites that differ overall differ in parts. It trades as that one
+does."""
 ROUNDS = 3
 """How often a source is searched for slices. If each search finds more, it is rejected."""
 SEARCH_SPREAD = 0.2
