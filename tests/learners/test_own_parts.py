@@ -23,11 +23,12 @@ LEVELS = {"a": -1.0, "b": 0.0, "c": 0.0, "d": 0.0, "e": 1.5}
 
 
 def sites(rows, seed):
-    """The sites differ in level, and at b alone a high v matters. Also gives the true log odds."""
+    """The sites differ in level, and at b and c alone a high v matters. Also gives the true log
+    odds."""
     random = np.random.default_rng(seed)
     X = pd.DataFrame(random.normal(size=(rows, 2)).round(2), columns=["u", "v"])
     X["sex"], site = random.choice(["F", "M"], rows), pd.Series(random.choice([*LEVELS], rows))
-    odds = X["u"] + site.map(LEVELS) + 3 * ((site == "b") & (X["v"] > 0.7)) - 1
+    odds = X["u"] + site.map(LEVELS) + 3 * (site.isin([*"bc"]) & (X["v"] > 0.7)) - 1
     return X, random.random(rows) < expit(odds), site, odds
 
 
@@ -42,11 +43,12 @@ def test_own_parts_come_near_the_true_model(fitted):
     best = log_loss(y, expit(odds))
     assert log_loss(y, fitted.predict_proba(X, sources=site)) < 1.025 * best
     assert log_loss(y, fitted.predict_proba(X)) > 1.12 * best
-    assert fitted.rules_[-1].endswith("5 sources, and trees for b")
-    assert max(fitted.rows_outvoted_, key=fitted.rows_outvoted_.get) == "b"
+    assert fitted.rules_[-1].endswith("5 sources, and trees for b, c")
+    outvoted = fitted.rows_outvoted_
+    assert min(outvoted["b"], outvoted["c"]) > 3 * max(outvoted[name] for name in "ade")
 
 
-def test_the_shared_part_is_that_of_the_median_source_and_lacks_what_one_alone_shows(fitted):
+def test_the_shared_part_is_that_of_the_median_source_and_lacks_what_a_minority_shows(fitted):
     rows = pd.DataFrame({"u": 1.0, "v": [-1.0, 1.5], "sex": "F"})
     np.testing.assert_allclose(logit(fitted.predict_proba(rows)[:, 1]), 0, atol=0.35)
 
@@ -87,7 +89,7 @@ def test_a_quantity_gets_each_sources_level_and_scale():
 def test_every_kind_of_estimator_is_calibrated_at_each_source(model):
     X, y, site, _ = sites(4000, 5)
     scores = pd.Series(model.fit(X, y, sources=site).predict_proba(X, sources=site)[:, 1])
-    assert (scores - y)[site != "b"].groupby(site).mean().abs().max() < 0.03
+    assert (scores - y)[~site.isin([*"bc"])].groupby(site).mean().abs().max() < 0.03
     assert model.predict(X, sources="e").mean() > model.predict(X, sources="a").mean() + 0.3
 
 

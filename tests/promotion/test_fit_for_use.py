@@ -61,7 +61,7 @@ def test_unripe_outcomes_stop_the_promotion_and_the_delay_that_is_named_mends_it
 
 
 def test_a_jump_in_the_outcome_fails_calibration_and_a_drift_that_is_followed_does_not(tmp_path):
-    jump = run_on(history(8000, level=lambda t: 1.5 * (t > 0.93)), tmp_path, time_column="day")
+    jump = run_on(history(8000, level=lambda t: 1.1 * (t > 0.8)), tmp_path, time_column="day")
     slow = run_on(history(8000, level=lambda t: 2 * t), tmp_path, time_column="day")
     assert "times as many rows with" in failures(jump)["calibrated"]
     assert "calibrated" not in failures(jump, calibration_margin=2)

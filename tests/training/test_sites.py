@@ -136,7 +136,7 @@ def test_scores_do_not_depend_on_the_order_of_rows_or_columns(run, tmp_path):
 
 def test_a_column_that_is_blanked_in_training_is_blanked_in_that_sources_new_rows(tmp_path):
     tables = clinics(1500)
-    tables["east"]["u"] = 0.0
+    tables["east"]["u"] = 2.5
     run = fitted_on(one_table(tables), tmp_path, base="linear").run()
     model, rows = run.candidate.shipped.model, clinics(20, seed=4)["east"]
     assert model.blanked == {"east": ("u",)}

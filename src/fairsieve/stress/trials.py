@@ -100,23 +100,31 @@ def run_trial(number: int, trials: Sequence[Planned], config: StressSettings) ->
     trial = replace(trial, attack=plan or cast(Attack, attack))
 
     @cache
-    def figures(kept: frozenset[tuple[str, float | Trimmed]], guarded: int) -> dict[str, Any]:
+    def figures(
+        kept: frozenset[tuple[str, float | Trimmed]], guarded: int, votes: bool
+    ) -> dict[str, Any]:
         if plan is None:
             return asdict(trial.result(dict(kept), partial(_learner, trial.roles, config)))
-        harm = measure(trial, plan, learn(trial, dict(kept), guarded)) if kept else Harm()
+        harm = measure(trial, plan, learn(trial, dict(kept), guarded, votes)) if kept else Harm()
         mistakes = zip(("bad_admitted", "honest_rejected"), trial.mistakes(dict(kept)), strict=True)
         return asdict(harm) | dict(mistakes) | {"plan": str(plan)}
 
-    defences = {name: (trial.kept(each), 0) for name, each in filters.items()}
+    defences = {
+        name: (trial.kept(each), 0, bool(plan) and name in VOTING_FILTERS)
+        for name, each in filters.items()
+    }
     if plan and config.guard:
-        defences["guard"] = defences["none"][0], config.guard
-        defences["auto and guard"] = defences["auto"][0], config.guard
-    defences["oracle"] = trial.kept(None), 0
+        defences["guard"] = defences["none"][0], config.guard, False
+        defences["auto and guard"] = defences["auto"][0], config.guard, True
+    defences["oracle"] = trial.kept(None), 0, False
     return [
         StressRecord(
-            attack=attack, filter=name, seed=trial.seed, **figures(frozenset(kept.items()), guarded)
+            attack=attack,
+            filter=name,
+            seed=trial.seed,
+            **figures(frozenset(kept.items()), guarded, votes),
         )
-        for name, (kept, guarded) in defences.items()
+        for name, (kept, guarded, votes) in defences.items()
     ]
 
 

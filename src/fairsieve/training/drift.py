@@ -140,31 +140,13 @@ def _simplest(losses: dict[str, RowLosses]) -> RecencyKind:
 
 
 def as_it_would_have_stood(test: Predictions, before: Predictions) -> Predictions:
-    """The test rows' predictions, had the model's level followed the outcomes, as retraining lets
-    it. Each quarter of the rows gets the level of the quarter before it, and the first that of the
-    latest of the rows `before`."""
+    """The test rows' predictions, at the level of the latest quarter of the rows `before` them. A
+    recipe that takes its level from recent rows would have had that level when they began."""
     assert test.scores is not None
-    link, times = Link(len(test.target.classes)), np.asarray(test.rows.times)
-    quarters = np.arange(1, 4) / 4
-    period = np.searchsorted(period_starts(times, quarters), times, "right")
-    earlier = np.asarray(before.rows.times)
-    last = before[earlier >= np.quantile(earlier, quarters[-1], method="lower")]
-    margins = link.margins(test.scores).copy()
-    for place in range(period.max() + 1):
-        margins[period == place] += _level(last, link)
-        last = test[period == place]
-    scores = link.scores(margins)
-    return replace(test, scores=scores, decisions=test.decisions if link.classes else scores[:, 0])
-
-
-def _level(predictions: Predictions, link: Link) -> Floats:
-    """What these rows' margins lack on average: (k,)."""
-    assert predictions.scores is not None
-    rows = predictions.rows
+    link, times = Link(len(test.target.classes)), np.asarray(before.rows.times)
+    latest = before[times >= np.quantile(times, 0.75, method="lower")]
+    rows, offsets = latest.rows, link.margins(np.asarray(latest.scores))
     no_columns, weights = np.empty((len(rows), 0)), rows.sampling.scaled(len(rows)).weights
-    offsets = link.margins(predictions.scores)
-    return (
-        Glm(link, no_columns, link.targets(rows.outcomes), weights, offsets, 1.0)
-        .fit(1.0)
-        .intercepts
-    )
+    level = Glm(link, no_columns, link.targets(rows.outcomes), weights, offsets, 1.0).fit(1.0)
+    scores = link.scores(link.margins(test.scores) + level.intercepts)
+    return replace(test, scores=scores, decisions=test.decisions if link.classes else scores[:, 0])

@@ -44,8 +44,8 @@ class Trained:
     evaluated: Predictions
     """The predictions for a few test rows, which the saved model must reproduce."""
     as_it_stood: Predictions
-    """The predictions for all test rows. Where the recipe follows the level of recent rows, so do
-    these, as they would have if it had been fitted again meanwhile."""
+    """The predictions for all test rows. Where the recipe takes its level from recent rows, these
+    have that of the rows just before them."""
 
 
 def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSettings) -> Trained:
