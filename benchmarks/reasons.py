@@ -24,7 +24,9 @@ def measure(name: str) -> list[dict]:
     trees = pool.members[0].predictor.model.trees
     inputs = trees.inputs(EncodedFrame(features, pool.encoder).codes)
     with one_native_thread():
-        ours = seconds(partial(model.score_table, features, batch, 3))
+        ours = seconds(
+            partial(model.score_table, features, model.sources.of_rows(batch, None), batch, 3)
+        )
         theirs = seconds(
             partial(trees.boosted.booster.predict, inputs, pred_contrib=True, num_threads=1)
         )

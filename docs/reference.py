@@ -16,6 +16,7 @@ from fairsieve.cli import app
 from fairsieve.config.settings import Config, Monitoring, Schedule
 from fairsieve.learners.settings import Estimator
 from fairsieve.promotion.settings import Gates
+from fairsieve.screening import vote
 from fairsieve.screening.admission.declared import Expectation
 from fairsieve.screening.auto import constants as auto_constants
 from fairsieve.table.reading.entries import SourceFile
@@ -96,6 +97,8 @@ def render() -> str:
         constants(auto_constants),
         "The checks of a column, which validation and monitoring use too, add these.",
         constants(column_checks),
+        "The vote on rows has these.",
+        constants(vote),
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -49,7 +49,7 @@ def assert_same(found, expected):
 def assert_reasons_add_up(model, rows):
     features = model.features(model.read(RawTable(rows)).frame)
     scores = model.scores_of(features)
-    bases, terms = model.attributions(features, scores)
+    bases, terms = model.attributions(features)
     if len(model.target.classes) > 2:
         logs = np.log(scores.clip(1e-300))
         margins = logs.max(axis=1) - logs.mean(axis=1)

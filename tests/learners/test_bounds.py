@@ -44,7 +44,7 @@ def test_the_bound_is_saved_and_reasons_add_up_to_the_bounded_prediction(tmp_pat
     loaded = load_model(tmp_path / "model")
     scores = loaded.scores(X)
     np.testing.assert_array_equal(scores, model.scores(X))
-    bases, terms = loaded.attributions(loaded.features(X), scores)
+    bases, terms = loaded.attributions(loaded.features(X))
     assert scores.min() == 0
     np.testing.assert_allclose(bases + terms.sum(axis=1), scores[:, 0], atol=1e-9)
 

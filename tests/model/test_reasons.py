@@ -62,7 +62,7 @@ def margin(model, rows):
 
 def attributions(model, rows):
     features = model.features(model.read(RawTable(rows)).frame)
-    return model.attributions(features, model.scores_of(features))
+    return model.attributions(features)
 
 
 def brute_force(model, rows, others):
