@@ -58,7 +58,7 @@ def test_two_of_five_do_no_harm_under_any_attack(attack):
     assert screening.trusted == ["s0", "s2", "s4"]
     for name in ("s1", "s3"):
         acting = screening.findings.query("source == @name and action != 'note'")
-        if attack in ("FP", "SP", "OP") and screening.verdicts.loc[name, "verdict"] == "trimmed":
+        if attack in ("FP", "SP"):
             assert acting[["column", "rule", "action"]].to_numpy().tolist() == [
                 ["sex", None, "blank"]
             ]

@@ -79,6 +79,15 @@ def test_labels_harm_only_if_they_are_unrelated_reversed_or_constant(difference,
     assert actions(screening) == [["s0", "labels", "y", action]]
 
 
+def test_labels_cannot_hide_behind_a_column_that_is_blanked():
+    forged = site(0).assign(y=lambda t: t["size"] > 20, size=lambda t: 1e4 / t["size"])
+    screening = screen_sources(sites(s0=forged), "y")
+    assert screening.verdicts["verdict"].tolist() == ["rejected"] + ["trusted"] * 4
+    assert "size gives labels away, unlike in the other sources" in set(
+        screening.findings["detail"]
+    )
+
+
 def test_a_small_source_may_have_no_positives_by_chance():
     rare = {f"s{n}": site(n, level=-4) for n in range(4)}
     assert screen_sources(rare | {"small": site(9, 40, level=-50)}, "y").findings.empty

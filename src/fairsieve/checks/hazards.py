@@ -32,9 +32,9 @@ def find_hazards(table: RowTable, roles: Roles) -> list[Finding]:
         bins = _binned(features[name], 200)
         if features[name].dtype == "category" and looks_like_prose(features[name]):
             hazards.append(warning("prose", name))
-        elif _explained(outcome, bins, known) > 0.95:
+        elif explained(outcome, bins, known) > 0.95:
             leaks.setdefault(_column_behind(name, rows.frame), None)
-        elif _explained(source, bins, known) > 0.85:
+        elif explained(source, bins, known) > 0.85:
             hazards.append(warning("source", name))
     return [*(warning("leak", name, given_away=own) for name, own in leaks.items()), *hazards]
 
@@ -65,7 +65,7 @@ def _binned(values: pd.Series, most: int) -> Indices:
     return pd.factorize(values, use_na_sentinel=False)[0]
 
 
-def _explained(labels: Indices, bins: Indices, known: Mask) -> float:
+def explained(labels: Indices, bins: Indices, known: Mask) -> float:
     """The share of a blind guess's errors that knowing the bin avoids, if the `known`
     rows teach each bin's commonest label and the others are guessed."""
     errors = np.sum(labels[~known] != np.bincount(labels).argmax())

@@ -66,6 +66,7 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
     ),
     "level": ("its outcomes are at another level than the other sources'", ": {facts:rates}"),
     "blurred": ("{labels} follow the rows less closely than elsewhere", ": {facts:rates}"),
+    "given away": "{feature} gives {labels} away{rule:where}, unlike in the other sources",
     "multiple": "{column} has {factor:.3g} times the usual values, and dividing them by that does "
     "not clearly help to predict the labels",
     "swapped": "{column} seems to be swapped with {partner}",

@@ -54,7 +54,7 @@ def trimmed(table: RowTable, roles: Roles, findings: Mapping[str, Sequence[Findi
 
 
 def rows_of(finding: Finding, rows: Partition, roles: Roles) -> Mask:
-    """The rows that a finding is about. Columns are judged as they came, and labels by what is left
-    once the faulty cells are blanked."""
-    is_about_labels = finding.column == roles.target_column
-    return finding.holds((rows if is_about_labels else replace(rows, blanked={})).frame, roles)
+    """The rows that a finding is about. Columns are judged as they came, and slices are searched
+    for once the faulty cells are blanked."""
+    is_slice = finding.kind == "slice"
+    return finding.holds((rows if is_slice else replace(rows, blanked={})).frame, roles)

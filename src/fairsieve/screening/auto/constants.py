@@ -19,6 +19,9 @@ acts on more honest differences."""
 HARM = (2.0, 0.01)
 """What undoing a column's fault must also gain: in standard errors, and as a share of those rows'
 log loss. Lower blanks honest columns; higher leaves milder faults as notes."""
+GIVEN_AWAY = 0.75
+"""A faulty column gives its source's labels away if it avoids this share of the errors that it
+leaves in the other sources. Lower rejects sources that blanking would mend."""
 SPREAD_FLOOR = (0.2, 0.05)
 """The least standard deviation among honest sources, of the level and of the relative slope. Lower,
 and size alone gives a finding; higher, and larger changes go unnamed."""

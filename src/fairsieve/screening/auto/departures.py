@@ -88,7 +88,7 @@ class Departure:
         steps = np.diff(shifts) ** 2 / MEDIAN_OF_CHI_SQUARED - 1 / sizes[1:] - 1 / sizes[:-1]
         by_source = pd.Series(steps, sources[1:])[np.diff(sources) == 0].groupby(level=0)
         spreads = by_source.median()[by_source.size() > PERIODS[0]].clip(lower=0) / 2
-        return spreads.reindex(range(binned.source_count), fill_value=0.0).to_numpy()
+        return np.asarray(spreads.reindex(range(binned.source_count), fill_value=0.0))
 
 
 def evidence(score: Floats, information: Floats) -> Floats:

@@ -16,7 +16,7 @@ from fairsieve.screening.auto.checks import CheckResults, run_checks, severity
 from fairsieve.screening.auto.column_findings import check_columns
 from fairsieve.screening.auto.consensus import Consensus
 from fairsieve.screening.auto.constants import SHARES
-from fairsieve.screening.auto.harm import Fault, judged
+from fairsieve.screening.auto.harm import Fault, forged_labels, judged, unknown_cells
 from fairsieve.screening.auto.label_findings import LabelChecks
 from fairsieve.screening.auto.populations import Populations
 from fairsieve.screening.auto.reasons import linear_finding
@@ -139,12 +139,12 @@ def _findings(
     explained |= {source for source, each in labels.items() if each.action == "reject"}
     faults += [Fault(s, f, rows.rows_of[s]) for s, f in protected.items() if s not in explained]
 
-    unknown = np.zeros(rows.frame.shape, bool)
-    for fault in faults:
-        cells = np.ix_(fault.rows, np.array(rows.places([str(fault.finding.column)])))
-        if fault.finding.kind == "missing":
-            unknown[cells] |= rows.frame.iloc[fault.rows, cells[1][0]].isna().to_numpy()
-        unknown[cells] |= fault.finding.action == "blank"
+    unknown = unknown_cells(faults, rows)
+    faults += [
+        replace(each, finding=forged)
+        for each in faults
+        if (forged := forged_labels(each, rows, is_core, roles.target_column))
+    ]
     if unknown.any():
         rows = rows.blanked(unknown)
         consensuses = [each.given(rows, unknown) for each in consensuses]

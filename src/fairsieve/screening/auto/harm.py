@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from fairsieve.arrays import Floats, Indices
-from fairsieve.checks.findings import Finding
+from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.checks.findings import Action, Finding
+from fairsieve.checks.hazards import explained
 from fairsieve.io.spelling import as_text
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.consensus import BaggedTrees, Consensus
-from fairsieve.screening.auto.constants import CLEAR, HARM
+from fairsieve.screening.auto.constants import CLEAR, GIVEN_AWAY, HARM
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,41 @@ def judged(
     if finding.kind == "units":
         finding = replace(finding, kind="shifted", test="multiple")
     return replace(fault, finding=replace(finding, action="note"))
+
+
+def forged_labels(fault: Fault, rows: BinnedRows, core: Mask, target: str) -> Finding | None:
+    """A finding on the labels, if a column that is to be blanked gives them away, unlike in the
+    core. Either may have been made from the other, and blanking would only hide that."""
+    if fault.finding.action != "blank":
+        return None
+    column, indicators = str(fault.finding.column), rows.sources.indicators
+    labels = indicators.astype(int) @ np.arange(1, indicators.shape[1] + 1)
+    bins = rows.codes[:, rows.places([column])[0]].astype(int)
+    others = np.flatnonzero(core[rows.source_of_row] & (rows.source_of_row != fault.source))
+    own, usual = (
+        explained(labels[each], bins[each], rows.in_first_half[each]) if len(each) else 0.0
+        for each in (fault.rows, others)
+    )
+    if 1 - own >= (1 - GIVEN_AWAY) * (1 - usual):
+        return None
+    rule, facts = fault.finding.rule, {"feature": column}
+    action: Action = "set_aside" if rule else "reject"
+    return Finding("labels", target, facts, rule=rule, test="given away", action=action)
+
+
+def unknown_cells(faults: Sequence[Fault], rows: BinnedRows) -> Mask:
+    """The cells that are blanked, or missing where other sources have them: (rows, columns)."""
+    unknown = np.zeros(rows.frame.shape, bool)
+    for fault in faults:
+        column = str(fault.finding.column)
+        if fault.finding.action == "blank":
+            cells = fault.rows
+        elif fault.finding.kind == "missing":
+            cells = fault.rows[rows.frame[column].isna().to_numpy()[fault.rows]]
+        else:
+            continue
+        unknown[cells[:, None], list(rows.places([column]))] = True
+    return unknown
 
 
 def _columns(finding: Finding) -> list[str]:
