@@ -11,7 +11,7 @@ from fairsieve.training.settings import TrainingSettings
 
 class Gates(Settings):
     min_trusted_share: float = Field(default=0.5, ge=0, le=1)
-    """The least share of the sources that is trusted. Those under `exclude` do not count."""
+    """The least share of the sources that is trusted or trimmed, of those not under `exclude`."""
     max_worst_group_risk: float | None = Field(default=None, ge=0, le=1)
     """The highest acceptable risk of the worst group."""
     max_fairness_gap: float | None = Field(default=None, ge=0, le=1)
