@@ -1,86 +1,99 @@
-"""Nightly retraining, simulated: how often do the gates promote a sound model, and a bad one?"""
+"""Nightly retraining, simulated: how often do the gates promote a sound model, and a bad one?
 
+`python -m benchmarks.gates [NIGHTS]`.
+"""
+
+import sys
 import tempfile
-from dataclasses import replace
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from benchmarks.harness import deal, in_parallel, publish, verdict
+from benchmarks.harness import in_parallel, publish, verdict
 from benchmarks.pipeline import FittedPool, Run
 from fairsieve.promotion.gates import check_gates
-from fairsieve.promotion.settings import Gates
 
-NIGHTS, CHAINS = 100, 4
-ROWS, TEST_ROWS = 20_000, 4_000
-MARGINS = (0.02, 0.05, 0.1, 0.2)
-KINDS = ("clean", "bad join", "one group worse")
-_GROUP = "site = a"
+ROWS, TEST_ROWS, DAYS, CHAINS = 20_000, 4_000, 720, 2
+SOUND = ("new rows", "hardly any new rows")
+UNSOUND = (
+    "twice the outcomes",
+    "unripe outcomes",
+    "a gap past its tolerance",
+    "a bad join",
+    "one group worse",
+)
+_SETTINGS = {"target": "died", "groups": ["site"], "time_column": "day", "source_column": "partner"}
+_SETTINGS |= {"base": "mixed", "learners": "multigroup", "filter": "none", "refit": True}
+_SETTINGS |= {"protected": "sex", "capacity": 0.3, "fairness": "demographic_parity"}
 
 
-def patients(rows: int, random: np.random.Generator) -> pd.DataFrame:
+def patients(rows: int, random: np.random.Generator, kind: str = "") -> pd.DataFrame:
     """Four sites of equal size. 9% die, and the true risk has an AUC of 0.83."""
-    u, v, w, age = random.normal(size=(4, rows)).round(3)
-    odds = u + 0.7 * np.abs(v) + 0.5 * u * (w > 0) + 0.5 * age - 3.6
-    site, died = random.choice([*"abcd"], rows), random.random(rows) < expit(odds)
-    return pd.DataFrame({"site": site, "u": u, "v": v, "w": w, "age": age, "died": died})
+    u, v, w, age = random.normal(size=(4, rows))
+    day, sex = random.integers(DAYS, size=rows), random.choice(["F", "M"], rows)
+    is_late = day >= 0.8 * DAYS
+    u = u + 0.9 * (is_late & (sex == "F") & (kind == "a gap past its tolerance"))
+    risks = expit(u + 0.7 * np.abs(v) + 0.5 * u * (w > 0) + 0.5 * age - 3.6)
+    risks = risks * np.where(is_late & (kind == "twice the outcomes"), 2, 1)
+    risks = risks * np.where((day >= DAYS - 60) & (kind == "unripe outcomes"), 0.2, 1)
+    table = pd.DataFrame({"u": u, "v": v, "w": w, "age": age, "day": day, "sex": sex}).round(3)
+    site, partner = random.choice([*"abcd"], (2, rows))
+    return table.assign(site=site, partner=partner, died=random.random(rows) < risks)
 
 
-def night(kind: str, seed: int) -> Run:
-    random = np.random.default_rng([seed, KINDS.index(kind)])
-    table, settings = patients(ROWS, random), {"target": "died", "groups": ["site"], "seed": seed}
+def night(table: pd.DataFrame, test: pd.DataFrame | None = None) -> Run:
     with tempfile.TemporaryDirectory() as folder:
-        if kind == "bad join":
-            moved = random.random(ROWS) < 0.8
-            table.loc[moved, "died"] = random.permutation(table["died"][moved])
-        if kind == "one group worse":
-            # Every source reverses the outcome of the site's youngest. The test file is sound.
-            table["died"] ^= (table["site"] == "a") & (table["age"] < -1.23)
-            settings["test"] = f"{folder}/test.parquet"
-            patients(TEST_ROWS, random).to_parquet(settings["test"])
-        for name, rows in deal(table, 4, seed).items():
-            rows.to_csv(Path(folder, f"{name}.csv"), index=False)
-        return FittedPool.of(sources=[f"{folder}/*.csv"], **settings).run()
+        table.to_parquet(file := Path(folder, "all.parquet"), index=False)
+        more = {} if test is None else {"test": f"{folder}/test.parquet"}
+        if test is not None:
+            test.to_parquet(more["test"], index=False)
+        return FittedPool.of(sources=[str(file)], **_SETTINGS | more).run()
 
 
-def judged(run: Run, champion: Run) -> dict:
-    evidence = run.evidence(champion)
-    losses = evidence.losses
-    added = losses.champion.means.mean(losses.candidate.values - losses.champion.values)
-    record = {
-        "auc": run.result.chosen.auc,
-        "added": added[[*map(str, losses.groups)].index(_GROUP)],
-    }
-    for margin in MARGINS:
-        settings = run.config.model_copy(update={"gates": Gates(loss_margin=margin)})
-        outcomes = check_gates(replace(evidence, settings=settings))
-        record[margin] = all(outcome.passed for _, outcome in outcomes)
-    return record
+def unsound(kind: str, random: np.random.Generator) -> Run:
+    table = patients(ROWS, random, kind)
+    if kind == "a bad join":
+        moved = random.random(ROWS) < 0.8
+        table.loc[moved, "died"] = random.permutation(table["died"][moved])
+    if kind != "one group worse":
+        return night(table)
+    # Every source reverses the outcome of the site's youngest. The test file is sound.
+    table["died"] ^= (table["site"] == "a") & (table["age"] < -1.23)
+    return night(table, patients(TEST_ROWS, random))
 
 
-def chain(first_seed: int) -> list[dict]:
-    """Each night's champion is the clean model of the night before."""
-    champion, records = night("clean", first_seed), []
-    for seed in range(first_seed + 1, first_seed + 1 + NIGHTS // CHAINS):
-        runs = {kind: night(kind, seed) for kind in KINDS}
-        records += [{"kind": kind} | judged(run, champion) for kind, run in runs.items()]
-        champion = runs["clean"]
+def chain(seed: int, nights: int) -> list[dict]:
+    """Each sound night's model is the next night's champion. A third as many nights are unsound."""
+    random, records = np.random.default_rng(seed), []
+    champion = night(patients(ROWS, random))
+
+    def judge(kind: str, run: Run) -> Run:
+        failed = [name for name, each in check_gates(run.evidence(champion)) if not each.passed]
+        records.append({"kind": kind, "failed": failed})
+        return run
+
+    for number in range(nights):
+        champion = judge(SOUND[0], night(table := patients(ROWS, random)))
+        more = patients(20, random).assign(day=DAYS)
+        champion = judge(SOUND[1], night(pd.concat([table, more])))
+        for kind in UNSOUND if number % 3 == 0 else ():
+            judge(kind, unsound(kind, random))
     return records
 
 
-def main() -> None:
-    nights = pd.DataFrame(in_parallel(chain, [(1000 * each,) for each in range(CHAINS)]))
+def main(nights: str = "50") -> None:
+    cases = [(seed, int(nights) // CHAINS) for seed in range(CHAINS)]
     rows = []
-    for kind, each in nights.groupby("kind", sort=False):
-        promoted = each[Gates().loss_margin].sum()
-        target = ("90 or more", promoted >= 90) if kind == "clean" else ("at most 2", promoted <= 2)
-        about = [kind, f"{each['auc'].mean():.2f}", f"{each['added'].mean():+.3f}"]
-        rows.append([*about, *each[[*MARGINS]].sum(), target[0], verdict(target[1])])
-    header = ["night", "AUC", "the group's added log loss", *(f"margin {m}" for m in MARGINS)]
-    publish("gates", [*header, "target at the default", ""], rows)
+    for kind, own in pd.DataFrame(in_parallel(chain, cases)).groupby("kind", sort=False):
+        promoted = int(own["failed"].str.len().eq(0).sum())
+        gates = ", ".join(f"`{n}` {c}" for n, c in Counter(own["failed"].sum()).most_common(3))
+        is_met = promoted >= 0.9 * len(own) if kind in SOUND else promoted <= 0.05 * len(own)
+        rows.append([kind, f"{promoted} of {len(own)}", gates, verdict(is_met)])
+    publish("gates", ["night", "promoted", "the gates that failed most", ""], rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

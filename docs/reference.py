@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from itertools import pairwise, starmap
 from pathlib import Path
 from types import ModuleType
@@ -61,7 +62,8 @@ def constants(module: ModuleType) -> str:
         f"| `{ast.unparse(line.targets[0])}` | {ast.unparse(line.value)} | "
         f"{' '.join(text.value.value.split())} |"
         for line, text in pairwise(ast.parse(inspect.getsource(module)).body)
-        if isinstance(line, ast.Assign) and ast.unparse(line.targets[0]).isupper()
+        if isinstance(line, ast.Assign)
+        and re.fullmatch("[A-Z][A-Z_]*", ast.unparse(line.targets[0]))
     )
     return "\n".join(
         ["| constant | value | what it is, and what it trades |", "| --- | --- | --- |", *rows]
