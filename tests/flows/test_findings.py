@@ -9,7 +9,7 @@ from fairsieve.flows.screening import screen_flow
 from fairsieve.report.findings import SENTENCES
 from fairsieve.report.summary import sections
 from fairsieve.results import Result
-from fairsieve.runtime.output import write_findings
+from fairsieve.runtime.output import write_listings
 from fairsieve.tracking.store import connect
 from tests.flows.support import run
 from tests.screening.test_faults import MAY, dated, flipped, in_months
@@ -67,13 +67,14 @@ def test_every_output_names_the_trimmed_sources_and_they_block_no_promotion(salv
     assert (logged.tags["trimmed_sources"], logged.metrics["sources_trusted"]) == ("s2, s3", 2)
     assert logged.metrics["guard_certified"] == result.guard.certified
     page = (folder / "out" / "report.html").read_text()
-    assert "Used in part, without what is at fault: s2 and s3" in page
+    assert "Used in part, without what is at fault: s2, s3" in page
     assert f"For {result.guard.certified:.1%} of the test rows" in page
 
 
 def test_any_name_of_a_source_gets_a_file_of_its_own_inside_the_folder(tmp_path):
     names = ["../up", "a/b", "a_b", "North", "north", "x" * 400, "東京", ".."]
-    write_findings({name: pd.DataFrame({"line": [n]}) for n, name in enumerate(names)}, tmp_path)
+    lines = {name: pd.DataFrame({"line": [n]}) for n, name in enumerate(names)}
+    write_listings({"findings": lines}, tmp_path)
     files = list((tmp_path / "findings").iterdir())
     assert sorted(pd.read_csv(file)["line"][0] for file in files) == list(range(len(names)))
     assert len({file.name.casefold() for file in files}) == len(names)
@@ -93,7 +94,7 @@ def test_a_new_check_reaches_every_output(monkeypatch, tmp_path):
 
     source = Result.parse((out / "result.json").read_text(), "the run").sources[2]
     (found,) = source.findings
-    assert (source.verdict, found.kind, found.column) == ("rejected", "narrowed", "debt_ratio")
+    assert (source.verdict, found.kind, found.column) == ("trimmed", "narrowed", "debt_ratio")
     assert found.detail.endswith("of its usual spread")
     assert [each.expectation for each in source.checks if not each.passed] == ["narrowed"]
     assert found.detail in {cell for each in sections(result) for row in each.rows for cell in row}

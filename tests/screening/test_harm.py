@@ -179,6 +179,7 @@ def test_a_source_that_the_user_trusts_is_left_whole(tmp_path):
     screened = screen_files(configured(folder, target="y", protected=None, trust="s0"))
     assert [each.action for each in screened.result.sources[0].findings] == ["note"]
     assert screened.table.gather().frame["size"].notna().all()
+    assert any("would trim it" in each for each in screened.result.sources[0].notes)
 
 
 def test_test_rows_are_screened_too(tmp_path):

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from string import Formatter
 from typing import Any
 
+import numpy as np
+
 from fairsieve.checks.findings import Finding
 from fairsieve.errors import counted, listing
 from fairsieve.results import FindingRecord
@@ -23,7 +25,7 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
     "units": (
         "{column} seems to be in other units",
         ": its values are {factor:.3g} times the usual ones. "
-        "`scale: {{{column}: {factor:inverse}}}` for this source would give the column back",
+        "For these rows, `scale: {{{column}: {factor:inverse}}}` would give the column back",
     ),
     "missing": "{column} is missing in {share:.0%} of the rows, where {usual:.0%} is usual",
     "constant": "{column} is {value} in {share:.0%} of the rows, where {usual:.0%} is usual",
@@ -121,6 +123,7 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
     "copied rows": "set aside {rows:rows} also in {facts:holders}, to count once",
     "blanked": "read {columns:list} as missing in the rows of its findings",
     "trimmed": "set aside the {rows:rows} of its findings, and used the rest",
+    "not trimmed": "the filter would trim it: {reasons:reasons}",
     "overruled": "the filter would reject it: {reasons:reasons}",
     "heavy weights": "its weights are {factor:,.0f} times those of most sources, and count as "
     "{cap} times in learning. Set `scale` for it if they are in other units, or `trust` it",
@@ -187,7 +190,7 @@ def _holders(facts: dict[str, Any]) -> str:
 
 _FORMS: dict[str, Callable[[Any], str]] = {
     "rows": lambda count: counted(count, "row"),
-    "inverse": lambda factor: f"{float(f'{1 / factor:.3g}'):f}".rstrip("0").rstrip("."),
+    "inverse": lambda factor: np.format_float_positional(1 / factor, 3, fractional=False, trim="-"),
     "list": listing,
     "names": ", ".join,
     "camp": lambda names: listing(names, 6),

@@ -18,11 +18,7 @@ def salvage(
     table: RowTable, roles: Roles, verdicts: Mapping[str, Verdict]
 ) -> tuple[RowTable, dict[str, Verdict]]:
     """The table without the harm of these sources' findings, and the verdicts that change."""
-    confined = {
-        name: verdict.findings
-        for name, verdict in verdicts.items()
-        if verdict.actions and "reject" not in verdict.actions
-    }
+    confined = {name: each.findings for name, each in verdicts.items() if each.is_confined}
     rest, settled = trimmed(table, roles, confined), {}
     for name in confined:
         verdict, own = verdicts[name], rest.by_source[name]

@@ -57,11 +57,12 @@ def screen(
         judged = {name: each for name, each in verdicts.items() if name not in options.trust}
         rest, settled = salvage(copies.table, roles, judged)
         copies, verdicts = replace(copies, table=rest), verdicts | settled
-    verdicts = {name: v if v.is_used else v.acting("reject") for name, v in verdicts.items()}
     if roles.weight_column and options.method in VOTING_FILTERS:
         verdicts |= _with_capped_weights(considered, verdicts, options)
     verdicts |= dict.fromkeys(options.exclude, Verdict(False, [note("excluded")]))
-    verdicts |= {name: _overruled(verdicts[name]) for name in options.trust if name in verdicts}
+    for name in verdicts.keys() & options.trust:
+        verdicts[name] = _overruled(verdicts[name], options.salvage)
+    verdicts = {name: v if v.is_used else v.acting("reject") for name, v in verdicts.items()}
 
     used = {name for name in considered.by_source if verdicts[name].is_used}
     left_out = table.of_sources(table.by_source.keys() - considered.by_source.keys())
@@ -121,9 +122,10 @@ def _with_a_finding(verdict: Verdict) -> Verdict:
     return replace(verdict, findings=[Finding("distance", None, facts, action="reject")])
 
 
-def _overruled(verdict: Verdict) -> Verdict:
+def _overruled(verdict: Verdict, salvages: bool) -> Verdict:
     if not verdict.trusted:
-        verdict = verdict.noting(note("overruled", reasons=verdict.reasons)).acting("note")
+        kind = "not trimmed" if salvages and verdict.is_confined else "overruled"
+        verdict = verdict.noting(note(kind, reasons=verdict.reasons)).acting("note")
     return replace(verdict, trusted=True, reasons=[note("trusted")], factor=verdict.factor or 1.0)
 
 

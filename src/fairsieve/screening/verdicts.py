@@ -82,6 +82,11 @@ class Verdict:
         """Those of its findings that do something."""
         return {each.action for each in self.findings} - {"note"}
 
+    @property
+    def is_confined(self) -> bool:
+        """Whether it has harm to remove, and blanking cells or setting rows aside would do."""
+        return bool(self.actions) and "reject" not in self.actions
+
     def acting(self, action: Action) -> "Verdict":
         """With this one action for all the findings that do something."""
         findings = [f if f.action == "note" else replace(f, action=action) for f in self.findings]

@@ -89,12 +89,19 @@ class SliceTests:
         usual = USUAL_DEPARTURE * self._usual_departure(tested, peers)
         floor = max(floor, SLICE_SPREAD**2 + usual**2)
         strengths = [self._strength(each, floor, needed) for each in suspects]
-        found: list[Slice] = []
+        found, groups = list[Slice](), list[Slice]()
         for place in np.argsort(np.negative(strengths), kind="stable").tolist():
             accusation, accused, *_ = suspects[place]
-            if strengths[place] > needed and not self._is_known(accusation, accused, found):
-                found += self._convicted(accusation, accused, floor)
-        return found, floor
+            if strengths[place] <= needed:
+                break
+            if not self._is_known(accusation, accused, found):
+                sharp = self._sharpened(accusation, accused)
+                found += self._convicted(accusation, accused, floor, *sharp)
+            if accusation.searched is None:
+                # A sharper rule may leave out rows of the group that are too few to show it alone.
+                whole = accusation.conjunction, accusation.departure
+                groups += self._convicted(accusation, accused, floor, *whole)
+        return found + groups, floor
 
     def _is_worth_testing(self, accusation: Accusation) -> bool:
         """A test reads all sources' rows. So among many sources, only a sample of them is always
@@ -216,9 +223,15 @@ class SliceTests:
                     options.append((gain, conjunction, departure))
         return max(options, key=lambda each: each[0])[1:]
 
-    def _convicted(self, accusation: Accusation, accused: Mask, floor: float) -> list[Slice]:
+    def _convicted(
+        self,
+        accusation: Accusation,
+        accused: Mask,
+        floor: float,
+        conjunction: Conjunction,
+        departure: Departure,
+    ) -> list[Slice]:
         """Each source by its own rows: are they clearly more like the accused's than the rest's?"""
-        conjunction, departure = self._sharpened(accusation, accused)
         inside = self.rows.inside(conjunction)
         curves = departure.curves(self.rows, inside, inside)
         held = departure.curves(self.rows, accusation.halves(inside)[1], inside)
