@@ -67,7 +67,7 @@ def test_every_output_names_the_trimmed_sources_and_they_block_no_promotion(salv
     assert (logged.tags["trimmed_sources"], logged.metrics["sources_trusted"]) == ("s2, s3", 2)
     assert logged.metrics["guard_certified"] == result.guard.certified
     page = (folder / "out" / "report.html").read_text()
-    assert "Used in part, without what is at fault: s2 and s3" in page
+    assert "Used in part, without what is at fault: s2, s3" in page
     assert f"For {result.guard.certified:.1%} of the test rows" in page
 
 
@@ -94,7 +94,7 @@ def test_a_new_check_reaches_every_output(monkeypatch, tmp_path):
 
     source = Result.parse((out / "result.json").read_text(), "the run").sources[2]
     (found,) = source.findings
-    assert (source.verdict, found.kind, found.column) == ("rejected", "narrowed", "debt_ratio")
+    assert (source.verdict, found.kind, found.column) == ("trimmed", "narrowed", "debt_ratio")
     assert found.detail.endswith("of its usual spread")
     assert [each.expectation for each in source.checks if not each.passed] == ["narrowed"]
     assert found.detail in {cell for each in sections(result) for row in each.rows for cell in row}
