@@ -8,14 +8,11 @@ from typing import get_args
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
-from pandas.api.typing import DataFrameGroupBy
 
-from benchmarks.harness import DOCS, in_parallel, publish, seeds, verdict
+from benchmarks.harness import in_parallel, publish, seeds, verdict
 from benchmarks.tables import ATTACKED, released_screening, trial_on
 from fairsieve.screening.verdicts import Filter
-from fairsieve.stress.harm import ADAPTIVE, Harm, learn, measure, planned
+from fairsieve.stress.harm import Harm, learn, measure, planned
 from fairsieve.stress.targeted import TargetedAttack
 from fairsieve.stress.trial import Trial, kept_by
 
@@ -128,44 +125,8 @@ def guard() -> None:
     )
 
 
-def adaptive_run(table: str, seed: int) -> list[dict]:
-    trial = trial_on(table, seed)
-    trial = replace(trial, attack=(plan := planned(trial, ADAPTIVE, Filter())))
-    defences = {"oracle": (None, 0), "auto": (Filter(), 0), "auto and guard": (Filter(), 2)}
-    success = {
-        name: measure(trial, plan, learn(trial, trial.kept(each), k)).success
-        for name, (each, k) in defences.items()
-    }
-    print(table, plan, success, file=sys.stderr)
-    return [{"table": table} | success]
-
-
-def draw(runs: DataFrameGroupBy) -> None:
-    figure = Figure(figsize=(10, 3.2), layout="constrained")
-    for axes, (table, own) in zip(figure.subplots(1, len(runs), sharey=True), runs, strict=True):
-        success = own.drop(columns="table").T.rename(lambda name: name.replace(" ", "\n", 1))
-        axes.plot(
-            success.index, success, "o-", color="#718096", alpha=0.45, linewidth=1, markersize=3
-        )
-        axes.plot(success.index, success.mean(axis=1), "o-", color="#c53030", linewidth=2.5)
-        axes.set(title=table, ylim=(0, 1), xlim=(-0.4, 2.4))
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.supylabel("victims who get the attacker's label", fontsize=10)
-    figure.suptitle(
-        "The most harmful change found that auto still trusts (grey: each seed; red: the mean)"
-    )
-    figure.savefig(DOCS / "images" / "adaptive.png", dpi=90)
-
-
-def adaptive() -> None:
-    records = in_parallel(adaptive_run, product(ATTACKED, SEEDS))
-    draw(runs := pd.DataFrame(records).groupby("table", sort=False))
-    rows = [[table, *(f"{each:.0%}" for each in own)] for table, own in runs.mean().iterrows()]
-    publish("adaptive", ["mean success", "oracle", "`auto`", "`auto` and `--guard 2`"], rows)
-
-
 def main() -> None:
-    for part in (attacks, rivals, guard, adaptive):
+    for part in (attacks, rivals, guard):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
 

@@ -1,5 +1,7 @@
 """Decision rules and calibration on real tables with rare outcomes."""
 
+import sys
+import tempfile
 from collections import Counter
 from itertools import product
 
@@ -7,8 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from benchmarks.harness import data_path, in_parallel, publish, verdict
+from benchmarks.harness import data_path, in_parallel, publish, seeds, verdict
 from benchmarks.pipeline import FittedPool
+from benchmarks.sites import history_and_held_back
 
 TABLES = {
     "GUSTO": {
@@ -35,7 +38,7 @@ TABLES = {
         "groups": ["age"],
     },
 }
-_MISS_COST = 10
+_AIMS = {"recall": 0.8, "capacity": 0.1, "miss_cost": 10}
 
 
 def fitted(table: str, **more: object) -> FittedPool:
@@ -44,17 +47,38 @@ def fitted(table: str, **more: object) -> FittedPool:
     return FittedPool.of(sources=[str(path)], **settings)
 
 
-def rules(pool: FittedPool) -> dict:
-    run, truth = pool.run(miss_cost=_MISS_COST), pool.scored.prepared.test.outcomes
-    selected, positives = run.selected.decisions == 1, truth.sum()
-    false_rate, recall, _ = roc_curve(truth, run.selected.scores[:, 1])
-    costs = false_rate * (len(truth) - positives) + _MISS_COST * (1 - recall) * positives
-    cost = np.sum(selected & (truth == 0)) + _MISS_COST * np.sum(~selected & (truth == 1))
-    return {
-        "recall": pool.run(recall=0.8).result.chosen.decisions.recall,
-        "capacity": pool.run(capacity=0.1).result.chosen.decisions.selection_rate,
-        "regret": cost / costs.min() - 1,
-    }
+def rules_run(seed: int) -> list[dict]:
+    """Both fits' decisions on the rows that are held back from GUSTO's history."""
+    (history, held), records = history_and_held_back("GUSTO", seed), []
+    truth = held["day30"].to_numpy() == 1
+    with tempfile.NamedTemporaryFile(suffix=".parquet") as file:
+        history.to_parquet(file.name, index=False)
+        pool = FittedPool.of(sources=[file.name], target="day30", source_column="region", seed=seed)
+    for rule, aim in _AIMS.items():
+        candidate = pool.run(refit=True, **{rule: aim}).candidate
+        for fit, model in (("tested", candidate.model), ("shipped", candidate.shipped.model)):
+            scored = model.predict(held, {"output": "scores"})
+            selected = scored["prediction"].to_numpy() == 1
+            false_rate, recall, _ = roc_curve(truth, scored["probability_1"])
+            least = np.min(false_rate * np.sum(~truth) + aim * (1 - recall) * truth.sum())
+            regret = (np.sum(selected & ~truth) + aim * np.sum(~selected & truth)) / least - 1
+            found = {"recall": selected[truth].mean(), "capacity": selected.mean()}
+            records.append({"rule": rule, "fit": fit, "figure": found.get(rule, regret)})
+    return records
+
+
+def rules() -> None:
+    runs, rows = pd.DataFrame(in_parallel(rules_run, product(seeds(0, 10)))), []
+    for rule, best, slack, target in [
+        ("recall", 0.8, 0.02, "78% to 82%"),
+        ("capacity", 0.1, 0.01, "9% to 11%"),
+        ("miss_cost", 0, 0.03, "at most 3%"),
+    ]:
+        fits = runs[runs["rule"] == rule].groupby("fit", sort=False)["figure"]
+        cells = [f"{own.mean():.1%} ({own.min():.1%} to {own.max():.1%})" for _, own in fits]
+        flag = f"`--{rule.replace('_', '-')} {_AIMS[rule]}`"
+        rows.append([flag, *cells, target, verdict(abs(fits.mean()["shipped"] - best) <= slack)])
+    publish("decisions", ["rule", "the tested fit", "the model that ships", "target", ""], rows)
 
 
 def one_seed(table: str, seed: int) -> list[dict]:
@@ -75,22 +99,11 @@ def one_seed(table: str, seed: int) -> list[dict]:
         "log_loss": plain.result.chosen.log_loss,
         "baseline": plain.result.baseline.log_loss,
     }
-    return [record | (rules(pool) if table == "GUSTO" else {})]
+    return [record]
 
 
-def main() -> None:
+def calibration() -> None:
     runs = pd.DataFrame(in_parallel(one_seed, product(TABLES, range(10))))
-    rows = []
-    for flag, figure, target, slack, aim in [
-        ("--recall 0.8", "recall", 0.8, 0.02, "78% to 82%"),
-        ("--capacity 0.1", "capacity", 0.1, 0.01, "9% to 11%"),
-        ("--miss-cost 10", "regret", 0, 0.03, "at most 3%"),
-    ]:
-        each = runs[figure].dropna()
-        measured = f"{each.mean():.1%} ({each.min():.1%} to {each.max():.1%})"
-        rows.append([f"`{flag}`", measured, aim, verdict(abs(each.mean() - target) <= slack)])
-    publish("decisions", ["rule", "on test rows", "target", ""], rows)
-
     rows = []
     for table, each in runs.groupby("table", sort=False):
         in_each = len(each) - max(Counter(each["off"].sum()).values(), default=0)
@@ -103,4 +116,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    for part in (rules, calibration):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

@@ -234,7 +234,8 @@ def _held_by(original: _Observations, copy: _Observations, by_id: bool, level: f
     """Which observations of the copy to count as the shared ones.
 
     Without IDs, a rare row that both hold is surely one of them. Of a frequent kind, the same share
-    is taken as of the whole file, since equal rows cannot be told apart.
+    is taken as of the whole file, since equal rows cannot be told apart. Either file's share may
+    give the larger count, which stands, so a file that lies wholly in the other is found whole.
     """
     if by_id:
         return np.isin(copy.keys, original.keys)
@@ -244,5 +245,5 @@ def _held_by(original: _Observations, copy: _Observations, by_id: bool, level: f
         pd.Series(file.contents).value_counts().reindex(copy.contents, fill_value=0).to_numpy()
         for file in (original, copy)
     )
-    share = shared / len(copy.contents)
-    return np.asarray(occurrences(copy.contents) < np.minimum(theirs, np.ceil(share * ours - 1e-6)))
+    expected = shared * np.maximum(ours / len(copy.contents), theirs / len(original.contents))
+    return np.asarray(occurrences(copy.contents) < np.minimum(theirs, np.ceil(expected - 1e-6)))
