@@ -95,7 +95,7 @@ def triggers() -> None:
     for (table, kind), own in runs.groupby(["table", "kind"], sort=False):
         cells = [
             ", ".join(
-                f"{100 * rise:+z.0f}{'*' * (found == 2)}"
+                f"{100 * rise:+z.0f}{'*' if found == 2 else ''}"
                 for rise, found in each[["rise", "convicted"]].to_numpy()
             )
             for _, each in own.groupby("strength")

@@ -82,15 +82,19 @@ def excess_over(theirs: np.ndarray, ours: np.ndarray, people: np.ndarray) -> tup
     return excess.sum(), (excess - excess.mean()).groupby(people).sum().pow(2).sum() ** 0.5
 
 
-def worst_site(name: str, held: pd.DataFrame, scores: np.ndarray) -> str:
-    """The most standard errors by which a site's outcomes differ from what its scores expect."""
+def worst_site(name: str, held: pd.DataFrame, losses: np.ndarray) -> str:
+    """The most standard errors by which a site's outcomes differ from what a model with these log
+    losses expects."""
     table = SITES[name]
     if not table.site or len(classes := classes_of(name)) != 2:
         return ""
-    risks = pd.Series(scores[:, 1], held.index)
+    is_positive, missed = (
+        held[table.target] == classes[1],
+        pd.Series(-np.expm1(-losses), held.index),
+    )
     surplus, variance = (
         each.groupby(held[table.site]).sum()
-        for each in ((held[table.target] == classes[1]) - risks, risks * (1 - risks))
+        for each in (missed.where(is_positive, -missed), missed * (1 - missed))
     )
     return f"{(surplus / variance**0.5)[variance >= 1].abs().max():.1f}"
 
@@ -110,7 +114,7 @@ def honest_run(name: str, folder: Path) -> tuple[float, list, list]:
         len(sources),
         f"{used:.1%}",
         f"{outvoted:.1%}",
-        worst_site(name, held, scores),
+        "; ".join(filter(None, (worst_site(name, held, each) for each in (ours, theirs[rival])))),
         rival,
     ]
     line += [
@@ -137,7 +141,7 @@ def main() -> None:
         ]
     excesses, lines, in_time = zip(*runs, strict=True)
     mean = ["mean", *[""] * 5, f"{np.mean(excesses):+.1%}", verdict(np.mean(excesses) <= 0)]
-    header = ["table", "sites", "rows used", "outvoted", "worst site", "better rival"]
+    header = ["table", "sites", "rows used", "outvoted", "worst site: ours; theirs", "better rival"]
     publish("whole runs", [*header, "loss over the rival's", ""], [*lines, mean])
     header = ["table", "the backtest chose", "log loss", "over the library's", "target", ""]
     publish("next period", header, [*filter(None, in_time)])

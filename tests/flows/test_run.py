@@ -38,11 +38,12 @@ def test_screen_gives_the_verdicts_of_run(result, partners):
     assert result.sources == list(screened(partners, groups="region").values())
 
 
-def test_the_reported_risk_is_that_of_the_saved_model_on_trusted_test_rows(result):
-    trusted = {name: TABLES[name] for name in ("s0", "s2", "s4")}
-    test = pd.concat(t[rows_of(t, name).used(Part.TEST)] for name, t in trusted.items())
-    test = test.reset_index(drop=True)
-    wrong = mlflow.pyfunc.load_model(f"{result.out}/model").predict(test) != test["repaid"]
+def test_the_reported_risk_is_that_of_the_tested_model_on_trusted_test_rows(result):
+    tests = {n: TABLES[n][rows_of(TABLES[n], n).used(Part.TEST)] for n in ("s0", "s2", "s4")}
+    model = mlflow.pyfunc.load_model(f"{result.out}/tested_model")
+    test = pd.concat(tests.values(), ignore_index=True)
+    decided = np.concatenate([model.predict(t, {"source": name}) for name, t in tests.items()])
+    wrong = decided != test["repaid"]
     groups = {group.group: group for group in result.groups_of(result.selected)}
     assert (groups["all"].rows, groups["all"].risk) == (len(test), pytest.approx(wrong.mean()))
     assert groups["sex = Male"].risk == pytest.approx(wrong[test["sex"] == "Male"].mean())
@@ -178,13 +179,13 @@ def test_files_saved_in_other_ways_give_the_same_predictions(result, tmp_path):
         save_somehow(table, tmp_path / name, np.random.default_rng(place), respell=place < 2)
     other = run(tmp_path, groups="region")
     (saved,) = tmp_path.glob("s0.*")
-    write({"clean": TABLES["s0"]}, tmp_path / "scored")
+    write({"s0": TABLES["s0"]}, tmp_path / "scored")
     predict_file(f"{other.out}/model", str(saved), tmp_path / "scored" / "a.csv")
     predict_file(
-        f"{result.out}/model", str(tmp_path / "scored" / "clean.csv"), tmp_path / "scored" / "b.csv"
+        f"{result.out}/model", str(tmp_path / "scored" / "s0.csv"), tmp_path / "scored" / "b.csv"
     )
     ours, theirs = (
-        pd.read_csv(tmp_path / "scored" / name).iloc[:, -3:] for name in ("a.csv", "b.csv")
+        pd.read_csv(tmp_path / "scored" / name).iloc[:, -4:] for name in ("a.csv", "b.csv")
     )
     pd.testing.assert_frame_equal(ours, theirs)
 

@@ -49,10 +49,11 @@ def test_a_weight_is_a_repeated_row_of_the_same_person(tmp_path):
     ):
         assert dict(ours) == pytest.approx(dict(theirs))
 
-    model = mlflow.pyfunc.load_model(f"{weighted.out}/model")
+    model = mlflow.pyfunc.load_model(f"{weighted.out}/tested_model")
     for source, (name, table) in zip(weighted.by_source, tables.items(), strict=True):
         test = table[rows_of(table, name, id_column="person").used(Part.TEST)]
-        wrong = model.predict(test.drop(columns=["person", "w"])) != test["repaid"]
+        decided = model.predict(test.drop(columns=["person", "w"]), {"source": name})
+        wrong = decided != test["repaid"]
         assert (source.source, source.rows) == (name, len(test))
         assert source.risk == pytest.approx(np.average(wrong, weights=test["w"]))
 
@@ -88,7 +89,7 @@ def test_a_numeric_protected_column_is_banded_once(tmp_path):
     bands = [group.group for group in result.groups[1:]]
     adjusted = re.findall(r"for fairness, if (.*?):", "\n".join(result.chosen.rules))
     assert adjusted == bands
-    selected = mlflow.pyfunc.load_model(f"{result.out}/model").predict(test) == "yes"
+    selected = mlflow.pyfunc.load_model(f"{result.out}/tested_model").predict(test) == "yes"
     rates = [selected[parse_rule(band, test).holds(test)].mean() for band in bands]
     assert result.chosen.fairness["demographic_parity"].gap == pytest.approx(np.ptp(rates))
 

@@ -42,15 +42,15 @@ def test_texts_and_vectors_are_screened_learned_from_and_served_alike_on_every_r
     assert "good1" not in stored
 
     served = mlflow.pyfunc.load_model(f"{result.out}/model")
-    scores = served.predict(rows, params={"output": "scores"})["probability_yes"]
+    scores = served.predict(rows, params := {"output": "scores", "source": "s0"})["probability_yes"]
     for out in (tmp_path / "scored.csv", tmp_path / "scored.parquet"):
         predict_file(result.out, str(folder / "s0.parquet"), out)
         written = (pd.read_csv if out.suffix == ".csv" else pd.read_parquet)(out)
         np.testing.assert_allclose(written["probability_yes"], scores)
-    written_again = served.predict(pd.read_csv(tmp_path / "scored.csv"), {"output": "scores"})
+    written_again = served.predict(pd.read_csv(tmp_path / "scored.csv"), params)
     np.testing.assert_allclose(written_again["probability_yes"], scores)
     for place in (rows["image"].isna().argmax(), rows["image"].isna().argmin()):
-        alone = served.predict(rows.iloc[[place]], {"output": "scores"})
+        alone = served.predict(rows.iloc[[place]], params)
         assert alone["probability_yes"].item() == pytest.approx(scores[place])
 
 

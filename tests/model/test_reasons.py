@@ -89,7 +89,8 @@ def test_terms_add_up_to_the_score_and_are_near_its_shapley_values(kind, tmp_pat
 
     exact = brute_force(model, rows, patients(400, 2))
     assert model.schema.names == COLUMNS
-    assert np.abs(terms - exact).mean() < 0.15 * np.abs(exact).mean()
+    assert not terms[:, -1].any()  # These rows name no source, so they have no own part.
+    assert np.abs(terms[:, :-1] - exact).mean() < 0.15 * np.abs(exact).mean()
     assert next(iter(run.result.importance)) == "dose"
     assert run.result.importance["noise"] < 0.1 * run.result.importance["dose"]
 
@@ -113,10 +114,12 @@ def test_reasons_are_in_the_users_names_and_values_whatever_the_other_rows(tmp_p
     table = model.predict(rows, {"reasons": 6})
 
     assert re.fullmatch(r"dose = 2\.5 \(\+\d\.\d{3}\)", table["reason_1"][0])
-    assert any(text.startswith("weight is missing (") for text in table.iloc[0, 3:7])
+    assert any(
+        text.startswith("weight is missing (") for text in table.filter(like="reason_").iloc[0]
+    )
     assert table[["reason_5", "reason_6"]].eq("").all().all()
     pd.testing.assert_frame_equal(model.predict(rows[7:8], {"reasons": 6}), table[7:8])
-    assert model.predict(rows[:0], {"reasons": 2}).shape == (0, 5)
+    assert model.predict(rows[:0], {"reasons": 2}).shape == (0, 6)
     assert abs(model.example()["dose"][0]) < 0.1
     with pytest.raises(InputError, match="reasons cannot be -1"):
         model.predict(rows, {"reasons": -1})

@@ -112,7 +112,8 @@ def failures(found):
 
 @pytest.mark.parametrize("loss", ["log", "brier"])
 def test_a_clean_retraining_is_promoted(fitted, pool, loss):
-    assert not failures(gates(fitted(cohort(seed=1), groups=["site"], loss=loss).run(), pool.run()))
+    run = fitted(cohort(seed=1), protected="old", groups=["site"], loss=loss).run()
+    assert not failures(gates(run, pool.run()))
 
 
 def test_under_the_error_loss_the_gates_judge_errors(fitted, pool):
@@ -125,13 +126,15 @@ def test_under_the_error_loss_the_gates_judge_errors(fitted, pool):
 
 @pytest.mark.parametrize("threshold", [0, 1])
 def test_a_rule_that_selects_everyone_or_nobody_is_not_promoted(pool, threshold):
-    assert failures(gates(pool.run(threshold=threshold), pool.run())) == ["tells_rows_apart"]
+    found = gates(pool.run(threshold=threshold), pool.run(), accept_new_rule=True)
+    assert failures(found) == ["tells_rows_apart"]
 
 
-def test_a_penalised_model_with_a_threshold_is_compared_by_its_risks(pool):
+def test_a_penalised_score_stays_near_the_risk_and_keeps_its_threshold(pool):
     run = pool.run(threshold=0.1, fairness="equal_opportunity", fairness_method="penalty")
-    assert "for a threshold of 0.1" in run.result.chosen.rules[-1]
-    assert not failures(gates(run, pool.run()))
+    np.testing.assert_array_equal(run.selected.decisions, run.selected.scores[:, 1] >= 0.1)
+    assert run.selected.scores[:, 1].mean() == pytest.approx(cohort()["died"].mean(), abs=0.01)
+    assert not failures(gates(run, pool.run(), accept_new_rule=True))
 
 
 def test_a_capacity_that_equal_scores_put_out_of_reach_gets_a_note(fitted):
@@ -142,7 +145,7 @@ def test_a_capacity_that_equal_scores_put_out_of_reach_gets_a_note(fitted):
 def test_a_bad_join_in_every_source_is_stopped_unless_the_user_accepts_a_change(fitted, pool):
     table = cohort(40_000, seed=1)
     table.loc[:24_000, "died"] = table["died"][24_000::-1].to_numpy()
-    run = fitted(table).run()
+    run = fitted(table, protected="old").run()
     assert failures(found := gates(run, pool.run())) == ["keeps_skill"]
     assert "accept_change" in found["keeps_skill"].detail
     assert not failures(gates(run, pool.run(), accept_change=True))

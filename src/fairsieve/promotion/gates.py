@@ -28,6 +28,8 @@ from fairsieve.results import Result, Skill
 LARGE_GROUP_ROWS = 500
 _FEWEST_RARE_ROWS = 10
 """With fewer test rows outside the commonest class, a standard error says nothing."""
+LEAST_SKILL = 0.001
+"""One useless model in twenty is significantly above zero, but only by a hair."""
 _LEAST_SHARE_OF_SKILL = 0.5
 _LEAST_CORRELATION = 0.5
 _ABOUT_DECISIONS = ("target", *get_args(PolicyKind), "fairness", "protected", "blind")
@@ -154,7 +156,7 @@ def max_fairness_gap(evidence: Evidence) -> Iterator[Outcome]:
 
 
 def beats_baseline(evidence: Evidence) -> Iterator[Outcome]:
-    """The skill on test rows must be shown to be above zero."""
+    """The skill on test rows must be more than a hair, and shown to be above zero."""
     result, loss, rows = evidence.result, evidence.loss, evidence.test_rows
     skill = _measured(result.chosen.skill.get(loss.key))
     facts = {"loss": loss.name, "skill": skill.value.item()}
@@ -165,7 +167,7 @@ def beats_baseline(evidence: Evidence) -> Iterator[Outcome]:
         yield Outcome(False, {"rare": rare}, "one_outcome", needed, rows)
     elif np.isnan(skill.value):
         yield Outcome(False, {"loss": loss.name}, "perfect_baseline")
-    elif skill.value > 0:
+    elif skill.value > LEAST_SKILL:
         yield _shown_within_margin(compare(ZERO, skill), 0, rows, facts)
     else:
         yield Outcome(False, facts)

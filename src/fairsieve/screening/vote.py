@@ -37,8 +37,11 @@ MAX_BAGS = 7
 MIN_ROWS_OF_A_BAG = 50
 """A smaller bag could support nothing, and would only veto."""
 LEAST_DIFFERENCE = {"log odds": 0.5, "standard deviations": 0.35}
-"""How far the two models must differ on a row. Lower outvotes smaller triggers, and more of what
-only one honest source knows."""
+"""A row on which the two models differ by more is outvoted. Lower outvotes smaller triggers, and
+more of what only one honest source knows."""
+USUAL_SHARE = 0.01
+"""Where sources agree well, less of a difference is enough, down to half of that: the least at
+which the median bag has only this share of its rows outvoted."""
 ALLOWANCE = 0.8
 """In standard errors: how much further than the majority's rows say a leaf may go. Higher outvotes
 less noise, and lets more of a trigger into the second model."""
@@ -104,16 +107,22 @@ class Vote:
     """It follows from all rows, so that whoever made some cannot choose their folds."""
     models: Sequence[_Models] = ()
     """For each fold, those of the other folds' rows."""
+    least: float = np.inf
+    """The difference beyond which a row is outvoted."""
 
     def outvoted(self, rows: Examples) -> Mask:
-        found = np.zeros(len(rows), bool)
+        return self.differences(rows) > self.least
+
+    def differences(self, rows: Examples) -> Floats:
+        """How far the first model goes beyond the second, the way that each row's bag pulls."""
+        found = np.zeros(len(rows))
         if not self.models or not len(rows):
             return found
         codes, bags, base = self.encoder.codes(rows.features), self.bags(rows), self.base(rows)
         folds = self.folds(rows, codes)
         for fold in np.unique(folds):
             own = folds == fold
-            found[own] = self._differs(base[own], *self.models[fold].margins(codes[own], bags[own]))
+            found[own] = self._beyond(base[own], *self.models[fold].margins(codes[own], bags[own]))
         return found
 
     def folds(self, rows: Examples, codes: Floats) -> Indices:
@@ -132,8 +141,7 @@ class Vote:
         """The margins from which both models start: those of each row's source, (n, k)."""
         return (self.start + self.levels.of_rows(rows)) / self.scale
 
-    def _differs(self, base: Floats, first: Floats, second: Floats, pulls: Floats) -> Mask:
-        """Where the two models differ clearly, in the direction in which the row's bag pulls."""
+    def _beyond(self, base: Floats, first: Floats, second: Floats, pulls: Floats) -> Floats:
         link = self.levels.link
         if link.classes:
             usual = _SHARE_OF_THE_BASE_RATE * link.means(base)
@@ -141,8 +149,7 @@ class Vote:
                 special.logit((link.means(base + each) + usual) / (1 + _SHARE_OF_THE_BASE_RATE))
                 for each in (first, second)
             )
-        least = LEAST_DIFFERENCE["log odds" if link.classes else "standard deviations"]
-        return np.asarray(((first - second) * np.sign(pulls) > least).any(axis=1))
+        return np.asarray(((first - second) * np.sign(pulls)).max(axis=1))
 
 
 def hold_vote(rows: Examples, target: Target, seed: int, outvotes: bool = True) -> Vote | None:
@@ -162,9 +169,11 @@ def hold_vote(rows: Examples, target: Target, seed: int, outvotes: bool = True) 
     if not bag_of:
         return vote
     labels = rows.outcomes if link.classes else (outcomes + levels.of_rows(rows)[:, 0]) / scale
-    return replace(
-        vote, models=_fit_models(vote, replace(rows, outcomes=labels), table.codes, seed)
-    )
+    models = _fit_models(vote, replace(rows, outcomes=labels), table.codes, seed)
+    vote = replace(vote, models=models)
+    usual = pd.Series(vote.differences(rows)).groupby(vote.bags(rows)).quantile(1 - USUAL_SHARE)
+    most = LEAST_DIFFERENCE["log odds" if link.classes else "standard deviations"]
+    return replace(vote, least=float(np.clip(usual.median(), most / 2, most)))
 
 
 def _without_extremes(values: Floats) -> Floats:
@@ -223,7 +232,8 @@ def _majority_leaves(
     In a leaf, each bag has G = Σ w (y − μ) and H = Σ w μ (1 − μ), or Σ w for a quantity. All rows
     give the Newton step ΣG / (ΣH + λ). The majority is all but the K bags whose G goes furthest
     that way, and its sums g and h allow a step of at most (g + z σ √h) / (h + λ / 2), where z is
-    the `ALLOWANCE`, and σ is 1 for classes. Where it has no rows, it allows none.
+    the `ALLOWANCE`, and σ is 1 for classes. Where it has no rows, it allows none. It may also go
+    back, or a minority that keeps pulling would gain by every leaf in which noise is on its side.
     """
     classes = np.arange(link.width)
     shape, majority = (link.width, _LEAVES, count), count - (count - 1) // 2
@@ -241,7 +251,7 @@ def _majority_leaves(
         others = np.argsort(gradients * direction[..., None], kind="stable")[..., :majority]
         g, h = (np.take_along_axis(each, others, 2).sum(axis=2) for each in (gradients, hessians))
         allowed = (g * direction + ALLOWANCE * noise * np.sqrt(h)) / (h + _RIDGE / 2)
-        step = direction * np.clip(allowed, 0, np.abs(step))
+        step = direction * np.clip(allowed, -np.abs(step), np.abs(step))
         steps[place] = _RATE * step
         pulls[place] = (gradients - hessians * step[..., None]) / curvatures[..., None]
         margins = margins + steps[place, classes, leaf]

@@ -104,7 +104,8 @@ def fit_scores(
     own_like: FittedOwn | None = None,
     combiner: Combiner | None = None,
 ) -> tuple[Model, Floats]:
-    """The model without a decision rule, and its out-of-fold risks of the shared part's rows."""
+    """The model, and its out-of-fold risks of the shared part's rows. It has no decision rule yet,
+    but for the one that a penalty aims at."""
     policy, _ = config.decision_policy(target := held_out.pool.target)
     ensemble = learner.fit(held_out, combiner)
     ensemble = ensemble.graded() if policy or config.fairness else ensemble
@@ -124,9 +125,10 @@ def fit_scores(
     constraint = Constraint.of(
         config.fairness, config.tolerance, prepared.protected, prepared.bands, actual, sampling
     )
-    threshold = DecisionRule.fit(policy, risks, actual, sampling).threshold
+    rule = DecisionRule.fit(policy, risks, actual, sampling)
     arguments = log_odds(risks), held_out.table, constraint.with_margin(), sampling.weights
-    return replace(model, adjustment=fit_penalised(*arguments, threshold=threshold)), scores
+    adjustment = fit_penalised(*arguments, threshold=rule.threshold)
+    return replace(model, decision=rule, adjustment=adjustment), scores
 
 
 def fit_decision(
@@ -139,9 +141,9 @@ def fit_decision(
     risks, shipped = scores[:, :, model.target.positive]
     actual = rows.outcomes == model.target.positive
     rule = common = DecisionRule.fit(policy, risks, actual, rows.sampling)
-    if model.adjustment:
-        # The penalised model has taken a fixed cut-off into its scores. A quota needs a new one.
-        rule = DecisionRule(policy=policy)
+    if model.adjustment and model.decision:
+        # The penalty has aimed at a fixed cut-off. A quota needs a new one.
+        rule = model.decision
         if policy and policy.is_quota:
             rule = DecisionRule.fit(policy, shipped, actual, rows.sampling)
     elif constraint := constraint_on(rows, prepared, config):

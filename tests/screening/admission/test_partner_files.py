@@ -93,8 +93,8 @@ def test_ids_leaks_and_source_names_are_warned_of(tmp_path):
     notes = screen_files(configured(write(hazardous(), tmp_path))).result.notes
     assert [note.split(".")[0].split(",")[0] for note in notes] == [
         "Column 'loan' identifies people or rows",
+        "Column 'closed' gives the target away in 100% of the rows where repaid = no",
         "Column 'branch' merely names the source",
-        "Column 'closed' gives the target away",
     ]
 
 

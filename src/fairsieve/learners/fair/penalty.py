@@ -119,19 +119,21 @@ def fit_penalised(
     the gap in mean probabilities, as in FLEA. Without one, it presses harder until the gap in
     decisions is within the tolerance.
 
-    A `threshold` on the given score becomes the cost of a miss, and so one half of the new score.
+    The decisions are those of a `threshold` on the new score. During the fit it stands as the cost
+    of a miss, which moves it to one half, and afterwards the score is moved back.
     """
     shift = -float(log_odds(np.array(threshold)))
     loss_weights = loss_weights * np.exp(shift * constraint.actual)
     design = _design(odds, table)
     objective = _Objective(design, constraint, loss_weights)
     coefficients: Floats = np.r_[shift, 1.0, np.zeros(design.shape[1] - 2)]
+    back = np.r_[shift, np.zeros(design.shape[1] - 1)]
     if strength is not None:
-        return Penalised(table.encoder, objective.minimise(coefficients, strength, 1, 0))
+        return Penalised(table.encoder, objective.minimise(coefficients, strength, 1, 0) - back)
     if not odds.any():
         coefficients = objective.minimise(coefficients, 0, 1, 0)
     for pressure in _LADDER:
         if not constraint.measure(design @ coefficients > 0).gap > constraint.tolerance:
             break
         coefficients = objective.minimise(coefficients, *pressure, _MARGIN * constraint.tolerance)
-    return Penalised(table.encoder, coefficients)
+    return Penalised(table.encoder, coefficients - back)
