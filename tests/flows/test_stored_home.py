@@ -31,6 +31,7 @@ def test_a_run_in_an_earlier_home_finds_its_previous_run_and_its_champion(
     before = json.loads((release / "result.json").read_text())
     result = run_flow(config=str(release / "loans.yaml"))
     assert (result.previous_run_id, result.changes) == (before["mlflow_run_id"], [])
+    assert [each.detail for each in result.promotion.gates if not each.passed] == []
     assert (result.promotion.previous_champion, champion("loans")) == (1, 2)
     # The split is the one that the champion had, so all of its test rows can compare the two.
     assert (

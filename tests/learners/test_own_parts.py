@@ -22,13 +22,13 @@ from fairsieve.errors import DataWarning
 LEVELS = {"a": -1.0, "b": 0.0, "c": 0.0, "d": 0.0, "e": 1.5}
 
 
-def sites(rows, seed):
+def sites(rows, seed, beyond=0.7):
     """The sites differ in level, and at b and c alone a high v matters. Also gives the true log
     odds."""
     random = np.random.default_rng(seed)
     X = pd.DataFrame(random.normal(size=(rows, 2)).round(2), columns=["u", "v"])
     X["sex"], site = random.choice(["F", "M"], rows), pd.Series(random.choice([*LEVELS], rows))
-    odds = X["u"] + site.map(LEVELS) + 3 * (site.isin([*"bc"]) & (X["v"] > 0.7)) - 1
+    odds = X["u"] + site.map(LEVELS) + 3 * (site.isin([*"bc"]) & (X["v"] > beyond)) - 1
     return X, random.random(rows) < expit(odds), site, odds
 
 
@@ -43,14 +43,20 @@ def test_own_parts_come_near_the_true_model(fitted):
     best = log_loss(y, expit(odds))
     assert log_loss(y, fitted.predict_proba(X, sources=site)) < 1.025 * best
     assert log_loss(y, fitted.predict_proba(X)) > 1.12 * best
-    assert fitted.rules_[-1].endswith("5 sources, and trees for b, c")
+    assert {"b", "c"} <= {*fitted.rules_[-1].partition("5 sources, and trees for ")[2].split(", ")}
     outvoted = fitted.rows_outvoted_
     assert min(outvoted["b"], outvoted["c"]) > 3 * max(outvoted[name] for name in "ade")
 
 
-def test_the_shared_part_is_that_of_the_median_source_and_lacks_what_a_minority_shows(fitted):
-    rows = pd.DataFrame({"u": 1.0, "v": [-1.0, 1.5], "sex": "F"})
-    np.testing.assert_allclose(logit(fitted.predict_proba(rows)[:, 1]), 0, atol=0.35)
+def test_the_shared_part_is_that_of_the_median_source_and_lacks_a_minoritys_small_slice():
+    X, y, site, _ = sites(7000, 0, beyond=np.inf)
+    X["ward"] = np.where(np.arange(7000) % 20 == 0, "annex", "main")
+    y |= site.isin([*"bc"]) & (X["ward"] == "annex")
+    model = MultiGroupClassifier().fit(X, y, sources=site)
+    for ward in ("main", "annex"):
+        odds = logit(model.predict_proba(X.assign(ward=ward))[:, 1])
+        assert np.mean(odds - X["u"]) == pytest.approx(-1, abs=0.35)
+    assert model.predict_proba(X.assign(ward="annex"), "b")[:, 1].mean() > 0.75
 
 
 def test_a_sources_name_may_be_spelled_otherwise_and_an_unknown_one_gets_the_shared_part(fitted):

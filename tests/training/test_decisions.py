@@ -67,6 +67,8 @@ def test_fairness_changes_no_probability_and_says_what_it_cost(pool, criterion):
     np.testing.assert_array_equal(fair.selected.scores, plain.selected.scores)
     chosen = fair.result.chosen
     assert chosen.decisions.selection_rate == pytest.approx(0.2, abs=0.025)
+    setters = pool.split.validation.gather().frame
+    assert np.mean(fair.selected.model.predict(setters) == "True") == pytest.approx(0.2, abs=0.005)
     assert chosen.decisions != chosen.decisions_without_fairness
     assert chosen.tolerance_status in ("met", "inconclusive")
     assert "without it" in markdown(fair.result)

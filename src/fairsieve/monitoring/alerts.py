@@ -24,6 +24,8 @@ LEAST_SIZE = 0.2
 """The least shift that matters, as Cohen's h. It is that of a small effect."""
 _SHARES_OF_CHANCE = (0.4, 0.4, 0.2)
 """How the chance of a false alert is shared among everyone, the groups and the sources."""
+_SLIGHT_MOVE = 0.1
+"""As a share of the rarer side's mean probability."""
 _WIDESPREAD = 0.8
 """A shift in scopes that hold this share of the rows is everyone's."""
 _FOR_SIMPLICITY = 0.85
@@ -137,9 +139,20 @@ class DriftTests:
         for scope, shifts in self._shifts("outputs", self.summary.outputs, chance, changed).items():
             for shift in shifts:
                 is_label = shift.column == PREDICTION
+                if target.classes and not is_label and self._is_slight(str(shift.column), scope):
+                    continue
                 output = "prediction" if is_label or not target.classes else "score"
                 kind = "selection" if is_label else "score"
                 yield self._placed(Finding(kind, None, {**shift.facts, "output": output}), scope)
+
+    def _is_slight(self, score: str, scope: int) -> bool:
+        """Whether a probability is nearly the same for all rows, old and new. A tiny move then
+        changes every row's bin."""
+        assert self.summary.outputs
+        now = self.scan.total("outputs")
+        new, old = (t.histograms[score] for t in (now, self._expected(self.summary.outputs, now)))
+        moved = np.abs(new.mean - old.mean) + np.maximum(new.deviation, old.deviation)
+        return bool((moved < _SLIGHT_MOVE * np.minimum(old.mean, 1 - old.mean))[scope])
 
     def drift(self) -> list[Drift]:
         """How far each column and output has moved, with or without an alert, the largest first."""

@@ -84,6 +84,7 @@ def same_rule(evidence: Evidence) -> Iterator[Outcome]:
     if not (record := evidence.champion_record):
         return
     now, before = (_what_is_decided(each) for each in (evidence.result, record))
+    before["positive"] = before["positive"] or now["positive"]  # The first release recorded none.
     changes = {
         key: (before[key], value) for key, value in now.items() if _differs(value, before[key])
     }

@@ -81,7 +81,7 @@ def _strata(scored: ScoredPool, selected: Trained) -> list[StratumRecord]:
         return []
     model = selected.model
     scores = model.ensemble.bounded(scored.test.with_own_parts(scored.test.global_scores))
-    threshold = model.decision.threshold if model.decision and not model.adjustment else None
+    threshold = model.decision.threshold if model.decision else None
     of_global_model = on_test_rows(scored, scores, model.target.decide(scores, threshold))
     before = group_table(scored, of_global_model, threshold)
     return stratum_records(before[is_stratum], selected.groups[is_stratum])

@@ -24,6 +24,8 @@ _MAX_CUTOFFS, _MAX_CUTOFFS_TO_MIX = 1000, 200
 _LEAST_SHARE = 0.25
 """No value's rate may fall below this share of the overall one, so that none is shut out."""
 _SMALLEST_MIXED_SHARE = 0.005
+_QUOTA_LEFT_UNUSED = 0.01
+"""The share of a quota by which cheaper cut-offs may be further from it than the nearest are."""
 
 Mixes = list[tuple[Indices, Floats]]
 """For each value: positions on its curve, and the share of its rows that gets each."""
@@ -127,39 +129,49 @@ class _Problem:
         return replace(self.common, by_group=tuple(by_group))
 
     def _single(self, width: float) -> Mixes | None:
-        """One cut-off for each value. A quota is met by moving the chance at which selecting pays:
-        a Lagrange multiplier."""
-        places = self._cheapest_window(width, self.break_even)
-        if places is not None and (quota := self.quota):
+        """One cut-off for each value. A window slides over the rates, and inside it each value
+        takes its own cheapest cut-off. A quota is met by moving the chance at which selecting pays:
+        a Lagrange multiplier, of which each window has its own."""
+        first, last = self._windows(width)
+        if not (count := first.shape[1]):
+            return None
+
+        def cheapest(break_even: Floats) -> Indices:
+            return np.clip([each.cheapest(break_even) for each in self.curves], first, last)
+
+        def total(figures: Sequence[Floats], places: Indices) -> Floats:
+            return np.asarray(sum(each[at] for each, at in zip(figures, places, strict=True)))
+
+        def room(quota: Policy, places: Indices) -> Floats:
+            selected, hits = zip(*((each.selected, each.hits) for each in self.curves), strict=True)
+            return self.room(quota, total(selected, places), total(hits, places))
+
+        places = cheapest(np.full(count, self.break_even))
+        if quota := self.quota:
             # In log odds. Every recall is met at a low enough chance, and every capacity at a high.
-            meets, misses = (-20.0, 20.0) if quota.kind == "recall" else (20.0, -20.0)
+            meets = np.full(count, -20.0 if quota.kind == "recall" else 20.0)
+            misses = -meets
             for _ in range(24):
                 middle = (meets + misses) / 2
-                tried = self._cheapest_window(width, float(expit(middle))) or places
-                totals = [
-                    (c.selected[n], c.hits[n]) for c, n in zip(self.curves, tried, strict=True)
-                ]
-                if self.room(quota, *np.sum(totals, axis=0)) >= 0:
-                    meets, places = middle, tried
-                else:
-                    misses = middle
-        return [(np.array([place]), np.ones(1)) for place in places] if places else None
+                is_met = room(quota, cheapest(expit(middle))) >= 0
+                meets, misses = np.where(is_met, [middle, misses], [meets, middle])
+            left = room(quota, found := cheapest(expit(meets)))
+            if (is_met := left >= 0).any():
+                near = _QUOTA_LEFT_UNUSED * min(quota.value, 1 - quota.value)
+                places = found[:, is_met & (left <= left[is_met].min() + near)]
+        best = total([each.costs(self.break_even) for each in self.curves], places).argmin()
+        return [(np.array([place]), np.ones(1)) for place in places[:, best]]
 
-    def _cheapest_window(self, width: float, break_even: float) -> list[int] | None:
-        """Slide a window over the rates. Inside it, each value takes its own cheapest cut-off."""
+    def _windows(self, width: float) -> Indices:
+        """Each value's first and last cut-off in each window of rates in which all have one: (2,
+        values, windows)."""
         least, most = self.limits
         floors = np.unique(np.concatenate([rates[0] for rates in self.rates]))
         floors = floors[(least <= floors) & (floors <= most)]
-        total = np.zeros(len(floors))
-        choices: list[Indices] = []
-        for curve, (rates,) in zip(self.curves, self.rates, strict=True):
-            costs, first = curve.costs(break_even), np.searchsorted(rates, floors)
-            last = np.searchsorted(rates, np.minimum(floors + width, most) + 1e-13, "right") - 1
-            choices.append(np.minimum(np.maximum(first, costs.argmin()), last))
-            total += np.where(first <= last, costs[choices[-1]], np.inf)
-        if not np.isfinite(total).any():
-            return None
-        return [int(choice[total.argmin()]) for choice in choices]
+        ceilings = np.minimum(floors + width, most) + 1e-13
+        first = np.array([np.searchsorted(rates, floors) for (rates,) in self.rates])
+        last = np.array([np.searchsorted(rates, ceilings, "right") - 1 for (rates,) in self.rates])
+        return np.stack([first, last])[:, :, (first <= last).all(axis=0)]
 
     def _mixed(self, width: float) -> Mixes | None:
         """Several cut-offs for each value, since one cannot move two rates apart. This is the

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from scipy.special import expit
 
-from fairsieve.arrays import Floats, Mask, sums_by
+from fairsieve.arrays import Floats, Indices, Mask, sums_by
 from fairsieve.errors import InputError
 from fairsieve.evaluation.calibration import WEAK_PRIOR, log_odds, recalibrate
 from fairsieve.table.weights import Sampling
@@ -74,6 +74,12 @@ class Curve:
         """The expected cost, up to a constant and a factor, if selecting a row pays from this
         chance up: Σ w (break_even − chance) over the selected rows."""
         return break_even * self.selected - self.expected_hits
+
+    def cheapest(self, break_even: Floats) -> Indices:
+        """The cut-off of the least cost for each of these chances. The rows' chances must fall
+        along the curve."""
+        chances = np.diff(self.expected_hits) / np.diff(self.selected)
+        return np.searchsorted(-np.minimum.accumulate(chances), -break_even)
 
 
 @dataclass(frozen=True)
