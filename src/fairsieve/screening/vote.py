@@ -36,12 +36,12 @@ MAX_BAGS = 7
 """More bags outvote more colluders, and leave fewer rows to speak for each leaf."""
 MIN_ROWS_OF_A_BAG = 50
 """A smaller bag could support nothing, and would only veto."""
-LEAST_DIFFERENCE = {"log odds": 0.5, "standard deviations": 0.35}
+CLEAR_DIFFERENCE = {"log odds": 0.5, "standard deviations": 0.35}
 """A row on which the two models differ by more is outvoted. Lower outvotes smaller triggers, and
 more of what only one honest source knows."""
 USUAL_SHARE = 0.01
-"""Where sources agree well, less of a difference is enough, down to half of that: the least at
-which the median bag has only this share of its rows outvoted."""
+"""A difference or a pull is unusual if only this share of the median bag's rows has it. Half of a
+clear difference is enough if it is unusual, and a fifth under an unusual pull."""
 ALLOWANCE = 0.8
 """In standard errors: how much further than the majority's rows say a leaf may go. Higher outvotes
 less noise, and lets more of a trigger into the second model."""
@@ -107,22 +107,30 @@ class Vote:
     """It follows from all rows, so that whoever made some cannot choose their folds."""
     models: Sequence[_Models] = ()
     """For each fold, those of the other folds' rows."""
-    least: float = np.inf
-    """The difference beyond which a row is outvoted."""
+    usual: tuple[float, float] = np.inf, np.inf
+    """The difference and the pull that only the `USUAL_SHARE` of the median bag's rows exceed."""
 
     def outvoted(self, rows: Examples) -> Mask:
-        return self.differences(rows) > self.least
+        """Where the models differ clearly, or differ at all under an unusual pull."""
+        (differences, pulls), (usual_difference, usual_pull) = self.dissent(rows), self.usual
+        clear = CLEAR_DIFFERENCE["log odds" if self.levels.link.classes else "standard deviations"]
+        is_pulled = (pulls > usual_pull) & (differences > clear / 5)
+        return np.asarray(is_pulled | (differences > np.clip(usual_difference, clear / 2, clear)))
 
-    def differences(self, rows: Examples) -> Floats:
-        """How far the first model goes beyond the second, the way that each row's bag pulls."""
-        found = np.zeros(len(rows))
+    def dissent(self, rows: Examples) -> Floats:
+        """How far the first model goes beyond the second, the way that each row's bag pulls, and
+        the size of that pull: (2, n). Both are of the class in which it goes furthest."""
+        found = np.zeros((2, len(rows)))
         if not self.models or not len(rows):
             return found
         codes, bags, base = self.encoder.codes(rows.features), self.bags(rows), self.base(rows)
         folds = self.folds(rows, codes)
         for fold in np.unique(folds):
             own = folds == fold
-            found[own] = self._beyond(base[own], *self.models[fold].margins(codes[own], bags[own]))
+            first, second, pulls = self.models[fold].margins(codes[own], bags[own])
+            beyond = self._differences(base[own], first, second) * np.sign(pulls)
+            furthest = np.arange(len(beyond)), beyond.argmax(axis=1)
+            found[:, own] = beyond[furthest], np.abs(pulls[furthest])
         return found
 
     def folds(self, rows: Examples, codes: Floats) -> Indices:
@@ -141,7 +149,7 @@ class Vote:
         """The margins from which both models start: those of each row's source, (n, k)."""
         return (self.start + self.levels.of_rows(rows)) / self.scale
 
-    def _beyond(self, base: Floats, first: Floats, second: Floats, pulls: Floats) -> Floats:
+    def _differences(self, base: Floats, first: Floats, second: Floats) -> Floats:
         link = self.levels.link
         if link.classes:
             usual = _SHARE_OF_THE_BASE_RATE * link.means(base)
@@ -149,7 +157,7 @@ class Vote:
                 special.logit((link.means(base + each) + usual) / (1 + _SHARE_OF_THE_BASE_RATE))
                 for each in (first, second)
             )
-        return np.asarray(((first - second) * np.sign(pulls)).max(axis=1))
+        return first - second
 
 
 def hold_vote(rows: Examples, target: Target, seed: int, outvotes: bool = True) -> Vote | None:
@@ -171,9 +179,9 @@ def hold_vote(rows: Examples, target: Target, seed: int, outvotes: bool = True) 
     labels = rows.outcomes if link.classes else (outcomes + levels.of_rows(rows)[:, 0]) / scale
     models = _fit_models(vote, replace(rows, outcomes=labels), table.codes, seed)
     vote = replace(vote, models=models)
-    usual = pd.Series(vote.differences(rows)).groupby(vote.bags(rows)).quantile(1 - USUAL_SHARE)
-    most = LEAST_DIFFERENCE["log odds" if link.classes else "standard deviations"]
-    return replace(vote, least=float(np.clip(usual.median(), most / 2, most)))
+    by_bag = pd.DataFrame(vote.dissent(rows).T).groupby(vote.bags(rows)).quantile(1 - USUAL_SHARE)
+    difference, pull = by_bag.median()
+    return replace(vote, usual=(difference, pull))
 
 
 def _without_extremes(values: Floats) -> Floats:
