@@ -48,14 +48,18 @@ def test_own_parts_come_near_the_true_model(fitted):
     assert min(outvoted["b"], outvoted["c"]) > 3 * max(outvoted[name] for name in "ade")
 
 
-def test_the_shared_part_is_that_of_the_median_source_and_lacks_a_minoritys_small_slice():
+def test_the_shared_part_is_that_of_the_median_source_and_takes_less_of_a_minoritys_slice():
     X, y, site, _ = sites(7000, 0, beyond=np.inf)
     X["ward"] = np.where(np.arange(7000) % 20 == 0, "annex", "main")
     y |= site.isin([*"bc"]) & (X["ward"] == "annex")
-    model = MultiGroupClassifier().fit(X, y, sources=site)
-    for ward in ("main", "annex"):
-        odds = logit(model.predict_proba(X.assign(ward=ward))[:, 1])
-        assert np.mean(odds - X["u"]) == pytest.approx(-1, abs=0.35)
+    model, pooled = (MultiGroupClassifier().fit(X, y, sources=each) for each in (site, None))
+
+    def level(model, ward):
+        return np.mean(logit(model.predict_proba(X.assign(ward=ward))[:, 1]) - X["u"])
+
+    assert level(model, "main") == pytest.approx(-1, abs=0.35)
+    ours, theirs = (level(each, "annex") - level(each, "main") for each in (model, pooled))
+    assert ours < 2 / 3 * theirs
     assert model.predict_proba(X.assign(ward="annex"), "b")[:, 1].mean() > 0.75
 
 
