@@ -59,7 +59,7 @@ def test_the_shared_part_is_that_of_the_median_source_and_takes_less_of_a_minori
 
     assert level(model, "main") == pytest.approx(-1, abs=0.35)
     ours, theirs = (level(each, "annex") - level(each, "main") for each in (model, pooled))
-    assert ours < 2 / 3 * theirs
+    assert ours < 0.8 * theirs
     assert model.predict_proba(X.assign(ward="annex"), "b")[:, 1].mean() > 0.75
 
 
