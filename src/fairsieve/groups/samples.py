@@ -37,7 +37,7 @@ def stratified_sample(table: RowTable, most: int, roles: Roles) -> Rows:
 
     def sizes_in(rows: Partition) -> Floats:
         cells, codes = _strata(rows.rows(rows.used()), groups, roles)
-        return np.r_[np.bincount(codes, minlength=classes)[:classes], cells.group_sums()]
+        return np.concatenate([np.bincount(codes, minlength=classes)[:classes], cells.group_sums()])
 
     sizes = np.r_[np.sum(used.each(sizes_in), axis=0), [used.by_source[n].count() for n in names]]
     enough = most * np.where(np.arange(len(sizes)) < classes, SHARE_FOR_A_CLASS, SHARE_FOR_A_SCOPE)
