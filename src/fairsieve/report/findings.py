@@ -14,6 +14,7 @@ import numpy as np
 
 from fairsieve.checks.findings import Finding
 from fairsieve.errors import counted, listing
+from fairsieve.report.wording import quantity
 from fairsieve.results import FindingRecord
 
 _FAULTS_IN_A_REASON = 2
@@ -38,9 +39,13 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
     "renamed": (_LACKS, ". If {extra:list} is the same, `rename` it for this source"),
     "no header": (_LACKS, ". `rename` this source's columns, or set `columns` if it has no header"),
     "other median": (
-        "column {column!r} may be in other units: its median is {median:,.4g}, where most sources "
-        "have about {usual:,.4g}",
+        "column {column!r} may be in other units: its median is {median:amount}, where most "
+        "sources have about {usual:amount}",
         ". Set `scale` for this source to the factor that converts it, or to 1 if it is right",
+    ),
+    "far median": (
+        "the median of {column!r} is {median:amount}, where most sources have about {usual:amount}",
+        ". If that is due to its units, set `scale` for this source",
     ),
     "other values": (
         "column {column!r} has {found} in {rows:rows}{first:first}, where most sources have "
@@ -191,6 +196,7 @@ def _holders(facts: dict[str, Any]) -> str:
 _FORMS: dict[str, Callable[[Any], str]] = {
     "rows": lambda count: counted(count, "row"),
     "inverse": lambda factor: np.format_float_positional(1 / factor, 3, fractional=False, trim="-"),
+    "amount": quantity,
     "list": listing,
     "names": ", ".join,
     "camp": lambda names: listing(names, 6),

@@ -145,7 +145,9 @@ class Suite:
             return None
         found = replace(found, facts={"median": own[0], "usual": usual[0]}, test="other median")
         if factor < _SURE_FACTOR:
-            return Outcome(_MEDIAN, name, "soft", replace(found, severity="warning"))
+            # Honest sources differ by so much. Screening says whether other units explain it.
+            found = replace(found, severity="warning", test="far median")
+            return Outcome(_MEDIAN, name, "soft", found)
         return Outcome(_MEDIAN, name, "hard", found)
 
     def _column_requirements(self, values: pd.Series, fault: str | None) -> Iterator[Requirement]:
