@@ -252,6 +252,9 @@ class LearnerRecord(Record):
     validation_score: float | None = None
     rules: list[str] = []
     fairness: dict[str, GapRecord] = {}
+    """By criterion, for the first of the record's `protected` columns."""
+    fairness_by_column: dict[str, dict[str, GapRecord]] = {}
+    """The same for each protected column, and for each pair that has enough people."""
     tolerance_met: bool | None = None
     """On test rows, where fairness was asked for. It is never met by shutting a value out."""
     tolerance_status: Literal["met", "missed", "inconclusive", "vacuous"] | None = None
@@ -346,6 +349,7 @@ class Promotion(Record):
 class Disparity(Record):
     """One figure for each protected value that is large enough to compare, the largest first."""
 
+    column: str | None = None
     figure: str
     label: str | None
     """The class that it counts."""
@@ -358,6 +362,47 @@ class Disparity(Record):
     left_out: list[str]
     values: dict[str, str] = {}
     """The protected value itself, for each of those rules that names just one."""
+
+
+class AdverseImpact(Record):
+    """How much less often one protected value gets a decision than another does."""
+
+    column: str
+    """A protected column, or two, as in `race and sex`."""
+    is_intersection: bool
+    decision: str
+    lowest: str
+    highest: str
+    """The values that get it least and most often, among those with 30 people or more."""
+    lowest_rate: float
+    highest_rate: float
+    ratio: float
+    low: Measured
+    high: Measured
+
+
+class Proxy(Record):
+    """How well the features give a protected column away."""
+
+    column: str
+    value: str
+    auc: float
+    """That of the value which is easiest to tell from the rest."""
+    shares: dict[str, float]
+    """The features that tell most, each with its share of the trees' gain."""
+
+
+class Alternative(Record):
+    """A model and a cut-off that need no protected column, measured on the test rows."""
+
+    kind: Literal["selected", "learner", "cut-off", "penalty", "without proxies"]
+    setting: dict[str, JsonValue]
+    """What to change in this run's settings in order to ship it."""
+    log_loss: float
+    risk: float
+    favourable_rate: float
+    ratios: dict[str, float]
+    """The adverse impact in each protected column."""
 
 
 class Curves(Record):
@@ -427,7 +472,19 @@ class Result(Record):
     """The selected model on each source's test rows."""
     new_site: list[NewSiteRecord] = []
     strata: list[StratumRecord] = []
+    protected: list[str] = []
+    """The protected columns. One that fairness was asked for comes first."""
+    scores_use: list[str] = []
+    """Those that the scores may depend on."""
+    cutoffs_by: str | None = None
+    """The one whose values have cut-offs of their own."""
+    favourable: str | None = None
     disparities: list[Disparity] = []
+    adverse_impact: list[AdverseImpact] = []
+    """On the favourable decision, or on each decision if that is not known. The columns come before
+    their pairs, and the lowest ratio first."""
+    alternatives: list[Alternative] = []
+    proxies: list[Proxy] = []
     curves: list[Curves] = []
     importance: dict[str, float] = {}
     """Each column's mean absolute attribution, the largest first."""
@@ -464,6 +521,12 @@ class Result(Record):
     @property
     def has_outcomes(self) -> bool:
         return bool(self.learners) and not math.isnan(self.chosen.risk)
+
+    @property
+    def protected_columns(self) -> list[str]:
+        """`protected`, or the one column that the settings of an earlier release's record name."""
+        named = self.settings.get("protected")
+        return self.protected or ([named] if isinstance(named, str) and named else [])
 
     def noting(self, *notes: str) -> "Result":
         return self.model_copy(update={"notes": list(dict.fromkeys([*self.notes, *notes]))})

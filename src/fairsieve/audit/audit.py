@@ -45,7 +45,8 @@ def _audited_rows(
     """The rows that can be audited, what may be shown of them, the column of predictions, and
     notes. Without outcomes, the predictions are read in the target's role."""
     prediction = find_column(prediction, frame.columns, "prediction")
-    named = config.roles(column_of(config.target, frame.columns) if config.target else prediction)
+    target_column = column_of(config.target, frame.columns) if config.target else prediction
+    named = config.roles(target_column, frame.columns)
     task, positive = config.task, config.positive
     if not config.target and are_scores(frame[prediction], config):
         task, positive = "regression", None
@@ -100,6 +101,7 @@ def audit_frame(frame: pd.DataFrame, prediction: str, config: LearningSettings) 
     if not config.target:
         target = target_without_outcomes(audited.frame[prediction], target, config)
         notes += _about_missing_outcomes(prediction, target)
+    target = target.favouring(config.favourable)
     values = (roles.features(audited.frame) if config.target else audited.frame)[prediction]
     predictions, threshold, about_reading = read_predictions(values, target, rows, policy)
     target = disclosure.with_classes_numbered(target)

@@ -27,7 +27,7 @@ _NAMING_KEYS = {"class", "path", "query", "cron", "interval"}
 
 _DEPENDENTS = {
     "registered_model": ("gates",),
-    "fairness": ("tolerance", "fairness_method"),
+    "fairness": ("tolerance", "fairness_method", "equalise"),
     "runner": ("dask_address",),
 }
 """For a key, those that have no effect without it, and so are unset together with it."""

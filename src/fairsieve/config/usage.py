@@ -7,6 +7,10 @@ _LEARNING = (
     "fairness",
     "tolerance",
     "fairness_method",
+    "equalise",
+    "narrow_gaps",
+    "monotone",
+    "reason_wording",
     "learners",
     "base",
     "estimator",
@@ -31,14 +35,15 @@ _SOURCES = (
 _NOT_TRAINING = (*_RULES, *_FIGURES, *_LEARNING, *_PROMOTION, "prediction")
 UNUSED = {
     "run": ("prediction", "repeats"),
-    "screen": (*_NOT_TRAINING, "blind", "guard", "repeats"),
-    "stress": (*_NOT_TRAINING, "filter", "trust", "split", "outcome_delay"),
+    "screen": (*_NOT_TRAINING, "blind", "use_protected", "favourable", "guard", "repeats"),
+    "stress": (*_NOT_TRAINING, "favourable", "filter", "trust", "split", "outcome_delay"),
     "audit": (
         *_LEARNING,
         *_PROMOTION,
         *_VERDICTS,
         *_SOURCES,
         "blind",
+        "use_protected",
         "guard",
         "split",
         "outcome_delay",

@@ -19,19 +19,18 @@ from fairsieve.stats.intervals import CONFIDENCE, range_interval
 _FEWEST_FOR_A_MEAN = 10
 
 
-def disparities(predictions: Predictions, protected: str | None, bands: Bands) -> list[Disparity]:
+def disparities(predictions: Predictions, protected: Sequence[str], bands: Bands) -> list[Disparity]:
     """Each rate or mean by protected value. Those that need no outcomes are taken on all rows.
 
     Where no class is the positive one, each figure is that of the class with the widest gap.
     """
-    if not protected:
-        return []
-    found = {}
-    if known := predictions.with_outcomes():
-        found = _by_figure(known, known.outcomes, protected, bands)
-    if known is not predictions:
-        found |= _by_figure(predictions, None, protected, bands)
-    return list(found.values())
+    known, records = predictions.with_outcomes(), list[Disparity]()
+    for column in protected:
+        found = _by_figure(known, known.outcomes, column, bands) if known else {}
+        if known is not predictions:
+            found |= _by_figure(predictions, None, column, bands)
+        records += [each.model_copy(update={"column": column}) for each in found.values()]
+    return records
 
 
 def _by_figure(

@@ -1,7 +1,9 @@
 """The gap between the protected values that are treated most and least favourably."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,6 +13,8 @@ from fairsieve.evaluation.predictions import Predictions
 from fairsieve.groups.bands import Bands, levels_of
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.means import GroupMeans
+from fairsieve.groups.rules import Rule
+from fairsieve.table.examples import Examples
 from fairsieve.stats.intervals import CONFIDENCE, mean_interval, range_interval, ratio
 from fairsieve.table.weights import Sampling
 
@@ -49,6 +53,51 @@ class Gap:
 def by_level(protected: Indices, sampling: Sampling) -> GroupMeans:
     """Means for each protected value, given the value of each row."""
     return GroupMeans(Cells.of_levels(protected, int(protected.max(initial=0)) + 1), sampling)
+
+
+@dataclass(frozen=True)
+class ProtectedValues:
+    """The values of a protected column, or the pairs of values of two, among some rows."""
+
+    columns: tuple[str, ...]
+    values: Sequence[Rule]
+    levels: GroupMeans
+
+    @classmethod
+    def of(cls, rows: Examples, columns: tuple[str, ...], bands: Bands) -> "ProtectedValues":
+        values, of_row = levels_of(rows.features[columns[0]], bands)
+        for name in columns[1:]:
+            more, codes = levels_of(rows.features[name], bands)
+            pairs, of_row = np.unique(of_row * len(more) + codes, return_inverse=True)
+            both = zip(*np.divmod(pairs, len(more)), strict=True)
+            values = [Rule(values[a].conditions + more[b].conditions) for a, b in both]
+        return cls(columns, values, by_level(of_row, rows.sampling))
+
+    @property
+    def name(self) -> str:
+        return " and ".join(self.columns)
+
+    @property
+    def is_intersection(self) -> bool:
+        return len(self.columns) > 1
+
+    @property
+    def everyone(self) -> Mask:
+        return np.ones(len(self.levels.weights), bool)
+
+    def can_compare(self, counted: Mask) -> bool:
+        """An intersection is compared only where two of its values have enough people."""
+        sizeable = self.levels.people(counted) >= MIN_PEOPLE
+        return not self.is_intersection or sizeable.sum() >= 2
+
+
+def protected_values(
+    rows: Examples, protected: Sequence[str], bands: Bands
+) -> list[ProtectedValues]:
+    """Those of each protected column, and then of each pair that can be compared."""
+    families = [*combinations(protected, 1), *combinations(protected, 2)]
+    found = (ProtectedValues.of(rows, columns, bands) for columns in families)
+    return [each for each in found if each.can_compare(each.everyone)]
 
 
 def counted_rows(criterion: Criterion, actual: Mask) -> list[Mask]:
@@ -100,25 +149,25 @@ def gap_among(counted: Mask, selected: Mask, levels: GroupMeans, alpha: float) -
     )
 
 
-def fairness_gaps(
-    predictions: Predictions,
-    protected: str | None,
-    bands: Bands,
-    criteria: Sequence[Criterion] = get_args(Criterion),
-) -> dict[Criterion, Gap]:
-    """Each criterion's gap between the values of the protected column: the positive class's or,
-    where no class is the positive one, the widest of any class. Only parity needs no outcomes."""
-    target, gaps = predictions.target, dict[Criterion, Gap]()
-    if not protected or not target.classes:
-        return {}
+Gaps = Mapping[str, Mapping[Criterion, Gap]]
+"""Each criterion's gap, by the name of a protected column or of a pair of them."""
+
+
+def fairness_gaps(predictions: Predictions, protected: Sequence[str], bands: Bands) -> Gaps:
+    """The gaps in the positive class or, where no class is the positive one, the widest of any
+    class. Only parity needs no outcomes."""
+    target, gaps = predictions.target, defaultdict[str, dict[Criterion, Gap]](dict)
     classes = range(len(target.classes)) if target.positive is None else [target.positive]
     known = predictions.with_outcomes()
-    for criterion in criteria:
-        if own := predictions if criterion == "demographic_parity" else known:
-            levels = by_level(levels_of(own.rows.features[protected], bands)[1], own.rows.sampling)
+    for criterion in get_args(Criterion) if classes else ():
+        own = predictions if criterion == "demographic_parity" else known
+        for among in protected_values(own.rows, protected, bands) if own else ():
+            assert own
             found = [
-                measure_gap(criterion, own.decisions == code, own.outcomes == code, levels)
+                measure_gap(criterion, own.decisions == code, own.outcomes == code, among.levels)
                 for code in classes
+                if all(map(among.can_compare, counted_rows(criterion, own.outcomes == code)))
             ]
-            gaps[criterion] = max(found, key=lambda each: np.nan_to_num(each.gap, nan=-1))
-    return gaps
+            if found:
+                gaps[among.name][criterion] = max(found, key=lambda g: np.nan_to_num(g.gap, nan=-1))
+    return dict(gaps)

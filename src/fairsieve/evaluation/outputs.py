@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from fairsieve.arrays import Floats
 from fairsieve.evaluation.evaluate import Metric, evaluate
 from fairsieve.evaluation.fairness import MIN_PEOPLE
 from fairsieve.evaluation.metrics import Columns, rate_columns
@@ -17,16 +18,26 @@ _PERCENTILES = {"score_p10": 0.1, "score_median": 0.5, "score_p90": 0.9}
 
 def _selection(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
     """The share selected, and its ratio to the highest share among the sizeable scopes on the
-    same columns. Everyone, the first scope, has no ratio."""
-    if (positive := predictions.target.positive) is None:
+    same columns. Everyone, the first scope, has no ratio. The same follows for the share that gets
+    the favourable decision, or else for the share that is not selected."""
+    target = predictions.target
+    if target.positive is None:
         return {}
-    selected = scopes.means.estimate(predictions.decisions == positive)
+    selected = scopes.means.estimate(predictions.decisions == target.positive)
     columns = [tuple(each.columns) if isinstance(each, Rule) else () for each in scopes.names]
     families = pd.factorize(pd.Series(columns))[0]
-    sizeable = pd.Series(selected.mean).where(scopes.means.people() >= MIN_PEOPLE)
-    highest = sizeable.groupby(families).transform("max").to_numpy(float)
-    ratios = np.where(families > 0, ratio(selected.mean, highest), np.nan)
-    return rate_columns("selection_rate", selected, alpha) | {"selection_ratio": ratios}
+
+    def ratios(shares: Floats) -> Floats:
+        sizeable = pd.Series(shares).where(scopes.means.people() >= MIN_PEOPLE)
+        highest = sizeable.groupby(families).transform("max").to_numpy(float)
+        return np.where(families > 0, ratio(shares, highest), np.nan)
+
+    found = rate_columns("selection_rate", selected, alpha)
+    found["selection_ratio"] = ratios(selected.mean)
+    if target.favourable is None:
+        return found | {"rest_ratio": ratios(1 - selected.mean)}
+    is_favoured = predictions.decisions == target.classes.index(target.favourable)
+    return found | {"favourable_ratio": ratios(scopes.means.mean(is_favoured))}
 
 
 def _class_shares(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:

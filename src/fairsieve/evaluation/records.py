@@ -1,6 +1,6 @@
 """From the tables of `evaluate` to the records of a result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,7 +8,8 @@ import pandas as pd
 from fairsieve.evaluation.curves import curves
 from fairsieve.evaluation.disparities import disparities
 from fairsieve.evaluation.evaluate import evaluate, headline_figures
-from fairsieve.evaluation.fairness import Criterion, Gap, fairness_gaps
+from fairsieve.evaluation.fairness import Gaps, fairness_gaps
+from fairsieve.evaluation.impact import adverse_impacts
 from fairsieve.evaluation.outputs import evaluate_outputs
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.groups.bands import Bands, about_banded_codes
@@ -28,7 +29,7 @@ from fairsieve.table.target import Target
 
 
 def learner_record(
-    name: str, groups: pd.DataFrame, gaps: Mapping[Criterion, Gap], min_group_rows: int, **more: Any
+    name: str, groups: pd.DataFrame, gaps: Gaps, min_group_rows: int, **more: Any
 ) -> LearnerRecord:
     """The figures that sum up one model, from its table of groups, which has everyone first."""
     everyone = groups.iloc[0]
@@ -43,8 +44,12 @@ def learner_record(
     if "mendable_loss_low" in declared and (bounds := declared["mendable_loss_low"]).max() > 0:
         figures["neglected_group"] = declared["group"].iloc[bounds.argmax()]
     recorded = GapRecord.model_fields
-    fairness = {name: {key: getattr(gap, key) for key in recorded} for name, gap in gaps.items()}
-    about = {"worst_group": worst["group"], "worst_group_risk": worst["risk"], "fairness": fairness}
+    by_column = {
+        column: {name: {key: getattr(gap, key) for key in recorded} for name, gap in own.items()}
+        for column, own in gaps.items()
+    }
+    about = {"worst_group": worst["group"], "worst_group_risk": worst["risk"]}
+    about |= {"fairness": next(iter(by_column.values()), {}), "fairness_by_column": by_column}
     return LearnerRecord.model_validate(
         {"name": name, "decisions": decisions_of(groups)} | figures | about | more
     )
@@ -67,9 +72,21 @@ def positive_label(target: Target) -> str | None:
 
 
 def about_protected_codes(features: pd.DataFrame, roles: Roles, bands: Bands) -> list[str]:
-    if not roles.protected:
-        return []
-    return about_banded_codes(features[roles.protected], bands, "Name it with --categorical")
+    fix = "Name it with --categorical"
+    return [n for name in roles.protected for n in about_banded_codes(features[name], bands, fix)]
+
+
+def who_gets_what(
+    predictions: Predictions, protected: Sequence[str], bands: Bands
+) -> dict[str, Any]:
+    """The fields of a `Result` that compare the protected values."""
+    favourable = predictions.target.favourable
+    return {
+        "protected": list(protected),
+        "favourable": None if favourable is None else as_text(favourable),
+        "disparities": disparities(predictions, protected, bands),
+        "adverse_impact": adverse_impacts(predictions, protected, bands),
+    }
 
 
 def baseline_record(predictions: Predictions) -> Baseline:
@@ -83,7 +100,7 @@ def result_of(
     predictions: Predictions,
     name: str,
     groups: Sequence[Rule],
-    protected: str | None,
+    protected: Sequence[str],
     bands: Bands,
     threshold: float | None,
     min_group_rows: int,
@@ -100,7 +117,7 @@ def result_of(
         threshold=threshold,
         learners=[learner_record(name, table, gaps, min_group_rows, threshold=threshold)],
         groups=list(map(GroupRecord.model_validate, table[table["rows"] > 0].to_dict("records"))),
-        disparities=disparities(predictions, protected, bands),
         curves=curves(known, groups) if known else [],
         versions=versions(),
+        **who_gets_what(predictions, protected, bands),
     )

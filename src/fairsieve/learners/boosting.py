@@ -1,6 +1,5 @@
 """Boosted trees, by LightGBM. A fitted model is kept in LightGBM's own text format."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from fairsieve.arrays import Array, Floats
+from fairsieve.learners.monotone import tree_constraints
 from fairsieve.native import load_lightgbm, repeatable
+from fairsieve.table.encoding import Encoder
 from fairsieve.table.weights import Sampling
 from fairsieve.threads import native_threads
 
@@ -58,7 +59,7 @@ def objective_for(classes: int) -> dict[str, Any]:
 
 def fit_trees(
     codes: Floats,
-    is_category: Sequence[bool],
+    encoder: Encoder,
     outcomes: Array,
     sampling: Sampling,
     classes: int,
@@ -70,7 +71,7 @@ def fit_trees(
     Where there are rows to spare, a tenth of the people say when to stop adding trees.
     """
     lightgbm, stops = load_lightgbm(), sampling.folds(10, "stopping") == 0
-    parameters = _PARAMETERS | objective_for(classes) | repeatable(seed)
+    parameters = _PARAMETERS | objective_for(classes) | tree_constraints(encoder) | repeatable(seed)
 
     def dataset(rows: Array | slice, reference: Any = None) -> Any:
         return lightgbm.Dataset(
@@ -78,7 +79,7 @@ def fit_trees(
             outcomes[rows],
             reference,
             sampling.weights[rows],
-            categorical_feature=np.flatnonzero(is_category).tolist(),
+            categorical_feature=np.flatnonzero(encoder.is_text).tolist(),
         )
 
     has_each_class = not classes or np.bincount(outcomes).min() >= _MIN_ROWS_OF_A_CLASS

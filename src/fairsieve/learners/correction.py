@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from fairsieve.arrays import Array, Floats, Indices
+from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.learners.glm import Glm, Link, clipped, cross_fit_ridge
 from fairsieve.learners.linear import LinearModel
 
@@ -44,12 +44,21 @@ def cross_fit_correction(
     weights: Floats,
     folds: Indices,
     link: Link,
+    is_monotone: Mask,
 ) -> tuple[Correction, Floats]:
-    """The correction of all rows, and out-of-fold scores. `base` is out of fold too."""
+    """The correction of all rows, and out-of-fold scores. `base` is out of fold too.
+
+    The columns of the design that are monotone count only through the global margin, whose
+    direction the correction then keeps.
+    """
+    if is_monotone.any():
+        design = design @ sparse.diags_array(1.0 * ~is_monotone)
     centre, scale = link.standardisation(outcomes, weights)
     margins = (link.margins(base) - centre) / scale
     targets = (link.targets(outcomes) - centre) / scale
     glm = Glm(link, _with_margins(design, margins), targets, weights, margins, _INTERCEPT_PENALTY)
     relative = np.r_[np.full(link.width, _FREER), np.ones(design.shape[1])]
     linear, held_out = cross_fit_ridge(glm, folds, [each * relative for each in _PENALTIES])
+    if is_monotone.any():
+        linear.coefficients[0] = linear.coefficients[0].clip(-1)
     return Correction(link, linear, centre, scale), link.scores(held_out * scale + centre)

@@ -20,7 +20,7 @@ from fairsieve.learners.predictors import BaseLearner, Predictor, takes_weights
 from fairsieve.learners.stack.model import MIN_ROWS_FOR_TREES, Stack, cross_fit_stack
 from fairsieve.learners.stack.trees import Trees
 from fairsieve.learners.views import EncodedFrame
-from fairsieve.table.encoding import MAX_LEVELS, Encoder
+from fairsieve.table.encoding import MAX_LEVELS, Directions, Encoder
 from fairsieve.table.examples import Examples
 from fairsieve.table.rare import MIN_HOLDERS, with_rare_pooled
 from fairsieve.table.target import Target
@@ -77,9 +77,12 @@ class TrainingSet:
         base: Any = None,
         is_pooled: bool = False,
         levels: Levels | None = None,
+        directions: Directions = (),
     ) -> "TrainingSet":
         """Encode the rows and deal them into folds. `is_pooled` says that their rare values have
-        been pooled already."""
+        been pooled already. A group that a monotone column defines is left out, since scores would
+        jump at its edge."""
+        groups = [each for each in groups if not dict(directions).keys() & each.columns]
         given, examples = examples.outvoted_last(), examples.supported()
         if levels and (not target.classes or takes_weights(base)):
             total, examples = examples.weights.sum(), levels.removed(examples)
@@ -97,7 +100,7 @@ class TrainingSet:
             given.sampling.people,
         )
         shown = given.features if is_pooled else with_rare_pooled(given.features, people)
-        table = EncodedFrame(frame, Encoder.fit(shown, given.weights, most, people))
+        table = EncodedFrame(frame, replace(Encoder.fit(shown, given.weights, most, people), directions=directions))
         useful, folds = tuple(groups[place] for place in kept), sampling.folds(FOLDS, "pool")
         return cls(examples, given, table, target, useful, cells.select(kept), folds, seed)
 
@@ -195,6 +198,7 @@ def _correction(training: TrainingSet, rows: Indices) -> tuple[Predictor, Floats
         training.examples.sampling.weights[rows],
         training.folds[rows],
         Link(classes),
+        training.table.encoder.design_signs != 0,
     )
     return Predictor(correction, "sparse", tuple(range(classes))), scores
 

@@ -54,7 +54,7 @@ class Ensemble:
         if not held_out.pool.target.classes:
             return replace(ensemble, bounds=sign_bounds(held_out.outcomes))
         if loss == "error":
-            return ensemble
+            return ensemble.graded() if held_out.pool.encoder.directions else ensemble
         ensemble = ensemble.graded()
         if len(held_out.outcomes) < MIN_ROWS_TO_CALIBRATE:
             return ensemble

@@ -19,6 +19,7 @@ from fairsieve.groups.rules import EVERYONE
 from fairsieve.learners.catalogue import Learner
 from fairsieve.learners.crossfit import TrainingSet
 from fairsieve.learners.ensemble import Ensemble
+from fairsieve.table.encoding import Directions
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target
 
@@ -41,10 +42,10 @@ def deal_sources(names: Collection[str], guarded: int) -> list[list[str]]:
     return [sorted(names)[place::bags] for place in range(bags)]
 
 
-def fit_bag(rows: Examples, target: Target, base: Any, seed: int) -> Ensemble:
+def fit_bag(rows: Examples, target: Target, base: Any, seed: int, directions: Directions = ()) -> Ensemble:
     """A model of one bag's rows, with its own encoder, blend of global models and calibration."""
     target = target.fitted(rows.outcomes, rows.sampling.weights)
-    training = TrainingSet.of(rows.anonymous(), target, [EVERYONE], seed, base=base, is_pooled=True)
+    training = TrainingSet.of(rows.anonymous(), target, [EVERYONE], seed, base=base, is_pooled=True, directions=directions)
     return Learner("multigroup").fit_with_pool(training, base).ensemble
 
 

@@ -15,6 +15,7 @@ from fairsieve.learners.boosting import BoostedTrees, objective_for
 from fairsieve.learners.crossfit import FOLDS, TrainingSet
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.glm import Glm, Link
+from fairsieve.learners.monotone import tree_constraints
 from fairsieve.learners.own import OwnParts, Placed, SourceNames
 from fairsieve.learners.stack.additive import fit_additive
 from fairsieve.native import load_lightgbm, repeatable
@@ -82,7 +83,10 @@ def fit_own_parts(
     glm = Glm(link, design, targets, rows.weights, offsets, _NO_INTERCEPT)
     # Levels and slopes each have a penalty of their own, which the spread among sources sets.
     linear = fit_additive(glm, np.tile(np.arange(1 + link.width) > 0, len(names)).astype(int))
-    parts = replace(parts, coefficients=linear.coefficients.reshape(len(names), -1, link.width))
+    coefficients = linear.coefficients.reshape(len(names), -1, link.width)
+    if training.table.encoder.directions:  # No slope may turn the shared part round.
+        coefficients[:, 1] = coefficients[:, 1].clip(-1)
+    parts = replace(parts, coefficients=coefficients)
     if not like:
         linear_margins = link.margins(parts.applied(shared, placed))
         codes = np.vstack([training.table.codes, outvoted.table.codes])
@@ -123,6 +127,7 @@ class _Boosting:
         lightgbm, data, given = load_lightgbm(), self.data[rows], self.training.given
         link, sampling = data.link, given.sampling[rows]
         settings = _SETTINGS | objective_for(link.classes) | repeatable(self.training.seed)
+        settings |= tree_constraints(self.training.table.encoder)
         settings["num_leaves"] = int(np.clip(np.sqrt(len(rows)) / 6, 4, 31))
         dataset = lightgbm.Dataset(
             data.design,

@@ -17,7 +17,8 @@ from fairsieve.arrays import Array, Floats, Indices
 from fairsieve.errors import InputError, listing
 from fairsieve.learners.boosting import BoostedTrees, fit_trees
 from fairsieve.learners.foreign import Foreign, fresh_copy, package_of
-from fairsieve.learners.glm import fit_linear
+from fairsieve.learners.glm import Glm, Link, fit_linear
+from fairsieve.learners.monotone import constrained, in_order, slopes_of
 from fairsieve.learners.views import EncodedFrame, View
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
@@ -125,13 +126,19 @@ class BaseLearner:
         if self.estimator == "linear":
             design = table.view("sparse", rows)
             linear = fit_linear(design, labels, sampling.weights, len(columns))
+            if chains := slopes_of(table.encoder):
+                targets = (link := Link(len(columns))).targets(labels)
+                glm = Glm(link, design, targets, sampling.weights, np.zeros(targets.shape))
+                linear = in_order(linear, glm, np.ones(design.shape[1]), chains)
             return Predictor(linear, "sparse", columns)
         if self.estimator == "trees":
-            codes, is_category = table.view("codes", rows), table.encoder.is_text
-            trees = fit_trees(codes, is_category, labels, sampling, len(columns), self.seed)
+            trees = fit_trees(table.view("codes", rows), table.encoder, labels, sampling, len(columns), self.seed)
             return Predictor(trees, "codes", columns)
 
         model, view = self._users_estimator(table)
+        if table.encoder.directions:
+            signs, inputs = table.encoder.design_signs, table.view(view, rows[:1]).shape[1]
+            model = constrained(model, [*signs.tolist(), *[0] * (inputs - len(signs))])
         if package_of(model) == "xgboost":  # It takes only classes that are numbered from 0.
             self._fit(model, table.view(view, rows), labels, sampling)
             return Predictor(model, view, columns)

@@ -42,6 +42,6 @@ class QuickModel:
         has_each_class = not link.classes or len(np.unique(outcomes)) == link.classes
         if len(rows) >= _MIN_ROWS_FOR_TREES and has_each_class and codes.shape[1]:
             labels = outcomes if link.classes else targets[:, 0]
-            trees = fit_trees(codes, encoder.is_text, labels, sampling, link.classes, self.seed)
+            trees = fit_trees(codes, encoder, labels, sampling, link.classes, self.seed)
             margins.append(trees.margins(new))
         return link.scores(np.mean(margins, axis=0) * scale + centre)

@@ -25,8 +25,10 @@ def hidden_strata(held_out: OutOfSample, scores: Floats, name: LossName, most: i
     model, and only faintly in trees that have half learned it.
     """
     frame, truth = held_out.frame, held_out.outcomes
-    # A threshold on a raw date would not read as one, so dates are not searched.
+    # A threshold on a raw date would not read as one, so dates are not searched. Nor are
+    # monotone columns, which may route no row.
     searched = structured(frame).select_dtypes(exclude=["datetime", "datetimetz"])
+    searched = searched.drop(columns=list(dict(held_out.pool.encoder.directions)))
     if searched.empty:
         return []
     conditions = Conditions.of(searched)

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal, Self, get_args
 
+import pandas as pd
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
 from fairsieve.errors import InputError
@@ -15,12 +16,30 @@ from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.fair.constraint import BLIND_THRESHOLDS, PENALISED_ODDS, TOLERANCE
 from fairsieve.learners.foreign import Foreign, build_estimator
-from fairsieve.table.settings import TableSettings, comma_separated
+from fairsieve.learners.monotone import constraint_parameter, directions_of
+from fairsieve.learners.protected import among_protected, column_to_equalise, require_features
+from fairsieve.io.spelling import find_column
+from fairsieve.table.roles import Roles, listed_columns
+from fairsieve.table.settings import Columns, TableSettings, comma_separated
 from fairsieve.table.target import Target
 
 
 def _underscored(value: object) -> object:
     return value.replace("-", "_") if isinstance(value, str) else value
+
+
+def _pairs(value: object) -> object:
+    """A mapping, from one or from a text such as `a=up,b=down`."""
+    if isinstance(value, dict):
+        return {name: str(way).strip().lower() for name, way in value.items()}
+    if not isinstance(parts := comma_separated(value), list):
+        return value
+    pairs = [str(each).rpartition("=") for each in parts]
+    if odd := [way for name, _, way in pairs if not name.strip()]:
+        raise ValueError(f"{odd[0]!r} has no direction. Write it as `{odd[0]}=up` or `=down`")
+    if len({name.strip() for name, *_ in pairs}) < len(pairs):
+        raise ValueError("a column is given twice. Keep one")
+    return _pairs({name.strip(): way for name, _, way in pairs})
 
 
 class Estimator(Settings):
@@ -48,8 +67,20 @@ class LearningSettings(TableSettings):
     """The largest acceptable gap between any two protected values."""
     fairness_method: Literal["thresholds", "penalty"] | None = None
     """How decisions are made fair. The default is `thresholds`, or `penalty` if blind."""
+    equalise: str | None = None
+    """Of several protected columns, the one that `fairness` is for."""
     blind: bool = False
-    """The protected column is no feature and routes no row. It still screens and is reported."""
+    """No decision may depend on a protected column, so `fairness` takes the penalty method."""
+    use_protected: Columns = None
+    """The protected columns that scores may use after all."""
+    narrow_gaps: float | None = Field(None, gt=0, le=1)
+    """The share of each protected column's gap in the shares selected that a blind penalty is to
+    remove."""
+    monotone: Annotated[dict[str, Literal["up", "down"]], BeforeValidator(_pairs)] = {}
+    """Columns of numbers, each with `up` if the score may never fall as it rises, or `down`."""
+    reason_wording: dict[str, str] = {}
+    """For some columns, the text that stands for them among the reasons. Columns with the same text
+    are one reason."""
 
     learners: Annotated[tuple[LearnerName, ...], BeforeValidator(comma_separated)] = Field(
         get_args(LearnerName), min_length=1
@@ -71,9 +102,19 @@ class LearningSettings(TableSettings):
 
     @model_validator(mode="after")
     def _learning_has_what_it_needs(self) -> Self:
-        if (self.fairness or self.blind) and not self.protected:
-            setting = "fairness" if self.fairness else "blind"
-            raise ValueError(f"{setting} needs a protected column. Name it with --protected")
+        for setting in ("fairness", "blind", "use_protected", "narrow_gaps"):
+            if getattr(self, setting) and not self.protected:
+                raise ValueError(f"{setting} needs a protected column. Name it with --protected")
+        if self.blind and self.use_protected:
+            raise ValueError("blind forbids what use_protected allows; keep one")
+        if self.narrow_gaps and self.fairness:
+            raise ValueError("narrow_gaps and fairness both adjust the decisions; keep one")
+        if self.monotone and (self.is_penalised or self.fairness == "equalized_odds"):
+            method = "the penalty method" if self.is_penalised else "equalized_odds"
+            raise ValueError(
+                f"{method} cannot keep decisions monotone. Leave out monotone, or choose cut-offs "
+                "for demographic_parity or equal_opportunity"
+            )
         if self.blind and self.fairness_method == "thresholds":
             raise ValueError(BLIND_THRESHOLDS)
         if self.fairness == "equalized_odds" and self.adjusts_by == "penalty":
@@ -83,11 +124,34 @@ class LearningSettings(TableSettings):
         Policy.of(self)  # Refuses two rules, or one out of its range.
         if not self.fairness and (self.tolerance != TOLERANCE or self.fairness_method):
             raise ValueError("tolerance and fairness_method have no effect without --fairness")
+        if not self.fairness and self.equalise:
+            raise ValueError("equalise has no effect without --fairness")
         return self
 
     @property
     def adjusts_by(self) -> str:
         return self.fairness_method or ("penalty" if self.blind else "thresholds")
+
+    @property
+    def is_penalised(self) -> bool:
+        """Whether a penalty alters the scores."""
+        return bool(self.narrow_gaps or (self.fairness and self.adjusts_by == "penalty"))
+
+    def used_protected(self, roles: Roles) -> list[str]:
+        """The protected columns that scores may use."""
+        names = listed_columns(self.use_protected, roles.protected)
+        return [among_protected(name, roles.protected, "use_protected") for name in names]
+
+    def hidden_columns(self, roles: Roles) -> list[str]:
+        """The protected columns that are no features, and route no row."""
+        return [name for name in roles.protected if name not in self.used_protected(roles)]
+
+    def equalised_column(self, roles: Roles) -> str | None:
+        return column_to_equalise(self.equalise, roles.protected) if self.fairness else None
+
+    def deciding_column(self, roles: Roles) -> str | None:
+        """The protected column whose values get cut-offs of their own."""
+        return None if self.is_penalised else self.equalised_column(roles)
 
     def pool_base(self, target: Target) -> Base | Foreign:
         if not self.estimator:
@@ -113,11 +177,18 @@ class LearningSettings(TableSettings):
             )
         return policy, notes
 
-    def require_fit(self, target: Target) -> None:
-        if self.fairness and len(target.classes) != 2:
+    def require_fit(self, roles: Roles, features: pd.DataFrame) -> None:
+        target, setting = roles.target, "fairness" if self.fairness else "narrow_gaps"
+        if getattr(self, setting) and len(target.classes) != 2:
             raise InputError(
                 f"fairness can be enforced for a target with two classes, and {self.target!r} is "
-                "not one. Leave fairness out, or recode the target with `values`."
+                f"not one. Leave {setting} out, or recode the target with `values`."
             )
         self.decision_policy(target)
-        self.pool_base(target)  # Refuses an estimator that cannot serve.
+        self.equalised_column(roles)
+        base, hidden = self.pool_base(target), self.hidden_columns(roles)
+        if self.monotone and isinstance(base, Foreign):
+            constraint_parameter(base.estimator)
+        require_features(features, hidden, directions_of(self.monotone, features, target))
+        for name in self.reason_wording:
+            find_column(name, [*features, *filter(None, [self.source_column])], "reason_wording")

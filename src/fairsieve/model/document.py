@@ -82,11 +82,11 @@ def read(stored: Json, folder: Path) -> Json:
 
 
 def write_target(target: Target) -> Json:
-    return {"classes": target.classes, "positive": target.positive, "span": target.span}
+    return {key: getattr(target, key) for key in ("classes", "positive", "span", "favourable")}
 
 
 def read_target(stored: Json) -> Target:
-    return Target(tuple(stored["classes"]), stored["positive"], stored["span"])
+    return Target(tuple(stored["classes"]), stored["positive"], stored["span"], stored.get("favourable"))
 
 
 def write_ensemble(ensemble: Ensemble, files: Store) -> Json:

@@ -70,7 +70,7 @@ class Screening:
 def screen_sources(
     sources: Mapping[str, pd.DataFrame],
     target: str,
-    protected: str | None = None,
+    protected: str | Sequence[str] | None = None,
     groups: Sequence[str] = (),
     method: FilterName = "auto",
     max_bad: int | None = None,
@@ -98,8 +98,8 @@ def screen_sources(
         Tables with the same columns. Every column that has no other role is a feature.
     target : str
         The column to predict. Rows without one are set aside, with a note.
-    protected : str, optional
-        The protected column.
+    protected : str or sequence of str, optional
+        The protected columns.
     groups : sequence of str
         Columns or rules that define groups.
     method : {"auto", "flea", "discrepancy", "weights", "none"}
@@ -169,7 +169,7 @@ def screen_sources(
         raise InputError("a reference is for the weights filter. Pass method='weights'.")
     named = Roles(
         target,
-        protected=protected,
+        protected=_as_tuple(protected or ()),
         groups=_as_tuple(groups),
         id_column=id_column,
         time_column=time_column,

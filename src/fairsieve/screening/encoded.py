@@ -114,8 +114,8 @@ class EncodedSources:
             sums_by(pattern_of_row, counts),
         )
         values, codes = (
-            fit_levels(features[roles.protected], counts)
-            if roles.protected
+            fit_levels(features[roles.first_protected], counts)
+            if roles.first_protected
             else ([], np.zeros(len(features), np.intp))
         )
         order = np.lexsort((rows.times, rows.people, outcomes, pattern_of_row, source_of_row))

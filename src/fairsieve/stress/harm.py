@@ -51,7 +51,7 @@ def planned(trial: Trial, attack: str, auto: Filter) -> Plan:
     as it likes."""
     roles, random = trial.roles, np.random.default_rng([trial.seed, TARGETED.index(attack)])
     labels = pd.concat([rows[roles.target_column] for rows in trial.clean.values()])
-    arguments = attackable(trial), Goal.of(labels, roles.target), roles.protected, random
+    arguments = attackable(trial), Goal.of(labels, roles.target), roles.first_protected, random
     if attack != ADAPTIVE:
         return draw_plan(get_args(TargetedAttack)[TARGETED.index(attack)], *arguments)
     everyone = dict.fromkeys(trial.clean, 1.0)

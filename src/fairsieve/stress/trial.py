@@ -74,7 +74,7 @@ class Trial:
         """An attack alters features and labels. Each row's ID, time and weight stay in place."""
         about, random = self.roles.about_rows, np.random.default_rng([self.seed, 1])
         pooled = stack(list(self.clean.values()))
-        columns = self.roles.target_column, self.roles.protected
+        columns = self.roles.target_column, self.roles.first_protected
 
         def attacked(rows: pd.DataFrame) -> pd.DataFrame:
             own = rows.drop(columns=about).reset_index(drop=True)
@@ -134,7 +134,7 @@ class Trial:
 
     def score(self, predicted: Array) -> tuple[float, float]:
         """Accuracy, and one minus the parity gap, on the clean holdout."""
-        target, protected, rows = self.roles.target, self.roles.protected, self._holdout
+        target, protected, rows = self.roles.target, self.roles.first_protected, self._holdout
         predictions = Predictions(rows, target, None, predicted)
         risks = evaluate(predictions, Scopes.of_everyone(rows.sampling), [RISK])["risk"]
         accuracy = 1 - float(risks[0])
@@ -142,5 +142,5 @@ class Trial:
             return accuracy, np.nan
         learned_from = stack([self.roles.features(own[[protected]]) for own in self.clean.values()])
         bands = fit_bands(learned_from, [protected])
-        (parity,) = fairness_gaps(predictions, protected, bands, ["demographic_parity"]).values()
+        parity = fairness_gaps(predictions, [protected], bands)[protected]["demographic_parity"]
         return accuracy, 1 - parity.gap

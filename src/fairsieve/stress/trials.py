@@ -79,10 +79,11 @@ def _learner(roles: Roles, config: StressSettings) -> Any:
     """FLEA's penalised logistic regression where it applies, and otherwise a plain linear model."""
     if roles.protected and len(roles.target.classes) == 2:
         return FairClassifier(
-            protected=roles.protected,
+            protected=list(roles.protected),
+            use_protected=config.used_protected(roles),
+            equalise=roles.first_protected,
             method="penalty",
             strength=0.5,
-            blind=config.blind,
             positive=roles.target.positive,
         )
     return PrependClassifier() if roles.target.classes else PrependRegressor()

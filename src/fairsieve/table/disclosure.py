@@ -117,7 +117,8 @@ class Disclosure:
     def with_classes_numbered(self, target: Target) -> Target:
         """Number the rare classes in place of their names, so that they can be measured apart."""
         numbers = {each: f"(rare {n})" for n, each in enumerate(self.rare_classes, 1)}
-        return replace(target, classes=tuple(numbers.get(each, each) for each in target.classes))
+        classes = tuple(numbers.get(each, each) for each in target.classes)
+        return replace(target, classes=classes, favourable=numbers.get(target.favourable, target.favourable))
 
     def applied_to(self, table: RowTable) -> RowTable:
         return table.marked(lambda each: replace(each, vocabulary=self.vocabulary))

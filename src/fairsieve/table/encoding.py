@@ -17,6 +17,9 @@ from fairsieve.table.rare import common_values, shown_as
 # Boosted trees take 255 categories, and one is kept for the rare and the unseen.
 MAX_LEVELS = 254
 
+Directions = tuple[tuple[str, int], ...]
+"""Columns of numbers, each with +1 if a margin may only rise with it, or −1 if it may only fall."""
+
 
 @dataclass(frozen=True)
 class NumberFeature:
@@ -96,6 +99,8 @@ class Encoder:
     features: tuple[NumberFeature | TextFeature, ...]
     blocks: tuple[Block, ...] = ()
     """The columns of prose and vectors. Their leading components follow the features' codes."""
+    directions: Directions = ()
+    """What the models that are fitted on this encoding must keep to. It is not stored."""
 
     @classmethod
     def fit(
@@ -135,6 +140,20 @@ class Encoder:
     @property
     def is_text(self) -> list[bool]:
         return [isinstance(feature, TextFeature) for feature in self.coded]
+
+    @property
+    def signs(self) -> list[int]:
+        """The direction of each column of the codes, which is 0 for a free one."""
+        given = dict(self.directions)
+        return [given.get(each.name, 0) * isinstance(each, NumberFeature) for each in self.coded]
+
+    @property
+    def design_signs(self) -> Indices:
+        """The same for each column of the design. The flag for a missing value is free."""
+        widths = np.array([each.width for each in self.coded], int)
+        signs = np.zeros(widths.sum(), int)
+        signs[widths.cumsum() - widths] = self.signs
+        return signs
 
     def matrices(self, frame: pd.DataFrame) -> list[Matrix]:
         return [block.reading.matrix(frame[block.name]) for block in self.blocks]

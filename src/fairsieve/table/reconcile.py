@@ -76,7 +76,7 @@ def reconcile(
     roles = replace(
         named,
         target_column=_shared_column(named.target_column, "target", schema, voters),
-        protected=column(named.protected, "protected"),
+        protected=tuple(dict.fromkeys(_shared_column(each, "protected", schema, voters) for each in named.protected)),
         id_column=column(named.id_column, "id_column"),
         time_column=column(named.time_column, "time_column"),
         weight_column=column(named.weight_column, "weight_column"),
@@ -86,7 +86,7 @@ def reconcile(
         raise InputError(f"the sources share no column to predict {roles.target_column!r} from.")
     if schema[roles.target_column].kind == "date":
         raise InputError(f"target: {roles.target_column!r} holds dates. Choose another column.")
-    for name in filter(None, (roles.target_column, roles.protected, *roles.about_rows)):
+    for name in (roles.target_column, *roles.protected, *roles.about_rows):
         if schema[name].kind in ("prose", "vector"):
             raise InputError(
                 f"{name!r} holds prose or vectors, which can only be features. Name another."
@@ -131,7 +131,7 @@ def _shared_column(name: str, setting: str, schema: Schema, sources: Profiles) -
 
 
 def _require_one_role_each(roles: Roles) -> None:
-    named = [roles.target_column, *filter(None, [roles.protected]), *roles.about_rows]
+    named = [roles.target_column, *roles.protected, *roles.about_rows]
     if twice := [name for name in named if named.count(name) > 1]:
         raise InputError(f"the column {twice[0]!r} is given in two roles. Keep one.")
 

@@ -1,9 +1,11 @@
 """What the columns of the sources' tables are for."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
 
+from fairsieve.io.spelling import name_key
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.target import Target
 
@@ -11,11 +13,20 @@ NO_SOURCE = "(no source)"
 """The source of the rows whose source column is empty."""
 
 
+def listed_columns(given: str | Sequence[str] | None, columns: Iterable[object] = ()) -> list[str]:
+    """The names in a list, or between a text's commas. A text that is the name of one of the
+    `columns` stays whole."""
+    known, names = set(map(name_key, columns)), list[str]()
+    for text in [given] if isinstance(given, str) else given or ():
+        names += [text] if name_key(text) in known else filter(None, map(str.strip, text.split(",")))
+    return names
+
+
 @dataclass(frozen=True)
 class Roles:
     target_column: str
     target: Target = field(default_factory=Target)
-    protected: str | None = None
+    protected: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     depth: int = 2
     id_column: str | None = None
@@ -25,9 +36,14 @@ class Roles:
     """The other columns that turned out to identify people or rows, and so are no features."""
 
     @property
+    def first_protected(self) -> str | None:
+        """The protected column for the methods that take only one."""
+        return next(iter(self.protected), None)
+
+    @property
     def declared(self) -> list[str]:
         """The columns and rules that define groups."""
-        return list(dict.fromkeys([*filter(None, [self.protected]), *self.groups]))
+        return list(dict.fromkeys([*self.protected, *self.groups]))
 
     @property
     def about_rows(self) -> list[str]:

@@ -1,18 +1,19 @@
 """The settings that say which files to read, and what their columns are for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Annotated, Self
 
+import pandas as pd
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from fairsieve.io.options import ReadOptions, Settings
 from fairsieve.io.spelling import name_key
 from fairsieve.table.reading.entries import SourceFile, listed, without_secret
-from fairsieve.table.roles import Roles
+from fairsieve.table.roles import Roles, listed_columns
 from fairsieve.table.samples import SAMPLE_ROWS
 from fairsieve.table.storage.store import RunStore, open_store
-from fairsieve.table.target import Target, Task
+from fairsieve.table.target import Task
 
 
 def comma_separated(value: object) -> object:
@@ -22,6 +23,8 @@ def comma_separated(value: object) -> object:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(comma_separated)]
+Columns = str | tuple[str, ...] | None
+"""Names as they were given. Only the table can tell whether a comma is part of one."""
 
 
 class TableSettings(Settings):
@@ -40,8 +43,10 @@ class TableSettings(Settings):
     """The class that rates count. For two classes, the default is yes, true or the later one."""
     task: Task | None = None
     """Whether it is classification or regression. By default it is inferred from the target."""
-    protected: str | None = None
-    """The protected column. Its values are groups too."""
+    favourable: str | bool | None = None
+    """The decision that is good for a person, as a value of the target."""
+    protected: Columns = None
+    """The protected columns. Their values are groups too. They reach no score."""
     groups: Names = ()
     """Columns whose values are groups, or rules such as `age >= 60 and sex = F`."""
     depth: int = Field(2, ge=1)
@@ -94,7 +99,7 @@ class TableSettings(Settings):
             "drop": self.drop,
             "text": self.text,
             "source_column": [self.source_column],
-            "protected or groups": [self.protected, *self.groups],
+            "protected or groups": [*listed_columns(self.protected), *self.groups],
         }
         roles: dict[str, str] = {}
         for role, columns in exclusive.items():
@@ -112,11 +117,11 @@ class TableSettings(Settings):
     def open_store(self) -> AbstractContextManager[RunStore]:
         return open_store(self.storage, self.storage_limit_gb)
 
-    def roles(self, target_column: str) -> Roles:
+    def roles(self, target_column: str, columns: Iterable[object]) -> Roles:
         """Return the roles in the user's own spellings, with the target's classes still unknown."""
         return Roles(
             target_column,
-            protected=self.protected,
+            protected=tuple(listed_columns(self.protected, columns)),
             groups=self.groups,
             depth=self.depth,
             id_column=self.id_column,
@@ -124,8 +129,8 @@ class TableSettings(Settings):
             weight_column=self.weight_column,
         )
 
-    def require_fit(self, target: Target) -> None:
-        """Refuse what cannot work with this target. Settings of later stages extend this, so that
+    def require_fit(self, roles: Roles, features: pd.DataFrame) -> None:
+        """Refuse what cannot work with these columns. Settings of later stages extend this, so that
         a run stops before it has done any work."""
 
     def unused_by(self, command: str) -> list[str]:

@@ -41,6 +41,8 @@ class Target:
     """The position of the class that selection rates count."""
     span: float = 1.0
     """For regression, the error that counts as a full loss. See `fitted`."""
+    favourable: Any = None
+    """The class that is good for a person to be given, if that is known."""
 
     @classmethod
     def of_classes(cls, classes: list[Any], positive: object = None) -> "Target":
@@ -67,6 +69,21 @@ class Target:
         if not is_number_column(values):
             raise InputError("regression needs a target of numbers, and this one holds text.")
         return cls(span=np.nan)
+
+    def favouring(self, value: object) -> "Target":
+        """The target with this class as the favourable one, unless it is None."""
+        if value is None:
+            return self
+        if not self.classes:
+            raise InputError(
+                "favourable names a class, and the target is a quantity. Leave it out, or give a "
+                "rule as the target, such as `rate < 5`."
+            )
+        by_key = {value_key(label): label for label in self.classes}
+        if value_key(value) not in by_key:
+            hint = suggestion(value, map(as_text, self.classes))
+            raise InputError(f"favourable: the target has no value {value!r}. {hint}", self.classes)
+        return replace(self, favourable=by_key[value_key(value)])
 
     def fitted(self, outcomes: Array, weights: Floats | None = None) -> "Target":
         """Return the target with a quantity's span set to these rows' 1st to 99th percentile."""

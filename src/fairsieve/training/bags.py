@@ -12,7 +12,7 @@ from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, Use
 from fairsieve.table.samples import sample
 from fairsieve.table.sentinel_rows import without_sentinels
-from fairsieve.training.prepare import hidden_columns
+from fairsieve.learners.monotone import directions_of
 from fairsieve.training.settings import TrainingSettings
 
 
@@ -31,5 +31,6 @@ def learn_bag(
     bag = bag if config.keep_extremes else without_sentinels(bag, roles)
     drawn = sample(bag, config.sample_rows, Part.TRAINING).in_order()
     rows = Examples.to_learn_from(drawn, roles).condensed()
-    rows = rows.without(hidden_columns(roles, config))
-    return fit_bag(rows, roles.target, config.pool_base(roles.target), config.seed)
+    rows, target = rows.without(config.hidden_columns(roles)), roles.target
+    directions = directions_of(config.monotone, rows.features, target)
+    return fit_bag(rows, target, config.pool_base(target), config.seed, directions)

@@ -14,7 +14,7 @@ class TrainingSettings(LearningSettings, ScreeningSettings):
 
     @model_validator(mode="after")
     def _the_guard_has_the_last_word(self) -> Self:
-        if self.guard and self.fairness and self.adjusts_by == "penalty":
+        if self.guard and self.is_penalised:
             raise ValueError(
                 "the penalty method alters the scores that guard has bounded. Leave out guard, "
                 "or use fairness_method: thresholds, which cannot be blind"

@@ -4,6 +4,7 @@ Each column has a penalty of its own, which the data set. So a column of noise i
 column of a thousand codes is shrunk as far as its codes are alike.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import sparse
 from fairsieve.arrays import Floats, Indices, sums_by
 from fairsieve.learners.glm import Glm, clipped
 from fairsieve.learners.linear import LinearModel
+from fairsieve.learners.monotone import Chain, in_order, slopes_of
 from fairsieve.learners.views import Parts
 from fairsieve.table.encoding import Encoder, NumberFeature
 
@@ -76,7 +78,18 @@ def families_of(encoder: Encoder, curves: tuple[Curve, ...]) -> Indices:
     return np.repeat(np.cumsum(has_own) * has_own, widths)
 
 
-def fit_additive(glm: Glm, families: Indices) -> LinearModel:
+def chains_of(encoder: Encoder, curves: tuple[Curve, ...]) -> list[Chain]:
+    """The coefficients of the line and of each curve of every monotone column."""
+    signs, first = encoder.signs, len(encoder.design_signs)
+    ends = first + np.cumsum([len(each.knots) for each in curves], dtype=int)
+    return slopes_of(encoder) + [
+        Chain(np.arange(end - len(each.knots), end), signs[each.column])
+        for each, end in zip(curves, ends, strict=True)
+        if signs[each.column] and len(each.knots) > 1
+    ]
+
+
+def fit_additive(glm: Glm, families: Indices, chains: Sequence[Chain] = ()) -> LinearModel:
     """The additive model, with a penalty that is estimated for each family of columns. By MacKay's
     rule, λ = σ² γ / ‖W‖² for each family, where γ = Σ h / (h + λ) counts its well-measured
     coefficients, h is the Hessian's diagonal, and σ² is 1 for classes."""
@@ -92,4 +105,4 @@ def fit_additive(glm: Glm, families: Indices) -> LinearModel:
             sums_by(families, squares) + _PRIOR_COEFFICIENTS / _USUAL_PENALTY
         )
         model = glm.fit(penalties[families], model)
-    return model
+    return in_order(model, glm, penalties[families], chains)

@@ -14,6 +14,7 @@ import numpy as np
 from fairsieve.arrays import Floats
 from fairsieve.learners.boosting import BoostedTrees
 from fairsieve.learners.crossfit import TrainingSet
+from fairsieve.learners.monotone import tree_constraints
 from fairsieve.learners.stack.model import Stack
 from fairsieve.learners.stack.rates import Centring, RateSums
 from fairsieve.learners.stack.trees import MAX_ROUNDS, Settings, Trees, categories_of
@@ -78,13 +79,14 @@ def regrown(
     settings, rounds = stack.trees.settings()
     more = min(rounds * (sum(sizes) / len(outcomes)) ** _GROWTH, 2 * MAX_ROUNDS)
     bin_sample = sample.examples[np.arange(0, len(outcomes), len(outcomes) // _BIN_SAMPLE_ROWS + 1)]
+    columns = encoded(lambda: bin_sample).columns
     job = BoostingJob(
-        settings | {"seed": sample.seed},
+        settings | tree_constraints(encoder, columns.shape[1]) | {"seed": sample.seed},
         round(more),
         categories_of(encoder, sums.rates()),
         [partial(encoded, batch) for batch in batches],
         sizes,
-        encoded(lambda: bin_sample).columns,
+        columns,
     )
     return replace(stack, trees=Trees(sums.rates(), boost(job)))
 

@@ -15,6 +15,7 @@ from fairsieve.learners.linear import LinearModel
 from fairsieve.learners.stack.additive import (
     Curve,
     additive_design,
+    chains_of,
     families_of,
     fit_additive,
     fit_curves,
@@ -72,7 +73,7 @@ def cross_fit_stack(
     zeros = np.zeros(targets.shape)
 
     glm = Glm(link, additive_design(rows, curves), targets, weights, zeros)
-    additive, held_out = _cross_fit_additive(glm, families_of(encoder, curves), folds)
+    additive, held_out = _cross_fit_additive(glm, encoder, curves, folds)
     trees, readers, margins = None, [], [held_out]
     if len(outcomes) >= MIN_ROWS_FOR_TREES:
         labels = outcomes if link.classes else targets[:, 0]
@@ -109,10 +110,11 @@ def _penalty_factors(block: Glm) -> Floats | float:
     return np.asarray(variances.mean() / variances)
 
 
-def _cross_fit_additive(glm: Glm, families: Indices, folds: Indices) -> tuple[LinearModel, Floats]:
+def _cross_fit_additive(glm: Glm, encoder: Encoder, curves: tuple[Curve, ...], folds: Indices) -> tuple[LinearModel, Floats]:
+    families, chains = families_of(encoder, curves), chains_of(encoder, curves)
     held_rows = [folds == fold for fold in np.unique(folds)]
     taught = [np.ones(len(folds), bool), *(~held for held in held_rows)]
-    whole, *by_fold = parallel_map(lambda known: fit_additive(glm[known], families), taught)
+    whole, *by_fold = parallel_map(lambda known: fit_additive(glm[known], families, chains), taught)
     margins = np.empty(glm.offsets.shape)
     for held, model in zip(held_rows, by_fold, strict=True):
         margins[held] = glm[held].margins(model)

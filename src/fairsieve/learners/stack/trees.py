@@ -8,6 +8,7 @@ import numpy as np
 from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.learners.boosting import BoostedTrees, objective_for
 from fairsieve.learners.glm import Link
+from fairsieve.learners.monotone import tree_constraints
 from fairsieve.learners.stack.rates import Centring, Rates, RateSums
 from fairsieve.native import load_lightgbm, repeatable
 from fairsieve.table.encoding import Encoder
@@ -68,8 +69,8 @@ def categories_of(encoder: Encoder, rates: tuple[Rates, ...]) -> list[int]:
 class _Fold:
     """Rows to learn from and, in a fold, rows that say when to stop."""
 
+    encoder: Encoder
     rates: tuple[Rates, ...]
-    categories: list[int]
     known: tuple[Floats, Array, Floats]
     held: tuple[Floats, Array, Floats]
 
@@ -77,12 +78,13 @@ class _Fold:
         lightgbm = load_lightgbm()
 
         def dataset(columns: Floats, outcomes: Array, weights: Floats, like: Any = None) -> Any:
-            categories = self.categories
+            categories = categories_of(self.encoder, self.rates)
             return lightgbm.Dataset(
                 columns, outcomes, like, weights, categorical_feature=categories
             )
 
         known, settings = dataset(*self.known), {**settings, **repeatable(settings["seed"])}
+        settings |= tree_constraints(self.encoder, self.known[0].shape[1])
         if not len(self.held[0]):
             return lightgbm.train(settings, known, rounds)
         settings["early_stopping_round"] = round(_PATIENCE / settings["learning_rate"])
@@ -110,8 +112,8 @@ def cross_fit_trees(
         rates, unseen = sums.rates(), sums.unseen(codes[known], sampling[known])
         others = np.hstack([codes[held], *(each(codes[held]) for each in rates)])
         return _Fold(
+            encoder,
             rates,
-            categories_of(encoder, rates),
             (np.hstack([codes[known], *unseen]), outcomes[known], weights[known]),
             (others, outcomes[held], weights[held]),
         )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairsieve.errors import listing
 from fairsieve.io.conventions import Formats
+from fairsieve.io.spelling import name_key
 from fairsieve.io.options import ReadOptions
 from fairsieve.results import SourceRecord
 from fairsieve.screening.admission.agree import AgreedSource
@@ -107,6 +108,10 @@ def _validate(source: Source, suite: Suite, seed: int, folder: str | None) -> _V
     def conformed(file: File, frame: pd.DataFrame) -> Conformed:
         respelled = suite.schema.respellings(frame, suite.roles.id_column)
         remarks[file.entry.path] |= dict.fromkeys(respelled)
+        present = set(map(name_key, frame.columns))
+        for name in (each for each in suite.roles.protected if name_key(each) not in present):
+            remarks[file.entry.path][f"has no column {name!r}, which is read as unknown"] = None
+            frame = frame.assign(**{name: np.nan})
         return suite.schema.conform(frame)
 
     for block in _blocks(source, conformed):

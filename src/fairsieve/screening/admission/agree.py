@@ -157,8 +157,10 @@ def _reconciled(
     for setting in ("drop", "keep", "categorical", "text"):
         for name in getattr(config, setting):
             find_column(name, columns, setting)
-    named = config.roles(column_of(config.target, columns))
-    return reconcile(profiles, named, config.categorical, config.task, config.positive)
+    named = config.roles(column_of(config.target, columns), columns)
+    agreed = reconcile(profiles, named, config.categorical, config.task, config.positive)
+    target = agreed.roles.target.favouring(config.favourable)
+    return replace(agreed, roles=replace(agreed.roles, target=target))
 
 
 def _suite(reconciled: Reconciled, profiles: Profiles, config: ScreeningSettings) -> Suite:
@@ -242,4 +244,5 @@ def _check_settings(
         time_cuts(times[~np.isnan(times)], time_bounds(bool(config.test)), str(roles.time_column))
     if config.split_kind == "sources":
         require_sources_to_split(len(set(names) - set(config.exclude)))
-    config.require_fit(roles.target)
+    if sound:
+        config.require_fit(roles, roles.features(sound[0]))

@@ -67,7 +67,7 @@ def auto(
         result = unfiltered(names, len(voters))
         return replace(result, verdicts=_naming_copies(result.verdicts, names, originals))
 
-    populations = Populations(sources, roles.protected)
+    populations = Populations(sources, roles.first_protected)
     of_labels, of_protected = relations_of(sources, populations, roles)
     alpha = false_alarm_rate * SHARES["linear"] / (2 * len(names))
     tests = _LinearTests(of_labels, roles.target_column, alpha)
@@ -75,7 +75,7 @@ def auto(
         return replace(_no_majority(camps, tests, sources), distances=_distances(sources, voters))
     core, protected = camps[0], {}
     if of_protected:
-        protected = _of_protected(_LinearTests(of_protected, str(roles.protected), alpha), voters)
+        protected = _of_protected(_LinearTests(of_protected, str(roles.first_protected), alpha), voters)
     found, notes = _findings(
         sources, roles, core, tests.findings(core), protected, false_alarm_rate
     )

@@ -25,14 +25,14 @@ class Fault:
 
 
 def judged(
-    fault: Fault, rows: BinnedRows, consensuses: Sequence[Consensus], protected: str | None
+    fault: Fault, rows: BinnedRows, consensuses: Sequence[Consensus], protected: Sequence[str]
 ) -> Fault:
     """The fault with its action. Its cells are blanked if they harm, and else it is a note."""
     finding = fault.finding
     if finding.kind == "missing":  # Its cells are blank already.
         return replace(fault, finding=replace(finding, action="note"))
     # Such a fault puts people into the wrong group, whether or not the labels depend on it.
-    misplaces = protected in _columns(finding) and (
+    misplaces = any(name in _columns(finding) for name in protected) and (
         finding.kind == "swapped" or finding.test == "exchanged codes"
     )
     if misplaces or _harms(fault, rows, consensuses):
