@@ -66,7 +66,12 @@ def thresholds(name: str, seed: int) -> list[dict]:
         ).fit(X_rule, y_rule, sensitive_features=X_rule["protected"])
         decisions = {0.0: theirs.predict(X_test, random_state=seed, **on_test)}
         for tolerance in TOLERANCES:
-            rule = {"protected": "protected", "fairness": criterion, "tolerance": tolerance}
+            rule = {
+                "protected": "protected",
+                "use_protected": "protected",
+                "fairness": criterion,
+                "tolerance": tolerance,
+            }
             with warnings.catch_warnings(action="ignore", category=DataWarning):
                 ours = DecisionClassifier(FrozenEstimator(base), miss_cost=miss_cost, **rule)
                 decisions[tolerance] = ours.fit(X_rule, y_rule).predict(X_test)

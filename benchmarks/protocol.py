@@ -18,10 +18,15 @@ TABLES = {
     "German": "german.csv",
 }
 SEEDS = range(10)
-ROLES = Roles("target", Target((0, 1), positive=1), "protected")
+ROLES = Roles("target", Target((0, 1), positive=1), ("protected",))
 
 published_learner = partial(
-    FairClassifier, protected="protected", method="penalty", strength=0.5, class_weight="balanced"
+    FairClassifier,
+    protected="protected",
+    use_protected="protected",
+    method="penalty",
+    strength=0.5,
+    class_weight="balanced",
 )
 
 

@@ -76,7 +76,7 @@ def trial_on(name: str, seed: int) -> Trial:
     table = TABLES[name]
     rows = load(name).drop(columns=table.site or []).sample(frac=1, random_state=seed)[:_MOST_ROWS]
     held = round(0.3 * len(rows))
-    roles = Roles(table.target, Target.of(rows[table.target]), table.protected)
+    roles = Roles(table.target, Target.of(rows[table.target]), (table.protected,))
     return Trial(deal(rows[held:], 5, seed), rows[:held], roles, "ID", 2, seed)
 
 

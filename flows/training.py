@@ -15,6 +15,7 @@ from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
 from fairsieve.tasks import pipeline as tasks
 from fairsieve.training.all_rows import has_more_to_learn
+from fairsieve.training.alternatives import can_search
 from fairsieve.training.drift import History
 from fairsieve.training.prepare import Prepared
 from fairsieve.training.refit import all_rows, fit_pool_again, with_refit
@@ -62,6 +63,10 @@ def run_flow(run: RunContext) -> Result:
         "Selecting", tasks.select_learner, trusted.result, scored, learners, trials, config
     )
     selected, shipped = next(each for each in learners if each.record.name == result.selected), None
+
+    if can_search(prepared, config):
+        stage = "Searching for a less discriminatory alternative"
+        result = delegate(stage, tasks.search_alternatives, result, scored, learners, config)
 
     if config.refit and trusted.reference is None:
         whole = call(

@@ -20,6 +20,7 @@ from fairsieve.stress import trials as stress
 from fairsieve.threads import one_native_thread
 from fairsieve.training import (
     all_rows,
+    alternatives,
     bags,
     drift,
     evaluate,
@@ -90,6 +91,7 @@ score_pool = as_task("score the pool", train.score_pool)
 try_sites = as_task("leave sites out", sites.try_sites)
 train_learner = as_task("train a learner", evaluate.train_and_evaluate, str)
 select_learner = as_task("select", select.select_learner)
+search_alternatives = as_task("search for alternatives", alternatives.with_alternatives)
 prepare_refit = as_task("gather all rows", refit.prepare_refit)
 ship = as_task("complete the refit", refit.ship)
 run_trial = as_task("attack and defend", stress.run_trial)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fairsieve.estimators.multigroup import (
         SleepingExpertsRegressor as SleepingExpertsRegressor,
     )
+    from fairsieve.evaluation.api import adverse_impact as adverse_impact
     from fairsieve.evaluation.api import group_report as group_report
     from fairsieve.evaluation.strata.api import find_strata as find_strata
     from fairsieve.runtime.screen_sources import Screening as Screening
@@ -47,6 +48,7 @@ _HOMES = {
     "Screening": "runtime.screen_sources",
     "SleepingExpertsClassifier": "estimators.multigroup",
     "SleepingExpertsRegressor": "estimators.multigroup",
+    "adverse_impact": "evaluation.api",
     "find_strata": "evaluation.strata.api",
     "group_report": "evaluation.api",
     "screen_sources": "runtime.screen_sources",

@@ -528,6 +528,12 @@ class Result(Record):
         named = self.settings.get("protected")
         return self.protected or ([named] if isinstance(named, str) and named else [])
 
+    @property
+    def gaps_by_column(self) -> dict[str, dict[str, GapRecord]]:
+        """The selected model's gaps, also from an earlier release's record."""
+        first = dict.fromkeys(self.protected_columns[:1], self.chosen.fairness)
+        return self.chosen.fairness_by_column or first
+
     def noting(self, *notes: str) -> "Result":
         return self.model_copy(update={"notes": list(dict.fromkeys([*self.notes, *notes]))})
 

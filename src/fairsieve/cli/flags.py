@@ -24,7 +24,9 @@ _FLAGS = {
     "favourable": _flag(str, _COLUMNS, "VALUE", "The decision that is good for a person."),
     "protected": _flag(list[str], _COLUMNS, "A,B", "Protected columns, which reach no score."),
     "use_protected": _flag(list[str], _COLUMNS, "A,B", "Protected columns that scores may use."),
-    "monotone": _flag(list[str], _LEARNING, "A=up,B=down", "The way the score moves as each rises."),
+    "monotone": _flag(
+        list[str], _LEARNING, "A=up,B=down", "The way the score moves as each rises."
+    ),
     "groups": _flag(list[str], _COLUMNS, "A,B", "Columns or rules that define groups."),
     "source_column": _flag(str, _COLUMNS, "COL", "For one table, the column naming the source."),
     "id_column": _flag(str, _COLUMNS, "COL", "The person of each row; their rows stay together."),
@@ -51,7 +53,7 @@ _FLAGS = {
     "tolerance": _flag(float, _DECIDING, "GAP", "The largest acceptable gap; 0.05 by default."),
     "equalise": _flag(str, _DECIDING, "COL", "The protected column that --fairness is for."),
     "blind": _flag(bool, _DECIDING, "", "Keep the protected columns out of every decision."),
-    "narrow_gaps": _flag(float, _DECIDING, "SHARE", "Remove this share of each gap, blind."),
+    "gap_penalty": _flag(float, _DECIDING, "S", "Narrow the gaps without a protected column."),
     "refit": _flag(bool, _LEARNING, "", "Ship a fit on all rows (default), or the tested fit."),
     "outcome_delay": _flag(
         float, _COLUMNS, "N", "An outcome is final N days after its row's time."
@@ -100,9 +102,27 @@ _COMMON = (
 _SOURCES = ("source_column", "false_alarm_rate", "exclude", "max_bad", "reference")
 _FLOW = ("guard", "test", "blind", "use_protected", "experiment", "runner", "dask_address")
 _JUDGING = ("loss", "threshold", "recall", "capacity", "miss_cost")
-INIT = ("target", "favourable", "protected", "groups", "source_column", *_ABOUT_ROWS, "drop", "text")
+INIT = (
+    "target",
+    "favourable",
+    "protected",
+    "groups",
+    "source_column",
+    *_ABOUT_ROWS,
+    "drop",
+    "text",
+)
 AUDIT = (*_COMMON, "favourable", "prediction", *_JUDGING)
-MONITOR = ("protected", "favourable", "source_column", "id_column", "weight_column", "keep_extremes", "experiment", "out")
+MONITOR = (
+    "protected",
+    "favourable",
+    "source_column",
+    "id_column",
+    "weight_column",
+    "keep_extremes",
+    "experiment",
+    "out",
+)
 SCREENING = (*_COMMON, "filter", "trust", "salvage", "split", "outcome_delay", *_SOURCES)
 STRESS = (*_COMMON, "salvage", *_SOURCES, "repeats", *_FLOW)
 TRAINING = (
@@ -116,7 +136,7 @@ TRAINING = (
     "fairness",
     "tolerance",
     "equalise",
-    "narrow_gaps",
+    "gap_penalty",
     "registered_model",
     *_FLOW,
 )

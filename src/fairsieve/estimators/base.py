@@ -5,7 +5,7 @@ parts are plain data in the form of docs/model-format.md, so that the classes be
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,17 +14,21 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fairsieve.arrays import Floats
-from fairsieve.errors import DataWarning, require_known_format
-from fairsieve.estimators.inputs import as_frame, as_sources
+from fairsieve.errors import DataWarning, InputError, require_known_format
+from fairsieve.estimators.inputs import as_frame, as_names, as_sources
+from fairsieve.io.spelling import find_column
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.levels import Levels
+from fairsieve.learners.monotone import directions_of
 from fairsieve.learners.own import OwnParts
+from fairsieve.learners.protected import among_protected, require_features
 from fairsieve.legacy.estimators import upgraded_state
 from fairsieve.model import document
 from fairsieve.model.sources import KnownSources
 from fairsieve.model.storage import FORMAT
 from fairsieve.model.stored import Inline, Json, read_rule, write_rule
 from fairsieve.screening.vote import hold_vote
+from fairsieve.table.encoding import Directions
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target
 
@@ -59,7 +63,31 @@ fitted attributes are keys of the pickle's format."""
 
 
 class Estimator(BaseEstimator):
+    protected: Any
+    use_protected: Any
+    monotone: Any
     _own: OwnParts | None = None
+    _unread: Sequence[str] = ()
+    """The protected columns that `predict` does not need."""
+
+    def _protected_in(self, frame: pd.DataFrame) -> tuple[list[str], list[str]]:
+        """The protected columns, and those of them that no score may use."""
+
+        def columns(setting: str) -> list[str]:
+            names = as_names(getattr(self, setting), frame, setting)
+            return list(dict.fromkeys(find_column(each, frame.columns, setting) for each in names))
+
+        protected = columns("protected")
+        used = [among_protected(n, protected, "use_protected") for n in columns("use_protected")]
+        return protected, [name for name in protected if name not in used]
+
+    def _directions(self, frame: pd.DataFrame, hidden: Sequence[str], target: Target) -> Directions:
+        if not isinstance(monotone := self.monotone or {}, Mapping):
+            raise InputError(f"monotone must be a dict such as {{'age': 'up'}}, not {monotone!r}.")
+        names = as_names(list(monotone), frame, "monotone")
+        directions = directions_of(dict(zip(names, monotone.values(), strict=True)), frame, target)
+        require_features(frame, hidden, directions)
+        return directions
 
     def _voted(self, rows: Examples, target: Target, seed: int) -> tuple[Examples, Levels | None]:
         """The rows with those marked that are outvoted, and their sources' levels."""
@@ -88,7 +116,7 @@ class Estimator(BaseEstimator):
 
     def _frame(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self, "rules_")
-        return as_frame(self, X, reset=False)
+        return as_frame(self, X, reset=False, unused=self._unread)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

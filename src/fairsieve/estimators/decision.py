@@ -10,6 +10,7 @@ from fairsieve.evaluation.fairness import Criterion
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.constraint import TOLERANCE
+from fairsieve.learners.monotone import require_monotone_decisions
 
 
 @dataclass(eq=False, repr=False)
@@ -26,8 +27,15 @@ class DecisionClassifier(TwoClassEstimator):
     threshold, recall, capacity, miss_cost : float, optional
         At most one of: the lowest probability to select; the share of the positives to find; the
         share of the rows to select; a miss's cost in false alarms. The default is a cut-off of 0.5.
-    protected : str or int, optional
-        The protected column of X.
+    protected : str, int or list, optional
+        The protected columns of X. They reach no score.
+    use_protected : list, optional
+        The protected columns that scores may use after all.
+    equalise : str or int, optional
+        Of several protected columns, the one that `fairness` is for.
+    monotone : dict, optional
+        Columns of numbers, each with "up" if the positive class's score may never fall as it rises,
+        or "down".
     fairness : {"demographic_parity", "equal_opportunity", "equalized_odds"}, optional
         Give each protected value its own cut-off, at the same recall, capacity or cost. Equalised
         odds may give it several, of which a hash of the row's values picks one.
@@ -65,7 +73,10 @@ class DecisionClassifier(TwoClassEstimator):
     recall: float | None = None
     capacity: float | None = None
     miss_cost: float | None = None
-    protected: str | int | None = None
+    protected: Any = None
+    use_protected: Any = None
+    equalise: Any = None
+    monotone: Any = None
     fairness: Criterion | None = None
     tolerance: float = TOLERANCE
     positive: Any = None
@@ -82,8 +93,9 @@ class DecisionClassifier(TwoClassEstimator):
         """
         policy = Policy.of(self)
         require_choice("fairness", self.fairness, [None, *get_args(Criterion)])
-        if (self.fairness is None) != (self.protected is None):
-            raise InputError("fairness and protected go together. Give both, or neither.")
+        if self.fairness and self.protected is None:
+            raise InputError("fairness needs a protected column. Name it as `protected`.")
+        require_monotone_decisions(self.monotone, self.fairness, is_penalised=False)
         if self.threshold is not None and not 0 <= self.threshold <= 1:
             raise InputError(f"threshold must be a probability, not {self.threshold!r}.")
         if hasattr(self.estimator, "fit") and not hasattr(self.estimator, "predict_proba"):
@@ -93,7 +105,11 @@ class DecisionClassifier(TwoClassEstimator):
         constraint = self._constraint(self.fairness, rows) if self.fairness else None
         self._rule = self._fit_rule(policy, scores, rows, constraint)
         if constraint:
-            self._record_gap(constraint, self._rule.select(scores, rows.features), aimed=True)
+            self._record_gap(
+                constraint,
+                self._rule.select(scores, rows.without(self._unread).features),
+                aimed=True,
+            )
         self.threshold_, self.rules_ = self._rule.threshold, self._rule.rules()
         return self
 

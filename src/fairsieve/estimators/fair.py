@@ -6,11 +6,9 @@ from typing import Any, Literal, Self, get_args
 import numpy as np
 import pandas as pd
 from sklearn.utils.class_weight import compute_sample_weight
-from sklearn.utils.validation import check_is_fitted
 
 from fairsieve.arrays import Array, Floats
 from fairsieve.errors import InputError, require_choice
-from fairsieve.estimators.inputs import as_frame
 from fairsieve.estimators.two_classes import TwoClassEstimator
 from fairsieve.evaluation.calibration import log_odds
 from fairsieve.evaluation.fairness import Criterion
@@ -24,6 +22,8 @@ from fairsieve.learners.fair.constraint import (
     locate,
 )
 from fairsieve.learners.fair.penalty import Adjustment, adjusted, fit_penalised
+from fairsieve.learners.monotone import require_monotone_decisions
+from fairsieve.learners.protected import require_features
 from fairsieve.learners.views import EncodedFrame
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.examples import Examples
@@ -45,9 +45,16 @@ class FairClassifier(TwoClassEstimator):
     ----------
     estimator : estimator or {"linear", "trees"}, optional
         The model that gives the scores; linear by default.
-    protected : str or int, optional
-        The protected column of X. It may have any number of values. Without one there is
-        nothing to equalise, and the model is left as it is.
+    protected : str, int or list, optional
+        The protected columns of X, which reach no score. Without one there is nothing to equalise,
+        and the model is left as it is.
+    use_protected : list, optional
+        The protected columns that scores may use after all.
+    equalise : str or int, optional
+        Of several protected columns, the one that `fairness` is for.
+    monotone : dict, optional
+        Columns of numbers, each with "up" if the positive class's score may never fall as it rises,
+        or "down".
     method : {"thresholds", "penalty", "reweighing"}, default "thresholds"
         "thresholds" gives each protected value its own cut-off, chosen on out-of-fold scores.
         "penalty" fits a logistic model, on the features and any `estimator`'s score, with a
@@ -59,10 +66,11 @@ class FairClassifier(TwoClassEstimator):
     tolerance : float, default 0.05
         The largest acceptable gap between any two protected values.
     blind : bool, default False
-        Use the protected column in training only. `predict` then does not need it.
+        Refuse whatever would let a decision depend on a protected column: "thresholds", and
+        `use_protected`.
     strength : float, optional
         A fixed weight for the penalty, in place of aiming at the tolerance. FLEA's learner is
-        `method="penalty", strength=0.5, class_weight="balanced"`.
+        `method="penalty", strength=0.5, class_weight="balanced"`, with `use_protected`.
     class_weight : "balanced" or dict, optional
         Weights for the classes in the loss.
     positive : label, optional
@@ -91,8 +99,11 @@ class FairClassifier(TwoClassEstimator):
     __module__ = "fairsieve"
 
     estimator: Any = None
-    protected: str | int | None = None
+    protected: Any = None
     _: KW_ONLY
+    use_protected: Any = None
+    equalise: Any = None
+    monotone: Any = None
     method: FairnessMethod = "thresholds"
     fairness: Criterion = "demographic_parity"
     tolerance: float = TOLERANCE
@@ -125,7 +136,8 @@ class FairClassifier(TwoClassEstimator):
         selected = scores > 0.5
 
         if self.method == "penalty":
-            features, odds = learning.features, log_odds(scores)
+            features, odds = learning.without(self._hidden).features, log_odds(scores)
+            require_features(learning.features, self._hidden, ())
             encoder = Encoder.fit(features, constraint.weights, people=rows.sampling.people)
             table = EncodedFrame(features, encoder)
             weights = learning.sampling.weights
@@ -136,12 +148,16 @@ class FairClassifier(TwoClassEstimator):
             if not constraint.measure(selected).meets(self.tolerance):
                 fewest_errors = Policy("miss_cost", 1)
                 self._rule = self._fit_rule(fewest_errors, scores, rows, constraint)
-            selected = self._rule.select(scores, rows.features)
+            selected = self._rule.select(scores, rows.without(self._unread).features)
 
         aimed = self.method != "reweighing" and self.strength is None
         self._record_gap(constraint, selected, aimed)
         self.rules_ = step.rules() if (step := self._rule or self._adjustment) else []
         return self
+
+    @property
+    def _has_cutoffs(self) -> bool:
+        return self.method == "thresholds"
 
     def _check_parameters(self) -> None:
         require_choice("method", self.method, get_args(FairnessMethod))
@@ -150,6 +166,9 @@ class FairClassifier(TwoClassEstimator):
             raise InputError("strength must be a number from 0, and needs method='penalty'.")
         if self.blind and self.method == "thresholds":
             raise InputError(f"{BLIND_THRESHOLDS}.")
+        if self.blind and self.use_protected:
+            raise InputError("blind forbids what use_protected allows. Keep one.")
+        require_monotone_decisions(self.monotone, self.fairness, self.method == "penalty")
         if self.fairness == "equalized_odds" and self.method == "penalty":
             raise InputError(f"{PENALISED_ODDS}.")
 
@@ -160,15 +179,13 @@ class FairClassifier(TwoClassEstimator):
             weights = weights * compute_sample_weight(self.class_weight, labels)
         if self.method == "reweighing":
             weights = weights * _independence_weights(constraint)
-        features = rows.features.drop(columns=self._protected) if self.blind else rows.features
         return Examples(
-            features, rows.outcomes, Sampling(weights, rows.sampling.people), rows.sources
+            rows.features, rows.outcomes, Sampling(weights, rows.sampling.people), rows.sources
         )
 
     def _frame(self, X: Any) -> pd.DataFrame:
-        check_is_fitted(self, "rules_")
-        frame = as_frame(self, X, reset=False, unused=self._protected if self.blind else ())
-        if self._protected and not self.blind and self.method != "thresholds":
+        frame = super()._frame(X)
+        if {*self._protected} - {*self._unread} and not self._has_cutoffs:
             locate(self._values, frame, fallback="the treatment of any unseen category")
         return frame
 

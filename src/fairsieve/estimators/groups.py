@@ -19,6 +19,7 @@ from fairsieve.estimators.inputs import (
     as_outcomes,
     as_pool,
     as_seed,
+    reads_any,
     with_prose,
 )
 from fairsieve.evaluation.losses import LossName
@@ -28,6 +29,7 @@ from fairsieve.groups.rules import Rule
 from fairsieve.learners.catalogue import Learner
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base, TrainingSet, adopt
 from fairsieve.learners.own_fit import fit_own_parts
+from fairsieve.learners.protected import require_adoptable
 from fairsieve.table.sentinels import warn_of_sentinels
 from fairsieve.table.target import Target
 
@@ -43,6 +45,9 @@ class GroupEstimator(Estimator, ABC):
     _: KW_ONLY
     pool: Any = None
     text: Any = None
+    protected: Any = None
+    use_protected: Any = None
+    monotone: Any = None
     loss: LossName = "log"
     depth: int = 2
     min_group_rows: int = MIN_GROUP_ROWS
@@ -78,8 +83,14 @@ class GroupEstimator(Estimator, ABC):
         target = target.fitted(rows.outcomes, weights)
         base = self._default_base if self.estimator is None else self.estimator
         rows, levels = self._voted(rows, target, seed)
+        _, self._unread = self._protected_in(frame)
+        directions = self._directions(frame, self._unread, target)
+        for name, model in [] if self.pool is None else as_pool(self.pool):
+            require_adoptable(name, reads_any(model, frame, self._unread), directions)
+        groups = [each for each in groups if not {*each.columns} & {*self._unread}]
+        rows, settings = rows.without(self._unread), (seed, self.min_group_rows, base)
         training = TrainingSet.of(
-            rows, target, groups, seed, self.min_group_rows, base, levels=levels
+            rows, target, groups, *settings, levels=levels, directions=directions
         )
         given = [] if self.pool is None else [adopt(*each, training) for each in as_pool(self.pool)]
         self._ensemble, slack, scores = self._learner(seed).fit_with_pool(training, base, given)

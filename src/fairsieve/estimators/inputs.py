@@ -1,6 +1,6 @@
 """What scikit-learn estimators are given, turned into frames."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -46,6 +46,7 @@ def as_frame(estimator: Any, X: Any, reset: bool, unused: Collection[str] = ()) 
         array = validate_data(estimator, X, reset=reset, dtype=None, ensure_all_finite=False)
         names = [f"x{i}" for i in range(array.shape[1])] if reset or known is None else list(known)
         frame = plain_frame(pd.DataFrame(array, columns=names))
+        frame = frame.drop(columns=list(unused))
         frame.attrs[_LABELS] = list(getattr(X, "columns", ()))
     if reset:
         estimator._names = list(frame.columns) if named else None
@@ -130,6 +131,8 @@ def as_names(columns: Any, frame: pd.DataFrame, setting: str = "groups") -> list
     """Names or rules, from names, rules or positions."""
     given = [] if columns is None else [columns] if isinstance(columns, str | int) else columns
     labels = frame.attrs.get(_LABELS, [])
+    if not isinstance(given, Iterable):
+        raise InputError(f"{setting} must be columns of X, not {columns!r}.")
     for column in given:
         if column in labels and not isinstance(column, str) and labels.index(column) != column:
             raise InputError(
@@ -150,6 +153,13 @@ def as_pool(pool: Any) -> list[tuple[str, Any]]:
     if isinstance(pool, dict):
         return [(f"model {name}", model) for name, model in pool.items()]
     return [(f"{type(model).__name__} (pool[{n}])", model) for n, model in enumerate(pool)]
+
+
+def reads_any(model: Any, frame: pd.DataFrame, columns: Collection[str]) -> bool:
+    """Whether a model that was fitted elsewhere takes any of these columns of X."""
+    if (names := getattr(model, "feature_names_in_", None)) is not None:
+        return any(name in columns for name in names)
+    return bool(columns) and getattr(model, "n_features_in_", None) == frame.shape[1]
 
 
 def as_seed(random_state: Any) -> int:

@@ -72,6 +72,9 @@ class _Prepend(GroupEstimator):
         *,
         pool: Any = None,
         text: Any = None,
+        protected: Any = None,
+        use_protected: Any = None,
+        monotone: Any = None,
         slack: Slack = "auto",
         loss: LossName = "log",
         search_strata: bool = False,
@@ -84,6 +87,9 @@ class _Prepend(GroupEstimator):
             groups,
             pool=pool,
             text=text,
+            protected=protected,
+            use_protected=use_protected,
+            monotone=monotone,
             loss=loss,
             depth=depth,
             min_group_rows=min_group_rows,
@@ -114,6 +120,12 @@ class PrependClassifier(GroupClassifier, _Prepend):
         been fitted on these rows.
     text : list, optional
         Columns of free text. Columns that hold a vector in each row need no naming.
+    protected, use_protected : list, optional
+        Columns that reach no score, even through `groups`, and that `predict` does not need; and
+        those of them that scores may use after all.
+    monotone : dict, optional
+        Columns of numbers, each with "up" if the score may never fall as it rises, or "down". Of
+        two classes, the score is that of yes, true or the later one.
     slack : float, "auto" or "theory", default "auto"
         How much better a model must be to take over a group. "auto" cross-validates it.
     loss : {"log", "brier", "error"}, default "log"
@@ -174,6 +186,9 @@ class _Tree(GroupEstimator):
         *,
         pool: Any = None,
         text: Any = None,
+        protected: Any = None,
+        use_protected: Any = None,
+        monotone: Any = None,
         slack: Slack = "auto",
         loss: LossName = "log",
         min_group_rows: int = MIN_GROUP_ROWS,
@@ -184,6 +199,9 @@ class _Tree(GroupEstimator):
             groups,
             pool=pool,
             text=text,
+            protected=protected,
+            use_protected=use_protected,
+            monotone=monotone,
             loss=loss,
             min_group_rows=min_group_rows,
             random_state=random_state,

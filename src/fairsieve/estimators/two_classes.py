@@ -1,6 +1,7 @@
 """scikit-learn's contract, shared by the two-class estimators that score and then decide."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,18 @@ from sklearn.frozen import FrozenEstimator
 from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.errors import DataWarning, InputError
 from fairsieve.estimators.base import Estimator
-from fairsieve.estimators.inputs import as_examples, as_frame, as_names, as_outcomes, as_seed
+from fairsieve.estimators.inputs import (
+    as_examples,
+    as_frame,
+    as_names,
+    as_outcomes,
+    as_seed,
+    reads_any,
+)
 from fairsieve.evaluation.fairness import Criterion
 from fairsieve.groups.bands import about_banded_codes, fit_bands
 from fairsieve.groups.rules import EVERYONE
-from fairsieve.io.spelling import find_column, is_number_column
+from fairsieve.io.spelling import is_number_column
 from fairsieve.learners.combiners.decision_list import DecisionList
 from fairsieve.learners.crossfit import TrainingSet, adopt, fit_member
 from fairsieve.learners.decision.fair_cutoffs import with_fair_cutoffs
@@ -25,6 +33,7 @@ from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.learners.levels import Levels
 from fairsieve.learners.own_fit import fit_own_parts
+from fairsieve.learners.protected import column_to_equalise, require_adoptable
 from fairsieve.table.examples import Examples
 from fairsieve.table.rare import common_values, pooled
 from fairsieve.table.target import Target
@@ -32,11 +41,19 @@ from fairsieve.table.target import Target
 
 class TwoClassEstimator(ClassifierMixin, Estimator):
     estimator: Any
-    protected: str | int | None
+    equalise: Any
+    fairness: Any
     tolerance: float
     positive: Any
     random_state: Any
     _ensemble: Ensemble | None
+    _hidden: Sequence[str] = ()
+    """The protected columns that reach no score."""
+
+    @property
+    def _has_cutoffs(self) -> bool:
+        """Whether the column that is equalised sets each row's cut-off."""
+        return True
 
     def _examples(
         self, X: Any, y: Any, sample_weight: Any, ids: Any, sources: Any
@@ -44,8 +61,6 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
         """The rows that are not outvoted, the target, and the sources' levels."""
         if not isinstance(self.tolerance, int | float) or not 0 <= self.tolerance <= 1:
             raise InputError(f"tolerance must be a number from 0 to 1, not {self.tolerance!r}.")
-        if not isinstance(self.protected, str | int | None):
-            raise InputError(f"protected must be one column of X, not {self.protected!r}.")
         frame = as_frame(self, X, reset=True)
         labels = as_outcomes(self, y, frame, are_classes=True)
         self.classes_ = np.unique(labels)
@@ -56,8 +71,14 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
             )
         target = Target.of_classes(self.classes_.tolist(), self.positive)
         self._positive = target.positive or 0
-        names = as_names(self.protected, frame, "protected")
-        self._protected = [find_column(name, frame.columns, "protected") for name in names]
+        protected, self._hidden = self._protected_in(frame)
+        self._protected = []
+        if protected and self.fairness:
+            given = next(iter(as_names(self.equalise, frame, "equalise")), None)
+            self._protected = [column_to_equalise(given, protected)]
+        elif self.equalise is not None:
+            raise InputError("equalise has no effect without protected columns and fairness.")
+        self._unread = [n for n in self._hidden if not (self._has_cutoffs and n in self._protected)]
         seed = as_seed(self.random_state)
         rows = as_examples(frame, target.encode(labels), sample_weight, ids, seed, sources)
         rows, levels = self._voted(rows, target, seed)
@@ -80,8 +101,15 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
             "linear" if self.estimator is None else self.estimator,
             as_seed(self.random_state),
         )
-        training = TrainingSet.of(rows, target, [EVERYONE], seed, base=base, levels=levels)
-        if isinstance(self.estimator, FrozenEstimator):
+        directions = self._directions(rows.features, self._hidden, target)
+        if is_fitted := isinstance(self.estimator, FrozenEstimator):
+            reads = reads_any(self.estimator.estimator, rows.features, self._hidden)
+            require_adoptable("the estimator", reads, directions)
+        rows = rows.without(self._hidden)
+        training = TrainingSet.of(
+            rows, target, [EVERYONE], seed, base=base, levels=levels, directions=directions
+        )
+        if is_fitted:
             member = adopt("given model", self.estimator.estimator, training)
         else:
             member = fit_member(training.plan(base)[0], training)
@@ -113,6 +141,11 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
                 cause = "some protected value has nobody selected, or everyone is"
             message = f"The tolerance of {self.tolerance} is not met: {cause}."
             warnings.warn(message, DataWarning, stacklevel=3)
+
+    def _scores_of(self, ensemble: Ensemble, frame: pd.DataFrame, sources: Any) -> Floats:
+        return super()._scores_of(
+            ensemble, frame.drop(columns=self._hidden, errors="ignore"), sources
+        )
 
     def _labels(self, selected: Mask) -> Array:
         return np.asarray(self.classes_[np.where(selected, self._positive, 1 - self._positive)])

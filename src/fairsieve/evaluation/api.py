@@ -1,4 +1,4 @@
-"""`group_report`: the Python API's way to `evaluate`, from labels as the user holds them."""
+"""The Python API's way to evaluate, from labels as the user holds them."""
 
 from typing import Any
 
@@ -8,15 +8,17 @@ import pandas as pd
 from fairsieve.arrays import Floats
 from fairsieve.errors import InputError, listing, require_choice
 from fairsieve.evaluation.evaluate import evaluate
+from fairsieve.evaluation.impact import adverse_impacts
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.groups.declared import declare_groups, declared_bands
 from fairsieve.io.dtypes import as_pandas, plain, plain_frame
 from fairsieve.io.durations import with_seconds
 from fairsieve.io.numbers import numbers_of
+from fairsieve.results import AdverseImpact
 from fairsieve.stats.intervals import CONFIDENCE
 from fairsieve.table.examples import Examples
 from fairsieve.table.sentinels import warn_of_sentinels
-from fairsieve.table.target import Target, Task, infer_task
+from fairsieve.table.target import Target, Task, infer_task, sorted_labels
 from fairsieve.table.weights import Sampling
 
 
@@ -87,9 +89,7 @@ def group_report(
         raise InputError(f"confidence must lie between 0 and 1, not {confidence!r}.")
     truth = _column(y_true, "y_true")
     predicted = _column(y_pred, "y_pred", len(truth))
-    frame = pd.DataFrame(index=truth.index) if groups is None else pd.DataFrame(as_pandas(groups))
-    _require_length("groups", len(frame), len(truth))
-    frame = with_seconds(plain_frame(frame.rename(columns=str)))
+    frame = _groups(groups, "groups", len(truth))
     sampling = Sampling.of(len(truth), sample_weight, ids)
 
     if (truth.dtype == bool) != (predicted.dtype == bool):
@@ -126,6 +126,62 @@ def group_report(
     return report.drop(columns="effective_rows") if is_plain else report
 
 
+def adverse_impact(
+    y_pred: Any,
+    protected: Any,
+    *,
+    favourable: Any = None,
+    sample_weight: Any = None,
+    ids: Any = None,
+) -> pd.DataFrame:
+    """How much less often one protected value gets a decision than another does.
+
+    Parameters
+    ----------
+    y_pred : array-like
+        The decisions.
+    protected : DataFrame, Series or array
+        The protected columns. Numbers are cut into bands; missing is a value.
+    favourable : label, optional
+        The decision that is good for a person. Without it, each decision is measured.
+    sample_weight, ids : array-like, optional
+        As for `group_report`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each column, and then for each pair of columns with enough people, the lowest
+        `ratio` first. It is `lowest_rate` over `highest_rate`, which are those of the values
+        `lowest` and `highest`, among values with 30 people or more. `low` and `high` are its 95%
+        interval.
+
+    Examples
+    --------
+    >>> decided, sex = ["yes"] * 70 + ["no"] * 30, ["M"] * 50 + ["F"] * 50
+    >>> adverse_impact(decided, {"sex": sex}, favourable="yes")[["lowest", "ratio"]]
+        lowest  ratio
+    0  sex = F    0.4
+    """
+    decided = _column(y_pred, "y_pred")
+    frame = _groups(protected, "protected", len(decided), "y_pred")
+    sampling = Sampling.of(len(decided), sample_weight, ids)
+    if infer_task(decided) == "regression":
+        raise InputError("y_pred must hold decisions, and holds scores. Apply a cut-off first.")
+    target = Target.of_classes(sorted_labels(decided.unique().tolist())).favouring(favourable)
+    codes, columns = target.encode(decided), list(frame.columns)
+    predictions = Predictions(Examples(frame, codes, sampling), target, None, codes)
+    found = adverse_impacts(predictions, columns, declared_bands(frame, columns, sampling.weights))
+    return pd.DataFrame(
+        [each.model_dump() for each in found], columns=[*AdverseImpact.model_fields]
+    )
+
+
+def _groups(groups: Any, name: str, rows: int, beside: str = "y_true") -> pd.DataFrame:
+    frame = pd.DataFrame(index=range(rows)) if groups is None else pd.DataFrame(as_pandas(groups))
+    _require_length(name, len(frame), rows, beside)
+    return with_seconds(plain_frame(frame.rename(columns=str)))
+
+
 def _scores(y_score: Any, target: Target, rows: int) -> Floats:
     if np.shape(y_score)[1:] == (len(target.classes),) and len(target.classes) > 1:
         scores = np.asarray(y_score, dtype=float)
@@ -154,6 +210,6 @@ def _column(values: Any, name: str, rows: int | None = None) -> pd.Series:
     return column.astype(bool) if is_coded else column
 
 
-def _require_length(name: str, rows: int, expected: int) -> None:
+def _require_length(name: str, rows: int, expected: int, beside: str = "y_true") -> None:
     if rows != expected:
-        raise InputError(f"{name} has {rows:,} rows, but y_true has {expected:,}.")
+        raise InputError(f"{name} has {rows:,} rows, but {beside} has {expected:,}.")

@@ -19,7 +19,9 @@ from fairsieve.stats.intervals import CONFIDENCE, range_interval
 _FEWEST_FOR_A_MEAN = 10
 
 
-def disparities(predictions: Predictions, protected: Sequence[str], bands: Bands) -> list[Disparity]:
+def disparities(
+    predictions: Predictions, protected: Sequence[str], bands: Bands
+) -> list[Disparity]:
     """Each rate or mean by protected value. Those that need no outcomes are taken on all rows.
 
     Where no class is the positive one, each figure is that of the class with the widest gap.

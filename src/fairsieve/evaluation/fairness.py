@@ -14,8 +14,8 @@ from fairsieve.groups.bands import Bands, levels_of
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.means import GroupMeans
 from fairsieve.groups.rules import Rule
-from fairsieve.table.examples import Examples
 from fairsieve.stats.intervals import CONFIDENCE, mean_interval, range_interval, ratio
+from fairsieve.table.examples import Examples
 from fairsieve.table.weights import Sampling
 
 Criterion = Literal["demographic_parity", "equal_opportunity", "equalized_odds"]

@@ -3,7 +3,12 @@ often it goes to the one that gets it most."""
 
 from collections.abc import Sequence
 
-from fairsieve.evaluation.fairness import ProtectedValues, compared_values, protected_values, gap_among
+from fairsieve.evaluation.fairness import (
+    ProtectedValues,
+    compared_values,
+    gap_among,
+    protected_values,
+)
 from fairsieve.evaluation.predictions import Predictions
 from fairsieve.groups.bands import Bands
 from fairsieve.io.spelling import as_text

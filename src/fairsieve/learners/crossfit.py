@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
+import pandas as pd
 
 from fairsieve.arrays import Floats, Indices
 from fairsieve.errors import InputError, require_choice
@@ -95,12 +96,9 @@ class TrainingSet:
                 f"groups: the rows fall into {len(cells):,} combinations of {len(kept):,} groups, "
                 f"and the product may be at most {MAX_CELLS_TIMES_GROUPS:,}. Name fewer columns."
             )
-        most, people = (
-            _MAX_LEVELS_IN_A_STACK if base == "stack" else MAX_LEVELS,
-            given.sampling.people,
-        )
+        people = given.sampling.people
         shown = given.features if is_pooled else with_rare_pooled(given.features, people)
-        table = EncodedFrame(frame, replace(Encoder.fit(shown, given.weights, most, people), directions=directions))
+        table = EncodedFrame(frame, _encoder(shown, given, base, directions))
         useful, folds = tuple(groups[place] for place in kept), sampling.folds(FOLDS, "pool")
         return cls(examples, given, table, target, useful, cells.select(kept), folds, seed)
 
@@ -108,6 +106,13 @@ class TrainingSet:
         """The set with more groups. Rows and folds stay, so members fitted so far stay valid."""
         groups = (*self.groups, *added)
         return replace(self, groups=groups, cells=Cells.of(self.table.frame, groups))
+
+    def without(self, columns: Sequence[str], base: Any) -> "TrainingSet":
+        """The set without these columns, and with no group but everyone."""
+        given, examples = self.given.without(columns), self.examples.without(columns)
+        encoder = _encoder(given.features, given, base, self.table.encoder.directions)
+        bare = replace(self, given=given, examples=examples, groups=self.groups[:1])
+        return replace(bare, table=EncodedFrame(examples.features, encoder)).with_groups([])
 
     def plan(self, base: Any) -> list[MemberPlan]:
         """The global models, then the specialists. `base` is a `Base` or an unfitted estimator."""
@@ -137,6 +142,12 @@ class TrainingSet:
         pool = Pool(self.target, self.table.encoder, self.groups, members)
         known, rows = dict(enumerate(scores)), self.examples
         return OutOfSample(pool, self.table, self.cells, known, rows.outcomes, rows.sampling)
+
+
+def _encoder(shown: pd.DataFrame, rows: Examples, base: Any, directions: Directions) -> Encoder:
+    most = _MAX_LEVELS_IN_A_STACK if base == "stack" else MAX_LEVELS
+    encoder = Encoder.fit(shown, rows.weights, most, rows.sampling.people)
+    return replace(encoder, directions=directions)
 
 
 def _worth_learning(groups: GroupMeans, min_rows: int) -> list[int]:

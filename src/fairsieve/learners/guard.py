@@ -42,10 +42,14 @@ def deal_sources(names: Collection[str], guarded: int) -> list[list[str]]:
     return [sorted(names)[place::bags] for place in range(bags)]
 
 
-def fit_bag(rows: Examples, target: Target, base: Any, seed: int, directions: Directions = ()) -> Ensemble:
+def fit_bag(
+    rows: Examples, target: Target, base: Any, seed: int, directions: Directions = ()
+) -> Ensemble:
     """A model of one bag's rows, with its own encoder, blend of global models and calibration."""
     target = target.fitted(rows.outcomes, rows.sampling.weights)
-    training = TrainingSet.of(rows.anonymous(), target, [EVERYONE], seed, base=base, is_pooled=True, directions=directions)
+    training = TrainingSet.of(
+        rows.anonymous(), target, [EVERYONE], seed, base=base, is_pooled=True, directions=directions
+    )
     return Learner("multigroup").fit_with_pool(training, base).ensemble
 
 

@@ -49,6 +49,15 @@ def directions_of(monotone: Mapping[str, str], frame: pd.DataFrame, target: Targ
     return tuple(sorted(found.items()))
 
 
+def require_monotone_decisions(monotone: object, fairness: str | None, is_penalised: bool) -> None:
+    """Refuse a penalty, which reads every column, and equalised odds, which draws its cut-offs."""
+    if monotone and (is_penalised or fairness == "equalized_odds"):
+        raise InputError(
+            f"{'a penalty' if is_penalised else fairness} cannot keep decisions monotone. Leave "
+            "out monotone, or choose cut-offs for demographic_parity or equal_opportunity"
+        )
+
+
 class Chain(NamedTuple):
     """Neighbouring coefficients that must follow a direction: a curve's, from knot to knot. A chain
     of one is a slope, which must have that sign."""

@@ -132,7 +132,9 @@ class BaseLearner:
                 linear = in_order(linear, glm, np.ones(design.shape[1]), chains)
             return Predictor(linear, "sparse", columns)
         if self.estimator == "trees":
-            trees = fit_trees(table.view("codes", rows), table.encoder, labels, sampling, len(columns), self.seed)
+            trees = fit_trees(
+                table.view("codes", rows), table.encoder, labels, sampling, len(columns), self.seed
+            )
             return Predictor(trees, "codes", columns)
 
         model, view = self._users_estimator(table)

@@ -42,3 +42,14 @@ def require_features(features: pd.DataFrame, hidden: Sequence[str], directions: 
             "every column is protected, so there is none to predict from. Add columns, or allow "
             "some with `use_protected`."
         )
+
+
+def require_adoptable(name: str, reads_protected: bool, directions: Directions) -> None:
+    """Refuse a model that was fitted elsewhere, where it cannot keep to what was asked."""
+    if reads_protected:
+        raise InputError(
+            f"{name} was fitted on a protected column. Fit it without, or allow that with "
+            "`use_protected`."
+        )
+    if directions:
+        raise InputError(f"monotone: {name} is fitted already. Give an unfitted estimator.")

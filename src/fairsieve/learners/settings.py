@@ -10,15 +10,19 @@ from fairsieve.evaluation.fairness import Criterion
 from fairsieve.evaluation.losses import LossName
 from fairsieve.evaluation.strata.confirm import MAX_STRATA
 from fairsieve.io.options import Settings
+from fairsieve.io.spelling import find_column
 from fairsieve.learners.catalogue import LearnerName
 from fairsieve.learners.combiners.risks import Slack
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS, Base
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.fair.constraint import BLIND_THRESHOLDS, PENALISED_ODDS, TOLERANCE
 from fairsieve.learners.foreign import Foreign, build_estimator
-from fairsieve.learners.monotone import constraint_parameter, directions_of
+from fairsieve.learners.monotone import (
+    constraint_parameter,
+    directions_of,
+    require_monotone_decisions,
+)
 from fairsieve.learners.protected import among_protected, column_to_equalise, require_features
-from fairsieve.io.spelling import find_column
 from fairsieve.table.roles import Roles, listed_columns
 from fairsieve.table.settings import Columns, TableSettings, comma_separated
 from fairsieve.table.target import Target
@@ -73,12 +77,16 @@ class LearningSettings(TableSettings):
     """No decision may depend on a protected column, so `fairness` takes the penalty method."""
     use_protected: Columns = None
     """The protected columns that scores may use after all."""
-    narrow_gaps: float | None = Field(None, gt=0, le=1)
-    """The share of each protected column's gap in the shares selected that a blind penalty is to
-    remove."""
-    monotone: Annotated[dict[str, Literal["up", "down"]], BeforeValidator(_pairs)] = {}
+    gap_penalty: float | None = Field(None, gt=0, le=100)
+    """The strength of a blind penalty on every protected column's gaps in the shares selected. 0.1
+    is mild, and 10 closes most of what the features allow."""
+    search_alternatives: bool = True
+    """With `protected` and `favourable`, look for a less discriminatory alternative."""
+    monotone: Annotated[dict[str, Literal["up", "down"]], BeforeValidator(_pairs)] = Field(
+        default_factory=dict
+    )
     """Columns of numbers, each with `up` if the score may never fall as it rises, or `down`."""
-    reason_wording: dict[str, str] = {}
+    reason_wording: dict[str, str] = Field(default_factory=dict)
     """For some columns, the text that stands for them among the reasons. Columns with the same text
     are one reason."""
 
@@ -102,19 +110,14 @@ class LearningSettings(TableSettings):
 
     @model_validator(mode="after")
     def _learning_has_what_it_needs(self) -> Self:
-        for setting in ("fairness", "blind", "use_protected", "narrow_gaps"):
+        for setting in ("fairness", "blind", "use_protected", "gap_penalty"):
             if getattr(self, setting) and not self.protected:
                 raise ValueError(f"{setting} needs a protected column. Name it with --protected")
         if self.blind and self.use_protected:
             raise ValueError("blind forbids what use_protected allows; keep one")
-        if self.narrow_gaps and self.fairness:
-            raise ValueError("narrow_gaps and fairness both adjust the decisions; keep one")
-        if self.monotone and (self.is_penalised or self.fairness == "equalized_odds"):
-            method = "the penalty method" if self.is_penalised else "equalized_odds"
-            raise ValueError(
-                f"{method} cannot keep decisions monotone. Leave out monotone, or choose cut-offs "
-                "for demographic_parity or equal_opportunity"
-            )
+        if self.gap_penalty and self.fairness:
+            raise ValueError("gap_penalty and fairness both adjust the decisions; keep one")
+        require_monotone_decisions(self.monotone, self.fairness, self.is_penalised)
         if self.blind and self.fairness_method == "thresholds":
             raise ValueError(BLIND_THRESHOLDS)
         if self.fairness == "equalized_odds" and self.adjusts_by == "penalty":
@@ -133,9 +136,14 @@ class LearningSettings(TableSettings):
         return self.fairness_method or ("penalty" if self.blind else "thresholds")
 
     @property
+    def adjusts(self) -> bool:
+        """Whether the decisions are adjusted for fairness in any way."""
+        return bool(self.fairness or self.gap_penalty)
+
+    @property
     def is_penalised(self) -> bool:
         """Whether a penalty alters the scores."""
-        return bool(self.narrow_gaps or (self.fairness and self.adjusts_by == "penalty"))
+        return bool(self.gap_penalty or (self.fairness and self.adjusts_by == "penalty"))
 
     def used_protected(self, roles: Roles) -> list[str]:
         """The protected columns that scores may use."""
@@ -148,6 +156,10 @@ class LearningSettings(TableSettings):
 
     def equalised_column(self, roles: Roles) -> str | None:
         return column_to_equalise(self.equalise, roles.protected) if self.fairness else None
+
+    def protected_in_order(self, roles: Roles) -> list[str]:
+        """The protected columns, with the one that is to be equalised first."""
+        return sorted(roles.protected, key=lambda name: name != self.equalised_column(roles))
 
     def deciding_column(self, roles: Roles) -> str | None:
         """The protected column whose values get cut-offs of their own."""
@@ -178,7 +190,7 @@ class LearningSettings(TableSettings):
         return policy, notes
 
     def require_fit(self, roles: Roles, features: pd.DataFrame) -> None:
-        target, setting = roles.target, "fairness" if self.fairness else "narrow_gaps"
+        target, setting = roles.target, "fairness" if self.fairness else "gap_penalty"
         if getattr(self, setting) and len(target.classes) != 2:
             raise InputError(
                 f"fairness can be enforced for a target with two classes, and {self.target!r} is "

@@ -8,7 +8,14 @@ from fairsieve.learners.ensemble import Ensemble
 
 def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
     """Such an estimator's attributes, as today's class has them."""
-    added: dict[str, Any] = {}
+    added: dict[str, Any] = dict.fromkeys(["protected", "use_protected", "monotone"])
+    if "tolerance" in state:
+        added |= {"equalise": None}
+        # Their scores used the protected column unless they were blind, and a clone's still do.
+        if state.get("blind"):
+            added |= dict.fromkeys(["_hidden", "_unread"], state.get("_protected", []))
+        else:
+            added |= {"use_protected": state["protected"]}
     if "rules_" in state:
         added |= {"_names": None, "_flags": [], "_durations": []}
     if "groups" in state:

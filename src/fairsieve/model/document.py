@@ -19,6 +19,7 @@ from fairsieve.learners.combiners.sleeping_experts import Mixture
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.decision.rule import DecisionRule, GroupCutoffs
 from fairsieve.learners.ensemble import Combiner, Ensemble
+from fairsieve.learners.fair.offset import Offset
 from fairsieve.learners.fair.penalty import Adjustment, Penalised
 from fairsieve.learners.glm import Link
 from fairsieve.learners.guard import Guard
@@ -59,6 +60,7 @@ def write(model: Model, folder: Path) -> Json:
         "summary": model.summary and write_summary(model.summary, files),
         "own_parts": model.own and write_own_parts(model.own, files),
         "blanked": {name: list(columns) for name, columns in model.blanked.items()},
+        "reason_wording": dict(model.wording),
         "files": files.hashes,
     }
 
@@ -74,6 +76,7 @@ def read(stored: Json, folder: Path) -> Json:
         "summary": stored.get("summary") and read_summary(stored["summary"], files),
         "own": stored.get("own_parts") and read_own_parts(stored["own_parts"], files),
         "blanked": stored.get("blanked", {}),
+        "wording": stored.get("reason_wording", {}),
     }
     if (adjustment := stored["adjustment"]) and adjustment["kind"] == "guard":
         bags = [read_ensemble(each, target, files) for each in adjustment["bags"]]
@@ -86,7 +89,9 @@ def write_target(target: Target) -> Json:
 
 
 def read_target(stored: Json) -> Target:
-    return Target(tuple(stored["classes"]), stored["positive"], stored["span"], stored.get("favourable"))
+    return Target(
+        tuple(stored["classes"]), stored["positive"], stored["span"], stored.get("favourable")
+    )
 
 
 def write_ensemble(ensemble: Ensemble, files: Store) -> Json:
@@ -180,6 +185,13 @@ def write_adjustment(adjustment: Adjustment, files: Store) -> Json:
         case Penalised(encoder, coefficients):
             features, saved = write_encoder(encoder, files), files.put_array(coefficients)
             return {"kind": "penalty", "features": features, "coefficients": saved}
+        case Offset(encoder, trees, coefficients):
+            return {
+                "kind": "offset",
+                "features": write_encoder(encoder, files),
+                "trees": [files.put(each.text.encode(), "trees-{}.txt") for each in trees],
+                "coefficients": files.put_array(coefficients),
+            }
         case Thresholds(values, cutoffs):
             return {"kind": "shifts", "values": [*map(write_rule, values)], "cutoffs": cutoffs}
     raise TypeError(f"{adjustment!r} has no form as plain data")
@@ -190,10 +202,15 @@ def read_adjustment(stored: Json, files: Store) -> Any:
         coefficients = files.get_array(stored["coefficients"])
         return Penalised(read_encoder(stored["features"], files), coefficients)
 
+    def offset() -> Offset:
+        trees = [BoostedTrees(files.get(each).decode()) for each in stored["trees"]]
+        coefficients = files.get_array(stored["coefficients"])
+        return Offset(read_encoder(stored["features"], files), trees, coefficients)
+
     def shifts() -> Thresholds:
         return Thresholds(tuple(map(read_rule, stored["values"])), stored["cutoffs"])
 
-    return of_kind(stored, penalty=penalty, shifts=shifts)
+    return of_kind(stored, penalty=penalty, offset=offset, shifts=shifts)
 
 
 def _write_calibrations(overall: Calibration, patches: tuple[Patch, ...]) -> Json:

@@ -25,7 +25,7 @@ from fairsieve.learners.fair.penalty import Adjustment, adjusted
 from fairsieve.learners.guard import Guard
 from fairsieve.learners.own import OwnParts, Placed, SourceNames
 from fairsieve.model.reasons.explainer import Explainer
-from fairsieve.model.reasons.wording import reason_table
+from fairsieve.model.reasons.wording import Topics, are_against
 from fairsieve.model.sources import KnownSources, given_columns
 from fairsieve.model.summary import Summary
 from fairsieve.model.watch import Watch
@@ -41,6 +41,7 @@ PARAMETERS: dict[str, Any] = {"output": "labels", "reasons": 0, "source": ""}
 """The parameters of `predict`, with their defaults."""
 MAX_REASONS = 1000
 OWN_PART = "own_part"
+_FAVOURED_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,35 @@ class Model:
     """The sources' own parts. The ensemble and the guard are the shared part."""
     blanked: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """For each source, the columns that were faulty in training, and that are read as missing."""
+    wording: Mapping[str, str] = field(default_factory=dict)
+    """For some columns, the text that stands for them among the reasons."""
 
     @property
     def target(self) -> Target:
         return self.ensemble.pool.target
+
+    @property
+    def protected(self) -> list[str]:
+        return [each.name for each in self.summary.names.protected] if self.summary else []
+
+    @cached_property
+    def scored(self) -> Schema:
+        """The columns that scores depend on. Cut-offs may need a protected one besides."""
+        encoded = (each.name for each in self.ensemble.pool.encoder.features)
+        return self.schema.without(*{*self.protected}.difference(encoded))
+
+    def uses(self, protected: Sequence[str]) -> dict[str, Any]:
+        """The fields of a `Result` that say which of these columns the model depends on."""
+        by_group = self.decision.by_group if self.decision else ()
+        return {
+            "scores_use": [name for name in protected if name in self.scored.names],
+            "cutoffs_by": by_group[0].value.columns[0] if by_group else None,
+        }
+
+    def inputs(self, features: pd.DataFrame) -> pd.DataFrame:
+        """The features without the protected columns that the model does not read."""
+        unread = [name for name in self.protected if name not in self.schema.names]
+        return features.drop(columns=unread, errors="ignore") if unread else features
 
     @cached_property
     def watch(self) -> Watch:
@@ -74,7 +100,7 @@ class Model:
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self.schema, self.ensemble, self.adjustment, self.summary)
+        return Explainer(self.scored, self.ensemble, self.adjustment, self.summary)
 
     @cached_property
     def parser(self) -> SchemaParser:
@@ -138,7 +164,7 @@ class Model:
         """Encoded predictions, from the scores that ship."""
         if self.decision is None:
             return self.target.decide(scores)
-        selected = self.decision.select(scores[:, self.target.positive], features)
+        selected = self.decision.select(scores[:, self.target.positive], self.inputs(features))
         return self.target.of_selected(selected)
 
     def certified(
@@ -164,14 +190,14 @@ class Model:
     def term_names(self) -> list[str]:
         """What the terms of an attribution stand for: each column, and then any own part."""
         source = self.sources.column or ("(source)" if "source" in self.schema.names else "source")
-        return [*self.schema.names, source] if self.own else self.schema.names
+        return [*self.scored.names, source] if self.own else self.scored.names
 
     def attributions(
         self, features: pd.DataFrame, sources: pd.Series | None = None
     ) -> tuple[Floats, Floats]:
         """Each row's base, (n,), and a term for each of the `term_names`, (n, d). They add up to
         the log odds of the positive class, or the quantity. Of more classes it is ln p less the
-        mean of all ln p, for the positive class or else the likeliest."""
+        mean of all ln p, for the favourable class, or else the positive or the likeliest one."""
         shared, scores = (self.adjusted(each, features) for each in self.risks(features, sources))
         bases, terms = self._explainer.attributions(features, shared, scores)
         return bases, terms[:, : len(self.term_names)]
@@ -184,7 +210,8 @@ class Model:
         if not 0 <= reasons <= MAX_REASONS:
             raise InputError(f"reasons cannot be {reasons!r}. Ask for 0 to {MAX_REASONS:,}.")
         scores = self.scores_of(features, sources)
-        columns = {"prediction": self.target.decode(self.decide(scores, features))}
+        decisions = self.decide(scores, features)
+        columns = {"prediction": self.target.decode(decisions)}
         for place, label in enumerate(self.target.classes):
             columns[f"probability_{as_text(label)}"] = scores[:, place]
         table = pd.DataFrame(columns, index=features.index)
@@ -193,10 +220,35 @@ class Model:
         if not reasons:
             return table
         by_key = given_columns(batch)
-        given = [by_key[name_key(name)] for name in self.schema.names]
+        given = [by_key[name_key(name)] for name in self.scored.names]
         given += [table[OWN_PART].rename(self.term_names[-1])] if self.own else []
         _, terms = self.attributions(features, sources)
-        return pd.concat([table, reason_table(terms, given, reasons)], axis=1)
+        topics = Topics.of(given, self.wording)
+        if self.target.favourable is None:
+            return pd.concat([table, topics.table(topics.summed(terms), reasons)], axis=1)
+        is_refused = decisions != self.target.classes.index(self.target.favourable)
+        way = self._favourable_way
+        effects = way * topics.summed(terms)
+        if (has_none := is_refused & ~are_against(effects).any(axis=1)).any():
+            effects[has_none] -= way * topics.summed(self._terms_of_the_favoured[None])
+        effects[is_refused[:, None] & ~are_against(effects)] = 0
+        return pd.concat([table, topics.table(way * effects, reasons, in_parts=True)], axis=1)
+
+    @property
+    def _favourable_way(self) -> int:
+        """+1 if a term above 0 speaks for the favourable decision, and otherwise −1."""
+        classes, positive = self.target.classes, self.target.positive
+        return -1 if len(classes) == 2 and classes.index(self.target.favourable) != positive else 1
+
+    @cached_property
+    def _terms_of_the_favoured(self) -> Floats:
+        """The mean terms of the made-up rows that score best. Where few get the favourable
+        decision, a row that is above the average in every column is refused for falling short of
+        these."""
+        rows = self._explainer.background
+        chances = self.scores_of(rows)[:, self.target.classes.index(self.target.favourable)]
+        best = rows.iloc[np.argsort(-chances, kind="stable")[:_FAVOURED_ROWS]]
+        return np.asarray(self.attributions(best)[1].mean(axis=0))
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> Any:
         """One label or value for each raw row, or the whole `score_table` with `{"output":
@@ -218,12 +270,15 @@ class Model:
         encoder = self.ensemble.pool.encoder
         typical: dict[str, object] = {each.name: each.typical for each in encoder.features}
         typical |= {each.name: each.typical for each in encoder.blocks}
+        if self.decision and self.decision.by_group:
+            condition = self.decision.by_group[0].value.conditions[0]
+            typical.setdefault(condition.column, condition.value)
         factors = {name_key(name): factor for name, factor in self.reading.scale.items()}
         for each in encoder.features:
             if isinstance(each, NumberFeature) and (factor := factors.get(name_key(each.name))):
                 typical[each.name] = each.typical / factor  # Reading scales it again.
         row = {
-            column.name: "2020-01-01" if column.kind == "date" else typical[column.name]
+            column.name: "2020-01-01" if column.kind == "date" else typical.get(column.name)
             for column in self.schema.columns
         }
         return pd.DataFrame([row])

@@ -71,9 +71,10 @@ def matched(table: pd.DataFrame, model: Model, may_omit_nulls: bool) -> pd.DataF
 
 def _refuse_typo(absent: str, others: list[str], model: Model) -> None:
     names = model.summary and model.summary.names
-    known = (
+    known: tuple[str | None, ...] = (
         (names.target, names.source_column, names.id_column, names.weight_column) if names else ()
     )
+    known += tuple(each.name for each in names.protected) if names else ()
     unknown = {name_key(n): n for n in others if name_key(n) not in map(name_key, known)}
     if like := get_close_matches(name_key(absent), unknown, n=1, cutoff=_LIKE_A_TYPO):
         raise InputError(

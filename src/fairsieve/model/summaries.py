@@ -20,21 +20,29 @@ _NAMES = ("target", "source_column", "id_column", "weight_column")
 
 
 def write_summary(summary: Summary, files: Files) -> Json:
-    names, gaps = summary.names, summary.gaps.items()
+    names, columns = summary.names, list(map(write_column, summary.names.protected))
+    gaps = {
+        name: {key: [gap.gap, gap.low, gap.high] for key, gap in own.items() if gap.gap == gap.gap}
+        for name, own in summary.gaps.items()
+    }
     return {key: getattr(names, key) for key in _NAMES} | {
-        "protected": names.protected and write_column(names.protected),
+        "protected": columns[0] if columns else None,
+        "more_protected": columns[1:],
         "groups": list(map(write_rule, summary.groups)),
         "sources": summary.sources,
         "columns": _write_tally(summary.columns, files),
         "outputs": summary.outputs and _write_tally(summary.outputs, files),
         "figures": files.put_arrays(**summary.figures),
-        "gaps": {key: [gap.gap, gap.low, gap.high] for key, gap in gaps if gap.gap == gap.gap},
+        "gaps": gaps.pop(names.protected[0].name, {}) if columns else {},
+        "more_gaps": gaps,
         "tolerances": dict(summary.tolerances),
     }
 
 
 def read_summary(stored: Json, files: Files) -> Summary:
-    protected: Any = stored["protected"] and read_column(stored["protected"])
+    columns = [stored["protected"], *stored.get("more_protected", [])]
+    protected = tuple(map(read_column, filter(None, columns)))
+    gaps = {each.name: stored["gaps"] for each in protected[:1]} | stored.get("more_gaps", {})
     return Summary(
         Names(protected=protected, **{key: stored[key] for key in _NAMES}),
         tuple(map(read_rule, stored["groups"])),
@@ -42,7 +50,7 @@ def read_summary(stored: Json, files: Files) -> Summary:
         _read_tally(stored["columns"], files),
         stored["outputs"] and _read_tally(stored["outputs"], files),
         {key: files.get_array(name) for key, name in stored["figures"].items()},
-        {key: Gap(*figures) for key, figures in stored["gaps"].items()},
+        {name: {key: Gap(*each) for key, each in own.items()} for name, own in gaps.items()},
         stored["tolerances"],
     )
 

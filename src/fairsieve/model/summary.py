@@ -10,7 +10,7 @@ from fairsieve.arrays import Array, Floats
 from fairsieve.checks.bins import MIN_ROWS, Bins, CategoryBins, NumberBins, fit_bins
 from fairsieve.checks.tally import Tally
 from fairsieve.evaluation.evaluate import METRICS, Metric, evaluate
-from fairsieve.evaluation.fairness import Gap
+from fairsieve.evaluation.fairness import Gaps
 from fairsieve.evaluation.metrics import Columns, rate_columns
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.groups.cells import Cells
@@ -34,7 +34,8 @@ class Names:
     """How the training files and settings called what the model does not read."""
 
     target: str = ""
-    protected: Column | None = None
+    protected: tuple[Column, ...] = ()
+    """The one that the tolerances are for comes first."""
     source_column: str | None = None
     id_column: str | None = None
     weight_column: str | None = None
@@ -55,7 +56,7 @@ class Summary:
     figures: Mapping[str, Floats] = field(default_factory=dict)
     """The figures by name, each as its value and the ends of its interval: (scopes, 3). Of more
     than two classes, each has a calibration ratio under its position."""
-    gaps: Mapping[str, Gap] = field(default_factory=dict)
+    gaps: Gaps = field(default_factory=dict)
     tolerances: Mapping[str, float] = field(default_factory=dict)
     """The tolerance of each fairness criterion that the model was made to meet."""
 

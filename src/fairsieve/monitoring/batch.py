@@ -16,7 +16,15 @@ from fairsieve.groups.rules import Rule
 from fairsieve.io.cleaning import Columns, clean
 from fairsieve.io.locations import file_name
 from fairsieve.io.recoding import for_columns
-from fairsieve.io.spelling import as_text, distinct, name_key, repeated, value_key
+from fairsieve.io.spelling import (
+    as_text,
+    distinct,
+    find_column,
+    is_number_column,
+    name_key,
+    repeated,
+    value_key,
+)
 from fairsieve.model import Model
 from fairsieve.model.summary import Names
 from fairsieve.table.frames import expand_dates
@@ -27,8 +35,10 @@ from fairsieve.table.rare import common_values, quotable
 from fairsieve.table.reading.reader import Reader
 from fairsieve.table.reading.sources import source_names
 from fairsieve.table.reconcile import weight_fault
+from fairsieve.table.roles import listed_columns
 from fairsieve.table.rows import Rows
 from fairsieve.table.schema import Column, Conformed, Schema
+from fairsieve.table.settings import Columns as Given
 
 _EXAMPLES = 3
 
@@ -46,10 +56,15 @@ class Prepared:
     notes: Sequence[str] = ()
 
 
-def _with_others(batch: Batch, others: Mapping[str, Column], decimal: str | None) -> pd.DataFrame:
-    """Add the source, ID, weight and target to a batch's columns, typed as a run types them."""
-    rest = {role: each for role, each in others.items() if role != "protected"}
-    raw, options, names = batch.raw, batch.options, [each.name for each in rest.values()]
+def _with_others(
+    batch: Batch, others: Mapping[str, Column], protected: Sequence[str], decimal: str | None
+) -> pd.DataFrame:
+    """Add the source, ID, weight, target and further protected columns, typed as in a run."""
+    raw, options, names = (
+        batch.raw,
+        batch.options,
+        [*(each.name for each in others.values()), *protected],
+    )
     update = {
         "rename": for_columns(options.rename, raw.frame.columns),
         "values": for_columns(options.values, names),
@@ -59,9 +74,9 @@ def _with_others(batch: Batch, others: Mapping[str, Column], decimal: str | None
     own = options.model_copy(update=update)
     present = (*raw.frame.columns, *own.rename.values())
     columns = Columns(
-        verbatim=[each.name for role, each in rest.items() if role in ("source", "id")],
+        verbatim=[each.name for role, each in others.items() if role in ("source", "id")],
         skip=[name for name in present if name_key(name) not in map(name_key, names)],
-        codes=[each.name for each in rest.values() if each.kind == "text"],
+        codes=[each.name for each in others.values() if each.kind == "text"],
     )
     return batch.frame.assign(**{str(n): v for n, v in clean(raw, own, columns).frame.items()})
 
@@ -75,6 +90,9 @@ class BatchPreparer:
     given_target: str | None
     required: Mapping[str, str]
     """The columns that the user named, by their setting. The model's own may be absent."""
+    given_protected: Given = None
+    _added: dict[str, Column] = field(default_factory=dict)
+    """The protected columns that only the user named, as the first batch showed them."""
     _rows_read: int = 0
     _weightless: int = 0
     _has_target: bool = False
@@ -94,15 +112,19 @@ class BatchPreparer:
             own if given and own and name_key(column_of(own, [given])) == name_key(given) else given
         )
 
+    @property
+    def protected(self) -> list[Column]:
+        return [*self.names.protected, *self._added.values()]
+
     def inputs(self, features: pd.DataFrame) -> pd.DataFrame:
-        """Return the features without a protected column that the model is blind to."""
-        hidden = [each.name for each in [self.names.protected] if each]
-        return features.drop(columns=[*{*hidden} - {*self.model.schema.names}], errors="ignore")
+        """Return the features without the protected columns that the model does not read."""
+        hidden = {each.name for each in self.protected} - {*self.model.schema.names}
+        return features.drop(columns=list(hidden), errors="ignore")
 
     @cached_property
     def parser(self) -> SchemaParser:
-        """The model's parser, which here also reads a protected column that is no feature."""
-        columns = (*self.model.schema.columns, *filter(None, [self.names.protected]))
+        """The model's parser, which here also reads the protected columns that are no features."""
+        columns = (*self.model.schema.columns, *self.names.protected)
         return replace(self.model.parser, schema=Schema(columns))
 
     def prepare(self, batch: Batch, reader: Reader[SchemaParser]) -> Prepared:
@@ -115,8 +137,12 @@ class BatchPreparer:
                 hint = suggestion(name, keys.values())
                 raise InputError(f"{setting}: there is no column {name!r}. {hint}")
         others = self._other_columns(keys)
-        wider = Schema((*model.schema.columns, *others.values()))
-        typed = _with_others(batch, others, reader.parser.evidence.only_shown("", "."))
+        added = self._more_protected(keys)
+        typed = _with_others(batch, others, added, reader.parser.evidence.only_shown("", "."))
+        for name in (each for each in added if each not in self._added):
+            self._added[name] = Column(name, "number" if is_number_column(typed[name]) else "text")
+        protected = Schema(tuple(each for each in self.protected if name_key(each.name) in keys))
+        wider = Schema((*model.schema.columns, *protected.columns, *others.values()))
 
         def column(role: str) -> pd.Series | None:
             own = Schema((others[role],)) if role in others else None
@@ -135,8 +161,7 @@ class BatchPreparer:
             return Prepared(sources, None, misfits, notes)
 
         features = expand_dates(conformed.frame)
-        if (protected := column("protected")) is not None:
-            features = features.assign(**{str(protected.name): protected})
+        features = features.assign(**{str(n): v for n, v in protected.require(typed).items()})
         weights = column("weight")
         if weights is not None and (fault := weight_fault(weights)):
             raise InputError(f"{fault}.")
@@ -155,7 +180,9 @@ class BatchPreparer:
         self._count_unknown(conformed.frame, rows.people)
         counts = rows.sampling.weights > 0
         self._weightless += int(np.sum(~counts))
-        return Prepared(sources, rows[counts], notes=[*notes, *self._about_absent(others, file)])
+        return Prepared(
+            sources, rows[counts], notes=[*notes, *self._about_absent(others, keys, file)]
+        )
 
     def _other_columns(self, present: Mapping[str, str]) -> dict[str, Column]:
         """Return the columns that the file has and the model does not read, by their role."""
@@ -164,7 +191,6 @@ class BatchPreparer:
             isinstance(c, str) for c in self.model.target.classes
         )
         roles = {
-            "protected": names.protected,
             "source": names.source_column and Column(names.source_column, "text"),
             "id": names.id_column and Column(names.id_column, "text"),
             "weight": names.weight_column and Column(names.weight_column, "number"),
@@ -172,20 +198,34 @@ class BatchPreparer:
         }
         return {role: c for role, c in roles.items() if c and name_key(c.name) in present}
 
-    def _about_absent(self, others: Mapping[str, Column], file: str) -> list[str]:
+    def _more_protected(self, present: Mapping[str, str]) -> list[str]:
+        """Return the protected columns that the user named and the model does not read already."""
+        known = {name_key(each.name): each for each in self.model.schema.columns}
+        names = [
+            find_column(name, present.values(), "protected")
+            for name in listed_columns(self.given_protected, present.values())
+            if name_key(name) not in map(name_key, self.model.protected)
+        ]
+        self._added |= {c.name: c for name in names if (c := known.get(name_key(name)))}
+        spelled = {name_key(name): name for name in self._added}
+        return [spelled.get(name_key(n), n) for n in names if name_key(n) not in known]
+
+    def _about_absent(
+        self, others: Mapping[str, Column], present: Mapping[str, str], file: str
+    ) -> list[str]:
         consequences = {
-            "protected": (
-                self.names.protected and self.names.protected.name,
-                "no fairness figures",
-            ),
             "weight": (self.names.weight_column, "rows of equal weight, unlike the training rows"),
             "target": (self.target, "no outcomes"),
         }
-        return [
-            f"{file} lacks {name!r}, and so gives {consequence}."
-            for role, (name, consequence) in consequences.items()
-            if name and role not in others
+        absent = [
+            *(
+                (n, "no fairness figures")
+                for n in self.model.protected
+                if name_key(n) not in present
+            ),
+            *(each for role, each in consequences.items() if each[0] and role not in others),
         ]
+        return [f"{file} lacks {name!r}, and so gives {result}." for name, result in absent]
 
     def _misfits(
         self, conformed: Conformed, ids: pd.Series | None, file: str, extra: Sequence[str]

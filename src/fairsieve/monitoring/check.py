@@ -8,6 +8,7 @@ from fairsieve.checks.shifts import outliers
 from fairsieve.evaluation.outputs import evaluate_outputs
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.evaluation.records import result_of
+from fairsieve.groups.bands import fit_bands
 from fairsieve.groups.rules import Condition, Rule
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.model import Model
@@ -56,7 +57,7 @@ def check_rows(model: Model, settings: CheckSettings) -> Checked:
         alerted = {each.column for each in alerts}
         far_out = map(outliers, found.total("columns")[:1].histograms.values())
         extremes = [each for each in far_out if each and each.column not in alerted]
-    names = {"target": found.target, "protected": found.protected}
+    names = {"target": found.target, "protected": found.protected or None}
     update = {
         "command": "monitor",
         "status": "alert" if alerts else "completed",
@@ -75,7 +76,9 @@ def _figures(predicted: Predictions, found: Scan, model: Model) -> Result:
     """The record of the predictions' figures, by group and by source."""
     usual = 0.5 if len(model.target.classes) == 2 else None
     threshold = model.decision.threshold if model.decision else usual
-    arguments = found.protected, model.bands, threshold, MIN_GROUP_ROWS
+    rows = predicted.rows
+    bands = {**fit_bands(rows.features, found.protected, rows.weights), **model.bands}
+    arguments = found.protected, bands, threshold, MIN_GROUP_ROWS
     result = result_of(predicted, "the model", found.usable_groups(), *arguments)
 
     sources = found.sample().meta["source"]
@@ -84,7 +87,7 @@ def _figures(predicted: Predictions, found: Scan, model: Model) -> Result:
     scopes = Scopes.of_groups(replace(predicted.rows, features=sources.to_frame("source")), rules)
     table = evaluate_outputs(predicted, scopes)[1:].assign(source=names)
     by_source = map(SourceFigures.model_validate, table.drop(columns="group").to_dict("records"))
-    return result.model_copy(update={"by_source": list(by_source)})
+    return result.model_copy(update={"by_source": list(by_source), **model.uses(found.protected)})
 
 
 def _one_id_alerts(predicted: Predictions, found: Scan) -> list[Finding]:

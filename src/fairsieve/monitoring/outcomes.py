@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from fairsieve.arrays import Floats, Mask
 from fairsieve.checks.findings import Finding
 from fairsieve.evaluation.comparison import Measurement, compare
+from fairsieve.evaluation.fairness import Criterion
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.io.spelling import as_text
 from fairsieve.model import Model
@@ -84,10 +85,13 @@ def fairness_alerts(result: Result, model: Model) -> Iterator[Finding]:
     """An alert for each gap that surely got wider, or is surely beyond the model's tolerance."""
     if not (summary := model.summary) or not summary.names.protected:
         return
-    column = summary.names.protected.name
-    for criterion, gap in result.chosen.fairness.items():
+    first, measured = summary.names.protected[0].name, result.chosen.fairness_by_column
+    for column, (criterion, gap) in (
+        (name, each) for name in model.protected for each in measured.get(name, {}).items()
+    ):
         now = np.array([[gap.gap, gap.low, gap.high]], float)
-        old, tolerance = summary.gaps.get(criterion), summary.tolerances.get(criterion, np.inf)
+        old = summary.gaps.get(column, {}).get(cast(Criterion, criterion))
+        tolerance = summary.tolerances.get(criterion, np.inf) if column == first else np.inf
         then = np.array([[old.gap, old.low, old.high] if old else [np.nan] * 3])
         is_wider = _has_risen(now, then)[0] and now[0, 0] > then[0, 0] + _WIDER_GAP
         # A tolerance is met on average, so a large batch can surely miss it by a hair.

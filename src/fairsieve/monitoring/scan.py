@@ -45,6 +45,7 @@ class Scan:
     model: Model
     preparer: BatchPreparer
     most_rows: int
+    favourable: str | bool | None
     by_group: dict[Subject, Tally] = field(default_factory=dict)
     by_source: dict[Subject, dict[str, Tally]] = field(default_factory=dict)
     rows: Counter[str] = field(default_factory=Counter)
@@ -64,11 +65,10 @@ class Scan:
         return self.preparer.target or self.preparer.names.target or "the target"
 
     @property
-    def protected(self) -> str | None:
-        column = self.preparer.names.protected
-        return (
-            column.name if column and self._sample and column.name in self._sample.frame else None
-        )
+    def protected(self) -> list[str]:
+        """The protected columns that some file has."""
+        present = self._sample.frame.columns if self._sample else ()
+        return [each.name for each in self.preparer.protected if each.name in present]
 
     def total(self, subject: Subject) -> Tally:
         """Return the tally of the groups, followed by those of the sources in order of name."""
@@ -120,7 +120,7 @@ class Scan:
             _accumulate(self.by_source.setdefault(subject, {}), each)
 
         wanted = {name for group in self.groups for name in group.columns}
-        wanted |= {column.name for column in [self.preparer.names.protected] if column}
+        wanted |= {column.name for column in self.preparer.protected}
         given = {f"score {place}": each for place, each in enumerate(scores.T)}
         kept = Rows(features[sorted(wanted & {*features})], rows.meta)
         both = Rows.concatenate(
@@ -164,7 +164,10 @@ class Scan:
     def predicted(self) -> Predictions | None:
         if not (rows := self._sample):
             return None
-        outcomes, target = rows.meta["outcome"].to_numpy(), self.model.target
+        outcomes, target = (
+            rows.meta["outcome"].to_numpy(),
+            self.model.target.favouring(self.favourable),
+        )
         known, outcomes = ~np.isnan(outcomes), np.nan_to_num(outcomes)
         examples = Examples(
             self._publishable(rows),
@@ -177,12 +180,15 @@ class Scan:
 
     def _publishable(self, rows: Rows) -> pd.DataFrame:
         """Pool the protected values that are both new and rare, since the report names each."""
-        column = self.preparer.names.protected
-        if not column or column.kind != "text" or column.name not in rows.frame:
-            return rows.frame
-        known = filter(None, column.spellings.values())
-        shown = [*known, *common_values(rows.frame[column.name], rows.people)]
-        return pool_rare(rows.frame, {column.name: shown})
+        shown = {
+            each.name: [
+                *filter(None, each.spellings.values()),
+                *common_values(rows.frame[each.name], rows.people),
+            ]
+            for each in self.preparer.protected
+            if each.kind == "text" and each.name in rows.frame
+        }
+        return pool_rare(rows.frame, shown)
 
     @property
     def records(self) -> list[SourceRecord]:
@@ -217,8 +223,11 @@ def scan(model: Model, settings: CheckSettings) -> Scan:
     names = model.summary.names if model.summary else Names()
     given = settings.model_dump(include={"source_column", "id_column", "weight_column"})
     given = {key: name for key, name in given.items() if name}
-    preparer = BatchPreparer(model, replace(names, **given), settings.target, given)
-    found = Scan(model, preparer, settings.sample_rows)
+    preparer = BatchPreparer(
+        model, replace(names, **given), settings.target, given, settings.protected
+    )
+    model.target.favouring(settings.favourable)  # Refuses a value that the target lacks.
+    found = Scan(model, preparer, settings.sample_rows, settings.favourable)
     entries = [
         each
         for own in files_by_source(settings.sources, bool(settings.source_column))

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from fairsieve.io.options import ReadOptions, Settings
 from fairsieve.table.reading.entries import SourceFile, listed
 from fairsieve.table.samples import SAMPLE_ROWS
+from fairsieve.table.settings import Columns
 
 
 class CheckSettings(Settings):
@@ -14,6 +15,10 @@ class CheckSettings(Settings):
     """The new rows. A source that has the name of one in training is compared with that one."""
     target: str | None = None
     """The column of outcomes, if any are known."""
+    protected: Columns = None
+    """Protected columns to measure, besides those in training."""
+    favourable: str | bool | None = None
+    """The decision that is good for a person. The default is the one in training."""
     source_column: str | None = None
     """The column that names each row's source. The default is the one in training."""
     id_column: str | None = None

@@ -32,7 +32,7 @@ LEAST_SKILL = 0.001
 """One useless model in twenty is significantly above zero, but only by a hair."""
 _LEAST_SHARE_OF_SKILL = 0.5
 _LEAST_CORRELATION = 0.5
-_ABOUT_DECISIONS = ("target", *get_args(PolicyKind), "fairness", "protected", "blind")
+_ABOUT_DECISIONS = ("target", *get_args(PolicyKind), "fairness", "gap_penalty", "blind")
 
 
 class Outcome(NamedTuple):
@@ -80,7 +80,7 @@ def outcomes_are_final(evidence: Evidence) -> Iterator[Outcome]:
 
 
 def same_rule(evidence: Evidence) -> Iterator[Outcome]:
-    """The target, the decision rule and the protected column must be the champion's."""
+    """The target, the decision rule and the protected columns must be the champion's."""
     if not (record := evidence.champion_record):
         return
     now, before = (_what_is_decided(each) for each in (evidence.result, record))
@@ -145,15 +145,18 @@ def max_worst_group_risk(evidence: Evidence) -> Iterator[Outcome]:
 
 
 def max_fairness_gap(evidence: Evidence) -> Iterator[Outcome]:
-    """The gap of the criterion that was asked for, or else those of parity and opportunity."""
+    """Each protected column's gap in the criterion that was asked for, or else those in parity and
+    opportunity."""
     if (limit := evidence.settings.gates.max_fairness_gap) is None:
         return
-    asked, measured = evidence.settings.fairness, evidence.result.chosen.fairness
-    criteria = [asked] if asked else sorted(measured.keys() - {"equalized_odds"})
-    for criterion in criteria or ["fairness"]:
-        gap = measured[criterion].gap if criterion in measured else None
-        facts = {"criterion": criterion, "gap": gap, "limit": limit}
-        yield Outcome(gap is not None and gap <= limit, facts)
+    asked, result = evidence.settings.fairness, evidence.result
+    for column in result.protected:
+        measured = result.chosen.fairness_by_column.get(column, {})
+        criteria = [asked] if asked else sorted(measured.keys() - {"equalized_odds"})
+        for criterion in criteria or ["fairness"]:
+            gap = measured[criterion].gap if criterion in measured else None
+            facts = {"criterion": criterion, "column": column, "gap": gap, "limit": limit}
+            yield Outcome(gap is not None and gap <= limit, facts)
 
 
 def beats_baseline(evidence: Evidence) -> Iterator[Outcome]:
@@ -271,6 +274,9 @@ def _what_is_decided(record: Result) -> dict[str, Any]:
     settings = record.settings
     found = {key: settings.get(key) or None for key in _ABOUT_DECISIONS}
     tolerance = settings.get("tolerance") if found["fairness"] else None
+    protected = record.protected_columns
+    equalised = protected[0] if found["fairness"] and protected else None
+    found |= {"protected": ", ".join(sorted(protected)) or None, "equalise": equalised}
     return found | {"tolerance": tolerance, "positive": record.positive}
 
 

@@ -24,7 +24,7 @@ class Gates(Settings):
     accept_change: bool = False
     """The world has really changed: do not require the skill that the champion recorded."""
     accept_new_rule: bool = False
-    """The target, the decision rule or the protected column is meant to differ from the
+    """The target, the decision rule or the protected columns are meant to differ from the
     champion's."""
     accept_columns: Names = ()
     """Columns that look like leaks, and really are known when a decision is made."""

@@ -6,7 +6,7 @@ from textwrap import shorten
 from fairsieve.errors import counted
 from fairsieve.io.spelling import name_key
 from fairsieve.report.columns import AUC, IN_UNITS, LOG_LOSS, measured, risk
-from fairsieve.report.fairness import whether_noise, whom_it_favours
+from fairsieve.report.fairness import use_of_protected, whether_noise, whom_it_favours
 from fairsieve.report.wording import (
     fits_in_words,
     named,
@@ -45,6 +45,7 @@ def answers(result: Result) -> list[Answer]:
     if result.learners:
         question = "How good is the model?" if result.has_outcomes else "What does the model do?"
         found[question] = [*_quality(result), *_decisions(result), *fits_in_words(result)]
+        found["Does it use a protected column?"] = use_of_protected(result)
         found["Whom does it favour?"] = whom_it_favours(result)
         found["Could that be noise?"] = whether_noise(result)
     if result.command == "run":

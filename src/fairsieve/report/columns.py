@@ -66,9 +66,14 @@ ALONE = (
 """A source's figures beside a model of its own rows alone."""
 OF_A_NEW_SITE = {each.key: each for each in (AUC, CALIBRATION, SLOPE, LOG_LOSS, *IN_UNITS)}
 KNOWN = Figure("rows_with_outcome", "with an outcome", partial(decimal, digits=0))
-RATIO = Figure(
-    "selection_ratio", "ratio", lambda ratio: _two_places(ratio) if _is_known(ratio) else ""
-)
+RATIOS = [
+    Figure(key, heading, lambda ratio: _two_places(ratio) if _is_known(ratio) else "")
+    for key, heading in {
+        "favourable_ratio": "ratio, favourable",
+        "selection_ratio": "ratio, selected",
+        "rest_ratio": "ratio, not selected",
+    }.items()
+]
 MEAN_SCORE = Figure("mean_score", "mean score", quantity)
 SPREAD = (
     MEAN_SCORE,
@@ -111,7 +116,7 @@ def of_scores(result: Result) -> list[Figure]:
 def of_decisions(result: Result) -> list[Figure]:
     everyone = result.groups_of(result.selected)[0]
     by_class = class_recalls(everyone) or class_shares(everyone)
-    rates = [SELECTED, RATIO, RECALL, FALSE_POSITIVES, PRECISION]
+    rates = [SELECTED, *RATIOS, RECALL, FALSE_POSITIVES, PRECISION]
     return [*rates, *by_class, risk(result), EXCESS, PRICE]
 
 

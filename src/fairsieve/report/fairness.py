@@ -2,14 +2,16 @@
 
 from typing import cast
 
+from fairsieve.evaluation.impact import FOUR_FIFTHS
 from fairsieve.report.wording import (
+    decimal,
     named,
     outcome_name,
     percent,
     quantity,
     tolerance_in_words,
 )
-from fairsieve.results import Disparity, Result
+from fairsieve.results import AdverseImpact, Disparity, Result
 
 _TREATMENTS = {
     "selection_rate": "Of everyone, it selects",
@@ -75,31 +77,73 @@ def _who_gets_what(gap: Disparity, lead: Disparity, result: Result) -> str:
     return f"{subject} {high}, against {' and '.join(lower)}."
 
 
+def use_of_protected(result: Result) -> list[str]:
+    """Whether scores or decisions depend on a protected column. An audit cannot know."""
+    if result.command == "audit" or not result.protected:
+        return []
+    told = [f"its scores use {named(result.scores_use)}"] if result.scores_use else []
+    if result.cutoffs_by:
+        told.append(f"its decisions depend on {result.cutoffs_by}, which sets the cut-off")
+    if told:
+        return [f"Yes: {', and '.join(told)}."]
+    return [f"No score or decision reads {named(result.protected)}."]
+
+
+def _ratio(impact: AdverseImpact) -> str:
+    return f"{decimal(impact.ratio, 2)} ({decimal(impact.low, 2)} to {decimal(impact.high, 2)})"
+
+
+def _impacts(result: Result) -> list[str]:
+    """The lowest ratio in words, and then the others in short."""
+    if not (impacts := [each for each in result.adverse_impact if not each.is_intersection]):
+        return []
+    lead, *others = impacts
+    sentence = (
+        f"{lead.lowest} gets {outcome_name(result, lead.decision)} in {percent(lead.lowest_rate)} "
+        f"of the rows, and {lead.highest} in {percent(lead.highest_rate)}: a ratio of {_ratio(lead)}"
+    )
+    sentences = [sentence + (", under four fifths." if lead.ratio < FOUR_FIFTHS else ".")]
+    if sides := [each for each in others if each.column == lead.column][:1]:
+        sentences.append(f"For {outcome_name(result, sides[0].decision)} it is {_ratio(sides[0])}.")
+    lowest = {each.column: each for each in reversed(others) if each.column != lead.column}
+    if rest := [f"{decimal(a.ratio, 2)} in {name}" for name, a in reversed(lowest.items())]:
+        sentences.append(f"The lowest ratio is {named(rest)}.")
+    return sentences
+
+
 def whom_it_favours(result: Result) -> list[str]:
-    if not (protected := result.settings.get("protected")):
+    if not (protected := named(result.protected_columns)):
         return ["That was not measured: no protected column was named."]
     if not (gaps := treatment_gaps(result)):
         return [f"No two values of {protected} can be compared."]
     lead = gaps[0]
     if not lead.gap:
         return [f"Nobody: every value of {protected} gets the same."]
-    treatment, done = "a high prediction", "It predicts more for {} than for {}"
-    if lead.label is not None:
-        treatment = "being selected"
-        if lead.label != result.positive:
-            treatment += f" as {lead.label}"
-        done = "It selects {} more readily than {}"
+    done = (
+        "predicts more for {} than for {}"
+        if lead.label is None
+        else "selects {} more readily than {}"
+    )
+    gaps = [each for each in gaps if each.column == lead.column]
     sentences = [
-        f"{done.format(lead.highest, lead.lowest)}, by {distance(lead, lead.gap)} in "
-        f"{_GAPS[lead.figure]}. That favours {_value(lead, lead.lowest)} if {treatment} is bad "
-        f"for a person, and {_value(lead, lead.highest)} if it is good.",
-        *(_who_gets_what(each, lead, result) for each in gaps),
+        *([] if result.favourable or lead.label is None else ["Only --favourable can say."]),
+        *_impacts(result),
+        f"It {done.format(lead.highest, lead.lowest)}, by {distance(lead, lead.gap)} in "
+        f"{_GAPS[lead.figure]}.",
+        *(_who_gets_what(each, lead, result) for each in gaps if not _is_told(each, result)),
     ]
     if small := {name: _value(each, name) for each in gaps for name in each.left_out}:
         is_always = all({*small} == {*each.left_out} for each in gaps)
         where = "" if is_always else " in some of these"
         sentences.append(f"Too few to compare{where}: {named(list(small.values()), 3)}.")
     return sentences
+
+
+def _is_told(gap: Disparity, result: Result) -> bool:
+    """Whether the sentence on adverse impact has given all of these shares."""
+    lead = next(iter(result.adverse_impact), None)
+    is_lead = lead is not None and (lead.column, lead.decision) == (gap.column, gap.label)
+    return is_lead and gap.figure == "selection_rate" and len(gap.by_value) == 2
 
 
 def whether_noise(result: Result) -> list[str]:

@@ -96,7 +96,7 @@ SENTENCES: dict[str, Callable[..., str]] = {
     ),
     "unripe": unripe_in_words,
     "same_rule": lambda: (
-        "the target, the decision rule and the protected column are the champion's"
+        "the target, the decision rule and the protected columns are the champion's"
     ),
     "new_rule": _new_rule,
     "meets_tolerance": _tolerance,
@@ -109,8 +109,8 @@ SENTENCES: dict[str, Callable[..., str]] = {
     "max_worst_group_risk": lambda group, risk, limit: _limited(
         f"the risk of {group}", risk, limit
     ),
-    "max_fairness_gap": lambda criterion, gap, limit: _limited(
-        f"the {criterion.replace('_', ' ')} gap", gap, limit
+    "max_fairness_gap": lambda criterion, column, gap, limit: _limited(
+        f"the {criterion.replace('_', ' ')} gap in {column}", gap, limit
     ),
     "beats_baseline": lambda loss, skill: (
         f"its {loss} is {percent(abs(skill))} {'below' if skill > 0 else 'above'} that of "

@@ -11,7 +11,7 @@ from fairsieve.report import columns, fairness, wording
 from fairsieve.report.columns import Figure
 from fairsieve.report.tables import stress_tables
 from fairsieve.report.wording import decimal, percent, quantity
-from fairsieve.results import Figures, GroupRecord, NewSiteRecord, Record, Result
+from fairsieve.results import AdverseImpact, Figures, GroupRecord, NewSiteRecord, Record, Result
 
 _VERDICT_ORDER = ["rejected", "quarantined", "trimmed", "trusted"]
 _LEAST_DISTANCE = 0.3
@@ -37,18 +37,16 @@ def _count(number: int) -> Cell:
     return Cell(f"{number:,}", "number", value=number)
 
 
-def _number(value: float | None, text: str, small: str = "") -> Cell:
+def number(value: float | None, text: str, small: str = "") -> Cell:
     return Cell("" if value is None else text, "number", [small] if small else [], value)
 
 
 def _bar(value: float, top: float, text: str) -> Cell:
-    return replace(_number(value, text), bar=min(value / top, 1) if top else 0)
+    return replace(number(value, text), bar=min(value / top, 1) if top else 0)
 
 
 def _figures(record: Record, figures: Iterable[Figure]) -> Row:
-    return {
-        f.heading: _number(f.value(record), f.text(record), f.interval(record)) for f in figures
-    }
+    return {f.heading: number(f.value(record), f.text(record), f.interval(record)) for f in figures}
 
 
 def of_figures(key: str, records: Sequence[Figures], figures: Sequence[Figure]) -> list[Row]:
@@ -117,7 +115,7 @@ def backtest(result: Result) -> list[Row]:
     return [
         {"from": Cell(period.start), "rows": _count(period.rows)}
         | {
-            wording.WAYS_TO_LEARN[way] + (" (chosen)" if way == record.chosen else ""): _number(
+            wording.WAYS_TO_LEARN[way] + (" (chosen)" if way == record.chosen else ""): number(
                 loss, decimal(loss, 4)
             )
             for way, loss in period.losses.items()
@@ -131,7 +129,7 @@ def new_site(result: Result) -> list[Row]:
         figure = columns.OF_A_NEW_SITE[record.figure]
         return {
             "figure": Cell(figure.heading),
-            "typical": _number(record.typical, figure.write(record.typical)),
+            "typical": number(record.typical, figure.write(record.typical)),
             "likely range": Cell(f"{figure.write(record.low)} to {figure.write(record.high)}"),
             "sites left out": _count(record.sites),
         }
@@ -165,7 +163,7 @@ def alerts(result: Result) -> list[Row]:
 
 def drift(result: Result) -> list[Row]:
     def now_and_before(now: float | None, before: float | None, write: Figure) -> Cell:
-        return _number(now, write.write(now), "" if now is None else f"was {write.write(before)}")
+        return number(now, write.write(now), "" if now is None else f"was {write.write(before)}")
 
     return [
         {
@@ -181,7 +179,7 @@ def drift(result: Result) -> list[Row]:
 
 def stress(result: Result) -> Mapping[str, list[Row]]:
     def cell(figure: str, value: float) -> Cell:
-        return _number(value, (decimal if figure == "victim_loss" else percent)(value))
+        return number(value, (decimal if figure == "victim_loss" else percent)(value))
 
     return {
         figure: [
@@ -210,9 +208,26 @@ def declared_groups(result: Result) -> list[GroupRecord]:
     return [everyone, *sorted(others, key=lambda g: (rank.get(g.group, len(rank)), -g.rows))]
 
 
-def by_protected_value(result: Result) -> list[Row]:
+def adverse_impact(result: Result) -> list[Row]:
+    def ends(each: AdverseImpact) -> str:
+        return f"{decimal(each.low, 2)} to {decimal(each.high, 2)}"
+
+    return [
+        {
+            "in": Cell(each.column),
+            "decision": Cell(each.decision),
+            "ratio": number(each.ratio, decimal(each.ratio, 2), ends(each)),
+            "least often": Cell(each.lowest, small=[percent(each.lowest_rate)]),
+            "most often": Cell(each.highest, small=[percent(each.highest_rate)]),
+        }
+        for each in result.adverse_impact
+    ]
+
+
+def by_protected_value(result: Result, column: str) -> list[Row]:
     order = list(fairness.HEADINGS)
-    gaps = sorted(result.disparities, key=lambda each: order.index(each.figure))
+    own = (each for each in result.disparities if each.column in (None, column))
+    gaps = sorted(own, key=lambda each: order.index(each.figure))
     by_heading = {
         fairness.HEADINGS[each.figure]
         + ("" if each.label == result.positive else f" of {each.label}"): each
@@ -222,7 +237,7 @@ def by_protected_value(result: Result) -> list[Row]:
     rows = [
         {"value": Cell(name)}
         | {
-            heading: _number(each.by_value[name], fairness.amount(each, each.by_value[name]))
+            heading: number(each.by_value[name], fairness.amount(each, each.by_value[name]))
             if name in each.by_value
             else Cell("too few", "number")
             for heading, each in by_heading.items()
@@ -230,7 +245,7 @@ def by_protected_value(result: Result) -> list[Row]:
         for name in values
     ]
     widest = {
-        heading: _number(
+        heading: number(
             each.gap,
             fairness.distance(each, each.gap),
             " to ".join(fairness.size(each, end) for end in (each.low, each.high)),
@@ -242,12 +257,14 @@ def by_protected_value(result: Result) -> list[Row]:
 
 def criteria(result: Result) -> list[Row]:
     return [
-        {
+        ({"between": Cell(column)} if len(result.protected) > 1 else {})
+        | {
             "equal in": Cell(wording.CRITERIA[criterion]),
-            "gap": _number(gap.gap, percent(gap.gap), f"{percent(gap.low)} to {percent(gap.high)}"),
-            "lowest / highest": _number(gap.ratio, decimal(gap.ratio, 2)),
+            "gap": number(gap.gap, percent(gap.gap), f"{percent(gap.low)} to {percent(gap.high)}"),
+            "lowest / highest": number(gap.ratio, decimal(gap.ratio, 2)),
         }
-        for criterion, gap in result.chosen.fairness.items()
+        for column, gaps in result.gaps_by_column.items()
+        for criterion, gap in gaps.items()
     ]
 
 

@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from fairsieve.errors import counted
-from fairsieve.report import charts, columns, curves, grids, wording
+from fairsieve.report import alternatives, charts, columns, curves, grids, wording
 from fairsieve.report.answers import answers
 from fairsieve.report.headlines import further_findings
 from fairsieve.report.tables import STRESS_HEADINGS
@@ -26,7 +26,11 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     modules = {"charts": charts, "columns": columns, "curves": curves, "grids": grids}
-    environment.globals |= modules | {"wording": wording, "counted": counted}
+    environment.globals |= modules | {
+        "alternatives": alternatives,
+        "wording": wording,
+        "counted": counted,
+    }
     environment.filters["embedded"] = _embedded
     return environment.get_template("report.html")
 

@@ -7,10 +7,10 @@ from typing import get_args
 import numpy as np
 
 from fairsieve.errors import counted
-from fairsieve.report import columns, grids
+from fairsieve.report import alternatives, columns, grids
 from fairsieve.report.answers import answers, doubts_of
 from fairsieve.report.columns import Figure
-from fairsieve.report.fairness import whether_noise, whom_it_favours
+from fairsieve.report.fairness import use_of_protected, whether_noise, whom_it_favours
 from fairsieve.report.sections import Section, as_markdown
 from fairsieve.report.tables import STRESS_HEADINGS, stress_tables
 from fairsieve.report.wording import (
@@ -191,17 +191,18 @@ def _fairness(result: Result) -> list[Section]:
     names = ["in", "gap", "95% interval", "lowest / highest"]
     if chosen.tolerance_status:
         names.append("tolerance")
-    rows = []
-    for criterion, gap in chosen.fairness.items():
-        interval = f"{percent(gap.low)} to {percent(gap.high)}"
-        row = [CRITERIA[criterion], percent(gap.gap), interval, decimal(gap.ratio, 2)]
-        if chosen.tolerance_status:
-            status = f"{result.settings.get('tolerance')}: {tolerance_in_words(chosen)}"
-            row.append(status if criterion == asked else "")
-        rows.append(row)
-    heading = f"Gaps between the values of {result.settings.get('protected')}"
-    found = _unless_empty(Section(heading, rows, names))
-    if chosen.tolerance_status:
+    found = []
+    for place, column in enumerate(result.protected_columns):
+        rows = []
+        for criterion, gap in result.gaps_by_column.get(column, {}).items():
+            interval = f"{percent(gap.low)} to {percent(gap.high)}"
+            row = [CRITERIA[criterion], percent(gap.gap), interval, decimal(gap.ratio, 2)]
+            if chosen.tolerance_status:
+                status = f"{result.settings.get('tolerance')}: {tolerance_in_words(chosen)}"
+                row.append(status if criterion == asked and not place else "")
+            rows.append(row)
+        found += _unless_empty(Section(f"Gaps between the values of {column}", rows, names))
+    if chosen.decisions_without_fairness:
         everyone, *others = (g for g in result.groups_of(chosen.name) if not g.stratum)
         large = {group.group for group in columns.ranked_groups(result, chosen.name)}
         paying = [g for g in others if g.group in large and (g.fairness_price or 0) > 0]
@@ -218,7 +219,7 @@ def _fairness(result: Result) -> list[Section]:
 def _rates(result: Result) -> list[Section]:
     """The rates of the groups that are one value of one column."""
     groups = [group for group in result.groups if (group.depth or 0) <= 1][: 2 * _MAX_SOURCE_LINES]
-    figures = [columns.SELECTED, columns.RATIO, columns.RECALL, columns.FALSE_POSITIVES]
+    figures = [columns.SELECTED, *columns.RATIOS, columns.RECALL, columns.FALSE_POSITIVES]
     figures += [columns.PRECISION]
     if not result.has_outcomes:
         figures += [*columns.class_shares(groups[0]), *columns.SPREAD[1:]]
@@ -320,11 +321,16 @@ def sections(result: Result) -> list[Section]:
             *_of_grid("What a new site can expect", grids.new_site(result)),
         ]
         found += _strata(result)
+    if result.learners and (uses := use_of_protected(result)):
+        found.append(Section("Does it use a protected column?", [uses]))
     if result.disparities:
         sentences = [*whom_it_favours(result), *(f"Noise? {s}" for s in whether_noise(result)[:1])]
         found.append(Section("Whom does it favour?", [[each] for each in sentences]))
     if result.learners:
-        found += [*_fairness(result), *_legend(result)]
+        found += _fairness(result)
+        found += _of_grid("Blind alternatives, on the test rows", alternatives.table(result))
+        found += _of_grid("What gives each protected column away", alternatives.proxies(result))
+        found += _legend(result)
     found += _stress(result) + _changes(result)
     if result.promotion:
         found.append(_promotion(result.promotion))

@@ -67,10 +67,10 @@ def _about_decisions(result: Result, scored: ScoredPool, config: TrainingSetting
         )
     if not policy and len(target.classes) == 2:
         notes += about_rare_outcomes(result)
-    if config.fairness and config.adjusts_by == "penalty":
+    if config.is_penalised:
         notes.append(
-            "The penalty method alters the scores, so the model's probabilities are not risks, and "
-            "their log loss and calibration say little. A threshold or a cost is part of them."
+            "The penalty alters the scores, so the model's probabilities are no longer risks. "
+            "Their log loss and calibration include that change."
         )
     elif constraint := constraint_on(scored.prepared.validation, scored.prepared, config):
         notes += constraint.small_values()

@@ -23,6 +23,7 @@ from fairsieve.table.disclosure import Disclosure
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.reading.sources import find_files
 from fairsieve.table.reconcile import Profiles
+from fairsieve.table.roles import listed_columns
 
 _TARGETS = r"target|label|y|class|outcome"
 _PROTECTED = r"protected|sex|gender"
@@ -33,6 +34,7 @@ _SHOWN = (
     "target",
     "positive",
     "task",
+    "favourable",
     "protected",
     "groups",
     "id_column",
@@ -114,7 +116,7 @@ def _for_ids(ids: list[str], config: Config) -> dict[str, Any]:
 
 
 def _for_prose(hazards: list[Finding], config: Config) -> dict[str, Any]:
-    named = [*config.groups, config.protected]
+    named = [*config.groups, *listed_columns(config.protected)]
     found = [each.column for each in hazards if each.kind == "prose" and each.column not in named]
     return {"text": [*config.text, *found]} if found else {}
 

@@ -104,6 +104,7 @@ class Disclosure:
             )
         positive = None if target.positive is None else target.classes[target.positive]
         pooled = Target.of_classes(sorted_labels([*kept, RARE]), positive)
+        pooled = pooled.favouring(target.favourable)
         note = (
             f"Of the classes of {name!r}, fewer than {MIN_HOLDERS} people have "
             f"{len(self.rare_classes)}. The model knows such a class only as {RARE}."
@@ -118,7 +119,9 @@ class Disclosure:
         """Number the rare classes in place of their names, so that they can be measured apart."""
         numbers = {each: f"(rare {n})" for n, each in enumerate(self.rare_classes, 1)}
         classes = tuple(numbers.get(each, each) for each in target.classes)
-        return replace(target, classes=classes, favourable=numbers.get(target.favourable, target.favourable))
+        return replace(
+            target, classes=classes, favourable=numbers.get(target.favourable, target.favourable)
+        )
 
     def applied_to(self, table: RowTable) -> RowTable:
         return table.marked(lambda each: replace(each, vocabulary=self.vocabulary))

@@ -1,6 +1,6 @@
 """Rows in the form that learners and metrics take."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -92,8 +92,8 @@ class Examples:
     def reweighted(self, factors: Floats) -> "Examples":
         return replace(self, sampling=replace(self.sampling, weights=self.weights * factors))
 
-    def without(self, columns: list[str]) -> "Examples":
-        return replace(self, features=self.features.drop(columns=columns))
+    def without(self, columns: Sequence[str]) -> "Examples":
+        return replace(self, features=self.features.drop(columns=list(columns)))
 
     def condensed(self) -> "Examples":
         """Merge each person's equal rows in a source into one, and scale the weights to a mean of

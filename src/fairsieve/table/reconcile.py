@@ -76,7 +76,11 @@ def reconcile(
     roles = replace(
         named,
         target_column=_shared_column(named.target_column, "target", schema, voters),
-        protected=tuple(dict.fromkeys(_shared_column(each, "protected", schema, voters) for each in named.protected)),
+        protected=tuple(
+            dict.fromkeys(
+                _shared_column(each, "protected", schema, voters) for each in named.protected
+            )
+        ),
         id_column=column(named.id_column, "id_column"),
         time_column=column(named.time_column, "time_column"),
         weight_column=column(named.weight_column, "weight_column"),

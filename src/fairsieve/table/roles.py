@@ -18,7 +18,9 @@ def listed_columns(given: str | Sequence[str] | None, columns: Iterable[object] 
     `columns` stays whole."""
     known, names = set(map(name_key, columns)), list[str]()
     for text in [given] if isinstance(given, str) else given or ():
-        names += [text] if name_key(text) in known else filter(None, map(str.strip, text.split(",")))
+        names += (
+            [text] if name_key(text) in known else filter(None, map(str.strip, text.split(",")))
+        )
     return names
 
 

@@ -106,6 +106,8 @@ def key_metrics(result: Result) -> dict[str, float]:
         figures |= {key: own[key] for key in _KEY_FIGURES if key in own}
     if gaps := treatment_gaps(result):
         figures["largest_gap"] = gaps[0].gap
+    if result.adverse_impact:
+        figures["lowest_impact_ratio"] = result.adverse_impact[0].ratio
     return {f"_key/{key}": value for key, value in figures.items()}
 
 

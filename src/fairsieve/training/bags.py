@@ -6,13 +6,13 @@ import numpy as np
 
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.guard import fit_bag
+from fairsieve.learners.monotone import directions_of
 from fairsieve.table.examples import Examples
 from fairsieve.table.partitions import Partition, RowTable
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, Use
 from fairsieve.table.samples import sample
 from fairsieve.table.sentinel_rows import without_sentinels
-from fairsieve.learners.monotone import directions_of
 from fairsieve.training.settings import TrainingSettings
 
 

@@ -21,7 +21,6 @@ from fairsieve.model import Model
 from fairsieve.results import LearnerRecord, Skill
 from fairsieve.table.examples import Examples
 from fairsieve.training.drift import as_it_would_have_stood
-from fairsieve.training.prepare import Prepared
 from fairsieve.training.settings import TrainingSettings
 from fairsieve.training.train import Fit, ScoredPool, both_scores, fit_learner
 
@@ -58,7 +57,7 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSe
     threshold = fit.common_rule.threshold if fit.common_rule else None
     unadjusted = on_test_rows(scored, risks, model.target.decide(risks, threshold))
     groups = group_table(scored, predictions, threshold)
-    gaps = fairness_gaps(predictions, protected_name(prepared), prepared.bands)
+    gaps = fairness_gaps(predictions, prepared.protected_columns, prepared.bands)
     more: dict[str, Any] = {
         "rules": model.rules(),
         "validation_score": _selection_score(fit, scored, config),
@@ -66,16 +65,18 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSe
     }
     if len(model.target.classes) == 2:
         more["threshold"] = model.decision.threshold if model.decision else 0.5
-    if config.fairness:
+    if config.adjusts:
         without = evaluate(replace(unadjusted, scores=None), test.scopes)
         groups["fairness_price"] = groups["risk"] - without["risk"]
         more["decisions_without_fairness"] = decisions_of(without)
-        more["tolerance_met"] = gaps[config.fairness].meets(config.tolerance)
-        more["tolerance_status"] = gaps[config.fairness].status(config.tolerance)
+    if config.fairness:
+        gap = gaps[prepared.protected_columns[0]][config.fairness]
+        more["tolerance_met"] = gap.meets(config.tolerance)
+        more["tolerance_status"] = gap.status(config.tolerance)
     record = learner_record(name, groups, gaps, config.min_group_rows, **more)
     summary = replace(
         prepared.summary.tested(predictions, prepared.test.source_names),
-        gaps={str(criterion): gap for criterion, gap in gaps.items()},
+        gaps=gaps,
         tolerances={config.fairness: config.tolerance} if config.fairness else {},
     )
     evaluated = predictions[rows_to_check(prepared.test, prepared.groups)]
@@ -120,10 +121,6 @@ def on_test_rows(scored: ScoredPool, scores: Floats, decisions: Array) -> Predic
     return Predictions(scored.prepared.test, target, scores, decisions, scored.baseline)
 
 
-def protected_name(prepared: Prepared) -> str | None:
-    return None if prepared.protected is None else str(prepared.protected.name)
-
-
 def group_table(
     scored: ScoredPool, predictions: Predictions, threshold: float | None
 ) -> pd.DataFrame:
@@ -158,7 +155,9 @@ def _selection_score(fit: Fit, scored: ScoredPool, config: TrainingSettings) -> 
     score = scored.validation.selection_score(benchmark.loss(rows.outcomes, risks), benchmark)
     if config.fairness and model.adjustment:
         predictions = Predictions(rows, model.target, scores, model.decide(scores, rows.features))
-        gaps = fairness_gaps(predictions, protected_name(prepared), prepared.bands)
+        (gaps,) = fairness_gaps(
+            predictions, prepared.protected_columns[:1], prepared.bands
+        ).values()
         score += float(np.fmax(gaps[config.fairness].gap - config.tolerance, 0))
     return score
 

@@ -18,8 +18,10 @@ from fairsieve.io.conventions import Formats
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import name_key
 from fairsieve.learners.crossfit import TrainingSet
+from fairsieve.learners.fair.proxies import Membership, fit_memberships
 from fairsieve.learners.guard import deal_sources
 from fairsieve.learners.levels import Levels
+from fairsieve.learners.monotone import directions_of
 from fairsieve.learners.predictors import takes_weights
 from fairsieve.learners.recency import Recency
 from fairsieve.model.summary import Names, Summary
@@ -53,8 +55,8 @@ class Prepared:
     training: TrainingSet
     rows: int
     """The number of training rows, of which that may be a sample."""
-    protected: pd.Series | None
-    """The protected values of the shared part's rows, even where the model is blind to them."""
+    protected: pd.DataFrame
+    """The protected columns of the shared part's rows. One that is to be equalised comes first."""
     levels: Levels | None
     history: History
     recency: Recency | None
@@ -80,6 +82,19 @@ class Prepared:
     """A record of each part of which only a sample is here."""
     strata: Sequence[Rule] = ()
     """The groups that the search added."""
+    memberships: Sequence[Membership] = ()
+    """What the features say of the protected columns, if a penalty or a search needs that."""
+
+    @property
+    def protected_columns(self) -> list[str]:
+        return list(self.protected.columns)
+
+    def with_memberships(self) -> "Prepared":
+        if self.memberships:
+            return self
+        table, sampling = self.training.table, self.training.examples.sampling
+        found = fit_memberships(table, self.protected, self.bands, sampling, self.training.seed)
+        return replace(self, memberships=found)
 
 
 def prepare(
@@ -112,7 +127,7 @@ def prepare(
     banded = about_protected_codes(training.features, roles, bands)
     everyone = stack([each.features for each in (training, validation, test)])
     groups = declare_groups(everyone, roles.declared, config.depth, bands=bands, must_occur=False)
-    hidden = hidden_columns(roles, config)
+    hidden = config.hidden_columns(roles)
     visible = [group for group in groups if not set(group.columns) & set(hidden)]
     target = roles.target.fitted(training.outcomes, training.weights)
     training_set, recency = _training_set(
@@ -126,7 +141,8 @@ def prepare(
         "validation": (len(validation_rows), split.record.validation),
         "test": (len(test_rows), split.record.test),
     }
-    return Prepared(
+    directions = dict(training_set.table.encoder.directions)
+    prepared = Prepared(
         schema=schema,
         reading=trusted.reading,
         formats={key: used for key, used in trusted.formats.items() if key in keys},
@@ -134,7 +150,7 @@ def prepare(
         summary=summary,
         training=training_set,
         rows=split.record.train,
-        protected=_protected(training, roles),
+        protected=_protected(training, roles, config),
         levels=trusted.levels,
         history=history,
         recency=recency,
@@ -146,12 +162,13 @@ def prepare(
         else np.zeros(len(test), bool),
         reference=reference,
         groups=groups,
-        nesting=[column for column in columns if column not in hidden],
+        nesting=[column for column in columns if column not in (*hidden, *directions)],
         split=split.record,
         notes=[*split.notes, *untested_sources(split), *_about_the_guard(split, config), *banded],
         bags=_bags(split.table, config),
         samples=_samples(sizes),
     )
+    return prepared.with_memberships() if config.gap_penalty else prepared
 
 
 def with_training_rows(
@@ -167,17 +184,19 @@ def with_training_rows(
     training, recency = _training_set(rows, *arguments, roles, config)
     declared = [group for group in prepared.groups if group not in prepared.strata]
     schema, summary = _described(drawn, declared, agreement, config)
-    return replace(
+    whole = replace(
         prepared,
         schema=schema,
         summary=summary,
         training=training.with_groups(others),
         rows=table.count(),
-        protected=_protected(rows, roles),
+        protected=_protected(rows, roles, config),
+        memberships=(),
         recency=recency,
         bags=_bags(table, config),
         samples=_samples({"training": (len(drawn), table.count())}),
     )
+    return whole.with_memberships() if config.gap_penalty else whole
 
 
 def _to_train_on(table: RowTable, roles: Roles, config: TrainingSettings) -> Rows:
@@ -202,7 +221,10 @@ def _training_set(
         rows = recency.applied(rows)
         rows = replace(rows, sampling=rows.sampling.scaled(len(rows)))
     settings = config.seed, config.min_group_rows, config.pool_base(target)
-    training = TrainingSet.of(rows, target, groups, *settings, is_pooled=True, levels=levels)
+    directions = directions_of(config.monotone, rows.features, target)
+    training = TrainingSet.of(
+        rows, target, groups, *settings, is_pooled=True, levels=levels, directions=directions
+    )
     training.table.encode()
     return training, recency
 
@@ -213,16 +235,16 @@ def _described(
     """The model's columns as these training rows spell them, and the rows' summary."""
     roles = agreement.roles
     spelled = agreement.features.spelled_as_in(rows.frame, rows.people)
-    schema = spelled.without(*hidden_columns(roles, config))
-    protected = spelled[roles.protected] if roles.protected else None
+    schema = spelled.without(*{*config.hidden_columns(roles)} - {config.deciding_column(roles)})
+    protected = tuple(spelled[name] for name in config.protected_in_order(roles))
     names = Names(
         config.target, protected, config.source_column, roles.id_column, roles.weight_column
     )
     return schema, Summary.of(Examples.of(rows, roles), rows.meta["source"], schema, groups, names)
 
 
-def _protected(rows: Examples, roles: Roles) -> pd.Series | None:
-    return rows.supported().features[roles.protected] if roles.protected else None
+def _protected(rows: Examples, roles: Roles, config: TrainingSettings) -> pd.DataFrame:
+    return rows.supported().features[config.protected_in_order(roles)]
 
 
 def _bags(table: RowTable, config: TrainingSettings) -> list[list[str]]:
@@ -241,14 +263,10 @@ def _samples(sizes: Mapping[str, tuple[int, int]]) -> list[SampleRecord]:
 def _as_learned(rows: Examples, roles: Roles, config: TrainingSettings) -> Examples:
     """The rows in the columns that models see. Those are put in order, so that no score depends on
     a file's order, except for a user's estimator, whose settings may count them."""
-    rows = rows.without(hidden_columns(roles, config))
+    rows = rows.without(config.hidden_columns(roles))
     if config.estimator:
         return rows
     return replace(rows, features=rows.features[sorted(rows.features.columns, key=name_key)])
-
-
-def hidden_columns(roles: Roles, config: TrainingSettings) -> list[str]:
-    return [roles.protected] if roles.protected and config.blind else []
 
 
 def _about_the_guard(split: Split, config: TrainingSettings) -> list[str]:

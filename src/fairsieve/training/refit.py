@@ -79,10 +79,11 @@ def ship(
         times = np.asarray(rows.times)[setters]
         setters = setters[times >= np.quantile(times, 1 - _LATEST_SHARE, method="lower")]
     scores = np.stack([risks, model.adjusted(risks, held_out.frame)])[:, setters]
-    fit = fit_decision(model, scores, rows[setters], whole, config)
+    rows = replace(rows[setters], features=whole.protected.iloc[setters])
+    fit = fit_decision(model, scores, rows, whole, config)
     model = replace(fit.model, ensemble=model.ensemble.pruned())
 
-    test, features = whole.test, whole.test.features[held_out.frame.columns]
+    test, features = whole.test, model.inputs(whole.test.features)
     own = model.scores_of(features, test.sources)
     seen = replace(test, features=features)
     predictions = Predictions(test, model.target, own, model.decide(own, features))
@@ -102,4 +103,4 @@ def with_refit(result: Result, shipped: Shipped) -> Result:
     model, decision = shipped.model, shipped.model.decision
     record = RefitRecord(rows=shipped.rows, rules=model.rules())
     update = {"refit": record, "threshold": decision.threshold if decision else result.threshold}
-    return result.model_copy(update=update).noting(*shipped.notes)
+    return result.model_copy(update=update | model.uses(result.protected)).noting(*shipped.notes)

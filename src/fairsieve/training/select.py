@@ -6,13 +6,13 @@ import numpy as np
 
 from fairsieve.arrays import Array
 from fairsieve.evaluation.curves import curves
-from fairsieve.evaluation.disparities import disparities
 from fairsieve.evaluation.evaluate import evaluate
 from fairsieve.evaluation.losses import LogLoss, prediction_losses
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.evaluation.records import (
     baseline_record,
     positive_label,
+    who_gets_what,
 )
 from fairsieve.results import (
     GroupRecord,
@@ -21,7 +21,7 @@ from fairsieve.results import (
     SourceFigures,
     StratumRecord,
 )
-from fairsieve.training.evaluate import Trained, group_table, on_test_rows, protected_name
+from fairsieve.training.evaluate import Trained, group_table, on_test_rows
 from fairsieve.training.sites import SiteTrials, gains
 from fairsieve.training.strata import stratum_records
 from fairsieve.training.train import ScoredPool
@@ -36,7 +36,7 @@ def select(
     """The record of a run that selects the learner with the lowest score on validation rows. A tie
     goes to the learner listed first."""
     selected = min(learners, key=lambda learner: learner.record.validation_score or 0)
-    prepared = scored.prepared
+    prepared, protected = scored.prepared, scored.prepared.protected_columns
     predictions = on_test_rows(scored, selected.scores, selected.decisions)
     declared = [group for group in prepared.groups if group not in prepared.strata]
     groups = [
@@ -59,7 +59,8 @@ def select(
         "by_source": _by_source(predictions, trials),
         "new_site": trials.new_site if trials else [],
         "strata": _strata(scored, selected),
-        "disparities": disparities(predictions, protected_name(prepared), prepared.bands),
+        **who_gets_what(predictions, protected, prepared.bands),
+        **selected.model.uses(protected),
         "curves": curves(predictions, declared),
         "importance": _importance(scored, selected),
     }

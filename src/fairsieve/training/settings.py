@@ -19,4 +19,6 @@ class TrainingSettings(LearningSettings, ScreeningSettings):
                 "the penalty method alters the scores that guard has bounded. Leave out guard, "
                 "or use fairness_method: thresholds, which cannot be blind"
             )
+        if self.gap_penalty and self.reference:
+            raise ValueError("gap_penalty cannot be used with a reference. Leave one of them out")
         return self

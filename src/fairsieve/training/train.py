@@ -16,6 +16,7 @@ from fairsieve.learners.decision.fair_cutoffs import with_fair_cutoffs
 from fairsieve.learners.decision.rule import DecisionRule
 from fairsieve.learners.ensemble import Combiner, Ensemble
 from fairsieve.learners.fair.constraint import Constraint
+from fairsieve.learners.fair.offset import fit_offset
 from fairsieve.learners.fair.penalty import fit_penalised
 from fairsieve.learners.guard import Guard
 from fairsieve.learners.own_fit import FittedOwn, fit_own_parts
@@ -108,10 +109,11 @@ def fit_scores(
     but for the one that a penalty aims at."""
     policy, _ = config.decision_policy(target := held_out.pool.target)
     ensemble = learner.fit(held_out, combiner)
-    ensemble = ensemble.graded() if policy or config.fairness else ensemble
+    ensemble = ensemble.graded() if policy or config.adjusts else ensemble
     about_rows = prepared.reading, prepared.formats, prepared.bands
-    model = Model(
-        prepared.schema, ensemble, None, *about_rows, guard=guard, blanked=prepared.blanked
+    model = Model(prepared.schema, ensemble, None, *about_rows, guard=guard)
+    model = replace(
+        model, summary=prepared.summary, blanked=prepared.blanked, wording=config.reason_wording
     )
     scores, sampling = ensemble.blend(held_out), held_out.sampling
     if own := fit_own_parts(prepared.training, ensemble, scores, own_like):
@@ -119,11 +121,14 @@ def fit_scores(
         rows = np.arange(len(scores))
         model = replace(model, own=own.parts)
         scores, sampling = own.scores[rows], prepared.training.given.sampling[rows]
-    if config.adjusts_by != "penalty" or not config.fairness or prepared.protected is None:
+    if config.gap_penalty:
+        return with_offset(model, scores, held_out, prepared, config), scores
+    if config.adjusts_by != "penalty" or not config.fairness:
         return model, scores
     risks, actual = scores[:, target.positive], held_out.outcomes == target.positive
+    column = prepared.protected.iloc[:, 0]
     constraint = Constraint.of(
-        config.fairness, config.tolerance, prepared.protected, prepared.bands, actual, sampling
+        config.fairness, config.tolerance, column, prepared.bands, actual, sampling
     )
     rule = DecisionRule.fit(policy, risks, actual, sampling)
     arguments = log_odds(risks), held_out.table, constraint.with_margin(), sampling.weights
@@ -131,12 +136,31 @@ def fit_scores(
     return replace(model, decision=rule, adjustment=adjustment), scores
 
 
+def with_offset(
+    model: Model,
+    scores: Floats,
+    held_out: OutOfSample,
+    prepared: Prepared,
+    config: TrainingSettings,
+) -> Model:
+    """The model under the `gap_penalty`, from its out-of-fold scores."""
+    assert config.gap_penalty
+    (policy, _), positive = config.decision_policy(model.target), model.target.positive
+    risks, sampling = scores[:, positive], held_out.sampling
+    if model.own:
+        sampling = prepared.training.given.sampling[np.arange(len(risks))]
+    rule = DecisionRule.fit(policy, risks, held_out.outcomes == positive, sampling)
+    arguments = prepared.memberships, held_out.table.encoder, sampling.weights
+    offset = fit_offset(log_odds(risks), *arguments, config.gap_penalty, rule.threshold)
+    return replace(model, decision=rule, adjustment=offset)
+
+
 def fit_decision(
     model: Model, scores: Floats, rows: Examples, prepared: Prepared, config: TrainingSettings
 ) -> Fit:
     """Give the model its decision rule, from `both_scores` of rows that it has not seen."""
     policy, _ = config.decision_policy(model.target)
-    if not policy and not config.fairness:
+    if not policy and not config.adjusts:
         return Fit(model, scores, None)
     risks, shipped = scores[:, :, model.target.positive]
     actual = rows.outcomes == model.target.positive
@@ -169,8 +193,9 @@ def constraint_on(
     rows: Examples, prepared: Prepared, config: TrainingSettings
 ) -> Constraint | None:
     """The fairness that is asked for, on rows that set cut-offs."""
-    if not config.fairness or (protected := prepared.protected) is None:
+    if not config.fairness:
         return None
+    protected = prepared.protected.iloc[:, 0]
     column, actual = (
         rows.features[protected.name],
         rows.outcomes == prepared.training.target.positive,

@@ -110,7 +110,9 @@ def _penalty_factors(block: Glm) -> Floats | float:
     return np.asarray(variances.mean() / variances)
 
 
-def _cross_fit_additive(glm: Glm, encoder: Encoder, curves: tuple[Curve, ...], folds: Indices) -> tuple[LinearModel, Floats]:
+def _cross_fit_additive(
+    glm: Glm, encoder: Encoder, curves: tuple[Curve, ...], folds: Indices
+) -> tuple[LinearModel, Floats]:
     families, chains = families_of(encoder, curves), chains_of(encoder, curves)
     held_rows = [folds == fold for fold in np.unique(folds)]
     taught = [np.ones(len(folds), bool), *(~held for held in held_rows)]

@@ -2,9 +2,11 @@
 
 A row's members count by their shares, and calibration scales their margins by its slope. Its groups
 also add a term: what the blend makes of members that all stand at their base. That goes
-to the columns which define those groups. All this is exact where one member has the row.
+to the columns which define those groups. So does half of what the groups change in the other
+columns' terms, since that takes both. The terms add up exactly where one member has the row.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,6 +39,11 @@ def blend_terms(ensemble: Ensemble, predictions: MemberScores, explainer: Member
         by_column[own] += (
             shares[cells.of_row[own], member, None, None] * terms.by_column[: len(own)]
         )
+    if of_global and not pool.members[min(members)].group:
+        slope = ensemble.calibration.slope if ensemble.calibration else 1.0
+        routes = _routes(ensemble, cells, shares, explainer.columns)[cells.of_row]
+        half = routes.sum(axis=1)[:, None, None] * (by_column - slope * of_global.by_column) / 2
+        by_column += routes[:, :, None] * half.sum(axis=1, keepdims=True) - half
     starts = _group_terms(ensemble, cells.membership, bases, table, explainer)
     terms = Terms(starts.base, by_column + starts.by_column[cells.of_row])
     return terms.summing_to(explainer.link.margins(ensemble.blend(predictions)))
@@ -47,6 +54,17 @@ def _slopes(ensemble: Ensemble, cells: Cells) -> Floats:
     for patch in ensemble.patches:
         slopes[cells.membership[:, patch.group]] *= patch.calibration.slope
     return slopes
+
+
+def _routes(ensemble: Ensemble, cells: Cells, shares: Floats, columns: Sequence[str]) -> Floats:
+    """Each column's share in sending each cell to a group's model or calibration: (cells, d)."""
+    pool, routes = ensemble.pool, np.zeros((len(cells), len(columns)))
+    taken = [(each.group, shares[:, place]) for place, each in enumerate(pool.members)]
+    taken += [(each.group, 1.0 * cells.membership[:, each.group]) for each in ensemble.patches]
+    for group, weights in taken:
+        for name in (names := pool.groups[group].columns):
+            routes[:, column_of(name, columns)] += weights / len(names)
+    return np.asarray(routes / np.maximum(routes.sum(axis=1, keepdims=True), 1e-12))
 
 
 def _group_terms(

@@ -31,9 +31,14 @@ class Explainer:
 
     @cached_property
     def _members(self) -> MemberExplainer:
-        pool, sizes = self.ensemble.pool, (_BACKGROUND_ROWS, _WALKS)
-        others = (background(self.schema, pool.encoder, self.summary, rows) for rows in sizes)
-        return MemberExplainer(pool, self.schema.names, *others)
+        pool = self.ensemble.pool
+        few = background(self.schema, pool.encoder, self.summary, _WALKS)
+        return MemberExplainer(pool, self.schema.names, self.background, few)
+
+    @cached_property
+    def background(self) -> pd.DataFrame:
+        encoder = self.ensemble.pool.encoder
+        return background(self.schema, encoder, self.summary, _BACKGROUND_ROWS)
 
     def attributions(
         self, features: pd.DataFrame, shared: Floats, scores: Floats
@@ -42,6 +47,7 @@ class Explainer:
         term leads from those to the `scores`. What a guard clips off is shared among the
         columns."""
         target, link, columns = self.ensemble.pool.target, self._members.link, self.schema.names
+        features = features[self.background.columns]
         bases, by_column = np.empty(len(features)), np.empty((len(features), len(columns) + 1))
         step = max(_TERMS_AT_ONCE // (len(columns) * link.width), 1)
         # A margin is for the second of two classes.
@@ -54,7 +60,9 @@ class Explainer:
             terms = self._adjusted(terms, frame).summing_to(sign * margins)
             final, each = link.margins(scores[rows]), np.arange(len(frame))
             shown = final.argmax(axis=1)
-            if link.width > 1 and target.positive is not None:
+            if link.width > 1 and target.favourable is not None:
+                shown[:] = target.classes.index(target.favourable)
+            elif link.width > 1 and target.positive is not None:
                 shown[:] = target.positive
             bases[rows] = terms.base[shown]
             by_column[rows, :-1] = terms.by_column[each, :, shown]

@@ -9,8 +9,8 @@ import pandas as pd
 
 from fairsieve.errors import listing
 from fairsieve.io.conventions import Formats
-from fairsieve.io.spelling import name_key
 from fairsieve.io.options import ReadOptions
+from fairsieve.io.spelling import name_key
 from fairsieve.results import SourceRecord
 from fairsieve.screening.admission.agree import AgreedSource
 from fairsieve.screening.admission.files import File

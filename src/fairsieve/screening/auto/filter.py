@@ -75,7 +75,9 @@ def auto(
         return replace(_no_majority(camps, tests, sources), distances=_distances(sources, voters))
     core, protected = camps[0], {}
     if of_protected:
-        protected = _of_protected(_LinearTests(of_protected, str(roles.first_protected), alpha), voters)
+        protected = _of_protected(
+            _LinearTests(of_protected, str(roles.first_protected), alpha), voters
+        )
     found, notes = _findings(
         sources, roles, core, tests.findings(core), protected, false_alarm_rate
     )

@@ -1,0 +1,87 @@
+"""A blind penalty on the gaps in the shares selected, for any number of protected columns.
+
+The least costly way to narrow such gaps without seeing a protected value is to move each score by
+a multiple of the chance that the row has that value (Menon and Williamson, 2018):
+
+    odds'(x) = odds(x) − Σ_a λ_a φ_a(x),   where φ_a(x) = P(a | x) / P(a) − 1.
+
+Under the penalty s / 2 · Σ_a (r_a − r)², where r_a is the share selected among the rows with the
+value a and r that among all, the best λ_a is in proportion to s (r_a − r). So a gap that the
+features cannot reach is left as it is, at no cost.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import optimize
+from scipy.special import expit
+
+from fairsieve.arrays import Floats
+from fairsieve.evaluation.calibration import log_odds
+from fairsieve.learners.boosting import BoostedTrees
+from fairsieve.learners.fair.proxies import Membership
+from fairsieve.learners.views import EncodedFrame
+from fairsieve.table.encoding import Encoder
+
+_SOFTNESS = 0.15
+"""The width, in log odds, over which a row goes from left out to selected during the fit."""
+_SLOPE_OF_THE_ODDS = 4.0
+"""At a probability of one half. It makes λ a change in log odds."""
+_HALF_TRUSTED_PEOPLE = 100
+"""The share selected of so many people is half noise, and its gap counts half."""
+
+
+@dataclass(frozen=True)
+class Offset:
+    """The log odds plus an intercept and a weighted sum of some trees' probabilities."""
+
+    encoder: Encoder
+    trees: Sequence[BoostedTrees]
+    coefficients: Floats
+    """The intercept, and then one for each of the trees."""
+
+    def adjust(self, odds: Floats, frame: pd.DataFrame) -> Floats:
+        codes = EncodedFrame(frame, self.encoder).codes
+        chances = np.column_stack([np.ones(len(odds)), *(t.predict(codes) for t in self.trees)])
+        return np.asarray(odds + chances @ self.coefficients)
+
+    def rules(self) -> list[str]:
+        return ["for fairness: the score is offset by what its columns say of the protected ones"]
+
+
+def fit_offset(
+    odds: Floats,
+    memberships: Sequence[Membership],
+    encoder: Encoder,
+    weights: Floats,
+    strength: float,
+    threshold: float,
+) -> Offset:
+    """Solve λ = c (r_a(λ) − r(λ)) on out-of-fold odds, (n,), and chances. The shares selected are
+    those of the rows' true values, at this `threshold`."""
+    if not memberships:
+        return Offset(encoder, (), np.zeros(1))
+    shares, centred = weights / weights.sum(), odds - log_odds(np.array(threshold))
+    holds = np.column_stack([each.holds for each in memberships])  # (n, values)
+    priors = shares @ holds
+    guessed = np.column_stack([each.chances for each in memberships]) / priors - 1
+    contrasts = (holds / priors - 1).T * shares  # (values, n): from decisions to r_a − r
+    people = np.array([each.people for each in memberships])
+    pull = strength * _SLOPE_OF_THE_ODDS * people / (people + _HALF_TRUSTED_PEOPLE)
+
+    def selected(multipliers: Floats) -> Floats:
+        return np.asarray(expit((centred - guessed @ multipliers) / _SOFTNESS))
+
+    def imbalance(multipliers: Floats) -> Floats:
+        return np.asarray(multipliers / pull - contrasts @ selected(multipliers))
+
+    def jacobian(multipliers: Floats) -> Floats:
+        soft = selected(multipliers)
+        return np.asarray(np.diag(1 / pull) + contrasts * (soft * (1 - soft) / _SOFTNESS) @ guessed)
+
+    multipliers = optimize.least_squares(imbalance, np.zeros(len(priors)), jacobian).x
+    folds = [len(each.trees) for each in memberships]
+    coefficients = np.r_[multipliers.sum(), np.repeat(-multipliers / priors / folds, folds)]
+    return Offset(encoder, [trees for each in memberships for trees in each.trees], coefficients)
