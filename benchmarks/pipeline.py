@@ -25,6 +25,7 @@ from fairsieve.table.roles import Roles
 from fairsieve.table.storage.cache import Cache
 from fairsieve.threads import one_native_thread
 from fairsieve.training.all_rows import has_more_to_learn, learn_from_all_rows
+from fairsieve.training.alternatives import can_search, with_alternatives
 from fairsieve.training.bags import learn_bag
 from fairsieve.training.drift import study_history
 from fairsieve.training.evaluate import Trained, train_and_evaluate
@@ -86,9 +87,10 @@ class FittedPool:
             split = split_rows(trusted, agreement, config)
             history = study_history(trusted, agreement, config)
             prepared = prepare(split, trusted, history, agreement, config)
-            held_out = fit_pool(prepared.training, config.base)
+            base = config.pool_base(prepared.training.target)
+            held_out = fit_pool(prepared.training, base)
             prepared = with_strata(prepared, find_strata(held_out, config))
-            held_out = fit_pool(prepared.training, config.base, earlier=held_out)
+            held_out = fit_pool(prepared.training, base, earlier=held_out)
             held_out = _with_every_row(split.training, agreement.roles, prepared, held_out)
             bags = [learn_bag(each, split.table, agreement.roles, config) for each in prepared.bags]
             return cls(
@@ -105,6 +107,9 @@ class FittedPool:
             update={"settings": config.model_dump(mode="json")}
         )
         result = select_learner(screened, self.scored, learners, trials, config)
+        if can_search(self.scored.prepared, config):
+            with one_native_thread():
+                result = with_alternatives(result, self.scored, learners, config)
         selected = next(each for each in learners if each.record.name == result.selected)
         shipped = self._refitted(selected, config) if (self.settings | more).get("refit") else None
         result = with_refit(result, shipped) if shipped else result

@@ -12,12 +12,21 @@ OPTIONS = {
     "target": ("two", "rule", "more", "quantity", "count"),
     "learner": ("multigroup", "global", "prepend", "tree", "sleeping_experts", "group_vote"),
     "decision": (None, "threshold", "recall", "capacity", "miss_cost"),
-    "fairness": (None, "demographic_parity", "equal_opportunity", "equalized_odds", "blind"),
+    "fairness": (
+        None,
+        "demographic_parity",
+        "equal_opportunity",
+        "equalized_odds",
+        "blind",
+        "gap_penalty",
+    ),
+    "protected": ("one", "two", "used"),
     "groups": (None, "column", "rule"),
     "time": (None, "dates", "numbers"),
-    **dict.fromkeys(("id", "weights", "guard", *COLUMNS), (False, True)),
+    **dict.fromkeys(("id", "weights", "guard", "favourable", "monotone", *COLUMNS), (False, True)),
 }
 _DECISIONS = {"threshold": 0.4, "recall": 0.8, "capacity": 0.3, "miss_cost": 3}
+_FAVOURABLE = {"two": "in time", "rule": "no", "more": "low"}
 _ESTIMATORS = {
     "sklearn": ("sklearn.ensemble.RandomForest", {"n_estimators": 8, "min_samples_leaf": 5}),
     "lightgbm": ("lightgbm.LGBM", {"n_estimators": 20, "num_leaves": 4}),
@@ -37,7 +46,15 @@ def is_allowed(case):
     decides = case.get("decision") or case.get("fairness")
     if decides and case.get("target", "two") not in ("two", "rule"):
         return False
-    return not (case.get("guard") and case.get("fairness") == "blind")
+    is_penalised = case.get("fairness") in ("blind", "gap_penalty")
+    refused = (
+        is_penalised and (case.get("guard") or case.get("monotone")),
+        case.get("fairness") == "blind" and case.get("protected") == "used",
+        case.get("fairness") == "equalized_odds" and case.get("monotone"),
+        case.get("monotone") and case.get("target") == "more",
+        case.get("favourable") and case.get("target") in ("quantity", "count"),
+    )
+    return not any(refused)
 
 
 def allowed_pairs():
@@ -117,12 +134,19 @@ def table_for(case, rows, random):
 
 def settings_for(case):
     is_quantity, fairness = case["target"] in ("quantity", "count"), case["fairness"]
+    criterion = {"blind": "demographic_parity", "gap_penalty": None}.get(fairness, fairness)
     settings = {
         "target": "outcome > 0" if case["target"] == "rule" else "outcome",
         "task": "regression" if case["target"] == "count" else None,
         "learners": case["learner"],
         "groups": {"column": ["site"], "rule": ["debt > 0 and site != west"]}.get(case["groups"]),
-        "fairness": "demographic_parity" if fairness == "blind" else fairness,
+        "fairness": criterion,
+        "gap_penalty": 1 if fairness == "gap_penalty" else None,
+        "protected": "sex,site" if case["protected"] == "two" else "sex",
+        "use_protected": "sex" if case["protected"] == "used" else None,
+        "equalise": "sex" if criterion and case["protected"] == "two" else None,
+        "favourable": _FAVOURABLE[case["target"]] if case["favourable"] else None,
+        "monotone": {"debt": "up"} if case["monotone"] else None,
         "blind": fairness == "blind",
         "guard": int(case["guard"]),
         "id_column": "person" if case["id"] else None,

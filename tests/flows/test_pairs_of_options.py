@@ -52,7 +52,9 @@ def assert_reasons_add_up(model, rows):
     bases, terms = model.attributions(features)
     if len(model.target.classes) > 2:
         logs = np.log(scores.clip(1e-300))
-        margins = logs.max(axis=1) - logs.mean(axis=1)
+        favourable = model.target.favourable
+        shown = logs[:, model.target.classes.index(favourable)] if favourable else logs.max(axis=1)
+        margins = shown - logs.mean(axis=1)
     else:
         margins = logit(scores[:, model.target.positive]) if model.target.classes else scores[:, 0]
     is_unsure = (scores.min(axis=1) > 1e-4) | (not model.target.classes)
@@ -101,6 +103,15 @@ def test_a_model_trains_and_scores_alike_by_every_route(number, tmp_path):
     assert expected["reason_1"].str.contains("debt").any()
     if case["target"] == "count":
         assert expected["prediction"].min() >= 0
+    if case["protected"] != "used":
+        others = model.predict(rows.assign(sex="M"), ASKED)
+        assert_same(expected, others.filter(like="probability" if model.target.classes else "pred"))
+    if case["monotone"]:
+        low, high = (
+            model.predict(rows.assign(debt=rows["debt"] + step), ASKED) for step in (0, 0.1)
+        )
+        score = next(n for n in ("probability_late", "probability_yes", "prediction") if n in low)
+        assert (high[score] >= low[score] - 1e-9).all()
     assert_reasons_add_up(model, rows)
     assert_same(model.predict(rows[7:8], ASKED), expected[7:8])
     assert_same(mlflow.pyfunc.load_model(f"{result.out}/model").predict(rows, ASKED), expected)

@@ -69,7 +69,10 @@ class Config(PromotionSettings, StressSettings):
 
     def unused_by(self, command: str) -> list[str]:
         fields = Config.model_fields
-        given = [key for key in UNUSED[command] if getattr(self, key) != fields[key].default]
+        defaults = {
+            key: fields[key].get_default(call_default_factory=True) for key in UNUSED[command]
+        }
+        given = [key for key, default in defaults.items() if getattr(self, key) != default]
         return [f"{command} does not use the settings {', '.join(given)}."] if given else []
 
 

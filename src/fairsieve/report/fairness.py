@@ -100,7 +100,8 @@ def _impacts(result: Result) -> list[str]:
     lead, *others = impacts
     sentence = (
         f"{lead.lowest} gets {outcome_name(result, lead.decision)} in {percent(lead.lowest_rate)} "
-        f"of the rows, and {lead.highest} in {percent(lead.highest_rate)}: a ratio of {_ratio(lead)}"
+        f"of the rows, and {lead.highest} in {percent(lead.highest_rate)}: a ratio of "
+        f"{_ratio(lead)}"
     )
     sentences = [sentence + (", under four fifths." if lead.ratio < FOUR_FIFTHS else ".")]
     if sides := [each for each in others if each.column == lead.column][:1]:

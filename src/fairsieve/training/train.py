@@ -150,7 +150,7 @@ def with_offset(
     if model.own:
         sampling = prepared.training.given.sampling[np.arange(len(risks))]
     rule = DecisionRule.fit(policy, risks, held_out.outcomes == positive, sampling)
-    arguments = prepared.memberships, held_out.table.encoder, sampling.weights
+    arguments = prepared.with_memberships().memberships, held_out.table.encoder, sampling.weights
     offset = fit_offset(log_odds(risks), *arguments, config.gap_penalty, rule.threshold)
     return replace(model, decision=rule, adjustment=offset)
 
