@@ -20,7 +20,7 @@ from benchmarks.harness import FAIRSIEVE, cost_of, data_path, publish, seeds, ve
 from fairsieve import adverse_impact
 from fairsieve.model import load_model
 
-# The file, the target, the favourable value and the protected columns, of which the first is searched.
+# The file, the target, the favourable value and the protected columns. The first is searched.
 TABLES = {
     "Adult": ("adult.csv.gz", "income", ">50K", ["sex"]),
     "COMPAS": ("compas.csv", "two_year_recid", 0, ["race", "sex"]),
@@ -82,7 +82,7 @@ def impact(_: Path) -> None:
 
 
 def search(scratch: Path) -> None:
-    """Our error at each of fairlearn's ratios, on the straight line between our two nearest points."""
+    """Our error at each of fairlearn's ratios, between our two nearest points."""
     lines = []
     for name, (file, target, favourable, (column, *_)) in TABLES.items():
         rows = pd.read_csv(data_path(f"real/{file}")).drop(columns=TABLES[name][3][1:])

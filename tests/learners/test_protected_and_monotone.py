@@ -46,7 +46,7 @@ def test_scores_are_blind_and_monotone(estimator):
 def test_monotone_trees_of_our_own_are_as_good_as_lightgbms():
     columns, test = ["income", "debt", "district"], borrowers(5000, 2)
     ours = fs.MultiGroupClassifier(monotone={"income": "up", "debt": "down"})
-    theirs = LGBMClassifier(monotone_constraints=[1, -1, 0], num_leaves=8, verbose=-1)
+    theirs = LGBMClassifier(monotone_constraints=[1, -1, 0], num_leaves=8, n_jobs=1, verbose=-1)
     own, rival = (
         log_loss(test["repaid"], each.fit(X[columns], Y).predict_proba(test[columns]))
         for each in (ours, theirs)
@@ -62,6 +62,21 @@ def test_cutoffs_need_their_column_and_scores_use_it_only_by_consent():
         assert np.array_equal(model.predict_proba(red), model.predict_proba(blue)) == (not used)
     with pytest.raises(fs.InputError, match="race"):
         model.predict(NEW.drop(columns="race"))
+
+
+def test_an_estimator_that_names_a_protected_column_still_works_and_is_blind():
+    inner = fs.PrependClassifier(groups=["sex", "product"])
+    model = fs.DecisionClassifier(inner, protected="sex", fairness="demographic_parity").fit(X, Y)
+    np.testing.assert_array_equal(*(model.predict_proba(NEW.assign(sex=each)) for each in "FM"))
+
+
+def test_a_fitted_estimator_may_read_only_the_column_that_sets_the_cutoffs():
+    frozen, rows = FrozenEstimator(fitted_elsewhere()), X[["age", "debt"]]
+    with pytest.warns(UserWarning, match="fitted on 'age'"):
+        model = fs.FairClassifier(frozen, "age").fit(rows, Y)
+    np.testing.assert_allclose(model.predict_proba(rows), frozen.predict_proba(rows))
+    with pytest.raises(fs.InputError, match="fitted on a protected column"):
+        fs.DecisionClassifier(frozen, protected="age").fit(rows, Y)
 
 
 def test_an_array_takes_positions():

@@ -9,6 +9,7 @@ from scipy.special import expit
 from benchmarks.pipeline import FittedPool
 from fairsieve import InputError
 from fairsieve.config import load_monitoring
+from fairsieve.evaluation.losses import LogLoss
 from fairsieve.model import load_model, save_model
 from fairsieve.promotion.evidence import Evidence
 from fairsieve.promotion.gates import max_fairness_gap
@@ -45,6 +46,8 @@ def borrowers(rows, seed):
 
 
 NEW = borrowers(300, seed=1)
+BY_PERSON = deal(borrowers(4500, 0).reset_index(names="person"), 3)
+"""With an ID, dropping a column does not change the split."""
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +68,7 @@ def pool(fitted):
 
 @pytest.fixture(scope="module")
 def searched(fitted):
-    pool = fitted(favourable="yes")
+    pool = fitted(BY_PERSON, favourable="yes", id_column="person")
     return pool, pool.run(learners="multigroup,global").result
 
 
@@ -90,8 +93,11 @@ def test_a_score_uses_a_protected_column_only_by_consent(fitted):
     assert "its scores use sex" in render(run.result)
 
 
-def test_cutoffs_by_a_protected_value_change_decisions_and_no_score(pool, tmp_path):
-    run = pool.run(fairness="demographic_parity", equalise="race", max_strata=0)
+def test_cutoffs_by_a_protected_value_change_decisions_and_no_score(fitted, tmp_path):
+    pool = fitted(
+        fairness="equalized_odds", equalise="race", favourable="yes", search_alternatives=False
+    )
+    run = pool.run()
     save_model(run.selected.model, tmp_path / "model")
     model = load_model(tmp_path / "model")
     red, blue = (
@@ -129,10 +135,10 @@ def test_without_a_favourable_decision_both_sides_are_shown_and_the_worse_leads(
     assert "Only --favourable can say" in markdown(result)
 
 
-def test_the_limit_on_gaps_covers_every_protected_column(pool):
+def test_the_limit_on_gaps_covers_every_protected_column(fitted):
     gates = {"gates": {"max_fairness_gap": 0.25}, "registered_model": "loans"}
-    run = pool.run(fairness="demographic_parity", equalise="sex", **gates)
-    outcomes = max_fairness_gap(Evidence(run.result, run.config))
+    run = fitted(fairness="demographic_parity", equalise="sex", **gates).run()
+    outcomes = max_fairness_gap(Evidence(run.result, run.config, LogLoss()))
     assert {each.facts["column"]: each.passed for each in outcomes} == {
         "sex": True,
         "race": False,
@@ -158,7 +164,8 @@ def test_a_stronger_penalty_narrows_the_gap_and_the_proxy_is_named(searched):
 def test_an_alternative_ships_with_its_setting(searched, fitted, kind, tmp_path):
     point = [each for each in searched[1].alternatives if each.kind == kind][-1]
     learner = {"learners": "global" if kind == "without proxies" else searched[1].selected}
-    run = fitted(favourable="yes", search_alternatives=False, **learner | point.setting).run()
+    usual = {"favourable": "yes", "id_column": "person", "search_alternatives": False}
+    run = fitted(BY_PERSON, **usual | learner | point.setting).run()
     assert flags(point).startswith("--")
     assert run.result.chosen.risk == pytest.approx(point.risk, abs=0.002)
     ratios = {each.column: each.ratio for each in run.result.adverse_impact}
@@ -213,7 +220,7 @@ def test_columns_with_one_wording_are_one_reason(pool):
 def test_the_score_that_ships_is_monotone_for_every_learner(fitted, settings):
     pool = fitted(monotone="history=up,debt=down", **settings)
     for learner in ("multigroup", "prepend", "tree", "sleeping_experts", "group_vote"):
-        model = pool.run(learners=learner, refit=True).shipped.model
+        model = pool.run(learners=learner, refit=True).candidate.shipped.model
         for name, sign in {"history": 1, "debt": -1}.items():
             grid = pd.concat(NEW[:40].assign(**{name: each}) for each in np.linspace(-4, 4, 30))
             sources = pd.Series("s1", grid.reset_index().index)

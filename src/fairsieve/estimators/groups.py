@@ -19,7 +19,7 @@ from fairsieve.estimators.inputs import (
     as_outcomes,
     as_pool,
     as_seed,
-    reads_any,
+    columns_read,
     with_prose,
 )
 from fairsieve.evaluation.losses import LossName
@@ -86,7 +86,9 @@ class GroupEstimator(Estimator, ABC):
         _, self._unread = self._protected_in(frame)
         directions = self._directions(frame, self._unread, target)
         for name, model in [] if self.pool is None else as_pool(self.pool):
-            require_adoptable(name, reads_any(model, frame, self._unread), directions)
+            require_adoptable(
+                name, bool({*columns_read(model, frame)} & {*self._unread}), directions
+            )
         groups = [each for each in groups if not {*each.columns} & {*self._unread}]
         rows, settings = rows.without(self._unread), (seed, self.min_group_rows, base)
         training = TrainingSet.of(

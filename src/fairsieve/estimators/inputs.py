@@ -155,11 +155,11 @@ def as_pool(pool: Any) -> list[tuple[str, Any]]:
     return [(f"{type(model).__name__} (pool[{n}])", model) for n, model in enumerate(pool)]
 
 
-def reads_any(model: Any, frame: pd.DataFrame, columns: Collection[str]) -> bool:
-    """Whether a model that was fitted elsewhere takes any of these columns of X."""
+def columns_read(model: Any, frame: pd.DataFrame) -> list[str]:
+    """The columns of X that a model which was fitted elsewhere says it takes."""
     if (names := getattr(model, "feature_names_in_", None)) is not None:
-        return any(name in columns for name in names)
-    return bool(columns) and getattr(model, "n_features_in_", None) == frame.shape[1]
+        return list(names)
+    return list(frame.columns) if getattr(model, "n_features_in_", 0) == frame.shape[1] else []
 
 
 def as_seed(random_state: Any) -> int:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from fairsieve.estimators.inputs import (
     as_names,
     as_outcomes,
     as_seed,
-    reads_any,
+    columns_read,
 )
 from fairsieve.evaluation.fairness import Criterion
 from fairsieve.groups.bands import about_banded_codes, fit_bands
@@ -34,6 +35,7 @@ from fairsieve.learners.fair.constraint import Constraint
 from fairsieve.learners.levels import Levels
 from fairsieve.learners.own_fit import fit_own_parts
 from fairsieve.learners.protected import column_to_equalise, require_adoptable
+from fairsieve.table.encoding import Directions
 from fairsieve.table.examples import Examples
 from fairsieve.table.rare import common_values, pooled
 from fairsieve.table.target import Target
@@ -103,9 +105,10 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
         )
         directions = self._directions(rows.features, self._hidden, target)
         if is_fitted := isinstance(self.estimator, FrozenEstimator):
-            reads = reads_any(self.estimator.estimator, rows.features, self._hidden)
-            require_adoptable("the estimator", reads, directions)
-        rows = rows.without(self._hidden)
+            self._adopt(self.estimator.estimator, rows.features, directions)
+        else:
+            self._columns = list(rows.features.columns)
+        rows = replace(rows, features=self._blinded(rows.features))
         training = TrainingSet.of(
             rows, target, [EVERYONE], seed, base=base, levels=levels, directions=directions
         )
@@ -142,10 +145,26 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
             message = f"The tolerance of {self.tolerance} is not met: {cause}."
             warnings.warn(message, DataWarning, stacklevel=3)
 
+    def _adopt(self, model: Any, frame: pd.DataFrame, directions: Directions) -> None:
+        """Check a model that is fitted already. It may read the column that sets the cut-offs,
+        since decisions depend on that anyway."""
+        read = columns_read(model, frame)
+        for name in {*self._hidden} & {*read} - {*self._unread}:
+            message = f"The estimator was fitted on {name!r}, so its scores depend on it."
+            warnings.warn(f"{message} Say so with `use_protected`.", DataWarning, stacklevel=4)
+            self._hidden = [each for each in self._hidden if each != name]
+        require_adoptable("the estimator", bool({*self._hidden} & {*read}), directions)
+        self._columns = [name for name in frame.columns if name not in self._hidden]
+
+    def _blinded(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """What the scoring model gets. Hidden columns are 0 and not dropped, since the user's
+        estimator may name them."""
+        if not self._hidden:
+            return frame
+        return frame.assign(**dict.fromkeys(self._hidden, 0.0))[self._columns]
+
     def _scores_of(self, ensemble: Ensemble, frame: pd.DataFrame, sources: Any) -> Floats:
-        return super()._scores_of(
-            ensemble, frame.drop(columns=self._hidden, errors="ignore"), sources
-        )
+        return super()._scores_of(ensemble, self._blinded(frame), sources)
 
     def _labels(self, selected: Mask) -> Array:
         return np.asarray(self.classes_[np.where(selected, self._positive, 1 - self._positive)])

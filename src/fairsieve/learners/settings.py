@@ -161,10 +161,6 @@ class LearningSettings(TableSettings):
         """The protected columns, with the one that is to be equalised first."""
         return sorted(roles.protected, key=lambda name: name != self.equalised_column(roles))
 
-    def deciding_column(self, roles: Roles) -> str | None:
-        """The protected column whose values get cut-offs of their own."""
-        return None if self.is_penalised else self.equalised_column(roles)
-
     def pool_base(self, target: Target) -> Base | Foreign:
         if not self.estimator:
             return self.base

@@ -10,12 +10,12 @@ def upgraded_state(state: dict[str, Any]) -> dict[str, Any]:
     """Such an estimator's attributes, as today's class has them."""
     added: dict[str, Any] = dict.fromkeys(["protected", "use_protected", "monotone"])
     if "tolerance" in state:
-        added |= {"equalise": None}
+        added["equalise"] = None
         # Their scores used the protected column unless they were blind, and a clone's still do.
         if state.get("blind"):
-            added |= dict.fromkeys(["_hidden", "_unread"], state.get("_protected", []))
+            added["_unread"] = state.get("_protected", [])
         else:
-            added |= {"use_protected": state["protected"]}
+            added["use_protected"] = state["protected"]
     if "rules_" in state:
         added |= {"_names": None, "_flags": [], "_durations": []}
     if "groups" in state:

@@ -13,7 +13,7 @@ from fairsieve.evaluation.impact import adverse_impacts
 from fairsieve.evaluation.losses import LogLoss
 from fairsieve.groups.rules import EVERYONE
 from fairsieve.learners.catalogue import Learner
-from fairsieve.learners.crossfit import cross_fit_in_turn, fit_pool
+from fairsieve.learners.crossfit import fit_pool
 from fairsieve.learners.fair.proxies import Membership
 from fairsieve.model.reasons.terms import column_of
 from fairsieve.results import Alternative, Proxy, Result
@@ -183,5 +183,5 @@ def _without(
     dropped = [n for n in training.table.frame.columns if columns[column_of(n, columns)] in names]
     base = config.pool_base(training.target)
     prepared = replace(prepared, training=training.without(dropped, base), groups=[EVERYONE])
-    scored = score_pool(prepared, fit_pool(prepared.training, base, cross_fit_in_turn), config, [])
+    scored = score_pool(prepared, fit_pool(prepared.training, base), config, [])
     return fit_learner(Learner("global", config.loss), scored, config), scored

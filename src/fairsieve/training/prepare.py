@@ -235,7 +235,7 @@ def _described(
     """The model's columns as these training rows spell them, and the rows' summary."""
     roles = agreement.roles
     spelled = agreement.features.spelled_as_in(rows.frame, rows.people)
-    schema = spelled.without(*{*config.hidden_columns(roles)} - {config.deciding_column(roles)})
+    schema = spelled.without(*config.hidden_columns(roles))
     protected = tuple(spelled[name] for name in config.protected_in_order(roles))
     names = Names(
         config.target, protected, config.source_column, roles.id_column, roles.weight_column

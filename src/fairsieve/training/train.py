@@ -23,6 +23,7 @@ from fairsieve.learners.own_fit import FittedOwn, fit_own_parts
 from fairsieve.learners.pool import OutOfSample
 from fairsieve.model import Model
 from fairsieve.table.examples import Examples
+from fairsieve.table.schema import Schema
 from fairsieve.threads import parallel_map
 from fairsieve.training.prepare import Prepared
 from fairsieve.training.settings import TrainingSettings
@@ -172,6 +173,8 @@ def fit_decision(
             rule = DecisionRule.fit(policy, shipped, actual, rows.sampling)
     elif constraint := constraint_on(rows, prepared, config):
         rule = with_fair_cutoffs(common, risks, rows.features, constraint.with_margin())
+        if (column := prepared.summary.names.protected[0]).name not in model.schema.names:
+            model = replace(model, schema=Schema((*model.schema.columns, column)))
         if rule.is_randomised:
             # The test rows' rare values are pooled, and a new row's are not. Both must draw alike.
             rule = replace(rule, vocabulary=model.ensemble.pool.encoder.vocabulary)
