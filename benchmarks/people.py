@@ -17,8 +17,10 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_predict, train_test_split
 
 from benchmarks.harness import FAIRSIEVE, cost_of, data_path, publish, seeds, verdict
+from benchmarks.pipeline import FittedPool
 from fairsieve import adverse_impact
 from fairsieve.model import load_model
+from fairsieve.training.alternatives import STRENGTHS
 
 # The file, the target, the favourable value and the protected columns. The first is searched.
 TABLES = {
@@ -89,15 +91,17 @@ def search(scratch: Path) -> None:
         rows = rows.groupby(column).filter(lambda own: len(own) >= _LEAST_ROWS)
         known, new = train_test_split(rows, test_size=0.3, random_state=0)
         folder = Path(tempfile.mkdtemp(dir=scratch))
-        new.to_csv(folder / "test.csv", index=False)
-        flags = "--target", target, "--protected", column, "--favourable", favourable
-        found = run(folder, known, *flags, "--test", folder / "test.csv")["alternatives"]
-        ours = [
-            (each["ratios"][column], each["risk"])
-            for each in found
-            if each["kind"] in ("selected", "penalty")
-        ]
+        known.to_csv(folder / "rows.csv", index=False)
+        roles = {"target": target, "protected": column, "favourable": str(favourable)}
+        pool = FittedPool.of(sources=[str(folder)], search_alternatives=False, **roles)
+        ours, learner = [], pool.run().result.selected
+        for strength in (None, *STRENGTHS):
+            model = pool.run(learners=learner, gap_penalty=strength, refit=True).candidate.model
+            gets = model.predict(new) == favourable
+            ratio = demographic_parity_ratio(gets, gets, sensitive_features=new[column])
+            ours.append((ratio, np.mean(gets != (new[target] == favourable))))
         ratios, errors = np.array(sorted(ours)).T
+        print(name, np.round(ours, 3).tolist(), file=sys.stderr)
 
         inputs, is_good = as_inputs(rows.drop(columns=[target, column])), rows[target] == favourable
         for bound in (0.1, 0.05, 0.02, 0.005):
@@ -137,7 +141,7 @@ def monotone(scratch: Path) -> None:
     def shipped(*flags: str):
         folder = Path(tempfile.mkdtemp(dir=scratch))
         run(folder, known, "--target", "RiskPerformance", "--favourable", "1", *flags)
-        return load_model(next((folder / "out").rglob("fairsieve.json")).parent)
+        return load_model(folder / "out/model/data/fairsieve")
 
     free, model = shipped(), shipped("--monotone", directions)
     rival = trees(monotone_constraints=[signs.get(name, 0) for name in X]).fit(X, y)

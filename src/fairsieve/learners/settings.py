@@ -77,9 +77,9 @@ class LearningSettings(TableSettings):
     """No decision may depend on a protected column, so `fairness` takes the penalty method."""
     use_protected: Columns = None
     """The protected columns that scores may use after all."""
-    gap_penalty: float | None = Field(None, gt=0, le=100)
-    """The strength of a blind penalty on every protected column's gaps in the shares selected. 0.1
-    is mild, and 10 closes most of what the features allow."""
+    gap_penalty: float | None = Field(None, gt=0, le=1000)
+    """The strength of a blind penalty on every protected column's gaps in the shares selected. 0.3
+    is mild, and 100 closes most of what the features allow."""
     search_alternatives: bool = True
     """With `protected` and `favourable`, look for a less discriminatory alternative."""
     monotone: Annotated[dict[str, Literal["up", "down"]], BeforeValidator(_pairs)] = Field(

@@ -15,8 +15,8 @@ class Gates(Settings):
     max_worst_group_risk: float | None = Field(default=None, ge=0, le=1)
     """The highest acceptable risk of the worst group."""
     max_fairness_gap: float | None = Field(default=None, ge=0, le=1)
-    """The widest acceptable gap in any protected column: that of `fairness` if it is set, and otherwise those of parity
-    and of opportunity."""
+    """The widest acceptable gap in any protected column: that of `fairness` if it is set, and
+    otherwise those of parity and of opportunity."""
     compare_with_champion: bool = True
     """The candidate must be shown to be no worse than the champion, and must keep its skill."""
     loss_margin: float = Field(default=0.1, gt=0, le=10)

@@ -32,7 +32,7 @@ from fairsieve.training.train import (
     with_offset,
 )
 
-_STRENGTHS = (0.1, 0.3, 1.0, 3.0, 10.0)
+STRENGTHS = (0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _STEPS_OF_THE_CUTOFF = (-0.25, 0.25, 0.5)
 """By how much more the favourable decision is given, as a share of the rarer decision."""
 _PROXIES_DROPPED, _PROXIES_NAMED, _LEAST_SHARE = (1, 3), 5, 0.02
@@ -115,7 +115,7 @@ def _adjusted(
             setting,
             fit_decision(model, fit.validation_scores, validation, prepared, own),
         )
-    for strength in () if config.monotone or config.guard else _STRENGTHS:
+    for strength in () if config.monotone or config.guard else STRENGTHS:
         own = config.model_copy(update=(setting := {"gap_penalty": strength}))
         offset = with_offset(model, risks, scored.training, prepared, own)
         scores = both_scores(offset, scored.validation)
