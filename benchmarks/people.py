@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from fairlearn.metrics import demographic_parity_ratio
+from fairlearn.metrics import demographic_parity_difference, demographic_parity_ratio
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from lightgbm import LGBMClassifier
 from sklearn.metrics import log_loss
@@ -84,7 +84,7 @@ def impact(_: Path) -> None:
 
 
 def search(scratch: Path) -> None:
-    """Our error at each of fairlearn's ratios, between our two nearest points."""
+    """Our error at each of fairlearn's gaps, between our two nearest points."""
     lines = []
     for name, (file, target, favourable, (column, *_)) in TABLES.items():
         rows = pd.read_csv(data_path(f"real/{file}")).drop(columns=TABLES[name][3][1:])
@@ -98,9 +98,9 @@ def search(scratch: Path) -> None:
         for strength in (None, *STRENGTHS):
             model = pool.run(learners=learner, gap_penalty=strength, refit=True).candidate.model
             gets = model.predict(new) == favourable
-            ratio = demographic_parity_ratio(gets, gets, sensitive_features=new[column])
-            ours.append((ratio, np.mean(gets != (new[target] == favourable))))
-        ratios, errors = np.array(sorted(ours)).T
+            gap = demographic_parity_difference(gets, gets, sensitive_features=new[column])
+            ours.append((gap, np.mean(gets != (new[target] == favourable))))
+        gaps, errors = np.array(sorted(ours)).T
         print(name, np.round(ours, 3).tolist(), file=sys.stderr)
 
         inputs, is_good = as_inputs(rows.drop(columns=[target, column])), rows[target] == favourable
@@ -110,23 +110,21 @@ def search(scratch: Path) -> None:
                 inputs.loc[known.index], 1 * is_good[known.index], sensitive_features=known[column]
             )
             gets = rival.predict(inputs.loc[new.index], random_state=0)
-            ratio = demographic_parity_ratio(gets, gets, sensitive_features=new[column])
-            theirs, own = np.mean(gets != is_good[new.index]), np.interp(ratio, ratios, errors)
+            gap = demographic_parity_difference(gets, gets, sensitive_features=new[column])
+            theirs, own = np.mean(gets != is_good[new.index]), np.interp(gap, gaps, errors)
             noise = np.sqrt(theirs * (1 - theirs) / len(new))
-            is_reached = ratio <= ratios[-1] + 0.02
+            is_reached = gap >= gaps[0] - 0.01
             lines.append(
                 [
                     name,
                     bound,
-                    f"{ratio:.2f}",
+                    f"{gap:.1%}",
                     f"{theirs:.1%} ± {noise:.1%}",
-                    f"{own:.1%}" + ("" if is_reached else f" at {ratios[-1]:.2f}"),
+                    f"{own:.1%}" + ("" if is_reached else f" at {gaps[0]:.1%}"),
                     verdict(is_reached and own <= theirs + noise),
                 ]
             )
-    publish(
-        "blind search", ["table", "their bound", "their ratio", "their error", "ours", ""], lines
-    )
+    publish("blind search", ["table", "their bound", "their gap", "their error", "ours", ""], lines)
 
 
 def monotone(scratch: Path) -> None:

@@ -121,7 +121,9 @@ def tree_constraints(encoder: Encoder, inputs: int | None = None) -> dict[str, A
     if not encoder.directions:
         return {}
     signs = encoder.signs
-    return {"monotone_constraints": signs + [0] * ((inputs or len(signs)) - len(signs))}
+    # The basic method bounds each leaf by more than the direction needs.
+    signs += [0] * ((inputs or len(signs)) - len(signs))
+    return {"monotone_constraints": signs, "monotone_constraints_method": "intermediate"}
 
 
 def constraint_parameter(estimator: Any) -> str:

@@ -5,9 +5,9 @@ a multiple of the chance that the row has that value (Menon and Williamson, 2018
 
     odds'(x) = odds(x) − Σ_a λ_a φ_a(x),   where φ_a(x) = P(a | x) / P(a) − 1.
 
-Under the penalty s / 2 · Σ_a (r_a − r)², where r_a is the share selected among the rows with the
-value a and r that among all, the best λ_a is in proportion to s (r_a − r). So a gap that the
-features cannot reach is left as it is, at no cost.
+λ minimises the expected cost of the decisions plus s / 2 · Σ_a (r_a − r)², where r_a is the share
+selected among the rows with the value a, and r that among all. So a gap that the features cannot
+reach is left as it is, at no cost.
 """
 
 from collections.abc import Sequence
@@ -28,7 +28,9 @@ from fairsieve.table.encoding import Encoder
 _SOFTNESS = 0.15
 """The width, in log odds, over which a row goes from left out to selected during the fit."""
 _SLOPE_OF_THE_ODDS = 4.0
-"""At a probability of one half. It makes λ a change in log odds."""
+"""At a probability of one half. Costs are in log odds, so that a strength suits any cut-off."""
+_APPROACH = (0.01, 0.1, 1.0)
+"""The problem is not convex, so each fit starts from that of a milder penalty."""
 _HALF_TRUSTED_PEOPLE = 100
 """The share selected of so many people is half noise, and its gap counts half."""
 
@@ -59,7 +61,7 @@ def fit_offset(
     strength: float,
     threshold: float,
 ) -> Offset:
-    """Solve λ = c (r_a(λ) − r(λ)) on out-of-fold odds, (n,), and chances. The shares selected are
+    """Fit λ on out-of-fold odds, (n,), and chances. The shares selected are
     those of the rows' true values, at this `threshold`."""
     if not memberships:
         return Offset(encoder, (), np.zeros(1))
@@ -71,17 +73,17 @@ def fit_offset(
     people = np.array([each.people for each in memberships])
     pull = strength * _SLOPE_OF_THE_ODDS * people / (people + _HALF_TRUSTED_PEOPLE)
 
-    def selected(multipliers: Floats) -> Floats:
-        return np.asarray(expit((centred - guessed @ multipliers) / _SOFTNESS))
+    costs = shares * (threshold - expit(odds)) / max(threshold * (1 - threshold), 1e-6)
 
-    def imbalance(multipliers: Floats) -> Floats:
-        return np.asarray(multipliers / pull - contrasts @ selected(multipliers))
+    def objective(multipliers: Floats, pressure: float) -> tuple[float, Floats]:
+        selected = expit((centred - guessed @ multipliers) / _SOFTNESS)
+        gaps = contrasts @ selected
+        slopes = (costs + (pressure * pull * gaps) @ contrasts) * selected * (1 - selected)
+        return costs @ selected + pressure * pull @ gaps**2 / 2, -slopes @ guessed / _SOFTNESS
 
-    def jacobian(multipliers: Floats) -> Floats:
-        soft = selected(multipliers)
-        return np.asarray(np.diag(1 / pull) + contrasts * (soft * (1 - soft) / _SOFTNESS) @ guessed)
-
-    multipliers = optimize.least_squares(imbalance, np.zeros(len(priors)), jacobian).x
+    multipliers = np.zeros(len(priors))
+    for pressure in _APPROACH:
+        multipliers = optimize.minimize(objective, multipliers, (pressure,), "L-BFGS-B", True).x
     folds = [len(each.trees) for each in memberships]
     coefficients = np.r_[multipliers.sum(), np.repeat(-multipliers / priors / folds, folds)]
     return Offset(encoder, [trees for each in memberships for trees in each.trees], coefficients)
