@@ -227,18 +227,14 @@ class Model:
         if self.target.favourable is None:
             return pd.concat([table, topics.table(topics.summed(terms), reasons)], axis=1)
         is_refused = decisions != self.target.classes.index(self.target.favourable)
-        way = self._favourable_way
+        way = (
+            self.target.favourable_sign or 1
+        )  # Of more classes, the terms are the favourable one's.
         effects = way * topics.summed(terms)
         if (has_none := is_refused & ~are_against(effects).any(axis=1)).any():
             effects[has_none] -= way * topics.summed(self._terms_of_the_favoured[None])
         effects[is_refused[:, None] & ~are_against(effects)] = 0
         return pd.concat([table, topics.table(way * effects, reasons, in_parts=True)], axis=1)
-
-    @property
-    def _favourable_way(self) -> int:
-        """+1 if a term above 0 speaks for the favourable decision, and otherwise −1."""
-        classes, positive = self.target.classes, self.target.positive
-        return -1 if len(classes) == 2 and classes.index(self.target.favourable) != positive else 1
 
     @cached_property
     def _terms_of_the_favoured(self) -> Floats:

@@ -70,6 +70,14 @@ class Target:
             raise InputError("regression needs a target of numbers, and this one holds text.")
         return cls(span=np.nan)
 
+    @property
+    def favourable_sign(self) -> int:
+        """+1 if the positive class is the favourable one, −1 if it is the other of two, or else
+        0."""
+        if self.favourable is None or len(self.classes) != 2:
+            return 0
+        return 1 if self.classes.index(self.favourable) == self.positive else -1
+
     def favouring(self, value: object) -> "Target":
         """The target with this class as the favourable one, unless it is None."""
         if value is None:

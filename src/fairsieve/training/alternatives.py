@@ -129,10 +129,9 @@ def _other_rules(fit: Fit, prepared: Prepared) -> list[dict[str, float]]:
     rows, target, kind = prepared.validation, fit.model.target, fit.common_rule.policy.kind
     risks, actual = fit.validation_scores[0, :, target.positive], rows.outcomes == target.positive
     share = np.average(risks >= fit.common_rule.threshold, weights=rows.weights)
-    way = 1 if target.classes.index(target.favourable) == target.positive else -1
     values = set()
     for step in _STEPS_OF_THE_CUTOFF:
-        wanted = share + way * step * min(share, 1 - share)
+        wanted = share + target.favourable_sign * step * min(share, 1 - share)
         cutoff = np.quantile(risks, 1 - wanted, weights=rows.weights, method="inverted_cdf")
         found = rows.weights @ (actual & (risks >= cutoff)) / max(rows.weights @ actual, 1e-12)
         cost = (1 - cutoff) / max(float(cutoff), 1e-6)

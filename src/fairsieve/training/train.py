@@ -151,8 +151,9 @@ def with_offset(
     if model.own:
         sampling = prepared.training.given.sampling[np.arange(len(risks))]
     rule = DecisionRule.fit(policy, risks, held_out.outcomes == positive, sampling)
+    lean = 0 if policy and policy.is_quota else model.target.favourable_sign
     arguments = prepared.with_memberships().memberships, held_out.table.encoder, sampling.weights
-    offset = fit_offset(log_odds(risks), *arguments, config.gap_penalty, rule.threshold)
+    offset = fit_offset(log_odds(risks), *arguments, config.gap_penalty, rule.threshold, lean)
     return replace(model, decision=rule, adjustment=offset)
 
 

@@ -60,15 +60,18 @@ def fit_offset(
     weights: Floats,
     strength: float,
     threshold: float,
+    lean: int = 0,
 ) -> Offset:
     """Fit λ on out-of-fold odds, (n,), and chances. The shares selected are
-    those of the rows' true values, at this `threshold`."""
+    those of the rows' true values, at this `threshold`. With a `lean` of ±1, all odds may also move
+    that way, since a gap narrows as everyone comes to get the favourable decision."""
     if not memberships:
         return Offset(encoder, (), np.zeros(1))
     shares, centred = weights / weights.sum(), odds - log_odds(np.array(threshold))
     holds = np.column_stack([each.holds for each in memberships])  # (n, values)
     priors = shares @ holds
     guessed = np.column_stack([each.chances for each in memberships]) / priors - 1
+    guessed = np.column_stack([guessed, np.full(len(odds), -lean)])
     contrasts = (holds / priors - 1).T * shares  # (values, n): from decisions to r_a − r
     people = np.array([each.people for each in memberships])
     pull = strength * _SLOPE_OF_THE_ODDS * people / (people + _HALF_TRUSTED_PEOPLE)
@@ -81,9 +84,10 @@ def fit_offset(
         slopes = (costs + (pressure * pull * gaps) @ contrasts) * selected * (1 - selected)
         return costs @ selected + pressure * pull @ gaps**2 / 2, -slopes @ guessed / _SOFTNESS
 
-    multipliers = np.zeros(len(priors))
+    fitted, bounds = np.zeros(len(priors) + 1), [(None, None)] * len(priors) + [(0, None)]
     for pressure in _APPROACH:
-        multipliers = optimize.minimize(objective, multipliers, (pressure,), "L-BFGS-B", True).x
+        fitted = optimize.minimize(objective, fitted, (pressure,), jac=True, bounds=bounds).x
+    multipliers, shift = fitted[:-1], lean * fitted[-1]
     folds = [len(each.trees) for each in memberships]
-    coefficients = np.r_[multipliers.sum(), np.repeat(-multipliers / priors / folds, folds)]
+    coefficients = np.r_[shift + multipliers.sum(), np.repeat(-multipliers / priors / folds, folds)]
     return Offset(encoder, [trees for each in memberships for trees in each.trees], coefficients)
