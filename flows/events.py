@@ -29,6 +29,14 @@ def announce(result: Result, experiment: str, excluded: Collection[str] = ()) ->
         alerts = [each.model_dump() for each in result.alerts[:_MOST_ALERTS]]
         about_all = {"reason": result.alerts[0].detail, "count": len(result.alerts)}
         emit("model", "alert", str(result.settings["model"]), alerts=alerts, **about_all)
+    for state, found in (("new", result.alerts), ("over", result.earlier_alerts)):
+        if own := [each.model_dump() for each in found if each.state == state]:
+            about_own = {
+                "reason": own[0]["detail"],
+                "count": len(own),
+                "alerts": own[:_MOST_ALERTS],
+            }
+            emit("model", f"alert-{state}", str(result.settings["model"]), **about_own)
     if result.command == "monitor":
         return
     changed = {change.name for change in result.changes if change.kind != "worse group"}

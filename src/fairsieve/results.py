@@ -63,6 +63,16 @@ class FindingRecord(Record):
     action: Action | None = None
     """What was done about a source's finding: the least that removes its harm."""
     detail: str
+    since: str | None = None
+    until: str | None = None
+    """An alert's first time, and its last if the rows show it to have ended."""
+    state: Literal["new", "standing", "over"] | None = None
+    decisions_changed: int | None = None
+    symptoms: list[str] = []
+    """The kinds of the other alerts that this one explains."""
+    sources: list[str] = []
+    last: str | None = None
+    """The sources of an alert's rows, and the latest time in the check that raised it."""
 
     @model_serializer(mode="wrap")
     def _given_fields(self, dump: Any) -> Any:
@@ -436,6 +446,19 @@ class Drift(Record):
     share_before: float
     mean: float | None
     mean_before: float | None
+    size_in_alert: float | None = None
+    """Cohen's h in the source and the time of the column's alert."""
+
+
+class PeriodRecord(Figures):
+    """The figures of some new rows. Those that begin with `expected_` need no outcomes."""
+
+    start: str
+    last: str | None = None
+    doubt: str | None = None
+    """The column whose alert says that the expected figures cannot be believed."""
+    shifts: dict[str, float] = {}
+    """Cohen's h of each column."""
 
 
 class Result(Record):
@@ -491,6 +514,13 @@ class Result(Record):
     timelines: list[Timeline] = []
     alerts: list[FindingRecord] = []
     drift: list[Drift] = []
+    earlier_alerts: list[FindingRecord] = []
+    """The alerts of earlier checks that this one did not raise again."""
+    ignored: list[str] = []
+    estimates: PeriodRecord | None = None
+    """The figures of all new rows together, with those that can be expected."""
+    period: str | None = None
+    periods: list[PeriodRecord] = []
     stress: list[StressRecord] = []
     previous_run_id: str | None = None
     changes: list[Change] = []
@@ -533,6 +563,11 @@ class Result(Record):
         """The selected model's gaps, also from an earlier release's record."""
         first = dict.fromkeys(self.protected_columns[:1], self.chosen.fairness)
         return self.chosen.fairness_by_column or first
+
+    @property
+    def open_alerts(self) -> list[FindingRecord]:
+        """This check's alerts, and the earlier ones that still stand."""
+        return [*self.alerts, *(each for each in self.earlier_alerts if each.state != "over")]
 
     def noting(self, *notes: str) -> "Result":
         return self.model_copy(update={"notes": list(dict.fromkeys([*self.notes, *notes]))})

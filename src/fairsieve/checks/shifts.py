@@ -53,20 +53,24 @@ def find_shifts(
 ) -> dict[int, Finding]:
     """For each scope that has one, the surest shift of those that are large enough. `chance` is
     that of finding one in a scope that has not changed."""
+    return {
+        scope: described(now[[scope]], then[[scope]], run, strangers)
+        for scope, (run, _) in surest_runs(now, then, chance, least_size).items()
+    }
+
+
+def surest_runs(
+    now: Histogram, then: Histogram, chance: Floats | float, least_size: Floats | float
+) -> dict[int, tuple[int, float]]:
+    """The run of bins of each shift that `find_shifts` gives, and its evidence."""
     size, evidence = sizes(now, then), evidences(now, then)
     needed = np.log(2 * size.shape[1] / np.reshape(chance, (-1, 1)))
     counts = (evidence > needed) & (size >= np.reshape(least_size, (-1, 1)))
     # Of a run and the rest, which have the same evidence, the one that grew is easier to read.
     merit = counts * evidence * (1 + 1e-6 * (now.run_shares > then.run_shares))
     merit[:, -1] *= _FOR_MISSING
-    best = merit.argmax(axis=1)
-    found = {}
-    for scope in np.flatnonzero(counts.any(axis=1)).tolist():
-        run = int(best[scope])
-        shift = _describe(now[[scope]], then[[scope]], run, strangers)
-        strength = {"size": size[scope, run], "evidence": evidence[scope, run]}
-        found[scope] = replace(shift, facts={**shift.facts, **strength})
-    return found
+    best, scopes = merit.argmax(axis=1), np.flatnonzero(counts.any(axis=1)).tolist()
+    return {scope: (int(best[scope]), float(evidence[scope, best[scope]])) for scope in scopes}
 
 
 def outliers(now: Histogram) -> Finding | None:
@@ -78,11 +82,12 @@ def outliers(now: Histogram) -> Finding | None:
     return Finding("range", now.bins.name, facts, test="outliers")
 
 
-def _describe(now: Histogram, then: Histogram, run: int, strangers: Sequence[str]) -> Finding:
+def described(now: Histogram, then: Histogram, run: int, strangers: Sequence[str]) -> Finding:
     """One scope's shift in a run of bins, of the kind that the checks of a column give it."""
     bins, new, old = now.bins, now.run_shares[0, run], then.run_shares[0, run]
     first, stop = bins.runs[run]
     facts: Facts = {"values": bins.describe(first, stop), "shares": (new, old)}
+    facts |= {"size": sizes(now, then)[0, run], "run": (first, stop)}
     facts["of_length"] = isinstance(bins, NumberBins) and bins.of_length
     found = None
     if first == bins.width - 1:

@@ -35,6 +35,11 @@ class Histogram:
     outliers: Floats
     """The rows beyond the limits."""
 
+    @classmethod
+    def of_shares(cls, bins: Bins, shares: Floats, size: Floats) -> "Histogram":
+        unknown = np.full(len(size), np.nan)
+        return cls(bins, shares, unknown, unknown, size, np.zeros(len(size)))
+
     def __getitem__(self, scopes: Array | list[int]) -> "Histogram":
         parts = self.shares, self.mean, self.deviation, self.size, self.outliers
         return Histogram(self.bins, *(each[scopes] for each in parts))

@@ -26,7 +26,7 @@ _WRAPPERS = {"zip", "tar", "simplecache"}
 _BUCKETS = {"s3", "s3a", "gs", "gcs"}
 """The protocols whose server the environment chooses, so that an address only names a bucket."""
 _SYSTEM_FOLDERS = ("/proc", "/etc", "/run")
-_FILE_KEYS = ("sources", "test", "reference")
+_FILE_KEYS = ("sources", "outcomes", "test", "reference")
 
 
 def require_permitted(
@@ -96,6 +96,8 @@ def _files(loaded: Config | Monitoring) -> Iterator[tuple[str, SourceFile]]:
     if isinstance(loaded, Config):
         others = {"test": loaded.test, "reference": loaded.reference}
         yield from ((key, each) for key, each in others.items() if each)
+    else:
+        yield from (("outcomes", each) for each in loaded.outcomes)
 
 
 def _links(address: str) -> Iterator[tuple[str, str]]:

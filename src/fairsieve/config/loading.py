@@ -111,8 +111,9 @@ def anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         return entry | {"path": absolute(entry["path"])} if has_path else entry
 
     moved = dict(settings)
-    if isinstance(sources := listed(settings.get("sources")), list):
-        moved["sources"] = [file(entry) for entry in sources]
+    for key in ("sources", "outcomes"):
+        if isinstance(entries := listed(settings.get(key)), list):
+            moved[key] = [file(entry) for entry in entries]
     moved |= {key: file(settings[key]) for key in ("test", "reference") if key in settings}
     for key in ("out", "storage"):
         if isinstance(settings.get(key), str | Path):

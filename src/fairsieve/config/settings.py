@@ -12,7 +12,7 @@ from fairsieve.promotion.settings import PromotionSettings
 from fairsieve.stress.settings import StressSettings
 
 Pipeline = Literal["run", "screen", "stress"]
-INHERITED = ("read", "keep_extremes", "out", "experiment", "sample_rows")
+INHERITED = ("read", "drop", "keep_extremes", "out", "experiment", "sample_rows")
 """The keys that the rest of a configuration gives, unless its `monitor` does."""
 
 

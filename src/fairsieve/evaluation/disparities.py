@@ -26,7 +26,10 @@ def disparities(
 
     Where no class is the positive one, each figure is that of the class with the widest gap.
     """
-    known, records = predictions.with_outcomes(), list[Disparity]()
+    known, records = (
+        None if predictions.is_selective else predictions.with_outcomes(),
+        list[Disparity](),
+    )
     for column in protected:
         found = _by_figure(known, known.outcomes, column, bands) if known else {}
         if known is not predictions:

@@ -158,7 +158,7 @@ def fairness_gaps(predictions: Predictions, protected: Sequence[str], bands: Ban
     class. Only parity needs no outcomes."""
     target, gaps = predictions.target, defaultdict[str, dict[Criterion, Gap]](dict)
     classes = range(len(target.classes)) if target.positive is None else [target.positive]
-    known = predictions.with_outcomes()
+    known = None if predictions.is_selective else predictions.with_outcomes()
     for criterion in get_args(Criterion) if classes else ():
         own = predictions if criterion == "demographic_parity" else known
         for among in protected_values(own.rows, protected, bands) if own else ():

@@ -62,6 +62,7 @@ def _score_distribution(predictions: Predictions, scopes: Scopes, alpha: float) 
     return {"mean_score": means.mean(scores)} | dict(zip(_PERCENTILES, found, strict=True))
 
 
+_OF_BOTH_DECISIONS = "^(true_positive_rate|false_positive_rate|recall_)"
 _WITHOUT_OUTCOMES = [Metric(_selection), Metric(_class_shares), Metric(_score_distribution)]
 
 
@@ -80,4 +81,6 @@ def evaluate_outputs(predictions: Predictions, scopes: Scopes) -> pd.DataFrame:
         table = evaluate(known, scopes.among(predictions.has_outcome))
         is_enough = (table["rows"] >= MIN_PEOPLE) | (table.index == 0)
         table = table[is_enough].reindex(table.index).assign(rows_with_outcome=table["rows"])
+    if predictions.is_selective:
+        table = table.drop(columns=table.filter(regex=_OF_BOTH_DECISIONS).columns)
     return table.assign(**{str(key): values for key, values in outputs.items()})

@@ -14,6 +14,9 @@ from fairsieve.table.examples import Examples
 from fairsieve.table.target import Target
 from fairsieve.table.weights import Sampling
 
+_DUE_OUTCOMES = 10
+"""A decision counts as lacking outcomes only if it would have had so many."""
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -41,6 +44,16 @@ class Predictions:
         if self.has_outcome is None or self.has_outcome.all():
             return self
         return self[self.has_outcome] if self.has_outcome.any() else None
+
+    @property
+    def is_selective(self) -> bool:
+        """Whether outcomes are known mostly for one decision, as a lender knows only how the approved
+        repaid. Nothing then shows how many true cases the decisions miss."""
+        if self.has_outcome is None or not self.target.classes or not self.has_outcome.any():
+            return False
+        known = pd.Series(self.has_outcome).groupby(self.decisions).agg(["mean", "size"])
+        shares = known["mean"][known["size"] * self.has_outcome.mean() >= _DUE_OUTCOMES]
+        return bool(shares.min() < shares.max() / 2)
 
     @property
     def outcomes(self) -> Array:

@@ -34,6 +34,7 @@ from fairsieve.table.frames import expand_dates
 from fairsieve.table.parsing.base import Batch
 from fairsieve.table.parsing.evidence import Evidence
 from fairsieve.table.parsing.known import SchemaParser, not_overruled
+from fairsieve.table.reading.entries import SourceFile
 from fairsieve.table.schema import Schema
 from fairsieve.table.target import Target
 
@@ -66,6 +67,8 @@ class Model:
     """For each source, the columns that were faulty in training, and that are read as missing."""
     wording: Mapping[str, str] = field(default_factory=dict)
     """For some columns, the text that stands for them among the reasons."""
+    source_reading: Mapping[str, ReadOptions] = field(default_factory=dict)
+    """The settings that some sources' files were read with, on top of `reading`."""
 
     @property
     def target(self) -> Target:
@@ -120,8 +123,21 @@ class Model:
         formats = not_overruled(self.formats, options)
         return replace(self, reading=with_settings(self.reading, options), formats=formats)
 
-    def read(self, raw: RawTable) -> Batch:
+    def reading_of(self, source: str) -> ReadOptions:
+        """A source's own reading settings, however its name is spelled."""
+        names = SourceNames(tuple(self.source_reading))
+        name = names.matched(pd.Series([source], dtype="str")).iloc[0] if names.names else ""
+        return self.source_reading.get(name) or ReadOptions()
+
+    def as_in_training(self, file: SourceFile, source: str) -> SourceFile:
+        """A file of this source with the source's settings, unless it has some of its own."""
+        own = self.reading_of(source)
+        return file if file.options.model_dump() else file.model_copy(update=dict(own))
+
+    def read(self, raw: RawTable, source: str = "") -> Batch:
         """Type the model's columns in a whole table. Files go through `open_reader`."""
+        if source and (own := self.reading_of(source)).model_dump():
+            return self.parser.for_file(own).parse(raw)
         return replace(self.parser, evidence=Evidence()).parse(raw)
 
     def features(self, typed: pd.DataFrame, sources: pd.Series | None = None) -> pd.DataFrame:
@@ -252,7 +268,7 @@ class Model:
         this."""
         output, reasons, source = ((params or {}).get(*each) for each in PARAMETERS.items())
         require_choice("output", output, ("labels", "scores"))
-        batch = self.read(RawTable(as_pandas(rows).rename(columns=str)))
+        batch = self.read(RawTable(as_pandas(rows).rename(columns=str)), source)
         sources = self.sources.of_rows(batch, source)
         features = self.features(batch.frame, sources)
         table = self.score_table(features, sources, batch, reasons)

@@ -22,6 +22,9 @@ def save_model(model: Model, folder: Path) -> None:
     folder.mkdir(parents=True)
     index = {"format": FORMAT, "read": model.reading.model_dump(mode="json"), _LOCAL_TIME: True}
     index |= document.write(model, folder) | {"conventions": dict(model.formats)}
+    index["read_by_source"] = {
+        n: r.model_dump(mode="json") for n, r in model.source_reading.items()
+    }
     text = json.dumps(index, ensure_ascii=False, allow_nan=False)
     (folder / _INDEX).write_text(text, encoding="utf-8")
 
@@ -31,6 +34,8 @@ def load_model(folder: Path) -> Model:
     try:
         parts = read_format_1(folder) if index["format"] == 1 else document.read(index, folder)
         parts["formats"] = _formats(index, parts["schema"].names)
+        by_source = index.get("read_by_source", {}).items()
+        parts["source_reading"] = {name: ReadOptions.model_validate(r) for name, r in by_source}
         zone = {} if index.get(_LOCAL_TIME) else {"timezone": "UTC"}
         return Model(**parts, reading=ReadOptions.model_validate(zone | index["read"]))
     except (InputError, ServiceError):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fairsieve.checks.bins import Bins, CategoryBins, NumberBins
+from fairsieve.checks.relations import Relations
 from fairsieve.checks.tally import Tally
 from fairsieve.evaluation.fairness import Gap
 from fairsieve.model.stored import (
@@ -28,6 +29,11 @@ def write_summary(summary: Summary, files: Files) -> Json:
     return {key: getattr(names, key) for key in _NAMES} | {
         "protected": columns[0] if columns else None,
         "more_protected": columns[1:],
+        "time": names.time and write_column(names.time),
+        "relations": summary.relations
+        and files.put_arrays(
+            correlations=summary.relations.correlations, usual=summary.relations.usual
+        ),
         "groups": list(map(write_rule, summary.groups)),
         "sources": summary.sources,
         "columns": _write_tally(summary.columns, files),
@@ -43,8 +49,10 @@ def read_summary(stored: Json, files: Files) -> Summary:
     columns = [stored["protected"], *stored.get("more_protected", [])]
     protected = tuple(map(read_column, filter(None, columns)))
     gaps = {each.name: stored["gaps"] for each in protected[:1]} | stored.get("more_gaps", {})
+    time: Any = stored.get("time") and read_column(stored["time"])
+    arrays = {key: files.get_array(name) for key, name in (stored.get("relations") or {}).items()}
     return Summary(
-        Names(protected=protected, **{key: stored[key] for key in _NAMES}),
+        Names(protected=protected, time=time, **{key: stored[key] for key in _NAMES}),
         tuple(map(read_rule, stored["groups"])),
         tuple(stored["sources"]),
         _read_tally(stored["columns"], files),
@@ -52,6 +60,7 @@ def read_summary(stored: Json, files: Files) -> Summary:
         {key: files.get_array(name) for key, name in stored["figures"].items()},
         {name: {key: Gap(*each) for key, each in own.items()} for name, own in gaps.items()},
         stored["tolerances"],
+        Relations(**arrays) if arrays else None,
     )
 
 

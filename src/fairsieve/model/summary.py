@@ -8,8 +8,10 @@ import pandas as pd
 
 from fairsieve.arrays import Array, Floats
 from fairsieve.checks.bins import MIN_ROWS, Bins, CategoryBins, NumberBins, fit_bins
+from fairsieve.checks.relations import Relations
 from fairsieve.checks.tally import Tally
 from fairsieve.evaluation.evaluate import METRICS, Metric, evaluate
+from fairsieve.evaluation.expected import EXPECTED
 from fairsieve.evaluation.fairness import Gaps
 from fairsieve.evaluation.metrics import Columns, rate_columns
 from fairsieve.evaluation.predictions import Predictions, Scopes
@@ -22,7 +24,8 @@ from fairsieve.table.schema import Column, Schema
 from fairsieve.table.target import Target
 
 PREDICTION, SCORE = "prediction", "score"
-FIGURES = ("log_loss", "rmse", "auc", "calibration_ratio")
+EXPECTED_FIGURES = ("expected_log_loss", "expected_auc")
+FIGURES = ("log_loss", "rmse", "auc", "calibration_ratio", *EXPECTED_FIGURES)
 CONFIDENCE = 0.99
 """The confidence of the intervals that are compared, for all groups or all sources at once."""
 _MAX_GROUPS, _MAX_SOURCES = 100, 200
@@ -39,6 +42,7 @@ class Names:
     source_column: str | None = None
     id_column: str | None = None
     weight_column: str | None = None
+    time: Column | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Summary:
     gaps: Gaps = field(default_factory=dict)
     tolerances: Mapping[str, float] = field(default_factory=dict)
     """The tolerance of each fairness criterion that the model was made to meet."""
+    relations: Relations | None = None
 
     @classmethod
     def of(
@@ -86,15 +91,16 @@ class Summary:
         known = sorted(counts[counts >= MIN_ROWS].nlargest(min(room, _MAX_SOURCES)).index)
         scopes = Cells.of(frame, kept), Scopes.of_sources(rows, sources, known).means.cells
         tally = replace(Tally.of(bins, frame, rows.sampling, *scopes), strangers={})
-        return cls(names, kept, tuple(known), tally)
+        relations = Relations.of(tally, frame, scopes[1].of_row, len(known))
+        return cls(names, kept, tuple(known), tally, relations=relations)
 
-    def other_mix(self, rows: Mapping[str, int], of_test: bool = False) -> float:
-        """The share of these sources' rows that would have to change source for the mix to be that
-        of the training or test rows. Rows of other sources count as such a mix."""
+    def other_mix(self, shares: Floats, of_test: bool = False) -> float:
+        """The share of some rows that would have to change source for the mix to be that of the
+        training or test rows, from their `shares` of each scope. Everyone's counts as such a mix."""
         stored = (self.outputs if of_test else None) or self.columns
         then = stored.rows[len(self.groups) :] / max(stored.rows[0], 1)
-        now = np.array([rows.get(name, 0) for name in self.sources]) * (then > 0)
-        return float((now - now.sum() * then).clip(0).sum() / sum(rows.values()))
+        now = shares[len(self.groups) :] * (then > 0)
+        return float((now - now.sum() * then).clip(0).sum())
 
     def tested(self, test: Predictions, sources: pd.Series) -> "Summary":
         """This summary with what a model made of the test rows, which came from `sources`."""
@@ -144,7 +150,7 @@ def _calibration_by_class(predictions: Predictions, scopes: Scopes, alpha: float
 
 def compared_figures(predictions: Predictions, scopes: Sequence[Scopes]) -> dict[str, Floats]:
     """The figures that monitoring compares, in the form of `Summary.figures`."""
-    metrics = [*METRICS, Metric(_calibration_by_class)]
+    metrics = [*METRICS, EXPECTED, Metric(_calibration_by_class)]
     table = pd.concat(
         evaluate(predictions, each, metrics, CONFIDENCE) for each in scopes if each.names
     )

@@ -7,18 +7,21 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from fairsieve.arrays import Floats, Indices, sums_by
 from fairsieve.checks.bins import NumberBins
 from fairsieve.checks.findings import Finding
-from fairsieve.checks.shifts import find_shifts, sizes, with_swaps
+from fairsieve.checks.shifts import described, sizes, surest_runs, with_swaps
 from fairsieve.checks.tally import Histogram, Tally
-from fairsieve.model.summary import PREDICTION, Summary
+from fairsieve.model.summary import PREDICTION, SCORE, Summary
+from fairsieve.monitoring.mix import source_mix
+from fairsieve.monitoring.periods import Stretch
 from fairsieve.monitoring.scan import Scan, Subject
+from fairsieve.monitoring.windows import Windows
 from fairsieve.results import Drift
-from fairsieve.table.target import Target
 
 LEAST_SIZE = 0.2
 """The least shift that matters, as Cohen's h. It is that of a small effect."""
@@ -30,6 +33,14 @@ _WIDESPREAD = 0.8
 """A shift in scopes that hold this share of the rows is everyone's."""
 _FOR_SIMPLICITY = 0.85
 """What evidence is multiplied by for each condition that it takes to say where a shift is."""
+
+
+class _Lead(NamedTuple):
+    """A run of bins whose share has surely changed, in all rows or in one cell of the windows."""
+
+    run: int
+    evidence: float
+    cell: int | None = None
 
 
 @dataclass(frozen=True)
@@ -46,63 +57,134 @@ class DriftTests:
     def _groups(self) -> int:
         return len(self.summary.groups)
 
-    def _counterparts(self, stored: Tally) -> Indices:
-        """Each new source's scope in the summary, or everyone's if it has none there."""
-        scopes = enumerate(self.summary.sources, self._groups)
-        known = {name: scope for scope, name in scopes if stored.rows[scope]}
-        return np.array([known.get(name, 0) for name in self.scan.sources])
+    @cached_property
+    def _mix(self) -> Floats:
+        now = self.scan.total("columns")[self._groups :]
+        return source_mix(self.summary, now, self.scan.sources)
 
-    def _expected(self, stored: Tally, now: Tally) -> Tally:
+    @cached_property
+    def _is_new(self) -> Floats:
+        return 1.0 * ~np.isin(self.scan.sources, self.summary.sources)
+
+    @cached_property
+    def _source_shares(self) -> Floats:
+        weights = self.scan.total("columns").weights[self._groups :]
+        return np.asarray(weights / weights.sum())
+
+    def other_mix(self, of_test: bool = False) -> float:
+        return self.summary.other_mix(self._source_shares @ self._mix, of_test)
+
+    @cached_property
+    def _windows(self) -> Windows:
+        return Windows.of(self.scan.periods, self.scan.source_codes, self.scan.sample().sampling)
+
+    @cached_property
+    def _in_windows(self) -> Floats:
+        """Each source's share in each window: (cells, sources)."""
+        return self._windows.shares(self.scan.source_codes, len(self.scan.sources))
+
+    def _expected(self, stored: Tally) -> Tally:
         """The tally to expect in each scope. Honest sources differ, so each is compared with its
         own past, and everyone with a mix of the sources that have come."""
-        counterparts = self._counterparts(stored)
-        weights = sums_by(counterparts, now.weights[self._groups :], len(stored.rows))
-        return stored.mixed(weights).followed_by(stored[1 : self._groups], stored[counterparts])
+        mix = self._mix * (stored.rows > 0)
+        mix[:, 0] += 1 - mix.sum(axis=1)
+        everyone, *sources = map(stored.mixed, [self._source_shares @ mix, *mix])
+        return everyone.followed_by(stored[1 : self._groups], *sources)
 
-    def _least_sizes(
-        self, stored: Histogram, expected: Histogram, is_new: Floats, other_mix: float
-    ) -> Floats:
+    def _least_sizes(self, subject: Subject, stored: Histogram, expected: Histogram) -> Floats:
         """The least size of a shift that matters in each scope.
 
         A group's own mix of sources is unknown. So it is allowed twice the change that the mix
         explains for everyone, and a part of what sources differ by. A source without a past may
-        differ half as much again as any known one does.
+        differ half as much again as any known one does, and its scores lack an own part.
         """
         by_mix = sizes(expected[[0]], stored[[0]]).max()
         known = self._groups + np.flatnonzero(stored.size[self._groups :])
         spread = sizes(stored[known], stored[[0]]).max(initial=0)
-        of_groups = np.full(self._groups - 1, 2 * by_mix + spread * other_mix)
-        allowed: Floats = np.hstack([0, of_groups, 1.5 * spread * is_new])
+        of_groups = np.full(self._groups - 1, 2 * by_mix + spread * self.other_mix())
+        of_everyone = spread * (self._source_shares @ self._is_new) * (subject == "outputs")
+        allowed: Floats = np.hstack([of_everyone, of_groups, 1.5 * spread * self._is_new])
         return LEAST_SIZE + allowed
 
     def _shifts(
         self, subject: Subject, stored: Tally, chance: float, changed: Collection[str | None] = ()
-    ) -> dict[int, list[Finding]]:
-        """The shifts in each scope. The `changed` columns are known to differ for everyone."""
-        now = self.scan.total(subject)
-        expected, is_new = self._expected(stored, now), 1.0 * (self._counterparts(stored) == 0)
-        counts = np.array([1, self._groups - 1, len(is_new)])
-        chances = np.repeat(_SHARES_OF_CHANCE / counts.clip(1), counts) * chance / len(now.bins)
-        found, other_mix = {}, self.summary.other_mix(self.scan.checked)
+    ) -> list[Finding]:
+        """The shifts, each in its scope and time. The `changed` columns are known to differ for
+        everyone."""
+        now, expected = self.scan.total(subject), self._expected(stored)
+        chance /= len(now.bins) * (2 if len(self._windows) else 1)
+        counts = np.array([1, self._groups - 1, len(self._is_new)])
+        chances = np.repeat(_SHARES_OF_CHANCE / counts.clip(1), counts) * chance
+        found = {}
         for name, histogram in now.histograms.items():
-            then, strangers = expected.histograms[name], now.strangers.get(name, ())
-            least = self._least_sizes(stored.histograms[name], then, is_new, other_mix)
-            found[name] = find_shifts(histogram, then, chances, least, strangers)
+            if self.scan.ignores(name):
+                continue
+            then = expected.histograms[name]
+            least = self._least_sizes(subject, stored.histograms[name], then)
+            surest = surest_runs(histogram, then, chances, least)
+            found[name] = {scope: _Lead(*each) for scope, each in surest.items()}
+            for scope, lead in self._in_time(subject, then, chance, least):
+                if scope not in found[name] or lead.evidence > found[name][scope].evidence:
+                    found[name][scope] = lead
 
         by_scope = defaultdict(list)
         broken = {*changed, *(name for name, own in found.items() if 0 in self._located(own, now))}
-        for name, shifts in found.items():
+        for name, leads in found.items():
             # Where a column has changed for everyone, its groups hold other people than they did.
-            sound = {s: shift for s, shift in shifts.items() if not broken & {*self._columns(s)}}
+            sound = {s: lead for s, lead in leads.items() if not broken & {*self._columns(s)}}
             for scope in self._located(sound, now):
-                histograms = (each.histograms[name][[scope]] for each in (now, expected))
-                by_scope[scope].append((shifts[scope], *histograms))
-        return {scope: with_swaps(each) for scope, each in sorted(by_scope.items())}  # type: ignore[arg-type]
+                by_scope[scope].append(self._dated(subject, name, scope, leads[scope], expected))
+        return [shift for _, own in sorted(by_scope.items()) for shift in with_swaps(own)]
+
+    def _in_time(
+        self, subject: Subject, then: Histogram, chance: float, least: Floats
+    ) -> Iterator[tuple[int, _Lead]]:
+        """One column's shifts in windows of time, each with its scope."""
+        if not len(windows := self._windows):
+            return
+        bins, by_source = then.bins, then[np.arange(self._groups, len(then.size))]
+        places = bins.place(self.scan.watched(subject)[bins.name])[0]
+        size = np.minimum(1 / (self._in_windows**2 @ (1 / by_source.size.clip(1))), then.size.max())
+        new = Histogram.of_shares(bins, windows.shares(places, bins.width), windows.sizes)
+        old = Histogram.of_shares(bins, self._in_windows @ by_source.shares, size)
+        scopes = np.where(windows.sources < 0, 0, self._groups + windows.sources)
+        # A window of few sources is allowed what those are.
+        allowed = np.maximum(least[scopes], self._in_windows**2 @ least[self._groups :])
+        for cell, each in surest_runs(new, old, chance / len(windows), allowed).items():
+            yield int(scopes[cell]), _Lead(*each, cell)
+
+    def _dated(
+        self, subject: Subject, name: str, scope: int, lead: _Lead, expected: Tally
+    ) -> tuple[Finding, Histogram, Histogram]:
+        """A shift as it looks in the stretch of time where it holds, with the two histograms."""
+        scan, frame, whole = self.scan, self.scan.watched(subject), self.scan.total(subject)
+        rule = self.summary.groups[scope] if 0 < scope < self._groups else None
+        source = scan.sources[scope - self._groups] if scope >= self._groups else None
+        then, sampling, among = (
+            expected.histograms[name],
+            scan.sample().sampling,
+            scan.rows_of(rule, source),
+        )
+        usual = scope if rule else self._groups + scan.source_codes
+        places, (first, stop) = then.bins.place(frame[name])[0], then.bins.runs[lead.run]
+        excess = ((places >= first) & (places < stop)) - then.run_shares[usual, lead.run]
+        focus = among if lead.cell is None else self._windows.rows_in(lead.cell)
+        stretch = scan.periods.stretch(excess, among, focus, sampling)
+        now, then, run = whole.histograms[name][[scope]], then[[scope]], lead.run
+        if lead.cell is not None or stretch.since is not None or stretch.until is not None:
+            if stretch.since is None and stretch.until is None:
+                stretch = Stretch(focus)
+            part = Tally.of([then.bins], frame[[name]][stretch.rows], sampling[stretch.rows])
+            now = part.histograms[name]
+            run = surest_runs(now, then, 1, 0).get(0, (run, 0))[0]
+        shift = described(now, then, run, whole.strangers.get(name, ()))
+        shift = replace(shift, rule=rule, facts={**shift.facts, "evidence": lead.evidence})
+        return scan.placed(shift, stretch, source), now, then
 
     def _columns(self, scope: int) -> list[str]:
         return self.summary.groups[scope].columns if scope < self._groups else []
 
-    def _located(self, shifts: Mapping[int, Finding], now: Tally) -> list[int]:
+    def _located(self, shifts: Mapping[int, _Lead], now: Tally) -> list[int]:
         """The scopes that a column's shift is reported in. They are everyone, or some sources, or
         some groups on the same columns, whichever hold the most evidence."""
         families = defaultdict(list)
@@ -112,47 +194,61 @@ class DriftTests:
         def merit(scopes: list[int]) -> tuple[bool, float]:
             is_confined = now.weights[scopes].sum() < _WIDESPREAD * now.weights[0]
             conditions = len(self._columns(scopes[0])) + (scopes[0] >= self._groups)
-            evidence = sum(shifts[scope].facts["evidence"] for scope in scopes)
+            evidence = sum(shifts[scope].evidence for scope in scopes)
             return is_confined or scopes == [0], evidence * _FOR_SIMPLICITY**conditions
 
         return max(families.values(), key=merit, default=[])
 
-    def _placed(self, shift: Finding, scope: int) -> Finding:
-        """The shift with its group or source."""
-        if scope >= self._groups:
-            return replace(shift, source=self.scan.sources[scope - self._groups])
-        return replace(shift, rule=self.summary.groups[scope]) if scope else shift
-
     def column_alerts(self, chance: float) -> list[Finding]:
         """The shifts in the columns, the surest first."""
-        by_scope = self._shifts("columns", self.summary.columns, chance)
-        found = [self._placed(each, scope) for scope, own in by_scope.items() for each in own]
+        found = self._shifts("columns", self.summary.columns, chance)
         return sorted(found, key=lambda each: -each.facts["evidence"])
 
-    def output_alerts(
-        self, chance: float, target: Target, in_columns: Sequence[Finding]
-    ) -> Iterator[Finding]:
-        """The shifts in the model's scores and decisions."""
+    def output_alerts(self, chance: float, in_columns: Sequence[Finding]) -> Iterator[Finding]:
+        """The shifts in the model's decisions, and then in its scores."""
         if not self.summary.outputs:
             return
+        has_classes = bool(self.scan.model.target.classes)
         changed = [each.column for each in in_columns if not each.rule and not each.source]
-        for scope, shifts in self._shifts("outputs", self.summary.outputs, chance, changed).items():
-            for shift in shifts:
-                is_label = shift.column == PREDICTION
-                if target.classes and not is_label and self._is_slight(str(shift.column), scope):
-                    continue
-                output = "prediction" if is_label or not target.classes else "score"
-                kind = "selection" if is_label else "score"
-                yield self._placed(Finding(kind, None, {**shift.facts, "output": output}), scope)
+        for shift in self._shifts("outputs", self.summary.outputs, chance, changed):
+            facts = {**shift.facts, "output": "score" if has_classes else PREDICTION}
+            if is_label := shift.column == PREDICTION:
+                rows = shift.facts["rows"].mean() * self.scan.checked.total()
+                facts |= {"output": PREDICTION, "decisions": round(rows * np.ptp(facts["shares"]))}
+            if is_label or not has_classes or not self._is_slight(shift):
+                yield replace(
+                    shift, kind="selection" if is_label else "score", column=None, facts=facts
+                )
 
-    def _is_slight(self, score: str, scope: int) -> bool:
+    def _is_slight(self, shift: Finding) -> bool:
         """Whether a probability is nearly the same for all rows, old and new. A tiny move then
         changes every row's bin."""
         assert self.summary.outputs
-        now = self.scan.total("outputs")
-        new, old = (t.histograms[score] for t in (now, self._expected(self.summary.outputs, now)))
-        moved = np.abs(new.mean - old.mean) + np.maximum(new.deviation, old.deviation)
-        return bool((moved < _SLIGHT_MOVE * np.minimum(old.mean, 1 - old.mean))[scope])
+        new, old = (t.histograms[SCORE] for t in (self.scan.total("outputs"), self.summary.outputs))
+        now, before = shift.facts.get("means") or (new.mean[0], old.mean[0])
+        moved = abs(now - before) + max(new.deviation[0], old.deviation[0])
+        return bool(moved < _SLIGHT_MOVE * min(before, 1 - before))
+
+    def by_period(self) -> dict[str, Floats]:
+        """The size of each column's largest shift in each period, for everyone."""
+        scan, found = self.scan, {}
+        if not len(scan.periods):
+            return {}
+        count, weights = len(scan.periods) + 1, scan.sample().sampling.weights
+
+        def shares(levels: Indices, width: int) -> Floats:
+            sums = sums_by(scan.periods.of_row * width + levels, weights, count * width).reshape(
+                count, -1
+            )
+            return np.asarray(sums[:-1] / sums[:-1].sum(axis=1, keepdims=True))
+
+        mix = shares(scan.source_codes, len(scan.sources))
+        for name, then in self._expected(self.summary.columns)[self._groups :].histograms.items():
+            bins, any_size = then.bins, np.ones(count - 1)
+            now = shares(bins.place(scan.sample().frame[name])[0], bins.width)
+            both = (Histogram.of_shares(bins, each, any_size) for each in (now, mix @ then.shares))
+            found[name] = sizes(*both).max(axis=1).round(3)
+        return found
 
     def drift(self) -> list[Drift]:
         """How far each column and output has moved, with or without an alert, the largest first."""
@@ -163,7 +259,7 @@ class DriftTests:
 
     def _drift(self, subject: Subject, stored: Tally) -> list[Drift]:
         now = self.scan.total(subject)
-        new, old = now[:1].histograms, self._expected(stored, now)[:1].histograms
+        new, old = now[:1].histograms, self._expected(stored)[:1].histograms
         return [_drift_of(new[name], old[name], subject == "outputs") for name in new]
 
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,18 +16,23 @@ from fairsieve.groups.parsing import binarised, column_of
 from fairsieve.groups.rules import Rule
 from fairsieve.io.cleaning import Columns, clean
 from fairsieve.io.locations import file_name
+from fairsieve.io.numbers import numbers_of
+from fairsieve.io.raw import place_of
 from fairsieve.io.recoding import for_columns
 from fairsieve.io.spelling import (
     as_text,
     distinct,
     find_column,
+    is_date_column,
     is_number_column,
     name_key,
     repeated,
     value_key,
 )
 from fairsieve.model import Model
+from fairsieve.model.sources import given_columns
 from fairsieve.model.summary import Names
+from fairsieve.monitoring.settings import CheckSettings
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.hashing import person_keys, salt
 from fairsieve.table.parsing.base import Batch
@@ -38,7 +44,6 @@ from fairsieve.table.reconcile import weight_fault
 from fairsieve.table.roles import listed_columns
 from fairsieve.table.rows import Rows
 from fairsieve.table.schema import Column, Conformed, Schema
-from fairsieve.table.settings import Columns as Given
 
 _EXAMPLES = 3
 
@@ -90,7 +95,10 @@ class BatchPreparer:
     given_target: str | None
     required: Mapping[str, str]
     """The columns that the user named, by their setting. The model's own may be absent."""
-    given_protected: Given = None
+    settings: CheckSettings
+    _time: Column | None = None
+    """A time column that only the user named, as the first batch showed it."""
+    _bad_cells: dict[tuple[str, str], Finding] = field(default_factory=dict)
     _added: dict[str, Column] = field(default_factory=dict)
     """The protected columns that only the user named, as the first batch showed them."""
     _rows_read: int = 0
@@ -116,6 +124,11 @@ class BatchPreparer:
     def protected(self) -> list[Column]:
         return [*self.names.protected, *self._added.values()]
 
+    @property
+    def time(self) -> Column | None:
+        given, own = self.settings.time_column, self.names.time
+        return own if not given or (own and name_key(own.name) == name_key(given)) else self._time
+
     def inputs(self, features: pd.DataFrame) -> pd.DataFrame:
         """Return the features without the protected columns that the model does not read."""
         hidden = {each.name for each in self.protected} - {*self.model.schema.names}
@@ -123,8 +136,8 @@ class BatchPreparer:
 
     @cached_property
     def parser(self) -> SchemaParser:
-        """The model's parser, which here also reads the protected columns that are no features."""
-        columns = (*self.model.schema.columns, *self.names.protected)
+        """The model's parser, which here also reads the time and the protected columns."""
+        columns = (*self.model.schema.columns, *self.names.protected, *filter(None, [self.time]))
         return replace(self.model.parser, schema=Schema(columns))
 
     def prepare(self, batch: Batch, reader: Reader[SchemaParser]) -> Prepared:
@@ -138,11 +151,19 @@ class BatchPreparer:
                 raise InputError(f"{setting}: there is no column {name!r}. {hint}")
         others = self._other_columns(keys)
         added = self._more_protected(keys)
-        typed = _with_others(batch, others, added, reader.parser.evidence.only_shown("", "."))
+        batch = self._without_bad_cells(batch, reader, others)
+        typed, times = self._typed(batch, reader, others, added, keys)
         for name in (each for each in added if each not in self._added):
             self._added[name] = Column(name, "number" if is_number_column(typed[name]) else "text")
         protected = Schema(tuple(each for each in self.protected if name_key(each.name) in keys))
-        wider = Schema((*model.schema.columns, *protected.columns, *others.values()))
+        wider = Schema(
+            (
+                *model.schema.columns,
+                *protected.columns,
+                *others.values(),
+                *filter(None, [self.time]),
+            )
+        )
 
         def column(role: str) -> pd.Series | None:
             own = Schema((others[role],)) if role in others else None
@@ -153,6 +174,7 @@ class BatchPreparer:
             sources = pd.Series(repeated(entry.name, len(raw.frame)), raw.frame.index)
         sources = source_names(sources).astype("category")
         known = {*map(name_key, [*wider.names, *options.rename, column_of(names.target, keys)])}
+        known |= set(map(name_key, listed_columns(self.settings.drop, keys.values())))
         extra = [name for key, name in keys.items() if key not in known]
         notes = [f"The model does not use {listing(extra)}."] if extra else []
         conformed = model.schema.conform(typed)
@@ -173,6 +195,7 @@ class BatchPreparer:
             "unit": repeated(str(features.index.name or "row"), len(features)),
             "line": features.index,
             "person": person_keys(column("id"), places ^ salt("position"), 0),
+            "time": times,
             "weight": 1.0 if weights is None else weights,
             "outcome": self._outcomes(typed) if "target" in others else np.nan,
         }
@@ -183,6 +206,71 @@ class BatchPreparer:
         return Prepared(
             sources, rows[counts], notes=[*notes, *self._about_absent(others, keys, file)]
         )
+
+    def outcomes_of(self, batch: Batch, reader: Reader[SchemaParser]) -> pd.DataFrame:
+        """Return the `person`, `time` and `outcome` of each row of a file of outcomes."""
+        keys = {name_key(n): n for n in (*batch.raw.frame.columns, *batch.options.rename.values())}
+        others = self._other_columns(keys)
+        for role, name in (("id", self.names.id_column), ("target", self.target)):
+            if role not in others:
+                raise InputError(f"it has no column {name!r}. {suggestion(name, keys.values())}")
+        typed, times = self._typed(batch, reader, others, [], keys, needs_time=False)
+        ids = Schema((others["id"],)).require(typed).iloc[:, 0]
+        people = person_keys(ids, np.zeros(len(ids), np.uint64), 0)
+        return pd.DataFrame({"person": people, "time": times, "outcome": self._outcomes(typed)})
+
+    def _typed(
+        self,
+        batch: Batch,
+        reader: Reader[SchemaParser],
+        others: Mapping[str, Column],
+        added: Sequence[str],
+        present: Mapping[str, str],
+        needs_time: bool = True,
+    ) -> tuple[pd.DataFrame, Floats | float]:
+        """Return the batch with the other columns typed too, and its rows' times."""
+        name = self.settings.time_column or (self.time.name if self.time else "")
+        if self.settings.time_column and needs_time:
+            find_column(name, present.values(), "time_column")
+        is_parsed = name_key(name) in map(name_key, reader.parser.schema.names)
+        own = present.get(name_key(name)) if name else None
+        added = [*added, own] if own and not is_parsed else added
+        typed = _with_others(batch, others, added, reader.parser.evidence.only_shown("", "."))
+        if not own:
+            return typed, np.nan
+        values = typed[find_column(own, typed.columns, "time_column")]
+        if not self.time and values.notna().any():
+            self._time = Column(own, "date" if is_date_column(values) else "number")
+        return typed, numbers_of(self.time.conform(values)) if self.time else np.nan
+
+    def _without_bad_cells(
+        self, batch: Batch, reader: Reader[SchemaParser], others: Mapping[str, Column]
+    ) -> Batch:
+        """Return the batch with its unreadable cells missing, in the columns where most can be
+        read. The cells are counted."""
+        file, blanked = file_name(reader.file.path), {}
+        ids = given_columns(batch).get(name_key(others["id"].name)) if "id" in others else None
+        columns = {each.name: each for each in reader.parser.schema.columns}
+        for given, column in for_columns(columns, batch.frame.columns).items():
+            values, name = batch.frame[given], column.name
+            if column.kind not in ("number", "date") or values.dtype != "str":
+                continue
+            readable, is_bad = column.readable(values)
+            if 0 < is_bad.sum() < values.count() / 2:
+                blanked[given], shown = readable, quotable(values, ids)
+                examples = [each for each in values[is_bad].unique()[:_EXAMPLES] if each in shown]
+                facts: dict[str, Any] = {
+                    "file": file,
+                    "place": place_of(values[is_bad]),
+                    "examples": examples,
+                }
+                facts = dict(self._bad_cells.get((file, name), Finding("", None, facts)).facts)
+                facts["count"] = facts.get("count", 0) + int(is_bad.sum())
+                self._bad_cells[file, name] = Finding("unreadable", name, facts, test="cells")
+        return batch._replace(frame=batch.frame.assign(**blanked))
+
+    def bad_cells(self) -> list[Finding]:
+        return list(self._bad_cells.values())
 
     def _other_columns(self, present: Mapping[str, str]) -> dict[str, Column]:
         """Return the columns that the file has and the model does not read, by their role."""
@@ -203,7 +291,7 @@ class BatchPreparer:
         known = {name_key(each.name): each for each in self.model.schema.columns}
         names = [
             find_column(name, present.values(), "protected")
-            for name in listed_columns(self.given_protected, present.values())
+            for name in listed_columns(self.settings.protected, present.values())
             if name_key(name) not in map(name_key, self.model.protected)
         ]
         self._added |= {c.name: c for name in names if (c := known.get(name_key(name)))}
@@ -215,7 +303,7 @@ class BatchPreparer:
     ) -> list[str]:
         consequences = {
             "weight": (self.names.weight_column, "rows of equal weight, unlike the training rows"),
-            "target": (self.target, "no outcomes"),
+            "target": (None if self.settings.outcomes else self.target, "no outcomes"),
         }
         absent = [
             *(
@@ -223,6 +311,7 @@ class BatchPreparer:
                 for n in self.model.protected
                 if name_key(n) not in present
             ),
+            *((t.name, "no periods") for t in [self.time] if t and name_key(t.name) not in present),
             *(each for role, each in consequences.items() if each[0] and role not in others),
         ]
         return [f"{file} lacks {name!r}, and so gives {result}." for name, result in absent]

@@ -3,23 +3,30 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from fairsieve.checks.findings import Finding
 from fairsieve.checks.shifts import outliers
 from fairsieve.evaluation.outputs import evaluate_outputs
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.evaluation.records import result_of
-from fairsieve.groups.bands import fit_bands
+from fairsieve.groups.bands import Bands, fit_bands
 from fairsieve.groups.rules import Condition, Rule
 from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 from fairsieve.model import Model
 from fairsieve.monitoring.alerts import DriftTests
+from fairsieve.monitoring.causes import by_cause
+from fairsieve.monitoring.joins import relation_alerts
 from fairsieve.monitoring.outcomes import fairness_alerts, outcome_alerts
+from fairsieve.monitoring.periods import Stretch
 from fairsieve.monitoring.scan import Scan, scan
+from fairsieve.monitoring.series import period_records
 from fairsieve.monitoring.settings import CheckSettings
 from fairsieve.results import Drift, Result, SourceFigures, versions
 
-# The chance of a false alert is shared among the columns, the outputs and the outcomes.
-_CHANCE_IN_COLUMNS, _CHANCE_IN_OUTPUTS = 0.025, 0.005
+# The chance of a false alert is shared among the columns, their relations, the outputs and the
+# outcomes. With dates it is that of a year of checks.
+_CHANCE_IN_COLUMNS, _CHANCE_IN_RELATIONS, _CHANCE_IN_OUTPUTS = 0.025, 0.003, 0.005
 FEW_PEOPLE = 100
 """The number of people below which only a gross change can show."""
 
@@ -41,20 +48,33 @@ class Checked(NamedTuple):
 
 def check_rows(model: Model, settings: CheckSettings) -> Checked:
     found = scan(model, settings)
-    alerts, extremes, drift = list(found.alerts), list[Finding](), list[Drift]()
+    alerts = [
+        each for each in found.alerts if each.test != "cells" or not found.ignores(each.column)
+    ]
+    extremes, drift = list[Finding](), list[Drift]()
     result = Result(task=model.target.task, versions=versions())
     if predicted := found.predicted():
-        if summary := model.summary:
-            tests = DriftTests(summary, found)
-            alerts += (in_columns := tests.column_alerts(_CHANCE_IN_COLUMNS))
-            alerts += tests.output_alerts(_CHANCE_IN_OUTPUTS, model.target, in_columns)
-            drift = tests.drift()
-        else:
-            alerts += model.watch.coarse_shifts(found.total("columns"), _CHANCE_IN_COLUMNS)
-        result = _figures(predicted, found, model)
-        alerts += [*outcome_alerts(predicted, found, model), *fairness_alerts(result, model)]
-        alerts += _one_id_alerts(predicted, found)
-        alerted = {each.column for each in alerts}
+        rows = predicted.rows
+        bands = {**fit_bands(rows.features, found.protected, rows.weights), **model.bands}
+        result, tests = (
+            _figures(predicted, found, bands),
+            DriftTests(model.summary, found) if model.summary else None,
+        )
+        in_columns, symptoms = _shifts(found, tests)
+        symptoms += outcome_alerts(predicted, found, tests.other_mix(of_test=True) if tests else 0)
+        symptoms += fairness_alerts(result, found)
+        alerts += [*_one_id_alerts(predicted, found), *by_cause(in_columns, symptoms, found)]
+        drift = _with_alerts(tests.drift(), in_columns) if tests else []
+        whole, *periods = period_records(
+            predicted, found, bands, alerts, tests.by_period() if tests else {}
+        )
+        last = found.periods.in_words(float(np.nanmax(found.periods.times))) if periods else None
+        in_time = {"period": found.periods.unit, "periods": periods}
+        result = result.model_copy(
+            update=in_time | {"estimates": whole.model_copy(update={"last": last})}
+        )
+        alerts = [_with_sources(each, found) for each in alerts]
+        alerted = {*found.ignored, *(each.column for each in alerts)}
         far_out = map(outliers, found.total("columns")[:1].histograms.values())
         extremes = [each for each in far_out if each and each.column not in alerted]
     names = {"target": found.target, "protected": found.protected or None}
@@ -62,6 +82,7 @@ def check_rows(model: Model, settings: CheckSettings) -> Checked:
         "command": "monitor",
         "status": "alert" if alerts else "completed",
         "drift": drift,
+        "ignored": found.ignored,
         "notes": list(found.notes),
         "sources": found.records,
         "samples": found.samples(),
@@ -69,15 +90,46 @@ def check_rows(model: Model, settings: CheckSettings) -> Checked:
     }
     result = result.model_copy(update=update)
     has_summary = model.summary is not None
-    return Checked(result, alerts, extremes, predicted, has_summary, bool(settings.target))
+    return Checked(result, alerts, extremes, predicted, has_summary, bool(found.preparer.target))
 
 
-def _figures(predicted: Predictions, found: Scan, model: Model) -> Result:
+def _shifts(found: Scan, tests: DriftTests | None) -> tuple[list[Finding], list[Finding]]:
+    """The alerts on the columns, and those on the model's outputs."""
+    share = found.periods.share_of_a_year
+    if not tests:
+        everyone = Stretch(found.rows_of(None, None))
+        coarse = found.model.watch.coarse_shifts(found.total("columns"), share * _CHANCE_IN_COLUMNS)
+        return [
+            found.placed(each, everyone) for each in coarse if not found.ignores(each.column)
+        ], []
+    in_columns = tests.column_alerts(share * _CHANCE_IN_COLUMNS)
+    faulty = [*found.ignored, *(str(each.column) for each in in_columns)]
+    in_outputs = list(tests.output_alerts(share * _CHANCE_IN_OUTPUTS, in_columns))
+    in_columns += relation_alerts(tests.summary, found, share * _CHANCE_IN_RELATIONS, faulty)
+    return in_columns, in_outputs
+
+
+def _with_alerts(drift: list[Drift], alerts: list[Finding]) -> list[Drift]:
+    """The drift with each column's shift in the rows of its alert, those with the largest first."""
+    sizes = {each.column: each.facts.get("size") for each in reversed(alerts)}
+    own = (each.model_copy(update={"size_in_alert": sizes.get(each.column)}) for each in drift)
+    return sorted(own, key=lambda each: -(each.size_in_alert or each.size))
+
+
+def _with_sources(alert: Finding, found: Scan) -> Finding:
+    """The alert with the sources and the number of its rows, by which a later check can end it."""
+    if (rows := alert.facts.get("rows")) is None:
+        return alert
+    names = [found.sources[each] for each in np.unique(found.source_codes[rows])]
+    count = round(rows.mean() * found.checked.total())
+    return replace(alert, facts={**alert.facts, "sources": names, "count": count})
+
+
+def _figures(predicted: Predictions, found: Scan, bands: Bands) -> Result:
     """The record of the predictions' figures, by group and by source."""
+    model = found.model
     usual = 0.5 if len(model.target.classes) == 2 else None
     threshold = model.decision.threshold if model.decision else usual
-    rows = predicted.rows
-    bands = {**fit_bands(rows.features, found.protected, rows.weights), **model.bands}
     arguments = found.protected, bands, threshold, MIN_GROUP_ROWS
     result = result_of(predicted, "the model", found.usable_groups(), *arguments)
 

@@ -1,14 +1,17 @@
 """One pass over the new files, a batch at a time. It keeps tallies of all rows, and a bounded
 sample for the figures that do not add up."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.checks.findings import Finding
 from fairsieve.checks.tally import Tally
 from fairsieve.errors import InputError, counted, listing
@@ -16,10 +19,12 @@ from fairsieve.evaluation.predictions import Predictions
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
 from fairsieve.io.locations import file_name
-from fairsieve.io.spelling import distinct
+from fairsieve.io.spelling import distinct, find_column, name_key
 from fairsieve.model import Model
-from fairsieve.model.summary import Names, outputs_of
+from fairsieve.model.summary import PREDICTION, SCORE, Names, outputs_of
 from fairsieve.monitoring.batch import BatchPreparer, Prepared
+from fairsieve.monitoring.late_outcomes import with_late_outcomes
+from fairsieve.monitoring.periods import Periods, Stretch
 from fairsieve.monitoring.settings import CheckSettings
 from fairsieve.results import FileRecord, SampleRecord, SourceRecord
 from fairsieve.table.examples import Examples
@@ -27,6 +32,7 @@ from fairsieve.table.rare import common_values, pool_rare
 from fairsieve.table.reading.entries import SourceFile
 from fairsieve.table.reading.reader import open_reader
 from fairsieve.table.reading.sources import files_by_source, require_few, sha256_of_all
+from fairsieve.table.roles import listed_columns
 from fairsieve.table.rows import Rows
 from fairsieve.table.sentinels import (
     describe_places,
@@ -37,6 +43,11 @@ from fairsieve.table.sentinels import (
 
 Subject = Literal["columns", "outputs"]
 
+_MOST_CELLS, _FEWEST_SAMPLED, _TEXT = 15_000_000, 20_000, 50
+"""The most numbers that the sample may hold. A text counts as so many."""
+_NOBODY_LEFT_OUT = np.uint64(2**64 - 1)
+_DAY = 86_400
+
 
 @dataclass
 class Scan:
@@ -44,8 +55,7 @@ class Scan:
 
     model: Model
     preparer: BatchPreparer
-    most_rows: int
-    favourable: str | bool | None
+    settings: CheckSettings
     by_group: dict[Subject, Tally] = field(default_factory=dict)
     by_source: dict[Subject, dict[str, Tally]] = field(default_factory=dict)
     rows: Counter[str] = field(default_factory=Counter)
@@ -55,6 +65,8 @@ class Scan:
     alerts: dict[Finding, None] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
     _sample: Rows | None = None
+    _parts: list[Rows] = field(default_factory=list)
+    _last_person: np.uint64 = _NOBODY_LEFT_OUT
 
     @property
     def groups(self) -> tuple[Rule, ...]:
@@ -70,6 +82,88 @@ class Scan:
         present = self._sample.frame.columns if self._sample else ()
         return [each.name for each in self.preparer.protected if each.name in present]
 
+    @cached_property
+    def most_rows(self) -> int:
+        """The size of the sample. It holds every column, so a wide table gets a smaller one."""
+        widths = (
+            each.length or (_TEXT if each.kind == "prose" else 1)
+            for each in self.model.schema.columns
+        )
+        return min(self.settings.sample_rows, max(_MOST_CELLS // sum(widths), _FEWEST_SAMPLED))
+
+    @cached_property
+    def ignored(self) -> list[str]:
+        names, settings = self.model.schema.names, self.settings
+        choices = [*names, SCORE, PREDICTION]
+        given = [find_column(n, choices, "ignore") for n in listed_columns(settings.ignore, names)]
+        dropped = set(map(name_key, listed_columns(settings.drop, names)))
+        return list(dict.fromkeys([*given, *(n for n in names if name_key(n) in dropped)]))
+
+    def ignores(self, name: str | None) -> bool:
+        return name in self.ignored
+
+    @cached_property
+    def source_codes(self) -> Indices:
+        """The position of each sampled row's source among the `sources`."""
+        codes, names = distinct(self.sample().meta["source"])
+        return np.asarray(pd.Index(self.sources).get_indexer(pd.Index(names))[codes])
+
+    @cached_property
+    def periods(self) -> Periods:
+        times, column = self.sample().times.copy(), self.preparer.time
+        if are_dates := bool(column and column.kind == "date"):
+            times = np.floor(times)
+            if count := int((is_future := times > time.time() / _DAY + 1).sum()):
+                note = f"The time of {counted(count, 'row')} lies in the future."
+                if count < len(times) / 2:
+                    times[is_future], note = np.nan, f"{note} They count as having none."
+                self.notes[note] = None
+        elif self.settings.period:
+            self.notes["period was not used: it needs a time column of dates."] = None
+        if 0 < (count := int(np.isnan(self.sample().times).sum())) < len(times):
+            self.notes[
+                f"{counted(count, 'row')} without a time are checked, and lie in no period."
+            ] = None
+        return Periods.of(times, are_dates, self.settings.period)
+
+    def watched(self, subject: Subject) -> pd.DataFrame:
+        """The sample's columns, or the model's outputs for it."""
+        return self.sample().frame if subject == "columns" else self._outputs
+
+    @cached_property
+    def _outputs(self) -> pd.DataFrame:
+        rows = self.sample()
+        return outputs_of(self.model.target, self.scores_of(rows), rows.meta["label"].to_numpy())
+
+    @staticmethod
+    def scores_of(rows: Rows) -> Floats:
+        return rows.meta.filter(like="score ").to_numpy()
+
+    def rows_of(self, rule: Rule | None, source: str | None) -> Mask:
+        """Which of the sampled rows lie in a group, or in a source."""
+        if source:
+            return np.asarray(self.source_codes == self.sources.index(source))
+        return (rule or Rule()).holds(self.sample().frame)
+
+    def placed(
+        self,
+        finding: Finding,
+        stretch: Stretch,
+        source: str | None = None,
+        names_the_only_source: bool = True,
+    ) -> Finding:
+        """The finding with its source, its sampled rows, and when it began and ended."""
+        since, until = (t if t is None else self.periods.in_words(t) for t in stretch[1:])
+        known = self.model.summary.sources if self.model.summary else ()
+        if (
+            names_the_only_source
+            and len(self.sources) == 1 < len(known)
+            and self.sources[0] in known
+        ):
+            source = self.sources[0]
+        facts = {**finding.facts, "rows": stretch.rows, "since": since, "until": until}
+        return replace(finding, source=source, facts=facts)
+
     def total(self, subject: Subject) -> Tally:
         """Return the tally of the groups, followed by those of the sources in order of name."""
         by_source = self.by_source[subject]
@@ -81,7 +175,9 @@ class Scan:
 
     def read_file(self, entry: SourceFile) -> None:
         name, rows = file_name(entry.path), Counter[str]()
-        with open_reader(entry, self.preparer.parser) as reader:
+        with open_reader(
+            self.model.as_in_training(entry, entry.name or ""), self.preparer.parser
+        ) as reader:
             for batch in reader.batches():
                 self.notes |= dict.fromkeys(f"{name}: {each}." for each in batch.raw.warnings)
                 if len(batch.frame):
@@ -119,14 +215,27 @@ class Scan:
             each = {name: tally[[groups + place]] for place, name in enumerate(names)}
             _accumulate(self.by_source.setdefault(subject, {}), each)
 
-        wanted = {name for group in self.groups for name in group.columns}
-        wanted |= {column.name for column in self.preparer.protected}
         given = {f"score {place}": each for place, each in enumerate(scores.T)}
-        kept = Rows(features[sorted(wanted & {*features})], rows.meta)
-        both = Rows.concatenate(
-            [*filter(None, [self._sample]), kept.with_meta(label=predicted, **given)]
-        )
-        self._sample = both[np.sort(np.argsort(both.people, kind="stable")[: self.most_rows])]
+        kept = Rows(features, rows.meta).with_meta(label=predicted, **given)
+        self._parts.append(kept[kept.people <= self._last_person])
+        if sum(map(len, self._parts)) > 1.5 * self.most_rows:
+            self.draw_sample()
+
+    def draw_sample(self) -> None:
+        """Keep the rows of the people with the lowest keys."""
+        if not self._parts:
+            return
+        rows = Rows.concatenate(self._parts)
+        if len(rows) > self.most_rows:
+            rows = rows[np.sort(np.argsort(rows.people, kind="stable")[: self.most_rows])]
+            self._last_person = rows.people.max()
+        self._sample, self._parts = rows, [rows]
+
+    def join_outcomes(self) -> None:
+        if self._sample and self.settings.outcomes:
+            arguments = self.settings.outcomes, self.preparer, bool(self.samples())
+            self._sample, notes = with_late_outcomes(self._sample, *arguments)
+            self.notes |= dict.fromkeys(notes)
 
     def _cells(self, features: pd.DataFrame) -> Cells:
         """Assign the rows to groups. No row is in a group whose columns the file lacks."""
@@ -166,15 +275,16 @@ class Scan:
             return None
         outcomes, target = (
             rows.meta["outcome"].to_numpy(),
-            self.model.target.favouring(self.favourable),
+            self.model.target.favouring(self.settings.favourable),
         )
         known, outcomes = ~np.isnan(outcomes), np.nan_to_num(outcomes)
+        wanted = {*self.protected, *(name for group in self.groups for name in group.columns)}
         examples = Examples(
-            self._publishable(rows),
+            self._publishable(rows)[sorted(wanted & {*rows.frame})],
             outcomes.astype(int) if target.classes else outcomes,
             rows.sampling,
         )
-        scores = rows.meta.filter(like="score ").to_numpy()
+        scores = self.scores_of(rows)
         decisions = rows.meta["label"].to_numpy()
         return Predictions(examples, target, scores, decisions, has_outcome=known)
 
@@ -223,11 +333,16 @@ def scan(model: Model, settings: CheckSettings) -> Scan:
     names = model.summary.names if model.summary else Names()
     given = settings.model_dump(include={"source_column", "id_column", "weight_column"})
     given = {key: name for key, name in given.items() if name}
-    preparer = BatchPreparer(
-        model, replace(names, **given), settings.target, given, settings.protected
-    )
+    target = settings.target or (names.target if settings.outcomes else None)
+    if settings.outcomes and not (target and given.get("id_column", names.id_column)):
+        raise InputError("outcomes are joined by an ID. Name --id-column, and the --target.")
+    preparer = BatchPreparer(model, replace(names, **given), target, given, settings)
     model.target.favouring(settings.favourable)  # Refuses a value that the target lacks.
-    found = Scan(model, preparer, settings.sample_rows, settings.favourable)
+    found = Scan(model, preparer, settings)
+    if found.ignored:
+        found.notes[
+            f"These raise no alert, since they are ignored: {listing(found.ignored, 50)}."
+        ] = None
     entries = [
         each
         for own in files_by_source(settings.sources, bool(settings.source_column))
@@ -241,6 +356,9 @@ def scan(model: Model, settings: CheckSettings) -> Scan:
     if not found.rows:
         files = listing([file_name(each.path) for each in entries], 3)
         raise InputError(f"there are no rows in {files}. Ask for them again.")
+    found.draw_sample()
+    found.join_outcomes()
+    found.alerts |= dict.fromkeys(preparer.bad_cells())
     found.notes |= dict.fromkeys([*preparer.closing_notes(), *model.sources.doubts(found.sources)])
     if not settings.keep_extremes:
         found.set_aside_sentinels()

@@ -7,7 +7,9 @@ from fairsieve.errors import counted
 from fairsieve.io.spelling import name_key
 from fairsieve.report.columns import AUC, IN_UNITS, LOG_LOSS, measured, risk
 from fairsieve.report.fairness import use_of_protected, whether_noise, whom_it_favours
+from fairsieve.report.periods import estimates_in_words
 from fairsieve.report.wording import (
+    checked_in_words,
     fits_in_words,
     named,
     outcome_name,
@@ -37,6 +39,7 @@ def answers(result: Result) -> list[Answer]:
         ]
     if result.command == "monitor":
         found["Is anything wrong?"] = _alerts(result)
+        found["What was checked?"] = [checked_in_words(result)]
     elif result.command == "stress":
         found["What was tested?"] = ["Each filter, under attacks planted in the sources."]
     elif result.command != "audit":
@@ -89,16 +92,23 @@ def doubts_of(result: Result) -> list[str]:
 
 def _alerts(result: Result) -> list[str]:
     rows = counted(sum(each.rows for each in result.sources), "new row")
+    standing = [each.detail for each in result.open_alerts[len(result.alerts) :]]
+    earlier = [f"Still standing from earlier checks: {counted(len(standing), 'alert')}."] * bool(
+        standing
+    )
+    if standing and not result.alerts:
+        return [*earlier, *_briefly(standing[:2]), f"These {rows} raise none, and do not end them."]
     if not result.alerts:
         return [f"No alert in {rows}: no change is both sure and large enough to matter."]
     lead = f"Yes: {counted(len(result.alerts), 'alert')} in {rows}."
-    return [lead, *_briefly([each.detail for each in result.alerts[:2]])]
+    return [lead, *_briefly([each.detail for each in result.alerts[:2]]), *earlier]
 
 
 def _quality(result: Result) -> list[str]:
     model, rows = result.chosen, counted(result.groups_of(result.selected)[0].rows, "row")
     if not (baseline := result.baseline):
-        return [f"There are no outcomes for its {rows}, so its errors are unknown."]
+        unknown = f"There are no outcomes for its {rows}, so its errors are unknown."
+        return [unknown, *estimates_in_words(result)]
     same = baseline.model_copy(update={"auc": 0.5})
     figures = measured([AUC, LOG_LOSS, IN_UNITS[0]], [model]) or [risk(result)]
     ours, theirs = ([each.text(record) for each in figures] for record in (model, same))
@@ -143,7 +153,7 @@ def _decisions(result: Result) -> list[str]:
         f"It selects {percent(decisions.selection_rate)} of the rows, by predicting "
         f"{outcome_name(result)} for them"
     )
-    if result.has_outcomes:
+    if result.has_outcomes and decisions.recall is not None:
         sentence += f", and so finds {percent(decisions.recall)} of the true cases"
     return [f"{sentence}."]
 

@@ -10,6 +10,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from fairsieve.arrays import Array
 from fairsieve.results import Result, Timeline
 
 # Okabe and Ito's, which stay apart under colour blindness.
@@ -37,6 +38,16 @@ def _axes(across: str, up: str, is_share: bool = True) -> tuple[Figure, Axes]:
         axis.set_major_locator(MaxNLocator(5))
     if is_share:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure, axes
+
+
+def axes_over(times: Array, up: str, is_share: bool) -> tuple[Figure, Axes]:
+    """A chart's axes for times of this kind, which are days or numbers."""
+    figure, axes = _axes("", up, is_share)
+    if times.dtype.kind == "M":
+        locator = AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     return figure, axes
 
 
@@ -82,18 +93,19 @@ def over_time(result: Result) -> Iterator[Chart]:
 
     for start in range(0, len(result.timelines), len(COLOURS)):
         shown = result.timelines[start : start + len(COLOURS)]
-        figure, axes = _axes("", "outcome rate" if is_share else "mean outcome", is_share)
+        are_dates = isinstance(shown[0].times[0], str)
+        kind = np.dtype("datetime64[D]" if are_dates else float)
+        figure, axes = axes_over(
+            np.empty(0, kind), "outcome rate" if is_share else "mean outcome", is_share
+        )
         if first is not None:
             axes.sharex(first)
             axes.sharey(first)
-        first, are_dates = first or axes, isinstance(shown[0].times[0], str)
+        first = first or axes
         for each in shown:
-            times = np.array(each.times, "datetime64[D]" if are_dates else float)
-            axes.plot(times, each.outcomes, "o-", linewidth=1.2, markersize=2.5)
-        if are_dates:
-            locator = AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
-            axes.xaxis.set_major_locator(locator)
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+            axes.plot(
+                np.array(each.times, kind), each.outcomes, "o-", linewidth=1.2, markersize=2.5
+            )
         charts.append(Chart("", figure, list(map(named, shown))))
     if first is not None and are_dates:
         # The margin around a day such as 9999-12-31 would lie outside Matplotlib's calendar.

@@ -11,7 +11,15 @@ from fairsieve.report import columns, fairness, wording
 from fairsieve.report.columns import Figure
 from fairsieve.report.tables import stress_tables
 from fairsieve.report.wording import decimal, percent, quantity
-from fairsieve.results import AdverseImpact, Figures, GroupRecord, NewSiteRecord, Record, Result
+from fairsieve.results import (
+    AdverseImpact,
+    Figures,
+    FindingRecord,
+    GroupRecord,
+    NewSiteRecord,
+    Record,
+    Result,
+)
 
 _VERDICT_ORDER = ["rejected", "quarantined", "trimmed", "trusted"]
 _LEAST_DISTANCE = 0.3
@@ -33,7 +41,7 @@ Row = dict[str, Cell]
 """A row's cells, by their headings."""
 
 
-def _count(number: int) -> Cell:
+def count(number: int) -> Cell:
     return Cell(f"{number:,}", "number", value=number)
 
 
@@ -45,7 +53,7 @@ def _bar(value: float, top: float, text: str) -> Cell:
     return replace(number(value, text), bar=min(value / top, 1) if top else 0)
 
 
-def _figures(record: Record, figures: Iterable[Figure]) -> Row:
+def figure_cells(record: Record, figures: Iterable[Figure]) -> Row:
     return {f.heading: number(f.value(record), f.text(record), f.interval(record)) for f in figures}
 
 
@@ -53,7 +61,7 @@ def of_figures(key: str, records: Sequence[Figures], figures: Sequence[Figure]) 
     """A row for each record, named by its field `key`, with the figures that any record has."""
     known = columns.measured(figures, records)
     return [
-        {key: Cell(getattr(each, key)), "rows": _count(each.rows)} | _figures(each, known)
+        {key: Cell(getattr(each, key)), "rows": count(each.rows)} | figure_cells(each, known)
         for each in records
         if known
     ]
@@ -66,8 +74,8 @@ def sources(result: Result) -> list[Row]:
     return [
         {"source": Cell(each.name)}
         | verdict(each.verdict)
-        | {"rows": _count(each.rows), "used": _count(each.rows_used or 0)}
-        | ({"outvoted": _count(each.rows_outvoted)} if result.vote_bags else {})
+        | {"rows": count(each.rows), "used": count(each.rows_used or 0)}
+        | ({"outvoted": count(each.rows_outvoted)} if result.vote_bags else {})
         | {"reason": Cell(each.reason, "prose", [*each.warnings, *each.notes])}
         for each in sorted(result.sources, key=lambda each: _VERDICT_ORDER.index(each.verdict))
     ]
@@ -79,7 +87,7 @@ def findings(result: Result) -> list[Row]:
             "source": Cell(source.name),
             "kind": Cell(each.kind),
             "column": Cell(each.column or ""),
-            "rows": _count(each.rows),
+            "rows": count(each.rows),
             "action": Cell((each.action or "").replace("_", " ")),
             "where": Cell(each.rule or "all rows", "prose", [each.detail]),
         }
@@ -113,7 +121,7 @@ def backtest(result: Result) -> list[Row]:
     if not (record := result.backtest):
         return []
     return [
-        {"from": Cell(period.start), "rows": _count(period.rows)}
+        {"from": Cell(period.start), "rows": count(period.rows)}
         | {
             wording.WAYS_TO_LEARN[way] + (" (chosen)" if way == record.chosen else ""): number(
                 loss, decimal(loss, 4)
@@ -131,7 +139,7 @@ def new_site(result: Result) -> list[Row]:
             "figure": Cell(figure.heading),
             "typical": number(record.typical, figure.write(record.typical)),
             "likely range": Cell(f"{figure.write(record.low)} to {figure.write(record.high)}"),
-            "sites left out": _count(record.sites),
+            "sites left out": count(record.sites),
         }
 
     return list(map(row, result.new_site))
@@ -155,20 +163,35 @@ def changes(result: Result) -> list[Row]:
     ]
 
 
-def alerts(result: Result) -> list[Row]:
+def alerts(found: Sequence[FindingRecord]) -> list[Row]:
     return [
-        {"kind": Cell(each.kind), "alert": Cell(each.detail, "prose")} for each in result.alerts
+        {
+            "kind": Cell(each.kind),
+            "state": Cell(each.state or ""),
+            "alert": Cell(each.detail, "prose"),
+        }
+        for each in found
     ]
 
 
 def drift(result: Result) -> list[Row]:
+    has_alerts = any(each.size_in_alert for each in result.drift)
+
     def now_and_before(now: float | None, before: float | None, write: Figure) -> Cell:
         return number(now, write.write(now), "" if now is None else f"was {write.write(before)}")
 
     return [
         {
-            "column": Cell(f"the model's {each.column}" if each.is_output else each.column),
+            "column": Cell(
+                f"the model's {each.column}" if each.is_output else each.column,
+                small=["ignored"] * (each.column in result.ignored),
+            ),
             "shift": _bar(each.size, 1, decimal(each.size, 2)),
+            **(
+                {"in its alert": number(each.size_in_alert, decimal(each.size_in_alert, 2))}
+                if has_alerts
+                else {}
+            ),
             "values that moved most": Cell(each.values),
             "their share": now_and_before(each.share, each.share_before, columns.SELECTED),
             "mean": now_and_before(each.mean, each.mean_before, columns.MEAN_SCORE),
@@ -198,7 +221,7 @@ def learners(result: Result) -> list[Row]:
     }
     if result.baseline:
         records["the same for everyone"] = result.baseline.model_copy(update={"auc": 0.5})
-    return [{"learner": Cell(name)} | _figures(each, figures) for name, each in records.items()]
+    return [{"learner": Cell(name)} | figure_cells(each, figures) for name, each in records.items()]
 
 
 def declared_groups(result: Result) -> list[GroupRecord]:
@@ -283,8 +306,8 @@ def importance(result: Result) -> list[Row]:
 def strata(result: Result) -> list[Row]:
     figures = columns.stratum_figures(result) if result.strata else []
     return [
-        {"slice": Cell(each.rule), "rows": _count(each.rows)}
-        | _figures(each, figures)
+        {"slice": Cell(each.rule), "rows": count(each.rows)}
+        | figure_cells(each, figures)
         | ({"finding": Cell(wording.finding(each, result), "badge")} if each.finding else {})
         for each in result.strata
     ]

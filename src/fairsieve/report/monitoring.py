@@ -4,12 +4,13 @@ import numpy as np
 
 from fairsieve.checks.columns import CHECKS
 from fairsieve.checks.findings import Finding
-from fairsieve.errors import counted
+from fairsieve.errors import counted, such_as
+from fairsieve.io.locations import file_name
 from fairsieve.model.watch import KINDS_IN_WORDS, shift_in_words
 from fairsieve.monitoring.check import FEW_PEOPLE, Checked
 from fairsieve.report.findings import sentence
 from fairsieve.report.wording import CRITERIA, percent, quantity
-from fairsieve.results import FindingRecord, Result
+from fairsieve.results import FindingRecord, Result, SourceRecord
 
 _FIGURES = {
     "log_loss": "The log loss",
@@ -17,10 +18,12 @@ _FIGURES = {
     "auc": "The AUC",
     "calibration_ratio": "Observed over expected outcomes",
 }
+_BASES = {"ideal": "ideally", "test": "before", "expected": "as expected of these rows"}
 
 
 def check_record(checked: Checked) -> Result:
-    result = checked.result.model_copy(update={"alerts": list(map(alert_record, checked.alerts))})
+    alerts = [alert_record(each, checked.result) for each in checked.alerts]
+    result = checked.result.model_copy(update={"alerts": alerts})
     return result.noting(*_about_limits(checked), *map(alert_in_words, checked.outliers))
 
 
@@ -42,21 +45,50 @@ def _about_limits(checked: Checked) -> list[str]:
     if checked.has_target and known < rows:
         notes.append(
             f"{known:,} of the {rows:,} rows have an outcome, and the loss, the calibration and "
-            "the error rates are those rows' alone. Groups with under 30 get none. If some "
-            "outcomes arrive sooner than others, these figures are biased."
+            "the error rates are those rows' alone. Groups with under 30 get none. They are "
+            "compared with what those rows' scores promise. If bad outcomes arrive sooner than "
+            "good ones, they are biased."
+        )
+    if predictions.is_selective:
+        notes.append(
+            "The outcomes are mostly of one decision, so the recall, the false positive rate and "
+            "their gaps cannot be measured."
         )
     return notes
 
 
-def alert_record(alert: Finding) -> FindingRecord:
+def alert_record(alert: Finding, result: Result) -> FindingRecord:
     """An alert as `result.json` holds it."""
-    group, detail = str(alert.rule) if alert.rule else None, alert_in_words(alert)
+    facts = alert.facts
+
+    def has_it(source: SourceRecord) -> bool:
+        return facts.get("file") in (None, *(file_name(each.path) for each in source.files))
+
     return FindingRecord(
-        kind=alert.kind, column=alert.column, group=group, source=alert.source, detail=detail
+        kind=alert.kind,
+        column=alert.column,
+        group=str(alert.rule) if alert.rule else None,
+        source=alert.source,
+        detail=alert_in_words(alert),
+        rows=facts.get("count", 0),
+        since=facts.get("since"),
+        until=facts.get("until"),
+        state="new",
+        decisions_changed=facts.get("decisions"),
+        symptoms=list(facts.get("symptoms", ())),
+        sources=facts.get("sources") or [each.name for each in filter(has_it, result.sources)],
+        last=result.estimates.last if result.estimates else None,
     )
 
 
 def alert_in_words(alert: Finding) -> str:
+    facts = alert.facts
+    if alert.test == "cells":
+        cells = f"{counted(facts['count'], 'cell')} of {alert.column!r}{such_as(facts['examples'])}"
+        return (
+            f"{facts['file']}: {cells} could not be read, first at {facts['place']}. They were "
+            "taken as missing here, and `predict` would refuse them."
+        )
     if alert.kind in ("missing column", "unreadable"):
         return f"{alert.facts['file']}: {sentence(alert)}"
     subject, clause = _subject_and_clause(alert)
@@ -64,7 +96,15 @@ def alert_in_words(alert: Finding) -> str:
         subject += f", in the group {alert.rule}"
     if alert.source:
         subject += f", in the source {alert.source}"
-    return f"{subject}: {clause}."
+    ends = (f" {word} {facts[word]}" for word in ("since", "until") if facts.get(word))
+    subject += f",{when}" if (when := "".join(ends)) else ""
+    sentences = [f"{subject}: {clause}."]
+    if (count := facts.get("decisions")) is not None and "output" not in facts:
+        changed = f"about {counted(count, 'decision')}" if count else "hardly any decision"
+        sentences.append(f"It changes {changed}.")
+    if symptoms := facts.get("symptoms"):
+        sentences.append(f"It also shows in the {', the '.join(symptoms)}.")
+    return " ".join(sentences)
 
 
 def _subject_and_clause(alert: Finding) -> tuple[str, str]:
@@ -79,9 +119,17 @@ def _subject_and_clause(alert: Finding) -> tuple[str, str]:
         return subject, f"it is {new} ({low} to {high}), against {against}"
     if "figure" in facts:
         new, low, high = map(quantity, facts["now"])
-        against = f"{quantity(facts['usual'])} {'ideally' if facts['is_ideal'] else 'before'}"
+        against = f"{quantity(facts['usual'])} {_BASES[facts['basis']]}"
         subject = _FIGURES[facts["figure"]] + (f" of {facts['label']}" if facts["label"] else "")
-        return subject, f"it is {new} ({low} to {high}), against {against}"
+        when = f" in the period from {facts['period']}" if "period" in facts else ""
+        return subject, f"it is {new} ({low} to {high}){when}, against {against}"
+    if alert.test == "relations":
+        clause = (
+            f"it keeps {max(facts['kept'], 0):.0%} of its usual relation to {facts['goes_with']}"
+        )
+        if facts["is_either"]:
+            return column, f"{clause}, as if one of the two were shuffled or joined wrongly"
+        return column, f"{clause} and the other columns, as if it were shuffled or joined wrongly"
     clause = shift_in_words(alert)
     if alert.kind in CHECKS.keys() - KINDS_IN_WORDS:
         clause += f"; {sentence(alert)}"

@@ -10,7 +10,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from fairsieve.errors import counted
-from fairsieve.report import alternatives, charts, columns, curves, grids, wording
+from fairsieve.report import alternatives, charts, columns, curves, grids, periods, wording
 from fairsieve.report.answers import answers
 from fairsieve.report.headlines import further_findings
 from fairsieve.report.tables import STRESS_HEADINGS
@@ -28,6 +28,7 @@ def _template() -> jinja2.Template:
     modules = {"charts": charts, "columns": columns, "curves": curves, "grids": grids}
     environment.globals |= modules | {
         "alternatives": alternatives,
+        "periods": periods,
         "wording": wording,
         "counted": counted,
     }

@@ -11,6 +11,7 @@ from fairsieve.report import alternatives, columns, grids
 from fairsieve.report.answers import answers, doubts_of
 from fairsieve.report.columns import Figure
 from fairsieve.report.fairness import use_of_protected, whether_noise, whom_it_favours
+from fairsieve.report.periods import estimates_in_words
 from fairsieve.report.sections import Section, as_markdown
 from fairsieve.report.tables import STRESS_HEADINGS, stress_tables
 from fairsieve.report.wording import (
@@ -28,7 +29,7 @@ from fairsieve.report.wording import (
     split_in_words,
     tolerance_in_words,
 )
-from fairsieve.results import Figures, LearnerRecord, Promotion, Result, Standing
+from fairsieve.results import Figures, FindingRecord, LearnerRecord, Promotion, Result, Standing
 
 _MAX_SOURCE_LINES = 12
 _WORST_GROUPS = 5
@@ -229,12 +230,26 @@ def _rates(result: Result) -> list[Section]:
     return [Section("Rates", rows, headings)] if figures else []
 
 
-def _alerts(result: Result) -> Section:
-    rows = [[each.kind, each.detail] for each in result.alerts[:_MAX_SOURCE_LINES]]
-    if more := len(result.alerts) - len(rows):
-        rows.append(["", f"and {more:,} more, in the report"])
+def _alerts(result: Result) -> list[Section]:
+    def rows(alerts: Sequence[FindingRecord]) -> list[list[str]]:
+        shown = [
+            [
+                each.kind,
+                each.detail if each.state in (None, "new") else f"({each.state}) {each.detail}",
+            ]
+            for each in alerts[:_MAX_SOURCE_LINES]
+        ]
+        more = len(alerts) - len(shown)
+        return shown + [["", f"and {more:,} more, in the report"]] * bool(more)
+
     new_rows = counted(sum(each.rows for each in result.sources), "new row")
-    return Section(f"{counted(len(result.alerts), 'alert')} in {new_rows}", rows, ["kind", "alert"])
+    heading, names = f"{counted(len(result.alerts), 'alert')} in {new_rows}", ["kind", "alert"]
+    estimates = [] if result.has_outcomes else [[each] for each in estimates_in_words(result)]
+    return [
+        Section(heading, rows(result.alerts), names),
+        *_unless_empty(Section("Alerts of earlier checks", rows(result.earlier_alerts), names)),
+        *_unless_empty(Section("Estimates, without outcomes", estimates)),
+    ]
 
 
 def _strata(result: Result) -> list[Section]:
@@ -302,7 +317,7 @@ def _promotion(promotion: Promotion) -> Section:
 
 
 def sections(result: Result) -> list[Section]:
-    found = [_alerts(result)] if result.command == "monitor" else []
+    found = _alerts(result) if result.command == "monitor" else []
     if result.command not in ("audit", "monitor"):
         found.append(_sources(result))
     elif result.learners:

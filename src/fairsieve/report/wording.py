@@ -159,3 +159,11 @@ def fits_in_words(result: Result) -> list[str]:
         "The figures are of the tested fit. The model that ships is the same recipe, fitted on all "
         f"{counted(result.refit.rows, 'usable row')}{way}."
     ]
+
+
+def checked_in_words(result: Result) -> str:
+    """The files of a monitoring check, and the model's version."""
+    files = dict.fromkeys(PurePath(each.path).name for own in result.sources for each in own.files)
+    version = result.settings.get("model_version")
+    model = model_name(str(result.settings.get("model"))) + (f", {version}" if version else "")
+    return f"{named(list(files), 3)}, against {model}."

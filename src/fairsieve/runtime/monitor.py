@@ -8,11 +8,12 @@ from fairsieve.config import Monitoring
 from fairsieve.errors import InputError, TrackingError
 from fairsieve.model import Model, load_model
 from fairsieve.monitoring.check import check_rows
+from fairsieve.monitoring.standing import with_states
 from fairsieve.report.changes import unchanged_since
 from fairsieve.report.monitoring import check_record
 from fairsieve.results import Result
 from fairsieve.runtime.output import choose_folder, save_result
-from fairsieve.tracking.models import model_data
+from fairsieve.tracking.models import model_data, registered_version
 from fairsieve.tracking.series import log_check, monitoring_run
 from fairsieve.tracking.store import naming_mlflow
 
@@ -23,18 +24,22 @@ def monitor(settings: Monitoring, out: str | None, skips_repeats: bool = False) 
     with model_data(settings.model) as stored:
         model = load_model(stored)
         version = hashlib.sha256(Path(stored, "fairsieve.json").read_bytes()).hexdigest()
+        registered = registered_version(stored)
     with monitoring_run(settings.experiment, settings.model, folder.name) as (series, run):
         result = check(model, settings)
         given = result.settings | {"model_sha256": version}
         inputs = json.dumps([given, [(each.name, each.sha256) for each in result.sources]])
+        given["model_version"] = f"version {registered}" if registered else f"sha256 {version[:12]}"
         about = {"settings": given, "inputs_sha256": hashlib.sha256(inputs.encode()).hexdigest()}
         previous = None
         try:
-            previous = run.previous_result("monitor", series.id) if skips_repeats else None
+            previous = run.previous_result("monitor", series.id)
         except InputError as error:
             result = result.noting(f"This check is not compared with the last one: {error}")
-        if previous and previous.inputs_sha256 == about["inputs_sha256"]:
+        if skips_repeats and previous and previous.inputs_sha256 == about["inputs_sha256"]:
             result = unchanged_since(previous)
+        known = model.summary.sources if model.summary else ()
+        result = with_states(result.model_copy(update=about), previous, known)
         about |= {"command": "monitor", "mlflow_run_id": run.id}
         result = save_result(result.model_copy(update=about), folder)
         try:

@@ -76,7 +76,7 @@ def _scored(
     for file in files:
         usual = model.sources.first_known(likely_sources(file))
         try:
-            with open_reader(file, model.parser) as reader:
+            with open_reader(model.as_in_training(file, source or usual), model.parser) as reader:
                 for batch in reader.batches():
                     for warning in batch.raw.warnings:
                         _warn(f"{file.path}: {warning}.")

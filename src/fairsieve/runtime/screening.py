@@ -10,7 +10,8 @@ from fairsieve.checks.hazards import find_hazards
 from fairsieve.errors import InputError
 from fairsieve.evaluation.curves import timelines
 from fairsieve.io.conventions import combined_formats
-from fairsieve.io.merging import common_options
+from fairsieve.io.merging import common_options, merge_options
+from fairsieve.io.options import ReadOptions
 from fairsieve.report.findings import cause, finding_record, reason, sentence
 from fairsieve.results import (
     ExpectationRecord,
@@ -87,12 +88,19 @@ def screen_admitted(
     )
     names = set(screened.table.sources)
     used = [each for each in sources if each.record.name in names]
+    common = common_options(config.read, [options for each in used for options in each.options])
+    alike = {each.record.name: common_options(ReadOptions(), each.options) for each in used}
     return TrustedRows(
         screened.table,
         result,
         trusted_rows,
-        common_options(config.read, [options for each in used for options in each.options]),
+        common,
         combined_formats(formats for each in used for formats in each.formats),
+        {
+            name: own
+            for name, own in alike.items()
+            if merge_options(common, own)[0].model_dump() != common.model_dump()
+        },
         {name: stack(list(own.values())) for name, own in listings.items()},
     )
 

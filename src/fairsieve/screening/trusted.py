@@ -32,6 +32,8 @@ class TrustedRows:
     reading: ReadOptions
     formats: Formats
     """How the files of the sources in use were read, which is how the model will read."""
+    source_reading: Mapping[str, ReadOptions]
+    """The settings of each source that has more of its own, the same in all of its files."""
     findings: Mapping[str, pd.DataFrame]
     """For each source that has any, the file and line of each of their rows."""
     outvoted: Mapping[str, pd.DataFrame] = field(default_factory=dict)

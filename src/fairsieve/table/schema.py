@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Keys, Mask
@@ -98,17 +99,21 @@ class Column:
         values = texts_of(values) if is_prose_column(values) else values
         if self.kind == "text":
             return respell(values, self.spell)
+        readable, wrong = self.readable(values)
+        self._refuse(values, wrong)
+        return readable
+
+    def readable(self, values: pd.Series) -> tuple[pd.Series, Mask]:
+        """The dates or numbers, and which cells are none. Those are missing."""
         if self.kind == "date":
             if is_date_column(values):
-                return plain_dates(values, None)
+                return plain_dates(values, None), np.zeros(len(values), bool)
             dates = to_dates(values, ReadOptions())
-            self._refuse(values, dates.wrong.to_numpy())
-            return dates.values
+            return dates.values, dates.wrong.to_numpy()
         numbers, wrong = to_numbers(values)
         if wrong.any() and is_yes_or_no_column(values):
             numbers, wrong = to_numbers(respell(values, lambda v: str(int(value_key(v) == "true"))))
-        self._refuse(values, wrong)
-        return pd.Series(numbers, index=values.index)
+        return pd.Series(np.where(wrong, np.nan, numbers), index=values.index), wrong
 
     def _refuse(self, values: pd.Series, wrong: Mask) -> None:
         if not wrong.any():

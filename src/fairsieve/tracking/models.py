@@ -9,6 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from fairsieve.environment import variables, workspace
 from fairsieve.errors import InputError, without_credentials
 from fairsieve.io.locations import is_model_uri
@@ -116,3 +118,9 @@ def model_data(location: str) -> Iterator[Path]:
             store = without_credentials(tracking_uri())
             raise InputError(f"cannot fetch {location} from {store}: {error.message}") from None
         yield Path(fetched, "data", _DATA)
+
+
+def registered_version(data: Path) -> str | None:
+    """The version of a model that `model_data` fetched from the registry."""
+    note = data.parents[1] / "registered_model_meta"
+    return str(yaml.safe_load(note.read_text())["model_version"]) if note.exists() else None

@@ -100,7 +100,7 @@ def key_metrics(result: Result) -> dict[str, float]:
     left_out = [*result.names_of("rejected"), *result.names_of("quarantined")]
     figures: dict[str, float] = {"sources_left_out": len(left_out)}
     if result.command == "monitor":
-        figures = {"alerts": len(result.alerts)}
+        figures = {"alerts": len(result.alerts), "open_alerts": len(result.open_alerts)}
     if result.learners:
         own = headline_metrics(result.chosen)
         figures |= {key: own[key] for key in _KEY_FIGURES if key in own}

@@ -49,8 +49,10 @@ class TrackedRun:
         params: Mapping[str, object] | None = None,
         tags: Mapping[str, object] | None = None,
         step: int = 0,
+        seconds: float | None = None,
     ) -> None:
-        now = int(time.time() * 1000)
+        """`seconds` is the metrics' time since 1970, if that is not now."""
+        now = int((time.time() if seconds is None else seconds) * 1000)
         self.client.log_batch(
             self.id,
             [Metric(k, v, now, step) for k, v in (metrics or {}).items() if math.isfinite(v)],

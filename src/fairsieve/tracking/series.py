@@ -6,17 +6,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 
 from fairsieve.environment import home
 from fairsieve.report.wording import model_name
 from fairsieve.results import Result
 from fairsieve.tracking.reporting import headline_metrics, key_for, key_metrics, result_tags
-from fairsieve.tracking.runs import TrackedRun, open_experiment
+from fairsieve.tracking.runs import STATUS, TrackedRun, open_experiment
 from fairsieve.tracking.store import naming_mlflow
 
 _SERIES = "fairsieve.series"
-_MOST_COLUMNS = 200
+_MOST_COLUMNS, _MOST_STEPS = 200, 2**62
+_BY_PERIOD = (
+    *("rows", "selection_rate", "mean_score", "impact", "calibration_ratio", "rmse"),
+    *("auc", "log_loss", "true_positive_rate", "precision"),
+    *("expected_auc", "expected_log_loss", "expected_recall", "expected_precision"),
+)
 
 
 @contextmanager
@@ -40,7 +46,7 @@ def monitoring_run(
 
 def log_check(series: TrackedRun, run: TrackedRun, result: Result, out: Path) -> None:
     metrics = {"alerts": float(len(result.alerts)), "rows": sum(s.rows for s in result.sources)}
-    metrics |= key_metrics(result)
+    metrics |= key_metrics(result) | {"open_alerts": len(result.open_alerts)}
     if result.learners:
         metrics |= headline_metrics(result.chosen)
         metrics["calibration_ratio"] = result.groups[0].figure("calibration_ratio")
@@ -54,11 +60,30 @@ def log_check(series: TrackedRun, run: TrackedRun, result: Result, out: Path) ->
     for each in outputs_first[:_MOST_COLUMNS]:
         key = f"{each.column}_drift" if each.is_output else f"drift/{key_for(each.column)}"
         metrics[key] = each.size
+    params = {key: result.settings[key] for key in ("model", "model_version")}
+    params["files"] = ", ".join(dict.fromkeys(f.path for own in result.sources for f in own.files))
     is_new = result.status != "unchanged"
-    run.log(metrics if is_new else {}, {"model": result.settings["model"]}, result_tags(result))
+    run.log(metrics if is_new else {}, params, result_tags(result))
     for name in ("result.json", "report.html"):
         run.client.log_artifact(run.id, str(out / name))
     if is_new:
         with FileLock(home() / "series.lock"):
             step = len(series.client.get_metric_history(series.id, "alerts"))
-            series.log(metrics, tags=result_tags(result), step=step)
+            status = {STATUS: "alert"} if result.open_alerts else {}
+            series.log(metrics, tags=result_tags(result) | status, step=step)
+        _log_periods(series, result)
+
+
+def _log_periods(series: TrackedRun, result: Result) -> None:
+    """Log each period at its own time. Its step is its first day, counted from 1970, or its number."""
+    for period in result.periods:
+        start = (
+            np.datetime64(period.start, "D").astype(int) if result.period else float(period.start)
+        )
+        figures = {key: period.figure(key) for key in _BY_PERIOD}
+        if period.doubt:
+            figures = {key: each for key, each in figures.items() if "expected" not in key}
+        figures["largest_shift"] = max(period.shifts.values(), default=np.nan)
+        metrics = {f"by_{result.period or 'period'}/{key}": each for key, each in figures.items()}
+        seconds = start * 86_400 if result.period and start > 0 else None
+        series.log(metrics, step=int(np.clip(start, -_MOST_STEPS, _MOST_STEPS)), seconds=seconds)

@@ -34,7 +34,7 @@ from fairsieve.table.partitions import RowTable
 from fairsieve.table.roles import Roles
 from fairsieve.table.rows import Part, Rows, Use
 from fairsieve.table.samples import sample
-from fairsieve.table.schema import Schema
+from fairsieve.table.schema import Column, Schema
 from fairsieve.table.target import Target
 from fairsieve.training.drift import History
 from fairsieve.training.settings import TrainingSettings
@@ -49,6 +49,7 @@ class Prepared:
     schema: Schema
     reading: ReadOptions
     formats: Formats
+    source_reading: Mapping[str, ReadOptions]
     bands: Bands
     summary: Summary
     """A summary of the training rows. Each learner adds what it made of the test rows."""
@@ -134,7 +135,7 @@ def prepare(
         training, target, visible, trusted.levels, history, roles, config
     )
     schema, summary = _described(training_rows, groups, agreement, config)
-    keys = set(map(name_key, schema.names))
+    keys = set(map(name_key, [*schema.names, *roles.protected, *roles.about_rows]))
     columns, _ = split_declarations(everyone, roles.declared, must_occur=False)
     sizes = {
         "training": (len(training_rows), split.record.train),
@@ -146,6 +147,7 @@ def prepare(
         schema=schema,
         reading=trusted.reading,
         formats={key: used for key, used in trusted.formats.items() if key in keys},
+        source_reading=trusted.source_reading,
         bands=bands,
         summary=summary,
         training=training_set,
@@ -237,9 +239,9 @@ def _described(
     spelled = agreement.features.spelled_as_in(rows.frame, rows.people)
     schema = spelled.without(*config.hidden_columns(roles))
     protected = tuple(spelled[name] for name in config.protected_in_order(roles))
-    names = Names(
-        config.target, protected, config.source_column, roles.id_column, roles.weight_column
-    )
+    time = Column(name, agreement.schema[name].kind) if (name := roles.time_column) else None
+    about_rows = config.source_column, roles.id_column, roles.weight_column, time
+    names = Names(config.target, protected, *about_rows)
     return schema, Summary.of(Examples.of(rows, roles), rows.meta["source"], schema, groups, names)
 
 

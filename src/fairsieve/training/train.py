@@ -114,7 +114,11 @@ def fit_scores(
     about_rows = prepared.reading, prepared.formats, prepared.bands
     model = Model(prepared.schema, ensemble, None, *about_rows, guard=guard)
     model = replace(
-        model, summary=prepared.summary, blanked=prepared.blanked, wording=config.reason_wording
+        model,
+        summary=prepared.summary,
+        blanked=prepared.blanked,
+        wording=config.reason_wording,
+        source_reading=prepared.source_reading,
     )
     scores, sampling = ensemble.blend(held_out), held_out.sampling
     if own := fit_own_parts(prepared.training, ensemble, scores, own_like):

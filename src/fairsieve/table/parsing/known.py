@@ -18,7 +18,7 @@ from fairsieve.io.layout import says_total
 from fairsieve.io.merging import merge_options
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.raw import RawTable
-from fairsieve.io.recoding import for_columns, renamed, replaced, scaled
+from fairsieve.io.recoding import for_columns, renamed, replaced
 from fairsieve.io.spelling import name_key, value_key
 from fairsieve.io.unstructured import as_prose, as_vectors, holds_lists, is_prose_column, texts_of
 from fairsieve.table.parsing.base import Batch, Parser
@@ -76,7 +76,14 @@ class SchemaParser(Parser):
                 )
                 column = Column(column.name, "number") if name in factors else column
                 typed[name] = self._typed(values, column, raw.separator or "", spells_numbers)
-        return scaled(pd.DataFrame(typed, index=frame.index, copy=False), factors)
+        for name, factor in factors.items():
+            numbers, is_wrong = Column(name, "number").readable(typed[name])
+            # A cell that is no number stays as it is, for the schema to point at.
+            numbers *= factor
+            typed[name] = (
+                numbers.astype("str").mask(is_wrong, typed[name]) if is_wrong.any() else numbers
+            )
+        return pd.DataFrame(typed, index=frame.index, copy=False)
 
     def holds_totals(self, raw: RawTable) -> bool:
         """Whether a last row that looks like totals is no row to score. It must say so, in a word
