@@ -26,7 +26,7 @@ GROUPS = {"GUSTO": ["age"], "diabetes": ["race", "age"], "ACS": ["RAC1P", "AGEP"
 CLEAN_BATCHES = {200: 8, 2000: 8, 20_000: 4}
 FAULTS = ("other units", "filled with zeros", "two columns swapped", "in one group")
 _SEEDS, _RELIED_ON, _TRAINING_ROWS = range(5, 10), 4, 16_000
-_FACTORS = (12, 1 / 2.2, 2.54, 100)
+FACTORS = (12, 1 / 2.2, 2.54, 100)
 
 
 def trained(name: str, rows: pd.DataFrame, folder: Path, seed: int = 0, **more: object) -> Run:
@@ -37,23 +37,29 @@ def trained(name: str, rows: pd.DataFrame, folder: Path, seed: int = 0, **more: 
     return FittedPool.of(sources=[str(file)], seed=seed, **roles, **settings, **more).run()
 
 
-def monitored(model: Model, file: Path, target: str | None) -> Result:
+def monitored(model: Model, file: Path, target: str | None, **more: object) -> Result:
     with one_native_thread():
         given = {"model": "model", "sources": [str(file)], "target": target}
-        return check(model, load_monitoring(None, given))
+        return check(model, load_monitoring(None, given | more))
+
+
+def relied_on(run: Run, rows: pd.DataFrame) -> list[str]:
+    """The numbers that matter most to the model."""
+    numbers = [n for n in run.result.importance if n in rows and rows[n].dtype.kind in "if"]
+    numbers = [name for name in numbers if name in run.selected.model.schema.names]
+    return [name for name in numbers if rows[name].nunique() > 2][:_RELIED_ON]
 
 
 def _faulty(
     run: Run, later: pd.DataFrame, random: np.random.Generator
 ) -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
     """Each kind of fault in each of the numbers that matter most, and the columns to name."""
-    numbers = [n for n in run.result.importance if later[n].dtype.kind in "if"]
-    numbers = [name for name in numbers if later[name].nunique() > 2][:_RELIED_ON]
+    numbers = relied_on(run, later)
     everyone, *groups = (g for g in run.result.groups_of(run.result.selected) if not g.stratum)
     groups.sort(key=lambda group: abs(group.rows / everyone.rows - 0.1))
     for fault, (turn, name) in product(FAULTS, enumerate((numbers * _RELIED_ON)[:_RELIED_ON])):
         rows, other = later.sample(2000, random_state=random), numbers[(turn + 1) % len(numbers)]
-        scaled = rows[name] * _FACTORS[turn]
+        scaled = rows[name] * FACTORS[turn]
         rule = next(r for g in groups if name not in (r := parse_rule(g.group, later)).columns)
         changed = {
             "other units": {name: scaled},
@@ -64,15 +70,21 @@ def _faulty(
         yield fault, rows.assign(**changed), list(changed)
 
 
-def trials(name: str, seed: int, peer: str | None) -> list[dict]:
-    table, random = TABLES[name], np.random.default_rng(seed)
+def early_and_later(name: str, random: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of some people to train on, and those of the others."""
+    table = TABLES[name]
     rows = load(name).astype(dict.fromkeys(load(name).select_dtypes("category"), "str"))
     rows = rows.astype({c: float for c in rows.select_dtypes(int) if rows[c].nunique() > 2})
     people = rows[table.person] if table.person else rows.index.to_series()
     is_early = people.isin(
         random.permutation(people.unique())[: people.nunique() * _TRAINING_ROWS // len(rows)]
     )
-    early, later = rows[is_early], rows[~is_early]
+    return rows[is_early], rows[~is_early]
+
+
+def trials(name: str, seed: int, peer: str | None) -> list[dict]:
+    table, random = TABLES[name], np.random.default_rng(seed)
+    early, later = early_and_later(name, random)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         run = trained(name, early, folder, seed, capacity=0.1 if name != "ACS" else None)

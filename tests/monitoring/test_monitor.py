@@ -225,7 +225,8 @@ def test_checks_form_a_series_in_mlflow_and_a_repeat_can_be_skipped(folder, tmp_
 
     results = list(map(monitored, ("may.csv", "june.csv", "june.csv")))
     assert [each.status for each in results] == ["completed", "alert", "unchanged"]
-    assert (results[2].alerts, results[2].is_accepted) == (results[1].alerts, False)
+    assert [each.detail for each in results[2].alerts] == [results[1].alerts[0].detail]
+    assert (results[2].alerts[0].state, results[2].is_accepted) == ("standing", False)
     client = connect()
     tags = client.get_run(results[1].mlflow_run_id).data.tags
     history = client.get_metric_history(tags["mlflow.parentRunId"], "alerts")

@@ -1,8 +1,8 @@
 """How well a model does if its probabilities are right, which needs no outcomes.
 
 Each row counts as p positives and 1 − p negatives, as in NannyML's confidence-based performance
-estimation. A figure's band holds what the outcomes would show, by chance alone. All of it holds only
-while the outcome follows from the row as it did.
+estimation. A figure's band holds what the outcomes would show, by chance alone. All of it holds
+only while the outcome follows from the row as it did.
 """
 
 import numpy as np
@@ -46,8 +46,8 @@ def _expected(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns
 
 def _auc(p: Floats, weights: Floats) -> tuple[float, float]:
     """The AUC, and the variance of a row's influence on it. A row that turns positive adds
-    (F₀ − AUC) / π − (1 − F₁ − AUC) / (1 − π), where F₀ and F₁ are the shares of the negatives and of
-    the positives below it, and π is the mean of p."""
+    (F₀ − AUC) / π − (1 − F₁ − AUC) / (1 − π), where F₀ and F₁ are the shares of the negatives and
+    of the positives below it, and π is the mean of p."""
     if not weights.sum():
         return np.nan, np.nan
     values, places = np.unique(p, return_inverse=True)

@@ -47,8 +47,8 @@ class Predictions:
 
     @property
     def is_selective(self) -> bool:
-        """Whether outcomes are known mostly for one decision, as a lender knows only how the approved
-        repaid. Nothing then shows how many true cases the decisions miss."""
+        """Whether outcomes are known mostly for one decision, as a lender knows only how the
+        approved repaid. Nothing then shows how many true cases the decisions miss."""
         if self.has_outcome is None or not self.target.classes or not self.has_outcome.any():
             return False
         known = pd.Series(self.has_outcome).groupby(self.decisions).agg(["mean", "size"])

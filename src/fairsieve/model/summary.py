@@ -96,7 +96,8 @@ class Summary:
 
     def other_mix(self, shares: Floats, of_test: bool = False) -> float:
         """The share of some rows that would have to change source for the mix to be that of the
-        training or test rows, from their `shares` of each scope. Everyone's counts as such a mix."""
+        training or test rows, from their `shares` of each scope. Everyone's counts as such a
+        mix."""
         stored = (self.outputs if of_test else None) or self.columns
         then = stored.rows[len(self.groups) :] / max(stored.rows[0], 1)
         now = shares[len(self.groups) :] * (then > 0)

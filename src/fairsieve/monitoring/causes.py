@@ -15,7 +15,8 @@ _ROWS_TRIED, _MOST_MEASURED = 500, 20
 _MOVED = 0.25
 """A quantity's prediction counts as changed if it moves by so many standard deviations."""
 _NOTICEABLE = 0.05
-"""The mean move of the scores, in their standard deviations, from which a column explains others."""
+"""The mean move of the scores, in their standard deviations, from which a column explains
+others."""
 
 
 def by_cause(
@@ -56,8 +57,8 @@ def _explains(cause: Finding, symptom: Finding) -> bool:
 
 
 def _with_effect(alert: Finding, scan: Scan) -> Finding:
-    """The alert with about how many `decisions` it changes, from scoring some of its rows again with
-    the fault undone, and with the mean `move` of their scores."""
+    """The alert with about how many `decisions` it changes, from scoring some of its rows again
+    with the fault undone, and with the mean `move` of their scores."""
     model, sample, name = scan.model, scan.sample(), str(alert.column)
     if name not in {each.name for each in model.ensemble.pool.encoder.features}:
         return alert

@@ -26,8 +26,8 @@ def source_mix(summary: Summary, now: Tally, names: list[str]) -> Floats:
 
 
 def _nearest(parts: Tally, now: Tally) -> Floats:
-    """The mixture of the parts whose histograms are nearest to the new ones, by chi-square. A column
-    that no mixture explains counts for less in each round, so that a fault sets no share."""
+    """The mixture of the parts whose histograms are nearest to the new ones, by chi-square. A
+    column that no mixture explains counts for less in each round, so that a fault sets no share."""
     scaled = []
     for name, histogram in parts.histograms.items():
         scale = np.sqrt(histogram.shares[0] + 0.01)

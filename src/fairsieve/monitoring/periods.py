@@ -80,7 +80,8 @@ class Periods:
 
     def windows(self) -> Iterator[tuple[Indices, int]]:
         """Ways to cut time into windows, each as every row's window and their number. A row
-        outside them has that number. They are the periods, and then the latest 2, 4, 8 … of them."""
+        outside them has that number. They are the periods, and then the latest 2, 4, 8 … of
+        them."""
         if len(self) < 2:
             return
         step, has_time = -(-len(self) // _MOST_WINDOWS), self.of_row < len(self)

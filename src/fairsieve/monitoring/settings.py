@@ -33,7 +33,8 @@ class CheckSettings(Settings):
     outcomes: Annotated[tuple[SourceFile, ...], BeforeValidator(listed)] = ()
     """Files of outcomes that came later, which are joined to the new rows by `id_column`."""
     ignore: Columns = None
-    """Columns that are known to move, and raise no alert. `score` and `prediction` are the model's."""
+    """Columns that are known to move, and raise no alert. `score` and `prediction` are the
+    model's."""
     drop: Columns = None
     """Columns of the new rows that are no concern. Those that the model reads are ignored."""
     keep_extremes: bool = False

@@ -75,7 +75,8 @@ def log_check(series: TrackedRun, run: TrackedRun, result: Result, out: Path) ->
 
 
 def _log_periods(series: TrackedRun, result: Result) -> None:
-    """Log each period at its own time. Its step is its first day, counted from 1970, or its number."""
+    """Log each period at its own time. Its step is its first day, counted from 1970, or its
+    number."""
     for period in result.periods:
         start = (
             np.datetime64(period.start, "D").astype(int) if result.period else float(period.start)
