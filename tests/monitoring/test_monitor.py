@@ -14,8 +14,6 @@ from fairsieve.config import load_monitoring, load_served
 from fairsieve.errors import DataWarning
 from fairsieve.model import load_model, save_model
 from fairsieve.report.page import render
-from fairsieve.report.summary import markdown
-from fairsieve.results import Result
 from fairsieve.runtime.monitor import check, monitor
 from fairsieve.runtime.predict import predict_file
 from fairsieve.table.reading import reader
@@ -40,19 +38,6 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(folder):
     return load_model(folder / "data/fairsieve")
-
-
-@pytest.fixture
-def checked(model, tmp_path):
-    def checked(tables, model=model, **settings):
-        tables = tables if isinstance(tables, dict) else {"new": tables}
-        sources = [str(write(tables, tmp_path) / f"{name}.csv") for name in tables]
-        result = check(model, load_monitoring(None, {"model": "m", "sources": sources} | settings))
-        stored = Result.parse(result.model_dump_json(), "a check")
-        assert "nan" not in markdown(stored).split()
-        return stored
-
-    return checked
 
 
 def about_columns(result):
