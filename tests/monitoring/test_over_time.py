@@ -190,7 +190,7 @@ def test_an_ignored_column_raises_nothing_and_is_listed(checked, model, tmp_path
     result = checked({"north": rows}, ignore="Waist")
     assert (result.alerts, result.ignored) == ([], ["waist"])
     assert "ignored" in render(result)
-    with pytest.raises(InputError, match="ignore: .*'wasit'"):
+    with pytest.raises(InputError, match=r"ignore: .*'wasit'"):
         checked(rows, ignore="wasit")
     settings = {"drop": ["waist", "notes"], "monitor": {"model": "m", "sources": "north.csv"}}
     (config := tmp_path / "c.yaml").write_text(yaml.safe_dump(settings))
@@ -226,7 +226,7 @@ def test_odd_times_get_a_result(checked):
     assert "no periods" in " ".join(checked(visits("north").drop(columns="seen")).notes)
     numbered = visits("north").assign(day=np.arange(1500) // 100)
     assert len(checked({"north": numbered}, time_column="day").periods) == 15
-    with pytest.raises(InputError, match="time_column: .*'when'"):
+    with pytest.raises(InputError, match=r"time_column: .*'when'"):
         checked(rows, time_column="when")
     with pytest.raises(InputError, match="longer period"):
         checked(visits("north", days=900), period="day")

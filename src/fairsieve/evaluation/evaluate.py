@@ -40,10 +40,12 @@ def evaluate(
     scopes: Scopes,
     chosen: Sequence[Metric] = METRICS,
     confidence: float = CONFIDENCE,
+    together: bool = True,
 ) -> pd.DataFrame:
     """A table with a row for each scope: its name as `group`, its `rows`, and a column for each
-    figure of the chosen metrics. A figure's intervals hold for all scopes at once."""
-    alpha = (1 - confidence) / max(1, int(np.count_nonzero(scopes.means.total_weights)))
+    figure of the chosen metrics. A figure's intervals hold for all scopes at once, if
+    `together`."""
+    alpha = (1 - confidence) / max(1, together * int(np.count_nonzero(scopes.means.total_weights)))
     figures: metrics.Columns = {}
     for metric in chosen:
         figures |= metric.measure(predictions, scopes, alpha)

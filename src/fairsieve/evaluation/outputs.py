@@ -66,19 +66,21 @@ _OF_BOTH_DECISIONS = "^(true_positive_rate|false_positive_rate|recall_)"
 _WITHOUT_OUTCOMES = [Metric(_selection), Metric(_class_shares), Metric(_score_distribution)]
 
 
-def evaluate_outputs(predictions: Predictions, scopes: Scopes) -> pd.DataFrame:
+def evaluate_outputs(
+    predictions: Predictions, scopes: Scopes, together: bool = True
+) -> pd.DataFrame:
     """`evaluate` on the rows that have an outcome, beside the figures that need none, on all rows.
 
     The first scope is everyone. If only some rows have an outcome, then any other scope with too
     few of them gets no figure that needs one.
     """
-    outputs = evaluate(predictions, scopes, _WITHOUT_OUTCOMES)
+    outputs = evaluate(predictions, scopes, _WITHOUT_OUTCOMES, together=together)
     if not (known := predictions.with_outcomes()):
         return outputs.assign(risk=np.nan)
     if predictions.has_outcome is None or known is predictions:
-        table = evaluate(known, scopes)
+        table = evaluate(known, scopes, together=together)
     else:
-        table = evaluate(known, scopes.among(predictions.has_outcome))
+        table = evaluate(known, scopes.among(predictions.has_outcome), together=together)
         is_enough = (table["rows"] >= MIN_PEOPLE) | (table.index == 0)
         table = table[is_enough].reindex(table.index).assign(rows_with_outcome=table["rows"])
     if predictions.is_selective:

@@ -114,7 +114,7 @@ def _alerts(predicted: Predictions, scan: Scan, is_other_mix: bool) -> Iterator[
         for scope in [*np.flatnonzero(worse & is_source).tolist(), *others]:
             family, place = places[scope]
             focus = has & family.means.cells.membership[family.means.cells.of_row, place]
-            excess = _excess(predicted, key, int(code) if code else None, then[scope, 0])
+            excess = _excess(predicted, focus, key, then[scope, 0])
             among = has if is_period[scope] else focus
             stretch = scan.periods.stretch(excess, among, focus, rows.sampling)
             facts: dict[str, Any] = {"figure": key, "basis": basis[scope], "usual": then[scope, 0]}
@@ -155,17 +155,18 @@ def _usual(
     return usual, ["expected" if each else "test" for each in is_unlike]
 
 
-def _excess(predicted: Predictions, key: str, code: int | None, usual: float) -> Floats:
-    """For each row, a number whose mean is 0 while the figure is as it should be."""
+def _excess(predicted: Predictions, focus: Mask, key: str, usual: float) -> Floats:
+    """For each row, a number whose mean is 0 while the model is right. Of the errors and the
+    excess of the loss, it is the one that stands out most in the `focus`."""
     scores, outcomes = predicted.scores, predicted.outcomes
     assert scores is not None
     if not predicted.target.classes:
         errors = outcomes - predicted.decisions
         return np.asarray(errors**2 - usual**2 if key == "rmse" else errors)
-    if key == _RATIO:
-        code = predicted.target.positive if code is None else code
-        return np.asarray((outcomes == code) - scores[:, code])
-    return np.asarray(LogLoss()(outcomes, scores) - entr(scores).sum(axis=1))
+    errors = (outcomes[:, None] == np.arange(scores.shape[1])) - scores
+    excesses = np.column_stack([errors, LogLoss()(outcomes, scores) - entr(scores).sum(axis=1)])
+    own = excesses[focus]
+    return excesses[:, np.argmax(np.abs(own.mean(axis=0)) / (own.std(axis=0) + 1e-12))]
 
 
 def fairness_alerts(result: Result, scan: Scan) -> Iterator[Finding]:

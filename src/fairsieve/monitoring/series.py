@@ -34,9 +34,11 @@ def period_records(
     membership = np.column_stack([np.ones(count + 1, bool), np.eye(count + 1, count, dtype=bool)])
     means = GroupMeans(Cells(periods.of_row, membership), predicted.rows.sampling)
     scopes = Scopes(["", *map(periods.in_words, periods.starts)], means)
-    table = evaluate_outputs(predicted, scopes).rename(columns={"group": "start"})
+    table = evaluate_outputs(predicted, scopes, together=False).rename(columns={"group": "start"})
     if not scan.model.adjustment:
-        table = table.join(evaluate(predicted, scopes, [EXPECTED]).filter(like="expected_"))
+        table = table.join(
+            evaluate(predicted, scopes, [EXPECTED], together=False).filter(like="expected_")
+        )
     doubts = _doubts(alerts, means)
 
     def record(place: int, figures: pd.Series) -> PeriodRecord:
