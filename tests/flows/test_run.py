@@ -30,7 +30,7 @@ def partners(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def result(partners):
-    return run(partners, groups="region")
+    return run(partners, groups="region", use_protected="sex")
 
 
 def test_screen_gives_the_verdicts_of_run(result, partners):

@@ -111,7 +111,7 @@ def test_fair_cutoffs_are_the_cheapest_that_brute_force_finds(seed):
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("rule", [{"recall": 0.7}, {"capacity": 0.2}, {"miss_cost": 8}], ids=str)
 def test_fairness_holds_at_the_users_rule_and_alters_no_probability(criterion, rule):
-    plain = DecisionClassifier(**rule).fit(X, y)
+    plain = DecisionClassifier(protected="group", **rule).fit(X, y)
     model = DecisionClassifier(protected="group", fairness=criterion, **rule).fit(X, y)
     np.testing.assert_array_equal(model.predict_proba(X_NEW), plain.predict_proba(X_NEW))
     assert model.tolerance_met_
@@ -134,7 +134,9 @@ def test_a_row_gets_the_same_decision_in_any_call_order_or_company():
 
 
 def test_fair_thresholds_leave_the_probabilities_of_a_rare_outcome_alone():
-    model = FairClassifier(protected="group", fairness="equal_opportunity").fit(X, y)
+    model = FairClassifier(
+        protected="group", use_protected="group", fairness="equal_opportunity"
+    ).fit(X, y)
     chances = pd.Series(model.predict_proba(X_NEW)[:, 1]).groupby(X_NEW["group"]).mean()
     np.testing.assert_allclose(chances, pd.Series(y_new).groupby(X_NEW["group"]).mean(), rtol=0.1)
     assert pd.Series(model.predict(X_NEW)).groupby(X_NEW["group"]).any().all()
@@ -172,7 +174,7 @@ def test_a_gap_that_cannot_be_measured_does_not_meet_a_tolerance():
         ({"miss_cost": float("nan")}, "miss_cost cannot be nan"),
         ({"threshold": 5}, "threshold must be a probability"),
         ({"estimator": LinearSVC()}, "no predict_proba"),
-        ({"fairness": "equalized_odds"}, "fairness and protected go together"),
+        ({"fairness": "equalized_odds"}, "fairness needs a protected column"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):

@@ -70,7 +70,7 @@ def test_reweighing_is_a_fit_with_kamiran_and_calders_weights():
     share = lambda *by: cells.groupby(list(by))["y"].transform("size") / len(y)  # noqa: E731
     weights = share("group") * share("y") / share("group", "y")
     plain = LogisticRegression().fit(pd.get_dummies(X), y, sample_weight=weights)
-    ours = FairClassifier(protected="group", method="reweighing").fit(X, y)
+    ours = FairClassifier(protected="group", use_protected="group", method="reweighing").fit(X, y)
     np.testing.assert_allclose(
         ours.predict_proba(X), plain.predict_proba(pd.get_dummies(X)), atol=0.005
     )
@@ -86,13 +86,20 @@ def test_the_published_penalty_reaches_the_minimum_that_a_general_solver_finds()
 
     design = np.c_[np.ones(len(X)), is_b, X[["merit", "proxy"]]]
     theirs = optimize.minimize(lambda w: objective(expit(design @ w)), np.zeros(4), method="SLSQP")
-    model = FairClassifier(None, "group", method="penalty", strength=0.5, class_weight="balanced")
+    model = FairClassifier(
+        None,
+        "group",
+        use_protected="group",
+        method="penalty",
+        strength=0.5,
+        class_weight="balanced",
+    )
     assert objective(model.fit(X, y).predict_proba(X)[:, 1]) == pytest.approx(theirs.fun, abs=1e-3)
 
 
 @pytest.mark.parametrize("method", ["thresholds", "penalty", "reweighing"])
 def test_an_unseen_value_gets_the_fallback_and_a_warning(method):
-    model = FairClassifier(protected="group", method=method).fit(X, y)
+    model = FairClassifier(protected="group", use_protected="group", method=method).fit(X, y)
     with pytest.warns(UserWarning, match="'group' has 'z' in 2 rows, unseen in training. They get"):
         predicted = model.predict(pd.DataFrame({"group": "z", "merit": [-3, 3], "proxy": 1}))
     assert predicted.tolist() == [0, 1]

@@ -49,7 +49,12 @@ def trained(table, folder, **settings):
 
 
 def trained_on_patients(folder, **settings):
-    usual = {"target": "ill", "drop": ["amount", "stage"], "protected": "team"}
+    usual = {
+        "target": "ill",
+        "drop": ["amount", "stage"],
+        "protected": "team",
+        "use_protected": "team",
+    }
     return trained(patients(4000, 0), folder, **usual | settings)
 
 

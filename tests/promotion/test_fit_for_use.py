@@ -78,7 +78,11 @@ def test_a_miscalibrated_group_fails_unless_the_model_may_not_read_it(tmp_path, 
 
     people(8000, 1, women_fall_ill=True).to_csv(test := tmp_path / "test.csv", index=False)
     run = run_on(
-        people(4000, 0, False), tmp_path / "in", protected="sex", blind=blind, test=str(test)
+        people(4000, 0, False),
+        tmp_path / "in",
+        protected="sex",
+        use_protected=None if blind else "sex",
+        test=str(test),
     )
     assert failures(run).get("calibrated", "")[:13] == ("" if blind else "where sex = F")
 

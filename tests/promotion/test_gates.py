@@ -42,6 +42,7 @@ def result(verdicts=("trusted",), gaps=(), groups=()):
     return Result(
         task="classification",
         selected="m",
+        protected=["sex"],
         learners=[LearnerRecord(name="m", fairness=fairness, **learner)],
         sources=[
             SourceRecord(name=f"s{n}", rows=1, sha256="", verdict=verdict, reason="why")

@@ -53,11 +53,12 @@ def test_the_largest_gap_leads_with_its_direction_and_what_is_left_out(tmp_path)
         assert each.by_value == pytest.approx(rates[each.figure].to_dict())
 
     text, wrongly = answered(result), rates["false_positive_rate"]
-    lead, first, *_, last = answers(result)[1].sentences
+    caveat, impact, _, lead, first, *_, last = answers(result)[1].sentences
     assert (
         f"Avon more readily than {wrongly.idxmin()}, by {100 * np.ptp(wrongly):.1f} points" in lead
     )
-    assert "and Avon if it is good" in lead
+    assert caveat == "Only --favourable can say."
+    assert f"a ratio of {result.adverse_impact[0].ratio:.2f}" in impact
     assert f"wrongly selects {wrongly.max():.1%} for Avon" in first
     assert last == "Too few to compare: Dart."
     assert text["Could that be noise?"].startswith("No:")

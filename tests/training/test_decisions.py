@@ -76,7 +76,7 @@ def test_fairness_changes_no_probability_and_says_what_it_cost(pool, criterion):
 
 def test_the_penalty_says_that_its_scores_are_no_risks(pool):
     result = pool.run(capacity=0.2, fairness="demographic_parity", fairness_method="penalty").result
-    assert any("not risks" in note for note in result.notes)
+    assert any("no longer risks" in note for note in result.notes)
     assert result.chosen.decisions.selection_rate == pytest.approx(0.2, abs=0.025)
 
 

@@ -150,8 +150,8 @@ def max_fairness_gap(evidence: Evidence) -> Iterator[Outcome]:
     if (limit := evidence.settings.gates.max_fairness_gap) is None:
         return
     asked, result = evidence.settings.fairness, evidence.result
-    for column in result.protected:
-        measured = result.chosen.fairness_by_column.get(column, {})
+    for column in result.protected_columns or ["the protected column"]:
+        measured = result.gaps_by_column.get(column, {})
         criteria = [asked] if asked else sorted(measured.keys() - {"equalized_odds"})
         for criterion in criteria or ["fairness"]:
             gap = measured[criterion].gap if criterion in measured else None

@@ -75,7 +75,9 @@ def study_history(trusted: TrustedRows, agreement: Agreement, config: TrainingSe
             rate_before=fall.rate_before,
         )
         history, rows = History(unripe_from=fall.since, unripe=unripe), rows[~is_late]
-    if target.classes and not takes_weights(config.pool_base(target)):
+    # Test rows from all of the history would be misjudged by a fit that has moved to its end.
+    is_by_time = config.split_kind == "time" or bool(config.test)
+    if not is_by_time or (target.classes and not takes_weights(config.pool_base(target))):
         return history
     # The rows are in the order of their people's keys, so the first are a random sample.
     rows = rows[np.arange(min(len(rows), _MOST_ROWS))]

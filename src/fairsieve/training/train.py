@@ -182,7 +182,9 @@ def fit_decision(
             model = replace(model, schema=Schema((*model.schema.columns, column)))
         if rule.is_randomised:
             # The test rows' rare values are pooled, and a new row's are not. Both must draw alike.
-            rule = replace(rule, vocabulary=model.ensemble.pool.encoder.vocabulary)
+            known = {column.name: frozenset(filter(None, column.spellings.values()))}
+            known = known if column.kind == "text" else {}
+            rule = replace(rule, vocabulary={**known, **model.ensemble.pool.encoder.vocabulary})
     notes = policy.about_ties(risks >= common.threshold, actual, rows.weights) if policy else []
     return Fit(replace(model, decision=rule), scores, common, notes)
 

@@ -109,7 +109,8 @@ def _validate(source: Source, suite: Suite, seed: int, folder: str | None) -> _V
         respelled = suite.schema.respellings(frame, suite.roles.id_column)
         remarks[file.entry.path] |= dict.fromkeys(respelled)
         present = set(map(name_key, frame.columns))
-        for name in (each for each in suite.roles.protected if name_key(each) not in present):
+        absent = [name for name in suite.schema.names if name_key(name) not in present]
+        for name in absent if suite.may_be_unknown.issuperset(absent) else ():
             remarks[file.entry.path][f"has no column {name!r}, which is read as unknown"] = None
             frame = frame.assign(**{name: np.nan})
         return suite.schema.conform(frame)

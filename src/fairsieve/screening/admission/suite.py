@@ -130,6 +130,14 @@ class Suite:
             own for own in self.own if own.rows is None or sound.issuperset(own.rows.columns)
         ]
 
+    @property
+    def may_be_unknown(self) -> set[str]:
+        """The columns that a source may lack: the protected ones that no expectation needs."""
+        needed = [name for own in self.own for name in (own.rows.columns if own.rows else ())]
+        named = (value for own in self.own for value in own.arguments.values())
+        keys = set(map(name_key, [*needed, *(each for each in named if isinstance(each, str))]))
+        return {name for name in self.roles.protected if name_key(name) not in keys}
+
     def check_column(self, values: pd.Series) -> Outcome | None:
         """The failed check of a measurement against most sources, if there is one."""
         name = str(values.name)
