@@ -111,8 +111,10 @@ def test_fair_cutoffs_are_the_cheapest_that_brute_force_finds(seed):
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("rule", [{"recall": 0.7}, {"capacity": 0.2}, {"miss_cost": 8}], ids=str)
 def test_fairness_holds_at_the_users_rule_and_alters_no_probability(criterion, rule):
-    plain = DecisionClassifier(protected="group", **rule).fit(X, y)
-    model = DecisionClassifier(protected="group", fairness=criterion, **rule).fit(X, y)
+    plain = DecisionClassifier(**rule).fit(X, y)
+    model = DecisionClassifier(
+        protected="group", use_protected="group", fairness=criterion, **rule
+    ).fit(X, y)
     np.testing.assert_array_equal(model.predict_proba(X_NEW), plain.predict_proba(X_NEW))
     assert model.tolerance_met_
     assert gap(plain, criterion) > 0.25
