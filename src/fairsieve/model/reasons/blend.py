@@ -25,6 +25,11 @@ def blend_terms(ensemble: Ensemble, predictions: MemberScores, explainer: Member
     pool, cells, table = ensemble.pool, predictions.cells, predictions.table
     shares = ensemble.combiner.shares(cells.membership, pool) * _slopes(ensemble, cells)[:, None]
     by_column = np.zeros((len(table), len(explainer.columns), explainer.link.width))
+    ungrouped = Cells(np.zeros(1, int), np.arange(len(pool.groups))[None] == 0)
+    plain_shares = ensemble.combiner.shares(ungrouped.membership, pool)[0] * _slopes(
+        ensemble, ungrouped
+    )
+    plain = np.zeros_like(by_column)  # The terms that the rows would have in no group.
     members, bases, of_global = pool.needed_by(ensemble.combiner.members), {}, None
     for member in sorted(members):
         predictor, own = pool.members[member].predictor, predictions.rows_of(member)
@@ -39,11 +44,11 @@ def blend_terms(ensemble: Ensemble, predictions: MemberScores, explainer: Member
         by_column[own] += (
             shares[cells.of_row[own], member, None, None] * terms.by_column[: len(own)]
         )
-    if of_global and not pool.members[min(members)].group:
-        slope = ensemble.calibration.slope if ensemble.calibration else 1.0
-        routes = _routes(ensemble, cells, shares, explainer.columns)[cells.of_row]
-        half = routes.sum(axis=1)[:, None, None] * (by_column - slope * of_global.by_column) / 2
-        by_column += routes[:, :, None] * half.sum(axis=1, keepdims=True) - half
+        if not pool.members[member].group:
+            plain += plain_shares[member] * terms.by_column
+    routes = _routes(ensemble, cells, shares, explainer.columns)[cells.of_row]
+    half = routes.sum(axis=1)[:, None, None] * (by_column - plain) / 2
+    by_column += routes[:, :, None] * half.sum(axis=1, keepdims=True) - half
     starts = _group_terms(ensemble, cells.membership, bases, table, explainer)
     terms = Terms(starts.base, by_column + starts.by_column[cells.of_row])
     return terms.summing_to(explainer.link.margins(ensemble.blend(predictions)))
