@@ -98,7 +98,7 @@ def _alerts(predicted: Predictions, scan: Scan, is_other_mix: bool) -> Iterator[
     is_group, is_source, is_period = (
         np.array([own is family for own, _ in places]) for family in families
     )
-    is_partial = has.mean() < _NEARLY_ALL
+    is_partial, is_selective = has.mean() < _NEARLY_ALL, predicted.is_selective
     is_unlike = is_partial | is_period | (is_group & is_other_mix)
     names = [family.names[n] for family, n in places]
     for name, now in figures.items():
@@ -108,6 +108,8 @@ def _alerts(predicted: Predictions, scan: Scan, is_other_mix: bool) -> Iterator[
         then, basis = _usual(name, names, is_unlike, figures, scan)
         worse = _is_worse(key, _widened(now, CONFIDENCE, scan.periods.share_of_a_year), then)
         worse &= (rarer >= _FEWEST_RARE_ROWS) | (key == _RATIO)
+        # The test rows do not say how well the model does in the approved part of a group.
+        worse[1 : len(groups)] &= not is_selective
         worst = np.argsort(-np.nan_to_num(np.abs(now[:, 0] - then[:, 0])), kind="stable")
         others = [0] if worse[0] else np.flatnonzero(worse & is_group)[:_MOST_GROUPS].tolist()
         others = others or worst[(worse & is_period)[worst]][:1].tolist()
