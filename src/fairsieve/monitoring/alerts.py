@@ -31,6 +31,7 @@ _SLIGHT_MOVE = 0.1
 """As a share of the rarer side's mean probability."""
 _WIDESPREAD = 0.8
 """A shift in scopes that hold this share of the rows is everyone's."""
+_NEARLY_ALL = 0.9
 _FOR_SIMPLICITY = 0.85
 """What evidence is multiplied by for each condition that it takes to say where a shift is."""
 
@@ -132,8 +133,10 @@ class DriftTests:
         for name, leads in found.items():
             # Where a column has changed for everyone, its groups hold other people than they did.
             sound = {s: lead for s, lead in leads.items() if not broken & {*self._columns(s)}}
-            for scope in self._located(sound, now):
-                by_scope[scope].append(self._dated(subject, name, scope, leads[scope], expected))
+            for located in self._located(sound, now):
+                lead = leads[located]
+                scope = located or self._only_source(subject, expected.histograms[name], lead)
+                by_scope[scope].append(self._dated(subject, name, scope, lead, expected))
         return [shift for _, own in sorted(by_scope.items()) for shift in with_swaps(own)]
 
     def _in_time(
@@ -153,6 +156,25 @@ class DriftTests:
         for cell, each in surest_runs(new, old, chance / len(windows), allowed).items():
             yield int(scopes[cell]), _Lead(*each, cell)
 
+    def _excess(self, subject: Subject, then: Histogram, scope: int, run: int) -> Floats:
+        """Whether each sampled row lies in a run of bins, less the chance that it would."""
+        usual = scope if 0 < scope < self._groups else self._groups + self.scan.source_codes
+        places = then.bins.place(self.scan.watched(subject)[then.bins.name])[0]
+        first, stop = then.bins.runs[run]
+        return np.asarray(((places >= first) & (places < stop)) - then.run_shares[usual, run])
+
+    def _only_source(self, subject: Subject, then: Histogram, lead: _Lead) -> int:
+        """The scope of the source that makes up nearly all of everyone's shift, or else everyone's.
+        A large source's own test is the weaker one, since its past has fewer rows."""
+        codes, weights = self.scan.source_codes, self.scan.sample().sampling.weights
+        weights = weights if lead.cell is None else weights * self._windows.rows_in(lead.cell)
+        excess = sums_by(codes, weights * self._excess(subject, then, 0, lead.run))
+        top = int((shares := excess / (excess.sum() or 1)).argmax())
+        is_minor = (
+            weights[codes == top].sum() < _WIDESPREAD * shares[top].clip(max=1) * weights.sum()
+        )
+        return self._groups + top if shares[top] > _NEARLY_ALL and is_minor else 0
+
     def _dated(
         self, subject: Subject, name: str, scope: int, lead: _Lead, expected: Tally
     ) -> tuple[Finding, Histogram, Histogram]:
@@ -165,10 +187,8 @@ class DriftTests:
             scan.sample().sampling,
             scan.rows_of(rule, source),
         )
-        usual = scope if rule else self._groups + scan.source_codes
-        places, (first, stop) = then.bins.place(frame[name])[0], then.bins.runs[lead.run]
-        excess = ((places >= first) & (places < stop)) - then.run_shares[usual, lead.run]
-        focus = among if lead.cell is None else self._windows.rows_in(lead.cell)
+        excess = self._excess(subject, then, scope, lead.run)
+        focus = among if lead.cell is None else among & self._windows.rows_in(lead.cell)
         stretch = scan.periods.stretch(excess, among, focus, sampling)
         now, then, run = whole.histograms[name][[scope]], then[[scope]], lead.run
         if lead.cell is not None or stretch.since is not None or stretch.until is not None:

@@ -36,6 +36,8 @@ _RATIO = "calibration_ratio"
 _MOST_GROUPS = 3
 _FEWEST_RARE_ROWS = 10
 """The fewest rows outside the commonest class with which a loss or an AUC has an interval."""
+_FOR_FEW_EVENTS = 0.01
+"""A period has few events, so the far ends of its intervals fail more often than they should."""
 _NEARLY_ALL, _WIDESPREAD = 0.98, 0.8
 _KINDS = {"log_loss": "loss", "rmse": "loss", "auc": "ranking", _RATIO: "calibration"}
 
@@ -45,7 +47,7 @@ def _has_risen(now: Floats, then: Floats) -> Mask:
     return compare(Measurement.of_interval(*now.T), Measurement.of_interval(*then.T)).is_higher()
 
 
-def _widened(figures: Floats, confidence: float, share: float) -> Floats:
+def _widened(figures: Floats, confidence: float, share: Floats | float) -> Floats:
     """Figures whose intervals fail only this share as often."""
     factor = ndtri((1 - confidence) * share / 2) / ndtri((1 - confidence) / 2)
     return np.asarray(figures[:, :1] + factor * (figures - figures[:, :1]))
@@ -100,13 +102,14 @@ def _alerts(predicted: Predictions, scan: Scan, is_other_mix: bool) -> Iterator[
     )
     is_partial, is_selective = has.mean() < _NEARLY_ALL, predicted.is_selective
     is_unlike = is_partial | is_period | (is_group & is_other_mix)
+    shares = scan.periods.share_of_a_year * np.where(is_period, _FOR_FEW_EVENTS, 1)[:, None]
     names = [family.names[n] for family, n in places]
     for name, now in figures.items():
         if name in EXPECTED_FIGURES:
             continue
         key, _, code = name.partition(" ")
         then, basis = _usual(name, names, is_unlike, figures, scan)
-        worse = _is_worse(key, _widened(now, CONFIDENCE, scan.periods.share_of_a_year), then)
+        worse = _is_worse(key, _widened(now, CONFIDENCE, shares), then)
         worse &= (rarer >= _FEWEST_RARE_ROWS) | (key == _RATIO)
         # The test rows do not say how well the model does in the approved part of a group.
         worse[1 : len(groups)] &= not is_selective
