@@ -96,7 +96,9 @@ def search(scratch: Path) -> None:
         pool = FittedPool.of(sources=[str(folder)], search_alternatives=False, **roles)
         ours, learner = [], pool.run().result.selected
         for strength in (None, *STRENGTHS):
-            model = pool.run(learners=learner, gap_penalty=strength, refit=True).candidate.model
+            model = pool.run(
+                learners=learner, gap_penalty=strength, refit=True
+            ).candidate.shipped.model
             gets = model.predict(new) == favourable
             gap = demographic_parity_difference(gets, gets, sensitive_features=new[column])
             ours.append((gap, np.mean(gets != (new[target] == favourable))))

@@ -67,6 +67,8 @@ class FindingRecord(Record):
     until: str | None = None
     """An alert's first time, and its last if the rows show it to have ended."""
     state: Literal["new", "standing", "over"] | None = None
+    figure: str | None = None
+    """The figure or the fairness criterion that an alert is about."""
     decisions_changed: int | None = None
     symptoms: list[str] = []
     """The kinds of the other alerts that this one explains."""

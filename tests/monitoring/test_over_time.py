@@ -11,6 +11,7 @@ from benchmarks.pipeline import FittedPool
 from fairsieve import InputError
 from fairsieve.config import load_monitoring
 from fairsieve.model import load_model, save_model
+from fairsieve.monitoring.standing import with_states
 from fairsieve.report.page import render
 from fairsieve.runtime.monitor import check, monitor
 from fairsieve.runtime.predict import predict_file
@@ -166,6 +167,40 @@ def test_outcomes_may_come_in_a_file_of_their_own(checked, tmp_path):
     pd.concat([late, late.assign(ill="no")]).to_csv(file, index=False)
     with pytest.raises(InputError, match="another outcome to the same 'visit'"):
         checked({"north": rows}, outcomes=str(file))
+
+
+def test_late_outcomes_go_to_the_visit_of_their_day(checked, tmp_path):
+    first = visits("north", 500)
+    second = first.assign(seen=first["seen"] + pd.Timedelta(days=100))
+    rows = pd.concat([first, second]).drop(columns="ill")
+    rows["seen"] += pd.Timedelta(hours=9.5)
+    late = first[["visit", "seen", "ill"]].assign(seen=first["seen"][1:])
+    late.to_csv(file := tmp_path / "late.csv", index=False)
+    result = checked({"north": rows}, outcomes=str(file))
+    assert result.groups[0].rows_with_outcome == 499
+    assert "Left out 1 outcome without a time." in result.notes
+
+
+def test_sources_that_differ_against_a_relation_may_be_pooled(checked, tmp_path):
+    def sites(seed):
+        tables = {name: visits(name, 700, seed).drop(columns="height") for name in AGES}
+        steps = enumerate(tables.items())
+        return {
+            n: t.eval(f"weight = weight + 9 * {k}\nwaist = waist - 9 * {k}") for k, (n, t) in steps
+        }
+
+    quick = {"base": "linear", "learners": ["global"], "filter": "none", "drop": ["visit", "seen"]}
+    sources = [str(write(sites(0), tmp_path / "old"))]
+    model = FittedPool.of(sources=sources, target="ill", **quick).run().selected.model
+    assert not checked(pd.concat(sites(1).values()), model).alerts
+
+
+def test_an_alert_on_a_gap_stands_while_the_gap_is_not_measured(checked):
+    rows = visits("north", 6000)
+    rows.loc[(rows["sex"] == "F") & (rows["weight"] < 75), "ill"] = "yes"
+    first = checked({"north": rows}, target="ill")
+    later = with_states(checked({"north": visits("north", start="2024-06-01")}), first, AGES)
+    assert {each.state for each in later.earlier_alerts if each.kind == "fairness"} == {"standing"}
 
 
 def test_a_shuffled_column_is_named_without_outcomes(checked):

@@ -188,6 +188,7 @@ def test_a_refusal_lists_only_what_counted_against_the_person(fitted, favourable
     refused = scored[scored["prediction"] != favourable]
     against = refused.filter(like="_effect") * (-1 if favourable == "yes" else 1)
     assert (against.iloc[:, 0] > 0).all()
+    assert not (refused["reason_1_column"] == "product").any()  # It has no true effect.
     assert not (against <= 0).any(axis=None)
     assert not (against.diff(axis=1) > 0).any(axis=None)
     assert (refused["reason_4"] == "").any()

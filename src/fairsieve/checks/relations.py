@@ -37,7 +37,8 @@ class Relations:
     correlations: Floats
     """(k, k), and 0 within a column."""
     usual: Floats
-    """The mean of u in each of the summary's sources, or NaN: (sources, columns)."""
+    """The mean of u in each of the summary's sources, or NaN, and then in all of them taken as one:
+    (sources + 1, columns)."""
 
     @classmethod
     def of(cls, tally: Tally, frame: pd.DataFrame, sources: Indices, count: int) -> "Relations":
@@ -49,7 +50,8 @@ class Relations:
         r = np.where(is_real & (found.columns[:, None] != found.columns), r, 0).round(3)
         kept = pd.DataFrame(found.kept(r)).groupby(sources)
         usual = kept.mean()[kept.size() >= _FEWEST_ROWS].reindex(range(count))
-        return cls(r.astype(np.float32), usual.to_numpy(np.float32).round(2))
+        pooled = Variables.of(tally, frame[rows], np.zeros_like(sources)).kept(r).mean(axis=0)
+        return cls(r.astype(np.float32), np.vstack([usual, pooled]).astype(np.float32).round(2))
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from fairsieve.arrays import Array, Floats, Mask
 from fairsieve.errors import DataWarning, InputError, require_choice
+from fairsieve.evaluation.calibration import log_odds
 from fairsieve.groups.bands import Bands
 from fairsieve.io.conventions import Formats
 from fairsieve.io.dtypes import as_pandas
@@ -237,6 +238,9 @@ class Model:
             return table
         by_key = given_columns(batch)
         given = [by_key[name_key(name)] for name in self.scored.names]
+        if self.blanked:
+            is_read = (features[name].notna().to_numpy() for name in self.scored.names)
+            given = [each.where(rows) for each, rows in zip(given, is_read, strict=True)]
         given += [table[OWN_PART].rename(self.term_names[-1])] if self.own else []
         _, terms = self.attributions(features, sources)
         topics = Topics.of(given, self.wording)
@@ -247,16 +251,25 @@ class Model:
             self.target.favourable_sign or 1
         )  # Of more classes, the terms are the favourable one's.
         effects = way * topics.summed(terms)
-        if (has_none := is_refused & ~are_against(effects).any(axis=1)).any():
+        against = -effects.clip(max=0).sum(axis=1)
+        if (has_none := is_refused & (against <= self._shortfalls(scores) / 2 + 1e-6)).any():
             effects[has_none] -= way * topics.summed(self._terms_of_the_favoured[None])
         effects[is_refused[:, None] & ~are_against(effects)] = 0
         return pd.concat([table, topics.table(way * effects, reasons, in_parts=True)], axis=1)
 
+    def _shortfalls(self, scores: Floats) -> Floats:
+        """How far each row is from the favourable decision, in log odds."""
+        if len(self.target.classes) != 2:
+            return np.zeros(len(scores))
+        cutoff = log_odds(np.array(self.decision.threshold if self.decision else 0.5))
+        odds = log_odds(scores[:, self.target.positive])
+        return np.asarray((self.target.favourable_sign * (cutoff - odds)).clip(0))
+
     @cached_property
     def _terms_of_the_favoured(self) -> Floats:
         """The mean terms of the made-up rows that score best. Where few get the favourable
-        decision, a row that is above the average in every column is refused for falling short of
-        these."""
+        decision, a row that is hardly below the average in any column is refused for falling short
+        of these."""
         rows = self._explainer.background
         chances = self.scores_of(rows)[:, self.target.classes.index(self.target.favourable)]
         best = rows.iloc[np.argsort(-chances, kind="stable")[:_FAVOURED_ROWS]]

@@ -34,7 +34,7 @@ from fairsieve.model.sources import given_columns
 from fairsieve.model.summary import Names
 from fairsieve.monitoring.settings import CheckSettings
 from fairsieve.table.frames import expand_dates
-from fairsieve.table.hashing import person_keys, salt
+from fairsieve.table.hashing import person_keys, row_hashes, salt
 from fairsieve.table.parsing.base import Batch
 from fairsieve.table.parsing.known import SchemaParser
 from fairsieve.table.rare import common_values, quotable
@@ -45,7 +45,7 @@ from fairsieve.table.roles import listed_columns
 from fairsieve.table.rows import Rows
 from fairsieve.table.schema import Column, Conformed, Schema
 
-_EXAMPLES = 3
+_EXAMPLES, _LARGEST_INCIDENT = 3, 50
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,17 @@ def _with_others(
         codes=[each.name for each in others.values() if each.kind == "text"],
     )
     return batch.frame.assign(**{str(n): v for n, v in clean(raw, own, columns).frame.items()})
+
+
+def _by_incident(keys: Keys, sources: pd.Series, days: Floats) -> Keys:
+    """The rows' keys, shared by a few rows of one source that have the same time to the second.
+    Those are of one incident, while many such rows have the time of an export."""
+    seconds = np.round(np.nan_to_num(days) * 86_400)
+    if not (is_exact := seconds % 60 != 0).any():
+        return keys
+    moments = row_hashes(pd.DataFrame({"source": sources.to_numpy(), "time": seconds.astype(int)}))
+    _, places, counts = np.unique(moments, return_inverse=True, return_counts=True)
+    return np.where(is_exact & (counts[places] <= _LARGEST_INCIDENT), moments, keys)
 
 
 @dataclass
@@ -189,12 +200,15 @@ class BatchPreparer:
             raise InputError(f"{fault}.")
         places = np.arange(self._rows_read, self._rows_read + len(features), dtype=np.uint64)
         self._rows_read += len(features)
+        places ^= salt("position")
+        if np.ndim(times) and self.time and self.time.kind == "date":
+            places = _by_incident(places, sources, np.asarray(times))
         meta = {
             "source": sources,
             "file": repeated(file, len(features)),
             "unit": repeated(str(features.index.name or "row"), len(features)),
             "line": features.index,
-            "person": person_keys(column("id"), places ^ salt("position"), 0),
+            "person": person_keys(column("id"), places, 0),
             "time": times,
             "weight": 1.0 if weights is None else weights,
             "outcome": self._outcomes(typed) if "target" in others else np.nan,
@@ -265,6 +279,7 @@ class BatchPreparer:
                     "examples": examples,
                 }
                 facts = dict(self._bad_cells.get((file, name), Finding("", None, facts)).facts)
+                facts["is_input"] = name in self.model.schema.names
                 facts["count"] = facts.get("count", 0) + int(is_bad.sum())
                 self._bad_cells[file, name] = Finding("unreadable", name, facts, test="cells")
         return batch._replace(frame=batch.frame.assign(**blanked))

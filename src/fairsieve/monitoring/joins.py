@@ -28,6 +28,8 @@ def relation_alerts(
     rows, r, without = scan.sample(), relations.correlations, {*faulty}
     variables = Variables.of(summary.columns, rows.frame, scan.source_codes)
     windows = Windows.of(scan.periods, scan.source_codes, rows.sampling, with_whole=True)
+    if not len(windows):
+        return
     usual, links = _usual(summary, scan)[scan.source_codes], variables.between_columns(r)
     needed = -ndtri(chance / len(windows) / len(variables.names))
     for _ in range(_MOST_ALERTS):
@@ -66,11 +68,11 @@ def relation_alerts(
 
 def _usual(summary: Summary, scan: Scan) -> Floats:
     """What each new source keeps of each column's relations if nothing is wrong: (sources,
-    columns). One without a past may keep as little as the known ones do."""
+    columns). One without a past may keep as little as a known one, or as all of them pooled."""
     assert summary.relations
-    stored = summary.relations.usual
+    stored, pooled = summary.relations.usual[:-1], summary.relations.usual[-1]
     least = np.fmin.reduce(stored, axis=0, initial=1).clip(_WEAKEST_USUAL)
     known = dict(zip(summary.sources, stored, strict=True))
-    usual = np.array([known.get(name, least) for name in scan.sources])
+    usual = np.array([known.get(name, np.fmin(least, pooled)) for name in scan.sources])
     usual = np.where(np.isnan(usual), least, usual.clip(max=1))
     return np.where(usual < _WEAKEST_USUAL, np.nan, usual).astype(np.float32)

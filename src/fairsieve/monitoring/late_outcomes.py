@@ -33,15 +33,28 @@ def with_late_outcomes(
         raise InputError(
             f"outcomes: none has the {preparer.names.id_column!r} of a new row. Check the files."
         )
-    keys = ["person", "time"] if late["time"].notna().all() else ["person"]
+    own, notes = rows.meta[["person", "time"]], []
+    keys = ["person", "time"] if late["time"].count() and own["time"].count() else ["person"]
+    if "time" in keys:
+        if timeless := int(late["time"].isna().sum()):
+            notes.append(f"Left out {counted(timeless, 'outcome')} without a time.")
+        late = late.dropna(subset="time")
+        if not (late["time"] % 1).any():  # They give only the day.
+            own = own.assign(time=np.floor(own["time"]))
     if clashes := int((late := late[[*keys, "outcome"]].drop_duplicates()).duplicated(keys).sum()):
+        fix = "" if "time" in keys else ", or give both files the time column"
         raise InputError(
             f"outcomes: {counted(clashes, 'row')} give another outcome to the same "
-            f"{preparer.names.id_column!r}. Keep one for each, or add the time column."
+            f"{preparer.names.id_column!r}. Keep one for each{fix}."
         )
-    joined = rows.meta[keys].merge(late, "left", keys)["outcome"].to_numpy()
-    strangers += len(late) - len(late.merge(rows.meta[keys].drop_duplicates(), on=keys))
-    notes = [f"Joined {counted(int(np.sum(~np.isnan(joined))), 'outcome')} from their own files."]
+    joined = own[keys].merge(late, "left", keys)["outcome"].to_numpy()
+    if not (count := int(np.sum(~np.isnan(joined)))):
+        raise InputError(
+            "outcomes: none has both the ID and the time of a new row. Give each the time of its "
+            "row, or leave that column out."
+        )
+    strangers += len(late) - len(late.merge(own[keys].drop_duplicates(), on=keys))
+    notes.append(f"{counted(count, 'row')} got an outcome from the files of outcomes.")
     if strangers and not is_sample:
         notes.append(f"{counted(strangers, 'outcome')} there belonged to no new row.")
     return rows.with_meta(outcome=np.where(np.isnan(joined), rows.meta["outcome"], joined)), notes

@@ -46,7 +46,7 @@ def _is_same(old: FindingRecord, new: FindingRecord, known: Collection[str]) -> 
     the model does not know may be a batch, whose name changes every day."""
 
     def subject(alert: FindingRecord) -> tuple[str | None, str | None]:
-        return alert.column, alert.kind if alert.kind in (*_ON_OUTCOMES, "fairness") else None
+        return alert.column, alert.figure
 
     theirs, ours = ({n if n in known else "" for n in each.sources} for each in (old, new))
     has_ended = old.until is not None and new.since is not None and _is_later(new.since, old.until)
@@ -60,7 +60,7 @@ def _unchecked(old: FindingRecord, result: Result, known: Collection[str]) -> li
         return []
     latest = result.estimates.last if result.estimates else None
     is_older = latest is not None and old.last is not None and _is_later(old.last, latest)
-    if is_older or (old.kind in _ON_OUTCOMES and not result.has_outcomes):
+    if is_older or not _is_measured(old, result):
         return old.sources
     least = (
         1 if old.kind in _ON_FILES else min(_ENOUGH_ROWS, old.rows / len(old.sources or [0]) / 2)
@@ -70,6 +70,17 @@ def _unchecked(old: FindingRecord, result: Result, known: Collection[str]) -> li
     if is_later and cleared - {*known}:
         cleared |= {*old.sources} - {*known}
     return [name for name in old.sources if name not in cleared]
+
+
+def _is_measured(alert: FindingRecord, result: Result) -> bool:
+    """Whether a check had the outcomes and the columns that it takes to raise this alert."""
+    if alert.group and alert.group not in {each.group for each in result.groups}:
+        return False
+    if alert.kind == "fairness":
+        return bool(result.learners) and alert.figure in result.gaps_by_column.get(
+            str(alert.column), {}
+        )
+    return result.has_outcomes or alert.kind not in _ON_OUTCOMES
 
 
 def _is_later(one: str, other: str) -> bool:

@@ -11,10 +11,13 @@ from fairsieve.monitoring.periods import Periods
 from fairsieve.stats.intervals import ratio
 from fairsieve.table.weights import Sampling
 
+_FEWEST_ROWS = 30
+"""Fewer rows may all be of one incident, or one family."""
+
 
 @dataclass(frozen=True)
 class Windows:
-    """The C cells that have rows. A cell is one window of everyone, or of one source."""
+    """The C cells that have enough rows. A cell is one window of everyone, or of one source."""
 
     members: sparse.csr_array
     """Each row's weight in each cell: (C, n)."""
@@ -38,7 +41,7 @@ class Windows:
                 sparse.csr_array((sampling.weights[places[1]], places), (count * ways, rows))
             )
         members = sparse.vstack(parts, format="csr")
-        kept = np.flatnonzero(np.diff(members.indptr))
+        kept = np.flatnonzero(np.diff(members.indptr) >= _FEWEST_ROWS)
         return cls(members[kept], kept % ways - 1, sampling)
 
     def __len__(self) -> int:

@@ -73,6 +73,7 @@ def alert_record(alert: Finding, result: Result) -> FindingRecord:
         rows=facts.get("count", 0),
         since=facts.get("since"),
         until=facts.get("until"),
+        figure=facts.get("figure") or facts.get("criterion"),
         state="new",
         decisions_changed=facts.get("decisions"),
         symptoms=list(facts.get("symptoms", ())),
@@ -87,7 +88,7 @@ def alert_in_words(alert: Finding) -> str:
         cells = f"{counted(facts['count'], 'cell')} of {alert.column!r}{such_as(facts['examples'])}"
         return (
             f"{facts['file']}: {cells} could not be read, first at {facts['place']}. They were "
-            "taken as missing here, and `predict` would refuse them."
+            f"taken as missing{', and `predict` would refuse them' * facts['is_input']}."
         )
     if alert.kind in ("missing column", "unreadable"):
         return f"{alert.facts['file']}: {sentence(alert)}"

@@ -170,7 +170,7 @@ def _columns_to_drop(
     needed = {name for group in declared for name in group.columns}
     needed |= dict(prepared.training.table.encoder.directions).keys()
     ranked = [name for name, _ in strength.most_common() if name not in needed]
-    ranked = ranked[: len(prepared.training.table.frame.columns) - 1]
+    ranked = ranked[: len(prepared.schema.names) - 1]
     return list(dict.fromkeys(tuple(ranked[:count]) for count in _PROXIES_DROPPED if ranked))
 
 

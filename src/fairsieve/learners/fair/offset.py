@@ -29,7 +29,7 @@ _SOFTNESS = 0.15
 """The width, in log odds, over which a row goes from left out to selected during the fit."""
 _SLOPE_OF_THE_ODDS = 4.0
 """At a probability of one half. Costs are in log odds, so that a strength suits any cut-off."""
-_APPROACH = (0.01, 0.1, 1.0)
+_MILDEST, _STEPS = 0.1, 8
 """The problem is not convex, so each fit starts from that of a milder penalty."""
 _HALF_TRUSTED_PEOPLE = 100
 """The share selected of so many people is half noise, and its gap counts half."""
@@ -85,7 +85,7 @@ def fit_offset(
         return costs @ selected + pressure * pull @ gaps**2 / 2, -slopes @ guessed / _SOFTNESS
 
     fitted, bounds = np.zeros(len(priors) + 1), [(None, None)] * len(priors) + [(0, None)]
-    for pressure in _APPROACH:
+    for pressure in np.geomspace(min(_MILDEST / strength, 1), 1, _STEPS):
         fitted = optimize.minimize(objective, fitted, (pressure,), jac=True, bounds=bounds).x
     multipliers, shift = fitted[:-1], lean * fitted[-1]
     folds = [len(each.trees) for each in memberships]
