@@ -69,9 +69,9 @@ KNOWN = Figure("rows_with_outcome", "with an outcome", partial(decimal, digits=0
 RATIOS = [
     Figure(key, heading, lambda ratio: _two_places(ratio) if _is_known(ratio) else "")
     for key, heading in {
-        "favourable_ratio": "ratio, favourable",
-        "selection_ratio": "ratio, selected",
-        "rest_ratio": "ratio, not selected",
+        "selection_ratio": "ratio",
+        "rest_ratio": "of rest",
+        "favourable_ratio": "of favoured",
     }.items()
 ]
 MEAN_SCORE = Figure("mean_score", "mean score", quantity)
