@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import in_parallel, publish, seeds, verdict
-from benchmarks.tables import ATTACKED, released_screening, trial_on
+from benchmarks.tables import ATTACKED, trial_on
 from fairsieve.screening.verdicts import Filter
 from fairsieve.stress.harm import Harm, learn, measure, planned
 from fairsieve.stress.targeted import TargetedAttack
@@ -74,25 +74,6 @@ def attacks() -> None:
     publish("attacks", [*header, "honest sources acted on", ""], rows)
 
 
-def rival_run(table: str, attack: str, seed: int) -> list[dict]:
-    trial, _, is_harmful = attacked(table, attack, seed)
-    if not is_harmful:
-        return []
-    kept = {
-        "version 0.1": released_screening(
-            trial.sources, trial.roles.target_column, trial.roles.protected
-        ),
-        "`flea`": trial.kept(Filter("flea", 2)),
-    }
-    caught = {name: not set(trial.victims) & set(own) for name, own in kept.items()}
-    return [{"attack": attack, "runs with harm": 1} | caught]
-
-
-def rivals() -> None:
-    counts = by_attack(rival_run).groupby("attack").sum()
-    publish("attack-rivals", ["attack", *counts.columns], list(counts.itertuples()))
-
-
 def guard_run(table: str, seed: int) -> list[dict]:
     clean = trial_on(table, seed)
     plan, everyone = (
@@ -126,7 +107,7 @@ def guard() -> None:
 
 
 def main() -> None:
-    for part in (attacks, rivals, guard):
+    for part in (attacks, guard):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
 

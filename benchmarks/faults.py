@@ -26,7 +26,7 @@ from benchmarks.harness import (
     verdict,
 )
 from benchmarks.sites import SITES, rows_of
-from benchmarks.tables import ATTACKED, TABLES, load, released_screening, sites, trial_on
+from benchmarks.tables import ATTACKED, TABLES, load, sites, trial_on
 from fairsieve import screen_sources
 from fairsieve.checks.findings import Action
 from fairsieve.screening.verdicts import Filter
@@ -124,29 +124,6 @@ def faults() -> None:
     publish("faults", ["fault", "in", *ATTACKED, "blanked", "least rows used", ""], rows)
 
 
-def rival_run(table: str, fault: ColumnFault, in_a_month: bool, seed: int) -> list[dict]:
-    case = broken_sources(table, fault, in_a_month, seed)
-    undated = {
-        name: rows.drop(columns="day", errors="ignore") for name, rows in case.sources.items()
-    }
-    arguments = undated, case.roles.target_column, case.roles.protected
-    record = {
-        "version 0.1": case.source not in released_screening(*arguments),
-        "`flea`": case.source not in screen_sources(*arguments, method="flea", max_bad=1).trusted,
-    }
-    return [{"fault": fault, "in": "a month" if in_a_month else "all rows"} | record]
-
-
-def rivals() -> None:
-    rejections = by_fault(rival_run).sum().T
-    cells = {
-        fault: [f"{whole}; {month}" for whole, month in rejections[fault].to_numpy()]
-        for fault in get_args(ColumnFault)
-    }
-    header = [f"rejections of {len(ATTACKED) * len(SEEDS)}: all rows; a month", *cells]
-    publish("fault-rivals", header, list(zip(rejections.index, *cells.values(), strict=True)))
-
-
 def clean_run(table: str, seed: int) -> list[dict]:
     verdicts = trial_on(table, seed).screened(Filter()).verdicts.values()
     return [{"acted": any(v.actions for v in verdicts), "found": any(v.findings for v in verdicts)}]
@@ -216,7 +193,7 @@ def cost() -> None:
 
 
 def main() -> None:
-    for part in (faults, rivals, clean, honest, cost):
+    for part in (faults, clean, honest, cost):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
 

@@ -15,11 +15,13 @@ from fairsieve.runtime.demo import write_partners
 
 ROOT = Path(__file__).parent.parent
 _LIMIT = 1.6
+_USED = {"the demo": ["--use-protected=sex"], "the ACS sample": ["--use-protected=SEX"]}
 
 
 def on_the_demo(folder: Path) -> list[object]:
+    """With the earlier commit's settings, which both sides can read."""
     write_partners(folder / "partners")
-    return ["run", "--config", shutil.copy(ROOT / "conf" / "demo.yaml", folder)]
+    return ["run", "--config", shutil.copy(folder / "conf" / "demo.yaml", folder)]
 
 
 def on_sites(name: str) -> list[object]:
@@ -50,7 +52,9 @@ def main(commit: str) -> None:
             "the ACS sample": (["run", *acs("acs_income_sample")], 1),
         }
         for table, (arguments, tries) in cases.items():
-            sides = [(arguments, then), ([*arguments, "--no-refit"], now), (arguments, now)]
+            # The earlier commit's scores use the protected column.
+            alike = [*arguments, *_USED.get(table, ())]
+            sides = [(arguments, then), ([*alike, "--no-refit"], now), (alike, now)]
             costs = [[afresh(*side, name) for side in sides] for _ in range(tries)]
             figures = np.min([[(c.seconds, c.gigabytes) for c in each] for each in costs], axis=0)
             cells = [f"{seconds:.1f} s, {memory:.2f} GB" for seconds, memory in figures]

@@ -1,11 +1,8 @@
 """The real tables that screening is tried on, and the released filter to compare with."""
 
-import pickle
 import subprocess
-import sys
 import tempfile
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -15,7 +12,6 @@ from fairsieve.stress.trial import Trial
 from fairsieve.table.roles import Roles
 from fairsieve.table.target import Target
 
-RELEASE = "892c065"
 _MOST_ROWS = 50_000
 
 
@@ -88,32 +84,3 @@ def _released() -> tempfile.TemporaryDirectory:
     )
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder.name, check=True)
     return folder
-
-
-@cache
-def _released_filter() -> subprocess.Popen:
-    """A process of the released code, which answers one call after another."""
-    script = (
-        "import pickle, sys, fairsieve\n"
-        "while sys.stdin.buffer.peek(1):\n"
-        "    arguments, settings = pickle.load(sys.stdin.buffer)\n"
-        "    pickle.dump(fairsieve.screen_sources(*arguments, **settings).trusted, "
-        "sys.stdout.buffer)\n"
-        "    sys.stdout.flush()"
-    )
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    source = str(Path(_released().name, "src"))
-    return subprocess.Popen(
-        [sys.executable, "-c", script],
-        cwd=source,
-        env={"PYTHONPATH": source, "OMP_NUM_THREADS": "1"},
-        **pipes,
-    )
-
-
-def released_screening(*arguments: object, **settings: object) -> list[str]:
-    """The sources that the released `screen_sources` trusts."""
-    process = _released_filter()
-    pickle.dump((arguments, settings), process.stdin)
-    process.stdin.flush()
-    return pickle.load(process.stdout)
