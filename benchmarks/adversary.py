@@ -1,4 +1,4 @@
-"""`auto` and the guard against targeted attacks, beside the released filter and flea."""
+"""`auto` and the guard against targeted attacks."""
 
 import sys
 from collections.abc import Callable

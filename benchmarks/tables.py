@@ -1,13 +1,11 @@
 """The real tables that screening is tried on, and the released filter to compare with."""
 
-import subprocess
-import tempfile
 from functools import cache
 from typing import NamedTuple
 
 import pandas as pd
 
-from benchmarks.harness import DOCS, data_path, deal
+from benchmarks.harness import data_path, deal
 from fairsieve.stress.trial import Trial
 from fairsieve.table.roles import Roles
 from fairsieve.table.target import Target
@@ -74,13 +72,3 @@ def trial_on(name: str, seed: int) -> Trial:
     held = round(0.3 * len(rows))
     roles = Roles(table.target, Target.of(rows[table.target]), (table.protected,))
     return Trial(deal(rows[held:], 5, seed), rows[:held], roles, "ID", 2, seed)
-
-
-@cache
-def _released() -> tempfile.TemporaryDirectory:
-    folder = tempfile.TemporaryDirectory()
-    archive = subprocess.run(
-        ["git", "archive", RELEASE], cwd=DOCS.parent, capture_output=True, check=True
-    )
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder.name, check=True)
-    return folder
