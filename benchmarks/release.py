@@ -15,7 +15,7 @@ from fairsieve.runtime.demo import write_partners
 
 ROOT = Path(__file__).parent.parent
 _LIMIT = 1.6
-_USED = {"the demo": ["--use-protected=sex"], "the ACS sample": ["--use-protected=SEX"]}
+_USED = {"the demo": ["--use-protected=sex"]}
 
 
 def on_the_demo(folder: Path) -> list[object]:

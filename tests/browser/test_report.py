@@ -17,7 +17,7 @@ NAMES = ["<img src=x onerror=alert(1)>", "</script>", "=1+1", 'a, "b"', "हि�
 
 
 SCREENS = {"laptop": (1366, 768), "phone": (390, 844)}
-QUESTIONS = ["left out", "How good", "favour", "noise", "promoted"]
+QUESTIONS = ["left out", "How good", "protected", "favour", "noise", "promoted"]
 
 
 def opened(page, result, folder):
@@ -97,7 +97,7 @@ def screen(page, request):
     return page
 
 
-def test_the_first_screen_answers_five_questions(screen, results, tmp_path):
+def test_the_first_screen_answers_six_questions(screen, results, tmp_path):
     trouble = opened(screen, results["run"], tmp_path)
     for words, answer in zip(QUESTIONS, screen.locator("#answers div").all(), strict=True):
         expect(answer.locator("dt")).to_contain_text(words)

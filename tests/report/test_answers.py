@@ -7,6 +7,7 @@ from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, 
 from sklearn.metrics import precision_score, recall_score
 
 from fairsieve.report.answers import answers
+from fairsieve.report.fairness import who_gets_what
 from fairsieve.report.headlines import further_findings
 from fairsieve.report.page import render
 from fairsieve.report.wording import finding
@@ -53,10 +54,11 @@ def test_the_largest_gap_leads_with_its_direction_and_what_is_left_out(tmp_path)
         assert each.by_value == pytest.approx(rates[each.figure].to_dict())
 
     text, wrongly = answered(result), rates["false_positive_rate"]
-    caveat, impact, _, lead, first, *_, last = answers(result)[1].sentences
-    assert (
-        f"Avon more readily than {wrongly.idxmin()}, by {100 * np.ptp(wrongly):.1f} points" in lead
+    (caveat, impact, _, lead), (first, *_, last) = (
+        answers(result)[1].sentences,
+        who_gets_what(result),
     )
+    assert f"Avon than of {wrongly.idxmin()}, by {100 * np.ptp(wrongly):.1f} points" in lead
     assert caveat == "Only --favourable can say."
     assert f"a ratio of {result.adverse_impact[0].ratio:.2f}" in impact
     assert f"wrongly selects {wrongly.max():.1%} for Avon" in first

@@ -20,12 +20,12 @@ _TREATMENTS = {
     "mean_prediction": "On average it predicts",
     "mean_error": "On average it overshoots by",
 }
-_GAPS = {
-    "selection_rate": "the share selected",
-    "true_positive_rate": "true cases found",
-    "false_positive_rate": "wrong selections",
-    "mean_prediction": "the mean prediction",
-    "mean_error": "the overshoot",
+_WIDEST = {
+    "selection_rate": "It selects more of {} than of {}",
+    "true_positive_rate": "It finds more of the true cases of {} than of {}",
+    "false_positive_rate": "It wrongly selects more of {} than of {}",
+    "mean_prediction": "It predicts more for {} than for {}",
+    "mean_error": "It overshoots more for {} than for {}",
 }
 HEADINGS = {
     "positive_rate": "outcome rate",
@@ -39,9 +39,10 @@ HEADINGS = {
 
 
 def treatment_gaps(result: Result) -> list[Disparity]:
-    """The gaps in what the model does, and not in the outcomes themselves, the largest first."""
+    """The gaps in what the model does, and not in the outcomes themselves. Those that are surely
+    real come first, and then the largest."""
     own = (each for each in result.disparities if each.figure in _TREATMENTS)
-    return sorted(own, key=lambda each: -each.gap)
+    return sorted(own, key=lambda each: (not each.low > 0, -each.gap))
 
 
 def amount(gap: Disparity, value: float | None) -> str:
@@ -120,19 +121,19 @@ def whom_it_favours(result: Result) -> list[str]:
     lead = gaps[0]
     if not lead.gap:
         return [f"Nobody: every value of {protected} gets the same."]
-    done = (
-        "predicts more for {} than for {}"
-        if lead.label is None
-        else "selects {} more readily than {}"
-    )
-    gaps = [each for each in gaps if each.column == lead.column]
-    sentences = [
+    return [
         *([] if result.favourable or lead.label is None else ["Only --favourable can say."]),
         *_impacts(result),
-        f"It {done.format(lead.highest, lead.lowest)}, by {distance(lead, lead.gap)} in "
-        f"{_GAPS[lead.figure]}.",
-        *(_who_gets_what(each, lead, result) for each in gaps if not _is_told(each, result)),
+        f"{_WIDEST[lead.figure].format(lead.highest, lead.lowest)}, by {distance(lead, lead.gap)}.",
     ]
+
+
+def who_gets_what(result: Result) -> list[str]:
+    """Each figure of the protected column whose gap leads."""
+    if not (gaps := treatment_gaps(result)) or not gaps[0].gap:
+        return []
+    lead, gaps = gaps[0], [each for each in gaps if each.column == gaps[0].column]
+    sentences = [_who_gets_what(each, lead, result) for each in gaps if not _is_told(each, result)]
     if small := {name: _value(each, name) for each in gaps for name in each.left_out}:
         is_always = all({*small} == {*each.left_out} for each in gaps)
         where = "" if is_always else " in some of these"
@@ -154,12 +155,11 @@ def whether_noise(result: Result) -> list[str]:
     def bounds(gap: Disparity) -> str:
         return f"{size(gap, gap.low)} to {distance(gap, gap.high)}"
 
-    lead, sure = gaps[0], [each for each in gaps if each.low > 0]
-    verdict = "No" if lead.low > 0 else "That gap could" if sure else "Yes"
-    sentences = [f"{verdict}: with 95% confidence, the true gap is {bounds(lead)}."]
-    if sure and lead not in sure:
-        sentences.append(f"The gap in {_GAPS[sure[0].figure]} is real: {bounds(sure[0])}.")
-    return sentences + _tolerance(result)
+    verdict = "No" if gaps[0].low > 0 else "Yes"
+    return [
+        f"{verdict}: with 95% confidence, the true gap is {bounds(gaps[0])}.",
+        *_tolerance(result),
+    ]
 
 
 def _tolerance(result: Result) -> list[str]:

@@ -10,7 +10,12 @@ from fairsieve.errors import counted
 from fairsieve.report import alternatives, columns, grids
 from fairsieve.report.answers import answers, doubts_of
 from fairsieve.report.columns import Figure
-from fairsieve.report.fairness import use_of_protected, whether_noise, whom_it_favours
+from fairsieve.report.fairness import (
+    use_of_protected,
+    whether_noise,
+    who_gets_what,
+    whom_it_favours,
+)
 from fairsieve.report.periods import estimates_in_words
 from fairsieve.report.sections import Section, as_markdown
 from fairsieve.report.tables import STRESS_HEADINGS, stress_tables
@@ -340,6 +345,7 @@ def sections(result: Result) -> list[Section]:
         found.append(Section("Does it use a protected column?", [uses]))
     if result.disparities:
         sentences = [*whom_it_favours(result), *(f"Noise? {s}" for s in whether_noise(result)[:1])]
+        sentences += who_gets_what(result)
         found.append(Section("Whom does it favour?", [[each] for each in sentences]))
     if result.learners:
         found += _fairness(result)

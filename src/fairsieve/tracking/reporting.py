@@ -105,7 +105,7 @@ def key_metrics(result: Result) -> dict[str, float]:
         own = headline_metrics(result.chosen)
         figures |= {key: own[key] for key in _KEY_FIGURES if key in own}
     if gaps := treatment_gaps(result):
-        figures["largest_gap"] = gaps[0].gap
+        figures["largest_gap"] = max(each.gap for each in gaps)
     if result.adverse_impact:
         figures["lowest_impact_ratio"] = result.adverse_impact[0].ratio
     return {f"_key/{key}": value for key, value in figures.items()}
