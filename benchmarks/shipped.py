@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import in_parallel, publish, verdict
+from benchmarks.harness import in_parallel, publish, seeds, verdict
 from benchmarks.pipeline import FittedPool, Run
 from benchmarks.tables import ATTACKED, sites, trial_on
 from fairsieve.screening.verdicts import Filter
@@ -23,7 +23,7 @@ from fairsieve.stress.trial import Trial
 from fairsieve.table.frames import stack
 
 STRENGTHS = (0.001, 0.005, 0.02)
-SEEDS = (200, 201)
+SEEDS = seeds(200, 2)
 
 
 def default_run(trial: Trial, sources: Mapping[str, pd.DataFrame], **settings: object) -> Run:
