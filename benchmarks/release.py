@@ -1,4 +1,5 @@
-"""The time of whole runs, beside an earlier commit's: `python -m benchmarks.release COMMIT`."""
+"""The time of whole runs, beside an earlier commit's: `python -m benchmarks.release COMMIT [TABLE
+...]`."""
 
 import shutil
 import subprocess
@@ -34,7 +35,7 @@ def afresh(arguments: list[object], env: dict[str, str], folder: str) -> Cost:
     return cost_of([*FAIRSIEVE, *arguments], env, folder)
 
 
-def main(commit: str) -> None:
+def main(commit: str, *tables: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, rows = Path(name), []
         subprocess.run(
@@ -51,7 +52,8 @@ def main(commit: str) -> None:
             "bank": (on_sites("bank"), 1),
             "the ACS sample": (["run", *acs("acs_income_sample")], 1),
         }
-        for table, (arguments, tries) in cases.items():
+        for table in tables or cases:
+            arguments, tries = cases[table]
             # The earlier commit's scores use the protected column.
             alike = [*arguments, *_USED.get(table, ())]
             sides = [(arguments, then), ([*alike, "--no-refit"], now), (alike, now)]
