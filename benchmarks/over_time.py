@@ -100,7 +100,12 @@ def years() -> None:
         cells = own.groupby("table", sort=False)["is_right"].agg(lambda r: f"{r.sum()} of {len(r)}")
         least = 0.9 if kind in (*FAULTS, "a shuffled column") else 0.95
         lines.append(
-            [kind, *cells.reindex(GROUPS), f"{least:.0%}", verdict(own["is_right"].mean() >= least)]
+            [
+                kind,
+                *cells.reindex(GROUPS, fill_value="no such column"),
+                f"{least:.0%}",
+                verdict(own["is_right"].mean() >= least),
+            ]
         )
     publish("over time", ["right in", *GROUPS, "target", ""], lines)
 
