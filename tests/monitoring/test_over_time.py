@@ -195,6 +195,14 @@ def test_sources_that_differ_against_a_relation_may_be_pooled(checked, tmp_path)
     assert not checked(pd.concat(sites(1).values()), model).alerts
 
 
+def test_a_source_with_few_test_rows_may_differ_as_the_others_do(checked, tmp_path):
+    tables = {name: visits(name, 60 if name == "north" else 2000) for name in AGES}
+    quick = {"base": "linear", "learners": ["global"], "filter": "none", "drop": ["visit", "seen"]}
+    sources = [str(write(tables, tmp_path / "old"))]
+    model = FittedPool.of(sources=sources, target="ill", **quick).run().selected.model
+    assert not checked(clinics(), model, target="ill").alerts
+
+
 def test_an_alert_on_a_gap_stands_while_the_gap_is_not_measured(checked):
     rows = visits("north", 6000)
     rows.loc[(rows["sex"] == "F") & (rows["weight"] < 75), "ill"] = "yes"

@@ -63,9 +63,10 @@ class DriftTests:
         now = self.scan.total("columns")[self._groups :]
         return source_mix(self.summary, now, self.scan.sources)
 
-    @cached_property
-    def _is_new(self) -> Floats:
-        return 1.0 * ~np.isin(self.scan.sources, self.summary.sources)
+    def _lacks_past(self, stored: Histogram) -> Floats:
+        """1 for each new source that the training or test rows had too little of."""
+        known = np.array(self.summary.sources, object)[stored.size[self._groups :] > 0]
+        return 1.0 * ~np.isin(np.array(self.scan.sources, object), known)
 
     @cached_property
     def _source_shares(self) -> Floats:
@@ -103,8 +104,9 @@ class DriftTests:
         known = self._groups + np.flatnonzero(stored.size[self._groups :])
         spread = sizes(stored[known], stored[[0]]).max(initial=0)
         of_groups = np.full(self._groups - 1, 2 * by_mix + spread * self.other_mix())
-        of_everyone = spread * (self._source_shares @ self._is_new) * (subject == "outputs")
-        allowed: Floats = np.hstack([of_everyone, of_groups, 1.5 * spread * self._is_new])
+        is_new = self._lacks_past(stored)
+        of_everyone = spread * (self._source_shares @ is_new) * (subject == "outputs")
+        allowed: Floats = np.hstack([of_everyone, of_groups, 1.5 * spread * is_new])
         return LEAST_SIZE + allowed
 
     def _shifts(
@@ -114,7 +116,7 @@ class DriftTests:
         everyone."""
         now, expected = self.scan.total(subject), self._expected(stored)
         chance /= len(now.bins) * (2 if len(self._windows) else 1)
-        counts = np.array([1, self._groups - 1, len(self._is_new)])
+        counts = np.array([1, self._groups - 1, len(self.scan.sources)])
         chances = np.repeat(_SHARES_OF_CHANCE / counts.clip(1), counts) * chance
         found = {}
         for name, histogram in now.histograms.items():

@@ -7,6 +7,7 @@ that promise.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any, cast
 
 import numpy as np
@@ -53,16 +54,17 @@ def _widened(figures: Floats, confidence: float, share: Floats | float) -> Float
     return np.asarray(figures[:, :1] + factor * (figures - figures[:, :1]))
 
 
-def _is_worse(key: str, now: Floats, then: Floats) -> Mask:
-    """Where the figure `key` has surely changed for the worse, and by enough to matter."""
-    new, old = now[:, 0], then[:, 0]
+def _is_worse(key: str, now: Floats, then: Floats, is_stranger: Mask) -> Mask:
+    """Where the figure `key` has surely changed for the worse, and by enough to matter. Honest
+    sites differ, so a source without test rows may be twice as far off."""
+    new, old, leeway = now[:, 0], then[:, 0], 1 + is_stranger
     if key == "auc":
-        return np.asarray(_has_risen(then, now) & (new < old - _LESS_AUC))
+        return np.asarray(_has_risen(then, now) & (new < old - leeway * _LESS_AUC))
     if key == _RATIO:
-        too_low = _has_risen(now, then) & (new > _MISCALIBRATION) & (now[:, 1] > 1)
-        too_high = _has_risen(then, now) & (new < 1 / _MISCALIBRATION) & (now[:, 2] < 1)
+        too_low = _has_risen(now, then) & (new > _MISCALIBRATION**leeway) & (now[:, 1] > 1)
+        too_high = _has_risen(then, now) & (new < 1 / _MISCALIBRATION**leeway) & (now[:, 2] < 1)
         return np.asarray(too_low | too_high)
-    return np.asarray(_has_risen(now, then) & (new > _MORE_LOSS * old))
+    return np.asarray(_has_risen(now, then) & (new > _MORE_LOSS**leeway * old))
 
 
 def outcome_alerts(predicted: Predictions, scan: Scan, other_mix: float) -> list[Finding]:
@@ -104,12 +106,14 @@ def _alerts(predicted: Predictions, scan: Scan, is_other_mix: bool) -> Iterator[
     is_unlike = is_partial | is_period | (is_group & is_other_mix)
     shares = scan.periods.share_of_a_year * np.where(is_period, _FOR_FEW_EVENTS, 1)[:, None]
     names = [family.names[n] for family, n in places]
+    tested = _tested_sources(scan)
+    is_stranger = is_source & [each not in tested for each in names]
     for name, now in figures.items():
         if name in EXPECTED_FIGURES:
             continue
         key, _, code = name.partition(" ")
         then, basis = _usual(name, names, is_unlike, figures, scan)
-        worse = _is_worse(key, _widened(now, CONFIDENCE, shares), then)
+        worse = _is_worse(key, _widened(now, CONFIDENCE, shares), then, is_stranger)
         worse &= (rarer >= _FEWEST_RARE_ROWS) | (key == _RATIO)
         # The test rows do not say how well the model does in the approved part of a group.
         worse[1 : len(groups)] &= not is_selective
@@ -131,6 +135,12 @@ def _alerts(predicted: Predictions, scan: Scan, is_other_mix: bool) -> Iterator[
             source = scan.sources[place] if is_source[scope] else None
             finding = Finding(_KINDS[key], scan.target, facts, rule=rule)
             yield scan.placed(finding, stretch, source, names_the_only_source=False)
+
+
+def _tested_sources(scan: Scan) -> list[str]:
+    if not (summary := scan.model.summary) or not summary.outputs:
+        return []
+    return list(compress(summary.sources, summary.outputs.rows[len(summary.groups) :]))
 
 
 def _usual(

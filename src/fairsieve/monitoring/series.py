@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from fairsieve.arrays import Floats, Mask
 from fairsieve.checks.findings import Finding
@@ -17,6 +18,7 @@ from fairsieve.groups.cells import Cells
 from fairsieve.groups.means import GroupMeans
 from fairsieve.monitoring.scan import Scan
 from fairsieve.results import PeriodRecord
+from fairsieve.stats.intervals import CONFIDENCE
 
 _TELLING_SHARE = 0.01
 """The share of a period's rows under a fault from which its estimates cannot be believed."""
@@ -38,6 +40,11 @@ def period_records(
     if not scan.model.adjustment:
         table = table.join(
             evaluate(predicted, scopes, [EXPECTED], together=False).filter(like="expected_")
+        )
+    if (score := predicted.score) is not None:
+        reach = -ndtri((1 - CONFIDENCE) / 2) * np.sqrt(means.variance(score))
+        table["mean_score_low"], table["mean_score_high"] = (
+            means.mean(score) + s * reach for s in (-1, 1)
         )
     doubts = _doubts(alerts, means)
 

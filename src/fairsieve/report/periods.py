@@ -60,7 +60,7 @@ def charts(result: Result) -> Iterator[curves.Chart]:
         lines = {name: each for name, each in lines.items() if columns.measured([each], periods)}
         if not lines:
             continue
-        chart, axes = curves.axes_over(times, figure.heading, figure.write is percent)
+        chart, axes = curves.axes_over(times, "", figure.write is percent)
         for name, own in lines.items():
             keys = (own.key + end for end in ("", "_low", "_high"))
             values, low, high = (np.array([p.figure(key) for p in periods]) for key in keys)
