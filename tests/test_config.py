@@ -1,8 +1,8 @@
 import pytest
 
 from fairsieve import InputError
-from fairsieve.cli.flags import _FLAGS
-from fairsieve.config import Config, load_config, load_monitoring
+from fairsieve.cli.flags import _FLAGS, MONITOR
+from fairsieve.config import Config, Monitoring, load_config, load_monitoring
 from tests.support import ROOT
 
 
@@ -12,7 +12,8 @@ def test_every_example_loads_with_paths_beside_it(path):
 
 
 def test_every_flag_mirrors_a_key():
-    assert set(_FLAGS) <= set(Config.model_fields)
+    assert set(MONITOR) <= set(Monitoring.model_fields)
+    assert set(_FLAGS) - set(MONITOR) <= set(Config.model_fields)
 
 
 SETTINGS = """
