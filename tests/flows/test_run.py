@@ -21,6 +21,7 @@ from tests.flows.support import children, events, run
 from tests.support import lenders, rows_of, save_somehow, screened, wait_for, write
 
 TABLES = lenders(flipped=["s1", "s3"])
+SETTINGS = {"groups": "region", "use_protected": "sex"}
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,7 @@ def partners(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def result(partners):
-    return run(partners, groups="region", use_protected="sex")
+    return run(partners, **SETTINGS)
 
 
 def test_screen_gives_the_verdicts_of_run(result, partners):
@@ -177,7 +178,7 @@ def test_the_model_loads_with_its_own_code(result, partners):
 def test_files_saved_in_other_ways_give_the_same_predictions(result, tmp_path):
     for place, (name, table) in enumerate(TABLES.items()):
         save_somehow(table, tmp_path / name, np.random.default_rng(place), respell=place < 2)
-    other = run(tmp_path, groups="region")
+    other = run(tmp_path, **SETTINGS)
     (saved,) = tmp_path.glob("s0.*")
     write({"s0": TABLES["s0"]}, tmp_path / "scored")
     predict_file(f"{other.out}/model", str(saved), tmp_path / "scored" / "a.csv")
@@ -191,7 +192,7 @@ def test_files_saved_in_other_ways_give_the_same_predictions(result, tmp_path):
 
 
 def test_the_same_inputs_and_seed_give_the_same_result(result, partners):
-    again = run(partners, groups="region")
+    again = run(partners, **SETTINGS)
     stored = [json.loads(Path(each.out, "result.json").read_text()) for each in (result, again)]
     for part in ("selected", "sources", "learners", "groups", "strata"):
         assert stored[0][part] == stored[1][part]
@@ -199,7 +200,7 @@ def test_the_same_inputs_and_seed_give_the_same_result(result, partners):
 
 def test_a_test_file_is_evaluated_and_chooses_nothing(result, partners, tmp_path):
     write({"test": lenders(1, 400, seed=9, flipped=["s0"])["s0"]}, tmp_path)
-    other = run(partners, groups="region", test=str(tmp_path / "test.csv"))
+    other = run(partners, test=str(tmp_path / "test.csv"), **SETTINGS)
     assert other.groups[0].rows == 400
     assert other.groups[0].risk > 0.6
     assert [(x.rules, x.validation_score) for x in other.learners] == [

@@ -134,7 +134,7 @@ def test_a_delay_that_leaves_nothing_or_has_no_time_is_refused(tmp_path):
 def test_a_history_of_a_few_days_gets_a_model(tmp_path, days):
     run = run_on(history(1500, days=days), tmp_path, time_column="day", split="rows")
     assert run.result.chosen.auc > 0.75
-    assert (run.result.backtest is None) == (days == 1)
+    assert run.result.backtest is None  # Test rows from every day cannot judge a recency.
 
 
 @pytest.mark.parametrize(
