@@ -16,7 +16,7 @@ from fairsieve.checks import columns as column_checks
 from fairsieve.cli import app
 from fairsieve.config.settings import Config, Monitoring, Schedule
 from fairsieve.learners.settings import Estimator
-from fairsieve.promotion.settings import Gates
+from fairsieve.promotion.settings import Card, Gates
 from fairsieve.screening import vote
 from fairsieve.screening.admission.declared import Expectation
 from fairsieve.screening.auto import constants as auto_constants
@@ -88,6 +88,8 @@ def render() -> str:
         keys(Schedule),
         "## `gates`",
         keys(Gates),
+        "## `card`",
+        keys(Card),
         "## `monitor`",
         keys(Monitoring),
         "## Commands",

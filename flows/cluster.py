@@ -17,7 +17,7 @@ import fairsieve
 from fairsieve.environment import cores, workspace
 from fairsieve.errors import ServiceError, listing, without_credentials
 from fairsieve.flows.cluster_boosting import boost_on_cluster
-from fairsieve.flows.runners import Runner
+from fairsieve.flows.runners import Runner, begin
 from fairsieve.learners.boosting import BoostedTrees
 from fairsieve.learners.stack.all_rows import BoostingJob, boost_here
 from fairsieve.progress import report_progress
@@ -103,7 +103,7 @@ class DaskRunner(Runner):
     """The address of an existing cluster, or None for a local one."""
 
     def leave(self, stage: str, task: Task[..., Any], first: Any, *others: Any) -> Any:
-        report_progress(stage)
+        begin(stage)
         (results,) = self._parcels(task, [first], others)
         return Unopened(results)
 

@@ -2,17 +2,36 @@
 
 from collections.abc import Collection
 
+from prefect import runtime
 from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
+from prefect.settings import get_current_settings
 
+from fairsieve.errors import without_credentials
 from fairsieve.report.summary import markdown
 from fairsieve.results import Result
+from fairsieve.tracking.runs import PREFECT_PAGE, PREFECT_RUN, page_of_run
 
 _MOST_ALERTS = 50
 
 
+def prefect_tags() -> dict[str, str]:
+    """The tags that lead from an MLflow run to this flow run. A server that was started for this
+    run alone has no page."""
+    tags, settings = {PREFECT_RUN: str(runtime.flow_run.id)}, get_current_settings()
+    if settings.ui_url and settings.server.ui.enabled:
+        tags[PREFECT_PAGE] = without_credentials(runtime.flow_run.ui_url)
+    return tags
+
+
+def link_to_mlflow(result: Result) -> dict[str, str]:
+    return {"the run in MLflow": page_of_run(result.mlflow_run_id)} if result.mlflow_run_id else {}
+
+
 def announce(result: Result, experiment: str, excluded: Collection[str] = ()) -> None:
-    create_markdown_artifact(markdown(result), key=f"fairsieve-{result.command}")
+    create_markdown_artifact(
+        markdown(result, link_to_mlflow(result)), key=f"fairsieve-{result.command}"
+    )
     if result.status == "unchanged":
         return
 

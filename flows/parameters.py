@@ -1,6 +1,9 @@
 """From the parameters of a flow's run to its settings."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from io import StringIO
 from pathlib import Path
 from typing import Any, TypeVar
 from uuid import UUID
@@ -9,7 +12,9 @@ from prefect import get_client, get_run_logger, runtime
 
 from fairsieve.config import Config, Monitoring
 from fairsieve.config.callers import require_no_secret_file, require_permitted
+from fairsieve.config.yaml_file import parse_yaml
 from fairsieve.errors import InputError
+from fairsieve.flows.logs import keep_logs_plain
 
 _Settings = TypeVar("_Settings", Config, Monitoring)
 
@@ -26,6 +31,31 @@ def settings_of_run(
         path = _path(parameters)
         return load(path, _overrides(parameters), path and path.parent)
 
+    keep_logs_plain()
+    with in_terms_of_the_form():
+        return _of_deployment(load, parameters)
+
+
+@contextmanager
+def in_terms_of_the_form() -> Iterator[None]:
+    """Have an error's advice name a setting in place of its flag, since the form has no flags."""
+
+    def setting(flag: re.Match[str]) -> str:
+        key = flag[1].replace("-", "_")
+        is_known = key in Config.model_fields or key in Monitoring.model_fields
+        return f"the setting `{key}`" if is_known else flag[0]
+
+    try:
+        yield
+    except InputError as error:
+        error.args = (re.sub(r"(?<![\w'\"-])--([a-z][a-z-]*)", setting, str(error)),)
+        raise
+
+
+def _of_deployment(
+    load: Callable[[Path | None, Mapping[str, Any], Path | None], _Settings],
+    parameters: Mapping[str, Any],
+) -> _Settings:
     with get_client(sync_client=True) as client:
         deployed = client.read_deployment(UUID(runtime.deployment.id)).parameters
     given = deployed | _filled_in(parameters)
@@ -51,7 +81,8 @@ def _path(parameters: Mapping[str, Any]) -> Path | None:
 def _overrides(parameters: Mapping[str, Any]) -> dict[str, Any]:
     named = _filled_in(parameters)
     named.pop("config", None)
-    settings = dict(named.pop("settings", {}))
+    given = named.pop("settings", {})
+    settings = dict(parse_yaml(StringIO(given), "settings") if isinstance(given, str) else given)
     for key, value in named.items():
         if settings.setdefault(key, value) != value:
             raise InputError(f"{key} is given both as a parameter and under `settings`. Keep one.")

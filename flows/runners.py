@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from prefect import Task
+from prefect import Task, get_run_logger
 from prefect.utilities.annotations import quote
 
 from fairsieve.environment import cores
@@ -15,14 +15,20 @@ from fairsieve.threads import allowing_threads
 _Value = TypeVar("_Value")
 
 
+def begin(stage: str, tasks: int | None = None) -> None:
+    """Tell the terminal and Prefect's log that a stage begins."""
+    report_progress(stage, 0, tasks)
+    get_run_logger().info(stage)
+
+
 class Runner:
     def call(self, stage: str, task: Task[..., _Value], *arguments: Any) -> _Value:
-        report_progress(stage)
+        begin(stage)
         return self._alone(task, *arguments)
 
     def delegate(self, stage: str, task: Task[..., _Value], first: Any, *others: Any) -> _Value:
         """Call a task that does long work on a sample. A cluster runs it on a worker."""
-        report_progress(stage)
+        begin(stage)
         (result,) = self._results(task, [first], others)
         return result
 
@@ -43,7 +49,7 @@ class Runner:
         self, stage: str, task: Task[..., _Value], items: Sequence[Any], *shared: Any
     ) -> list[_Value]:
         """Run the task on each item in parallel. If one fails, so does the flow."""
-        report_progress(stage, 0, len(items))
+        begin(stage, len(items))
         results = []
         for result in self._results(task, items, shared):
             results.append(result)

@@ -22,6 +22,7 @@ _START_SECONDS = 300
 _STOP_SECONDS = 10
 _LOG_END = 3000
 _URL, _PASSWORD = "PREFECT_API_URL", "PREFECT_API_AUTH_STRING"
+_HAS_UI = "PREFECT_UI_ENABLED"
 
 
 @contextmanager
@@ -54,7 +55,9 @@ def prefect_server(port: int | None = None) -> Iterator[Callable[[], None]]:
         )
     no_proxy = f"127.0.0.1,{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}"
     try:
-        with variables({_URL: url, _PASSWORD: password, "no_proxy": no_proxy}):
+        with variables(
+            {_URL: url, _PASSWORD: password, _HAS_UI: str(bool(port)), "no_proxy": no_proxy}
+        ):
             try:
                 yield lambda: _await_own(url, log)
             finally:
@@ -153,7 +156,7 @@ def _serve(descriptor: int, is_full: bool) -> None:
         {
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(is_full),  # Automations notify by them.
             "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
-            "PREFECT_UI_ENABLED": str(is_full),
+            _HAS_UI: str(is_full),
             "PREFECT_UI_STATIC_DIRECTORY": str(home() / "prefect" / "ui"),
             # Held in memory, a killed run's claim on its deployment would never expire.
             "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": (

@@ -31,7 +31,7 @@ def run_flow(run: RunContext) -> Result:
     sources, agreement = run.validate(run.read_sources())
     trusted, roles = run.screen(sources, agreement), agreement.roles
     if trusted.result.status == "no_majority":
-        return run.publish(RunOutput(trusted.result))
+        return run.publish(RunOutput(trusted.result, listings=trusted.listings))
 
     split, history = (
         call("Splitting the rows", tasks.split_rows, trusted, agreement, config),

@@ -15,8 +15,8 @@ from fairsieve.config import Config, Pipeline, load_config
 from fairsieve.environment import cores
 from fairsieve.errors import InputError
 from fairsieve.flows.context import RunContext, Unchanged, handed_over
-from fairsieve.flows.events import announce
-from fairsieve.flows.parameters import settings_of_run
+from fairsieve.flows.events import announce, link_to_mlflow, prefect_tags
+from fairsieve.flows.parameters import in_terms_of_the_form, settings_of_run
 from fairsieve.flows.runners import Runner
 from fairsieve.flows.served import end_with_the_serving_process, labelled_as_alive
 from fairsieve.report.headlines import headlines
@@ -26,6 +26,7 @@ from fairsieve.runtime.publish import RunOutput
 from fairsieve.screening.verdicts import FilterName
 from fairsieve.tracking.registry import require_registry
 from fairsieve.tracking.runs import tracked_run
+from fairsieve.tracking.store import naming_mlflow
 
 Work = Callable[[RunContext], Result]
 
@@ -38,7 +39,9 @@ Args:
     seed: Seeds the split and everything else that is random.
     experiment: The MLflow experiment.
     out: The folder in which the run gets a folder of its own.
-    settings: Any other keys of the configuration, to override them. Null unsets a key.
+    settings: Any other keys of the configuration, as YAML such as `recall: 0.8`. Null unsets a
+        key. A run of the whole pipeline can replace the champion. For a trial that registers
+        nothing, add `registered_model: null`.
 """
 
 
@@ -51,7 +54,7 @@ def pipeline_flow(command: Pipeline) -> Callable[[Work], Flow[..., Any]]:
             seed: int | None = None,
             experiment: str | None = None,
             out: str | None = None,
-            settings: dict[str, Any] | None = None,
+            settings: str | dict[str, Any] | None = None,
         ) -> Result | State[Any]:
             if handover := handed_over():
                 loaded = handover.config
@@ -88,10 +91,10 @@ def conclude(perform: Callable[[str | None], Result], out: str | None) -> Result
     if not runtime.deployment.id:
         return perform(out)
     end_with_the_serving_process()
-    with labelled_as_alive():
+    with labelled_as_alive(), in_terms_of_the_form():
         result = perform(out and str(Path(out, new_folder_name())))
     message = " ".join([*headlines(result), f"The results are in {result.out}."])
-    get_run_logger().info(message)
+    get_run_logger().info(" ".join([message, *link_to_mlflow(result).values()]))
     status = result.status if result.is_accepted else result.outcome
     name = status.replace("_", " ").capitalize()
     return (Completed if result.is_accepted else Failed)(name=name, message=message)
@@ -103,6 +106,9 @@ def _perform(command: Pipeline, work: Work, config: Config, out: str | None) -> 
         require_registry(config.registered_model)
     # Tasks run in parallel, so BLAS must not.
     with tracked_run(config.experiment, folder.name, command) as run, threadpool_limits(1, "blas"):
+        with naming_mlflow():
+            run.log_settings(config.model_dump(mode="json"))
+            run.log(tags=prefect_tags())
         run.require_artifact_store()
         previous, notes = None, []
         try:

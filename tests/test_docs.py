@@ -48,7 +48,7 @@ def test_commands_print_what_the_manual_shows(page, request, tmp_path, monkeypat
             exec(text, {})
             continue
         command, *shown = text.replace("\\\n", "").splitlines()
-        env = {"FAIRSIEVE_HOME": str(tmp_path / "home"), "COLUMNS": "100"}
+        env = {"FAIRSIEVE_HOME": str(tmp_path / "home"), "COLUMNS": "110"}
         done = fairsieve(*shlex.split(command.removeprefix("$ fairsieve")), env=env)
         assert done.returncode == (3 if "in_months" in command else 0), done.stderr
         for line in shown:

@@ -67,7 +67,7 @@ def test_a_record_and_a_configuration_open_whole(format_1):
     stored = json.loads(text := (format_1 / "result.json").read_text())
     result = Result.parse(text, "a run")
     assert json.loads(result.model_dump_json(exclude_unset=True)) == stored
-    assert "Version 1 of loans is the champion" in render(result)
+    assert "Version 1 of loans became the champion" in render(result)
     settings = load_config(format_1 / "loans.yaml", {}).model_dump(mode="json")
     unplaced = {k: value for k, value in stored["settings"].items() if k not in ("sources", "out")}
     gates = unplaced.pop("gates")

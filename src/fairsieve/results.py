@@ -63,6 +63,9 @@ class FindingRecord(Record):
     action: Action | None = None
     """What was done about a source's finding: the least that removes its harm."""
     detail: str
+    for_partner: str = ""
+    what_to_check: str = ""
+    """What the source's own page says, which names no other source."""
     since: str | None = None
     until: str | None = None
     """An alert's first time, and its last if the rows show it to have ended."""
@@ -108,6 +111,8 @@ class SourceRecord(Record):
     """How the file was read, and what the filter noticed without rejecting it."""
     highlights: list[str] = []
     """Those of the notes that the summary shows."""
+    for_partner: list[str] = []
+    """What its own page says beside the findings, which names no other source."""
     checks: list[ExpectationRecord] = []
     findings: list[FindingRecord] = []
 
@@ -259,6 +264,8 @@ class LearnerRecord(Record):
     skill: dict[str, Skill] = {}
     """By each loss: `log`, `brier` and `error`, or `squared`."""
     threshold: float | None = None
+    cutoffs: dict[str, list[float]] = {}
+    """Those that protected values get in place of `threshold`, by each value's rule."""
     decisions: Decisions | None = None
     decisions_without_fairness: Decisions | None = None
     validation_score: float | None = None
@@ -418,12 +425,22 @@ class Alternative(Record):
 
 
 class Curves(Record):
+    """What each cut-off would do in one group. Rates are weighted, and counts are not."""
+
     group: str
+    column: str | None = None
+    """The column that the group is a value of."""
+    rows: int = 0
+    cases: int = 0
+    """The rows that truly have the positive class."""
     cutoffs: list[float]
-    recall: list[float]
-    false_positive_rate: list[float]
-    precision: list[float]
-    """At each cut-off."""
+    selected: list[int] = []
+    found: list[int] = []
+    """The rows, and the cases, that score at least each cut-off."""
+    selection_rate: list[float] = []
+    recall: list[Measured]
+    false_positive_rate: list[Measured]
+    precision: list[Measured]
     predicted: list[float]
     observed: list[float]
     """The mean score and the outcome rate in bins of about equal weight."""

@@ -36,10 +36,23 @@ def serving(folder, **settings):
     (folder / "loans.yaml").write_text(yaml.safe_dump(settings))
     line = ["serve", "--config", folder / "loans.yaml", "--port", free_port()]
     env = {"FAIRSIEVE_HOME": str(folder / "home"), "PREFECT_HOME": str(folder / "home/prefect")}
+    # The flows' tests may have left their own server running in this process.
+    env |= {"PREFECT_API_URL": "", "PREFECT_API_AUTH_STRING": ""}
     with started(*line, env=env) as process:
         assert "Serving at" in process.stdout.readline()
         access = (folder / "home" / "prefect.env").read_text()
         yield process, PrefectApi(*re.findall(r"=(\S+)", access))
+
+
+def logs(api, run):
+    """A run's log, once it has ended."""
+
+    def whole():
+        lines = api.post("/logs/filter", logs={"flow_run_id": {"any_": [run]}})
+        text = "".join(f"{each['message']}\n" for each in lines)
+        return text if re.search("^Process for flow run .* exited", text, re.MULTILINE) else None
+
+    return wait_for(whole, seconds=60)
 
 
 def records(folder):
@@ -101,8 +114,28 @@ def test_each_flow_can_be_triggered_and_a_killed_server_recovers(tmp_path):
         states = [api.ended(each)["state"] for each in runs]
         assert [state["type"] for state in states] == ["COMPLETED", "COMPLETED", "FAILED"]
         assert "Did you mean 'repaid'" in states[2]["message"]
+        told = logs(api, runs[0])
+        assert "Screening sources\n" in told
+        assert "validate: s0: Finished in state Completed" in told
         screened = next(record for record in records(tmp_path) if record["command"] == "screen")
         assert (len(screened["sources"]), screened["settings"]["seed"]) == (1, 7)
+
+        tags = store_of(tmp_path / "home").get_run(screened["mlflow_run_id"]).data.tags
+        assert tags["prefect.flow_run_url"].startswith(page)
+        assert tags["prefect.flow_run_url"].endswith(runs[0])
+        assert f"/runs/{screened['mlflow_run_id']}" in told
+
+        for typed, words in {
+            "seed: many": "seed cannot be",
+            "target: null": "setting `target`",
+        }.items():
+            message = api.ended(run := api.trigger("fairsieve-run/loans", settings=typed))["state"][
+                "message"
+            ]
+            assert words in message
+            assert "--" not in message
+            assert "loans.yaml" not in message
+            assert "Traceback" not in logs(api, run)
 
         killed = api.trigger("fairsieve-run/loans")
         wait_for(lambda: "fairsieve.host" in api.http.get(f"/flow_runs/{killed}").json()["labels"])
@@ -124,6 +157,8 @@ def test_monitoring_runs_on_its_own_schedule_and_the_password_stays(tmp_path):
         wait_for(lambda: len(records(tmp_path)) >= 2, seconds=300)
         query = {"event": {"name": ["fairsieve.model.alert"]}}
         (event,) = wait_for(lambda: api.post("/events/filter", filter=query)["events"])
+        (first, *_) = api.post("/flow_runs/filter", sort="EXPECTED_START_TIME_ASC")
+        assert "Traceback" not in logs(api, first["id"])
         by_hand = fairsieve(
             "monitor", "--config", tmp_path / "loans.yaml", "--out", tmp_path / "once", env=api.env
         )

@@ -6,6 +6,7 @@ from fairlearn.metrics import demographic_parity_difference
 from fairsieve.flows.stress import stress_flow
 from fairsieve.report.summary import markdown
 from fairsieve.report.tables import stress_tables
+from fairsieve.report.wording import cutoffs_in_force
 from fairsieve.stress.harm import TARGETED
 from fairsieve.tracking.store import connect
 from tests.flows.support import children, run, selected
@@ -31,17 +32,23 @@ def files(tmp_path_factory):
 
 
 @pytest.mark.parametrize("blind", [False, True])
-def test_the_reported_gap_is_that_of_the_model_that_ships(files, blind):
+def test_the_reported_gap_is_that_of_the_tested_fit_and_the_refit_keeps_to_it(files, blind):
     partners, test_file, test = files
     settings = {"fairness": "demographic_parity", "tolerance": 0.08, "blind": blind}
     result = run(partners, test=test_file, filter="none", **settings, **QUICK)
-    model = mlflow.pyfunc.load_model(f"{result.out}/model")
-    predicted = model.predict(test.drop(columns="sex") if blind else test)
-    outcomes = test["repaid"] == "yes", predicted == "yes"
-    gap = demographic_parity_difference(*outcomes, sensitive_features=test["sex"])
+
+    def decided(fit):
+        model = mlflow.pyfunc.load_model(f"{result.out}/{fit}")
+        predicted = model.predict(test.drop(columns="sex") if blind else test)
+        outcomes = test["repaid"] == "yes", predicted == "yes"
+        return predicted, demographic_parity_difference(*outcomes, sensitive_features=test["sex"])
+
+    predicted, gap = decided("tested_model")
     assert selected(result).fairness["demographic_parity"].gap == pytest.approx(gap)
     assert selected(result).risk == pytest.approx(np.mean(predicted != test["repaid"]))
-    assert gap <= 0.08
+    assert max(gap, decided("model")[1]) <= 0.08
+    own = {"sex = Female", "sex = Male"}
+    assert set(cutoffs_in_force(result)) == ({"all"} if blind else own)
     assert selected(result).tolerance_met
     assert result.groups_of(result.selected)[0].fairness_price > 0
     assert "The price of fairness" in markdown(result)

@@ -9,7 +9,7 @@ from fairsieve.flows.screening import screen_flow
 from fairsieve.report.findings import SENTENCES
 from fairsieve.report.summary import sections
 from fairsieve.results import Result
-from fairsieve.runtime.output import write_listings
+from fairsieve.runtime.output import file_names
 from fairsieve.tracking.store import connect
 from tests.flows.support import run
 from tests.screening.test_faults import MAY, dated, flipped, in_months
@@ -73,9 +73,9 @@ def test_every_output_names_the_trimmed_sources_and_they_block_no_promotion(salv
 
 def test_any_name_of_a_source_gets_a_file_of_its_own_inside_the_folder(tmp_path):
     names = ["../up", "a/b", "a_b", "North", "north", "x" * 400, "東京", ".."]
-    rows = {name: pd.DataFrame({"line": [n]}) for n, name in enumerate(names)}
-    write_listings({"findings": rows}, tmp_path)
-    files = list((tmp_path / "findings").iterdir())
+    for n, name in enumerate(file_names(names).values()):
+        (tmp_path / f"{name}.csv").write_text(f"line\n{n}\n")
+    files = list(tmp_path.iterdir())
     assert sorted(pd.read_csv(file)["line"][0] for file in files) == list(range(len(names)))
     assert len({file.name.casefold() for file in files}) == len(names)
     assert {"a_b.csv", "東京.csv"} <= {file.name for file in files}

@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -12,6 +13,7 @@ from fairsieve.errors import InputError, ServiceError, TrackingError
 from fairsieve.flows.screening import screen_flow
 from fairsieve.runtime import publish
 from fairsieve.tracking import liveness, registry
+from fairsieve.tracking.models import model_data
 from fairsieve.tracking.runs import tracked_run
 from fairsieve.tracking.store import as_default_store, connect
 from tests.flows.support import events, run
@@ -61,8 +63,8 @@ def test_the_manuals_rollback(night):
     assert champion("loans") == 1
 
 
-def test_three_nights(night):
-    settings = {"protected": "team"}
+def test_three_nights(night, tmp_path):
+    settings = {"protected": "team", "card": {"intended_use": "Teams <b> lend"}}
     first = night(branches(1500, with_score=False), **settings)
     assert (first.status, first.changes, champion(night.model)) == ("completed", [], 1)
 
@@ -81,7 +83,30 @@ def test_three_nights(night):
     assert ("worse group", "team = small") in [(each.kind, each.name) for each in third.changes]
     (event,) = events("fairsieve.gate.failed", third)
     assert "worse: where team = small" in event["payload"]["reason"]
-    assert "is not promoted, and version 2 stays" in Path(third.out, "report.html").read_text()
+    assert "was not promoted, and version 2 stayed" in Path(third.out, "report.html").read_text()
+    assert (
+        f"from {next(g for g in second.groups if g.group == 'team = small').risk:.1%} in the run"
+        in third.changes[0].detail
+    )
+
+    client = connect()
+    promoted, refused = (client.get_model_version(night.model, each) for each in "23")
+    assert "became the champion, after version 1" in promoted.description
+    assert re.search(r"no&#95;worse&#95;than&#95;champion&emsp; \| failed", refused.description)
+    assert refused.tags["recall"] == f"{third.chosen.decisions.recall:.1%}"
+    assert "probability of repaid" in client.get_registered_model(night.model).description
+    parent = client.get_run(third.mlflow_run_id)
+    assert parent.info.run_name.startswith("REFUSED v3 run")
+    (output,) = parent.outputs.model_outputs
+    logged = client.get_logged_model(output.model_id)
+    assert json.loads(logged.tags["mlflow.modelVersions"]) == [{"name": night.model, "version": 3}]
+    assert {each.key: each.value for each in logged.metrics}["auc"] == third.chosen.auc
+    with model_data(f"models:/{night.model}/3") as folder:
+        card = (folder.parents[1] / "model_card.html").read_text()
+    assert card == Path(third.out, "model_card.html").read_text()
+    assert "Version 3 of test_three_nights was not promoted" in card
+    assert ("Teams &lt;b&gt; lend" in card, card.count("Not given.")) == (True, 1)
+    assert str(tmp_path) not in card
 
 
 def test_renamed_files_leave_few_rows_and_the_way_out_is_named(night):

@@ -56,6 +56,9 @@ def test_mlflow_has_the_pipeline_and_a_comparable_child_for_each_learner(result)
     assert parent.info.status == "FINISHED"
     assert parent.data.tags["rejected_sources"] == "s1, s3"
     assert parent.data.params["target"] == "repaid"
+    description = parent.data.tags["mlflow.note.content"]
+    assert f"/runs/{result.mlflow_run_id}/artifacts/report.html" in description
+    assert description.rstrip().endswith(Path(result.out).name)
     files = {artifact.path for artifact in client.list_artifacts(parent.info.run_id)}
     assert {
         "config.json",
@@ -214,7 +217,7 @@ def test_a_failed_task_fails_the_run_and_leaves_no_output(partners, tmp_path, mo
         run(partners, out=str(tmp_path / "out"), experiment="failing")
     client = connect()
     (failed,) = client.search_runs([client.get_experiment_by_name("failing").experiment_id])
-    assert failed.info.status == "FAILED"
+    assert (failed.info.status, failed.data.params["target"]) == ("FAILED", "repaid")
     assert not list(tmp_path.iterdir())
 
 

@@ -55,7 +55,7 @@ def test_the_largest_gap_leads_with_its_direction_and_what_is_left_out(tmp_path)
 
     text, wrongly = answered(result), rates["false_positive_rate"]
     (caveat, impact, _, lead), (first, *_, last) = (
-        answers(result)[1].sentences,
+        answers(result)[2].sentences,
         who_gets_what(result),
     )
     assert f"Avon than of {wrongly.idxmin()}, by {100 * np.ptp(wrongly):.1f} points" in lead

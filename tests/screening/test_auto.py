@@ -77,8 +77,8 @@ def test_an_attack_on_a_small_group_is_named_with_true_figures(real_data):
     assert screening.verdicts.loc["s2", "rows_used"] == len(table) - group.sum()
     match = re.fullmatch(
         "labels disagree with the other sources where race = Black and sex = Female: "
-        r"(\d+)% have income = >50K where (\d+)% is expected, and (\d+)% where (\d+)% is expected, "
-        f"{group.sum()} rows",
+        r"of the rows that look likelier (\d+)% have income = >50K, (\d+)% expected; "
+        r"of the others (\d+)% do, (\d+)% expected",
         screening.verdicts.loc["s2", "reason"],
     )
     seen, expected, seen_in_rest, expected_in_rest = (int(each) / 100 for each in match.groups())

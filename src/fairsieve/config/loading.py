@@ -30,7 +30,9 @@ def load_config(
     from the working directory.
     """
     settings = {**(defaults or {}), **(read_yaml(path) if path else {})}
-    return _validated(Config, _overridden(Config, settings, path, overrides, folder), path)
+    return _validated(
+        Config, _overridden(Config, settings, path, overrides, folder), path, "", overrides
+    )
 
 
 def load_monitoring(
@@ -52,7 +54,7 @@ def load_monitoring(
     settings = _overridden(Monitoring, settings, path, overrides, folder)
     if "registered_model" in whole:
         settings.setdefault("model", f"models:/{whole['registered_model']}@champion")
-    return _validated(Monitoring, settings, path, "monitor")
+    return _validated(Monitoring, settings, path, "monitor", overrides)
 
 
 def load_served(path: Path) -> tuple[Config | None, Monitoring | None]:
@@ -76,14 +78,23 @@ def _overridden(
 
 
 def _validated(
-    kind: type[_Settings], settings: object, path: Path | None, section: str = ""
+    kind: type[_Settings],
+    settings: object,
+    path: Path | None,
+    section: str = "",
+    overrides: Mapping[str, Any] | None = None,
 ) -> _Settings:
+    """The settings, or an error that blames the file for all but the keys that were overridden."""
     try:
         return kind.model_validate(settings)
     except ValidationError as error:
         faults = dict(_explain(dict(fault), kind) for fault in reversed(_causes(error)))
         origin = "" if path is None else f"{path}, under `{section}`: " if section else f"{path}: "
-        raise InputError("\n".join(origin + each for each in reversed(faults.values()))) from None
+        given = underscored(overrides or {})
+        lines = (
+            text if key.split(".")[0] in given else origin + text for key, text in faults.items()
+        )
+        raise InputError("\n".join(reversed(list(lines)))) from None
 
 
 def load_prediction(file: str, path: Path | None) -> tuple[list[SourceFile], ReadOptions | None]:

@@ -8,10 +8,11 @@ from pydantic import BaseModel
 from fairsieve.config.settings import Schedule
 from fairsieve.io.options import ReadOptions
 from fairsieve.learners.settings import Estimator
-from fairsieve.promotion.settings import Gates
+from fairsieve.promotion.settings import Card, Gates
 from fairsieve.table.reading.entries import SourceFile
 
 SECTIONS: dict[str, type[BaseModel]] = {
+    "card": Card,
     "estimator": Estimator,
     "gates": Gates,
     "read": ReadOptions,

@@ -18,7 +18,7 @@ _LEARNING = (
     "slack",
     "refit",
 )
-_PROMOTION = ("registered_model", "gates")
+_PROMOTION = ("registered_model", "gates", "card")
 _VERDICTS = ("filter", "trust", "salvage")
 _SOURCES = (
     "source_column",

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import yaml
 
@@ -35,18 +35,22 @@ def read_yaml(path: Path) -> dict[str, Any]:
     """The file's settings. A key without a value counts as absent."""
     try:
         with path.open("rb") as file:
-            # Given a stream, PyYAML's errors name the line without quoting it. The file may be
-            # one that was named by mistake, and holds a password.
-            settings = yaml.load(file, _Loader)
-        if isinstance(settings, dict):
-            return with_values(underscored(settings))
+            return with_values(parse_yaml(file, str(path)))
     except OSError as error:
         raise InputError(f"{path}: cannot read the configuration ({error.strerror}).") from None
+
+
+def parse_yaml(stream: IO[Any], origin: str) -> dict[str, Any]:
+    """The settings in a stream. Given one, PyYAML's errors name the line without quoting it: a
+    file that was named by mistake may hold a password."""
+    try:
+        if isinstance(settings := yaml.load(stream, _Loader), dict):
+            return underscored(settings)
     except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
+        raise InputError(f"{origin} is not valid YAML: {error}") from None
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    raise InputError(f"{path} must hold settings, one to a line, such as `target: repaid`.")
+        raise InputError(f"{origin}: {error}") from None
+    raise InputError(f"{origin} must hold settings, one to a line, such as `target: repaid`.")
 
 
 def underscored(settings: Mapping[Any, Any]) -> dict[str, Any]:

@@ -18,8 +18,8 @@ _PERCENTILES = {"score_p10": 0.1, "score_median": 0.5, "score_p90": 0.9}
 
 def _selection(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
     """The share selected, and its ratio to the highest share among the sizeable scopes on the
-    same columns. Everyone, the first scope, has no ratio. The same follows for the share that gets
-    the favourable decision, or else for the share that is not selected."""
+    same columns. Everyone, the first scope, has no ratio, and nor has a small one. The same
+    follows for the share that gets the favourable decision, or else for the share not selected."""
     target = predictions.target
     if target.positive is None:
         return {}
@@ -30,7 +30,7 @@ def _selection(predictions: Predictions, scopes: Scopes, alpha: float) -> Column
     def ratios(shares: Floats) -> Floats:
         sizeable = pd.Series(shares).where(scopes.means.people() >= MIN_PEOPLE)
         highest = sizeable.groupby(families).transform("max").to_numpy(float)
-        return np.where(families > 0, ratio(shares, highest), np.nan)
+        return np.where(families > 0, ratio(sizeable.to_numpy(), highest), np.nan)
 
     found = rate_columns("selection_rate", selected, alpha)
     found["selection_ratio"] = ratios(selected.mean)

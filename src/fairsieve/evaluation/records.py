@@ -117,7 +117,7 @@ def result_of(
         threshold=threshold,
         learners=[learner_record(name, table, gaps, min_group_rows, threshold=threshold)],
         groups=list(map(GroupRecord.model_validate, table[table["rows"] > 0].to_dict("records"))),
-        curves=curves(known, groups) if known else [],
+        curves=curves(known, groups, threshold) if known else [],
         versions=versions(),
         **who_gets_what(predictions, protected, bands),
     )

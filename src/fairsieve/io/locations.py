@@ -5,8 +5,9 @@ import glob
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
@@ -39,6 +40,15 @@ def split_chain(address: str) -> tuple[str, str, str]:
 
 def file_name(address: str) -> str:
     return PurePosixPath(split_chain(address)[1]).name
+
+
+def short_names(addresses: Iterable[str]) -> dict[str, str]:
+    """Each file's name, with only as much of its folder as tells it from the others."""
+    paths = {each: PurePosixPath(split_chain(each)[1]).parts for each in addresses}
+    levels = zip(*(parts[:-1] for parts in paths.values()), strict=False)
+    shared = len(list(takewhile(lambda folders: len(set(folders)) == 1, levels)))
+    is_distinct = len(set(map(file_name, paths))) == len(paths)
+    return {each: "/".join(own[-1 if is_distinct else shared :]) for each, own in paths.items()}
 
 
 class Found(NamedTuple):

@@ -47,11 +47,20 @@ class Gates(Settings):
         return given
 
 
+class Card(Settings):
+    intended_use: str | None = Field(default=None, max_length=5000)
+    """Who acts on the scores, for whom, and to what end."""
+    limits: str | None = Field(default=None, max_length=5000)
+    """Where the model must not be used, and what is known to be weak."""
+
+
 class PromotionSettings(TrainingSettings):
     registered_model: str | None = Field(None, pattern=r"^[\w][\w .-]*$", max_length=250)
     """The selected model becomes a version of this one, and its champion if the gates pass."""
     gates: Gates = Gates()
     """What a model must pass to become the champion."""
+    card: Card = Card()
+    """Your own words for the model card."""
 
     @model_validator(mode="after")
     def _gates_have_what_they_need(self) -> Self:

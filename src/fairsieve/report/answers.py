@@ -5,12 +5,20 @@ from textwrap import shorten
 
 from fairsieve.errors import counted
 from fairsieve.io.spelling import name_key
-from fairsieve.report.columns import AUC, IN_UNITS, LOG_LOSS, measured, risk
+from fairsieve.report.columns import (
+    AUC,
+    IN_UNITS,
+    LOG_LOSS,
+    RECALL,
+    measured,
+    risk,
+    served_worst,
+    service,
+)
 from fairsieve.report.fairness import use_of_protected, whether_noise, whom_it_favours
 from fairsieve.report.periods import estimates_in_words
 from fairsieve.report.wording import (
     checked_in_words,
-    fits_in_words,
     named,
     outcome_name,
     percent,
@@ -47,7 +55,8 @@ def answers(result: Result) -> list[Answer]:
     found["Can the figures be trusted?"] = doubts_of(result)
     if result.learners:
         question = "How good is the model?" if result.has_outcomes else "What does the model do?"
-        found[question] = [*_quality(result), *_decisions(result), *fits_in_words(result)]
+        found[question] = [*_quality(result), *_decisions(result)]
+        found["Who is served worst?"] = _served_worst(result)
         found["Does it use a protected column?"] = use_of_protected(result)
         found["Whom does it favour?"] = whom_it_favours(result)
         found["Could that be noise?"] = whether_noise(result)
@@ -121,11 +130,13 @@ def _quality(result: Result) -> list[str]:
     return [
         *_beside_the_baseline(result),
         f"{_among(result, rows)} its {own}, against "
-        f"{' and '.join(theirs)} for the baseline, which predicts the same for everyone.",
+        f"{' and '.join(theirs)} for predicting the same for everyone.",
     ]
 
 
 def _beside_the_baseline(result: Result) -> list[str]:
+    if result.groups_of(result.selected)[0].figure("auc_high") < 0.5:
+        return ["Worse than guessing: the scores may be reversed."]
     skill = result.chosen.skill.get("log") or result.chosen.skill.get("squared")
     if not skill or skill.value is None or skill.error is None:
         return []
@@ -137,10 +148,11 @@ def _among(result: Result, rows: str) -> str:
     if not (split := result.split):
         known = result.groups[0].rows_with_outcome
         return f"On the {counted(known, 'row')} with an outcome," if known else f"On {rows},"
+    fit = "the tested fit" if result.refit else "it"
     if split.test_from:
-        return f"On {rows} from {split.test_from} on, later than any that it was trained on,"
+        return f"On {rows} from {split.test_from} on, later than any that {fit} learned from,"
     origin = f" from {counted(len(split.test_sources), 'source')}" if split.test_sources else ""
-    return f"On {rows}{origin} that it was not trained on,"
+    return f"On {rows}{origin} that {fit} was not trained on,"
 
 
 def _decisions(result: Result) -> list[str]:
@@ -158,6 +170,28 @@ def _decisions(result: Result) -> list[str]:
     return [f"{sentence}."]
 
 
+def _served_worst(result: Result) -> list[str]:
+    """The worst group, and the worst value of one column if that is another."""
+    if not (ranked := served_worst(result)):
+        return []
+    figure, everyone, worst = service(result), result.groups_of(result.selected)[0], ranked[0]
+    if figure.text(worst) == figure.text(everyone):
+        return [f"No group has a worse {figure.heading} than all rows together."]
+    lead = next((each for each in ranked if each.depth == 1), worst)
+    overall, sign = everyone.figure(figure.key), -1 if figure is RECALL else 1
+    if sign * lead.figure(figure.key) <= sign * overall:
+        lead = worst
+    own = f"its {figure.heading} is {figure.text(lead)}"
+    if figure is RECALL:
+        own = f"it finds {figure.text(lead)} of the true cases"
+    is_sure = all(end is not None and sign * end > sign * overall for end in figure.ends(lead))
+    doubt = "" if is_sure else ", which may be noise"
+    sentences = [f"For {lead.group}, {own}, against {figure.text(everyone)} overall{doubt}."]
+    if figure.text(worst) != figure.text(lead):
+        sentences.append(f"For {worst.group} it is {figure.text(worst)}.")
+    return sentences
+
+
 def _promotion(result: Result) -> list[str]:
     if not result.learners:
         return ["No: no model was trained."]
@@ -170,5 +204,5 @@ def _promotion(result: Result) -> list[str]:
         if result.chosen.tolerance_met is False:
             return [f"{lead}.", "It missed the tolerance by no more than noise explains."]
         return [f"{lead}."]
-    cause = shorten(failed[0], _CHARACTERS // 2, placeholder="…").rstrip(".")
+    cause = shorten(failed[0], _CHARACTERS // 3, placeholder="…").rstrip(".")
     return [f"{lead}. It failed {counted(len(failed), 'check')}: {cause}."]

@@ -1,7 +1,9 @@
 """What changed since the last run, in the words of the record."""
 
+from pathlib import PurePath
+
 from fairsieve.promotion.history import SourceChange, is_comparable, source_changes, worse_groups
-from fairsieve.report.wording import percent
+from fairsieve.report.wording import percent, risk_name
 from fairsieve.results import Change, Result
 
 
@@ -21,7 +23,10 @@ def compared_with(previous: Result, result: Result) -> Result:
         return result
     changes = list(map(_of_source, source_changes(previous, result)))
     for before, now in worse_groups(previous, result):
-        detail = f"from {percent(before.risk)} to {percent(now.risk)}"
+        detail = (
+            f"its {risk_name(result)} rose to {percent(now.risk)}, from {percent(before.risk)} in "
+            f"the run {PurePath(previous.out or 'before').name}"
+        )
         changes.append(Change(kind="worse group", name=now.group, detail=detail))
     return result.model_copy(update={"previous_run_id": previous.mlflow_run_id, "changes": changes})
 

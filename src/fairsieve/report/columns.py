@@ -9,6 +9,7 @@ from typing import cast
 
 import numpy as np
 
+from fairsieve.evaluation.curves import FEWEST_CASES
 from fairsieve.evaluation.losses import PROPER_LOSSES
 from fairsieve.report.wording import decimal, percent, points, quantity, risk_name
 from fairsieve.results import Figures, GroupRecord, Record, Result, StratumRecord
@@ -32,10 +33,19 @@ class Figure:
     def text(self, record: Record) -> str:
         return self.write(self.value(record))
 
-    def interval(self, record: Record) -> str:
+    def ends(self, record: Record) -> tuple[float | None, float | None]:
         prefix = "" if self.key == "risk" else f"{self.key}_"
-        low, high = (getattr(record, prefix + end, None) for end in ("low", "high"))
-        return f"{self.write(low)} to {self.write(high)}" if _is_known(low) else ""
+        return getattr(record, f"{prefix}low", None), getattr(record, f"{prefix}high", None)
+
+    def interval(self, record: Record) -> str:
+        low, high = self.ends(record)
+        if not _is_known(low):
+            return ""
+        return (
+            f"{self.write(low)} to {self.write(high)}"
+            if _is_known(high)
+            else f"at least {self.write(max(low or 0, 0))}"
+        )
 
 
 _two_places = partial(decimal, digits=2)
@@ -80,6 +90,9 @@ SPREAD = (
     Figure("score_p10", "10th percentile", quantity),
     Figure("score_median", "median", quantity),
     Figure("score_p90", "90th percentile", quantity),
+)
+SURELY_MENDABLE = Figure(
+    "mendable_loss_low", "at least", lambda low: MENDABLE.write(max(low or 0, 0))
 )
 EXCESS = Figure("excess_risk", "excess", points)
 PRICE = Figure("fairness_price", "price of fairness", points)
@@ -127,7 +140,7 @@ def of_sources(result: Result) -> list[Figure]:
 
 
 def goes_by_probabilities(result: Result) -> bool:
-    """Whether groups are ranked by what could be mended there, and not by their risk."""
+    """Whether there are probabilities, so that what could be mended in a group is known."""
     return _is_known(result.groups_of(result.selected)[0].mendable_loss)
 
 
@@ -136,16 +149,42 @@ def strata_are_miscalibrated(result: Result) -> bool:
     return goes_by_probabilities(result) and result.settings.get("loss", "log") in PROPER_LOSSES
 
 
-def ranked_groups(result: Result, learner: str | None) -> list[GroupRecord]:
-    """The declared groups that are large enough to mean something, with the worst first."""
+def sizeable_groups(result: Result, learner: str | None) -> list[GroupRecord]:
+    """The declared groups that are large enough to mean something, with everyone first."""
     groups = [group for group in result.groups_of(learner) if not group.stratum]
     least = min(cast(int, result.settings.get("min_group_rows", 30)), groups[0].rows)
+    return [group for group in groups if group.rows >= least]
+
+
+def ranked_groups(result: Result, learner: str | None) -> list[GroupRecord]:
+    """The sizeable groups by what could surely be mended there or, failing that, by their risk."""
     key = "mendable_loss_low" if goes_by_probabilities(result) else "risk"
-    key = key if result.has_outcomes else "rows"
     return sorted(
-        (g for g in groups if g.rows >= least),
+        sizeable_groups(result, learner),
         key=lambda group: -np.nan_to_num(group.figure(key), nan=-np.inf),
     )
+
+
+def service(result: Result) -> Figure:
+    """The figure that says how well a group is served. Selecting is for finding the true cases, so
+    it is the recall where there is one."""
+    return measured([RECALL, IN_UNITS[0], risk(result)], result.groups_of(result.selected)[:1])[0]
+
+
+def served_worst(result: Result) -> list[GroupRecord]:
+    """The groups whose `service` can be judged, from the worst on. Everyone is not among them."""
+    if not result.has_outcomes:
+        return []
+    figure, groups = service(result), sizeable_groups(result, result.selected)[1:]
+    groups = [each for each in groups if _is_known(figure.value(each))]
+    if figure is not RECALL:
+        return sorted(groups, key=lambda each: -each.figure(figure.key))
+
+    def cases(group: GroupRecord) -> int:
+        return round((group.rows_with_outcome or group.rows) * group.figure(OUTCOME_RATE.key))
+
+    judged = (each for each in groups if cases(each) >= FEWEST_CASES)
+    return sorted(judged, key=lambda each: (each.figure(figure.key), -cases(each)))
 
 
 def learner_figures(result: Result) -> list[Figure]:

@@ -4,6 +4,7 @@ from typing import cast
 
 from fairsieve.evaluation.impact import FOUR_FIFTHS
 from fairsieve.report.wording import (
+    as_sentence,
     decimal,
     named,
     outcome_name,
@@ -78,7 +79,7 @@ def _who_gets_what(gap: Disparity, lead: Disparity, result: Result) -> str:
     return f"{subject} {high}, against {' and '.join(lower)}."
 
 
-def use_of_protected(result: Result) -> list[str]:
+def use_of_protected(result: Result, is_answer: bool = True) -> list[str]:
     """Whether scores or decisions depend on a protected column. An audit cannot know."""
     if result.command == "audit" or not result.protected:
         return []
@@ -86,7 +87,7 @@ def use_of_protected(result: Result) -> list[str]:
     if result.cutoffs_by:
         told.append(f"its decisions depend on {result.cutoffs_by}, which sets the cut-off")
     if told:
-        return [f"Yes: {', and '.join(told)}."]
+        return [as_sentence(("Yes: " if is_answer else "") + ", and ".join(told))]
     return [f"No score or decision reads {named(result.protected)}."]
 
 

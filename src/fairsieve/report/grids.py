@@ -7,12 +7,14 @@ from typing import Literal
 
 import pandas as pd
 
+from fairsieve.io.locations import short_names
 from fairsieve.report import columns, fairness, wording
 from fairsieve.report.columns import Figure
 from fairsieve.report.tables import stress_tables
 from fairsieve.report.wording import decimal, percent, quantity
 from fairsieve.results import (
     AdverseImpact,
+    Disparity,
     Figures,
     FindingRecord,
     GroupRecord,
@@ -65,6 +67,14 @@ def of_figures(key: str, records: Sequence[Figures], figures: Sequence[Figure]) 
         for each in records
         if known
     ]
+
+
+def one_by_one(record: Figures, figures: Sequence[Figure]) -> list[Row]:
+    """A row for each figure of one record."""
+    cells = {"test rows": count(record.rows)} | figure_cells(
+        record, columns.measured(figures, [record])
+    )
+    return [{"figure": Cell(heading), "value": cell} for heading, cell in cells.items()]
 
 
 def sources(result: Result) -> list[Row]:
@@ -227,7 +237,7 @@ def learners(result: Result) -> list[Row]:
 def declared_groups(result: Result) -> list[GroupRecord]:
     """Everyone, the groups from the worst on, and then those that are too small to rank."""
     everyone, *others = (g for g in result.groups_of(result.selected) if not g.stratum)
-    rank = {g.group: n for n, g in enumerate(columns.ranked_groups(result, result.selected))}
+    rank = {g.group: n for n, g in enumerate(columns.served_worst(result))}
     return [everyone, *sorted(others, key=lambda g: (rank.get(g.group, len(rank)), -g.rows))]
 
 
@@ -256,13 +266,14 @@ def by_protected_value(result: Result, column: str) -> list[Row]:
         + ("" if each.label == result.positive else f" of {each.label}"): each
         for each in gaps
     }
+    groups = {each.group: each for each in result.groups_of(result.selected)}
     values = dict.fromkeys(name for each in gaps for name in [*each.by_value, *each.left_out])
     rows = [
         {"value": Cell(name)}
         | {
             heading: number(each.by_value[name], fairness.amount(each, each.by_value[name]))
             if name in each.by_value
-            else Cell("too few", "number")
+            else _too_few(groups.get(name), each)
             for heading, each in by_heading.items()
         }
         for name in values
@@ -276,6 +287,13 @@ def by_protected_value(result: Result, column: str) -> list[Row]:
         for heading, each in by_heading.items()
     }
     return [*rows, {"value": Cell("the largest gap")} | widest] if rows else []
+
+
+def _too_few(group: GroupRecord | None, gap: Disparity) -> Cell:
+    """The cell of a value that is left out of a gap, with the rate that the other tables show."""
+    keys = [gap.figure, *[f"recall_{gap.label}"] * (gap.figure == columns.RECALL.key)]
+    rates = [rate for key in keys if group and not math.isnan(rate := group.figure(key))]
+    return Cell(percent(rates[0]) if rates else "", "number", ["too few to compare"])
 
 
 def criteria(result: Result) -> list[Row]:
@@ -313,6 +331,8 @@ def strata(result: Result) -> list[Row]:
     ]
 
 
-def files(result: Result) -> list[Row]:
+def files(result: Result, with_folders: bool = True) -> list[Row]:
     hashes = {file.path: file.sha256 for source in result.sources for file in source.files}
+    if not with_folders:
+        hashes = {name: hashes[path] for path, name in short_names(hashes).items()}
     return [{"file": Cell(k, "code"), "SHA-256": Cell(v, "code")} for k, v in hashes.items()]

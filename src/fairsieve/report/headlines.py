@@ -40,7 +40,10 @@ def _about_groups(result: Result) -> list[str]:
     model, everyone = result.chosen, result.groups_of(result.selected)[0]
     if goes_by_probabilities(result):
         if model.neglected_group:
-            return [f"The probabilities could be better for the group {model.neglected_group}."]
+            return [
+                "Another model, or recalibrating, would improve the probabilities for "
+                f"{model.neglected_group}."
+            ]
         return ["The probabilities are not clearly off for any declared group."]
     if model.worst_group == everyone.group:
         return []

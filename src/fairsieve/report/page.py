@@ -1,39 +1,60 @@
-"""`report.html`: one file that needs no network."""
+"""The report, the model card and the partners' pages. Each is one file that needs no network."""
 
 import io
 import json
 from base64 import b64encode
+from collections.abc import Mapping
 from functools import cache
 
 import jinja2
 import matplotlib
+import pandas as pd
 from matplotlib.figure import Figure
 
 from fairsieve.errors import counted
-from fairsieve.report import alternatives, charts, columns, curves, grids, periods, wording
-from fairsieve.report.answers import answers
+from fairsieve.report import (
+    alternatives,
+    card,
+    charts,
+    columns,
+    curves,
+    explorer,
+    fairness,
+    grids,
+    partner,
+    periods,
+    wording,
+)
+from fairsieve.report.answers import Answer, answers
 from fairsieve.report.headlines import further_findings
 from fairsieve.report.tables import STRESS_HEADINGS
-from fairsieve.results import Result
+from fairsieve.results import Result, SourceRecord
 
 
 @cache
-def _template() -> jinja2.Template:
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("fairsieve.report"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    modules = {"charts": charts, "columns": columns, "curves": curves, "grids": grids}
-    environment.globals |= modules | {
-        "alternatives": alternatives,
-        "periods": periods,
-        "wording": wording,
-        "counted": counted,
-    }
+    modules = (
+        alternatives,
+        card,
+        charts,
+        columns,
+        curves,
+        explorer,
+        fairness,
+        grids,
+        partner,
+        periods,
+    )
+    environment.globals |= {each.__name__.rpartition(".")[2]: each for each in modules}
+    environment.globals |= {"wording": wording, "counted": counted}
     environment.filters["embedded"] = _embedded
-    return environment.get_template("report.html")
+    return environment
 
 
 def _embedded(figure: Figure) -> str:
@@ -53,15 +74,37 @@ def _title(result: Result) -> str:
     return f"Predicting {settings.get('target')}"
 
 
+def _settings(result: Result) -> dict[str, str]:
+    given = {key: each for key, each in result.settings.items() if each not in (None, [], "")}
+    if not given.get("fairness"):
+        given.pop("tolerance", None)  # Its default, which is not in force.
+    return {key: json.dumps(value, ensure_ascii=False) for key, value in given.items()}
+
+
+def _page(template: str, result: Result, title: str, top: list[Answer], **more: object) -> str:
+    page = _templates().get_template(template)
+    return page.render(result=result, title=title, answers=top, **more)
+
+
 def render(result: Result) -> str:
-    settings = {key: each for key, each in result.settings.items() if each not in (None, [], "")}
-    if not settings.get("fairness"):
-        settings.pop("tolerance", None)  # Its default, which is not in force.
-    return _template().render(
-        result=result,
-        title=_title(result),
-        answers=answers(result),
-        further_findings=further_findings(result),
-        stress_headings=STRESS_HEADINGS,
-        settings={key: json.dumps(value, ensure_ascii=False) for key, value in settings.items()},
+    """The report."""
+    more = {"further_findings": further_findings(result), "settings": _settings(result)}
+    top = answers(result)
+    return _page(
+        "report.html", result, _title(result), top, stress_headings=STRESS_HEADINGS, **more
     )
+
+
+def render_card(result: Result) -> str:
+    promotion = result.promotion
+    subject = f"{promotion.model}, version {promotion.version}" if promotion else _title(result)
+    more = {"further_findings": further_findings(result), "settings": _settings(result)}
+    return _page("card.html", result, f"Model card: {subject}", card.summary(result), **more)
+
+
+def render_for_partner(
+    result: Result, source: SourceRecord, name: str, listings: Mapping[str, pd.DataFrame]
+) -> str:
+    """A source's own page. `listings` has its lists of rows, whose files have this name."""
+    title, top = f"Your data: {source.name}", partner.answers(result, source)
+    return _page("partner.html", result, title, top, source=source, name=name, listings=listings)

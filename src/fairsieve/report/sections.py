@@ -1,11 +1,15 @@
 """A summary's sections, drawn for the terminal or as Markdown. Users' text stays text in both."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from textwrap import shorten
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
+
+_SHORTEST = 20
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,11 @@ def _escaped(text: str) -> str:
     )
 
 
-def as_markdown(parts: list[Section]) -> str:
+def as_markdown(parts: list[Section], links: Mapping[str, str] | None = None) -> str:
+    """The sections, with our own links, by their text, after the first."""
     lines = []
     for part in parts:
-        lines += [f"**{_escaped(part.heading)}**", ""]
+        lines += [f"**{_escaped(part.heading)}**", ""] if part.heading else []
         if part.rows and part.columns:
             # MLflow draws tables without padding, so each cell brings its own.
             padded = ([f"{_escaped(c)}&emsp;" for c in row] for row in (part.columns, *part.rows))
@@ -51,5 +56,20 @@ def as_markdown(parts: list[Section]) -> str:
             rule = [":--"] * len(head)
             lines += [*(f"| {' | '.join(row)} |" for row in (head, rule, *body)), ""]
         elif part.rows:
-            lines += [*(f"- {_escaped(' '.join(row))}" for row in part.rows), ""]
+            bullet = "- " if part.heading else ""
+            lines += [*(bullet + _escaped(" ".join(row)) for row in part.rows), ""]
+        if links and part is parts[0]:
+            lines += [" · ".join(f"[{text}](<{url}>)" for text, url in links.items()), ""]
     return "\n".join(lines)
+
+
+def fitted_markdown(parts: list[Section], links: Mapping[str, str], most: int) -> str:
+    """Markdown of at most so many characters. The longest texts give way, and no table is cut."""
+    width = max(len(cell) for part in parts for row in part.rows for cell in row)
+    while len(text := as_markdown(parts, links)) > most and width > _SHORTEST:
+        width = width * 3 // 4
+        parts = [
+            replace(part, rows=[[shorten(c, width, placeholder="…") for c in r] for r in part.rows])
+            for part in parts
+        ]
+    return text

@@ -21,6 +21,8 @@ from fairsieve.report.sections import Section, as_markdown
 from fairsieve.report.tables import STRESS_HEADINGS, stress_tables
 from fairsieve.report.wording import (
     CRITERIA,
+    cutoff,
+    cutoffs_in_force,
     decimal,
     finding,
     fits_in_words,
@@ -116,11 +118,13 @@ def _decisions(result: Result) -> list[Section]:
         for name, d in rules.items()
         if d
     ]
-    heading = (
-        f"Decisions: select for {outcome_name(result)} from a probability of {chosen.threshold:.3g}"
-    )
-    if result.threshold != chosen.threshold:
-        heading += f", and {result.threshold:.3g} in the model that ships"
+    scores = sorted({each for own in cutoffs_in_force(result).values() for each in own})
+    heading = f"Decisions: select for {outcome_name(result)}"
+    heading += f" from a probability of {' or '.join(map(cutoff, scores))}" if scores else ""
+    if result.cutoffs_by:
+        heading += f", by {result.cutoffs_by}"
+    elif result.threshold is not None and result.threshold != chosen.threshold:
+        heading += f", and {cutoff(result.threshold)} in the model that ships"
     return [Section(heading, rows, ["", "selected", "recall", "precision"])]
 
 
@@ -155,13 +159,18 @@ def _groups(result: Result, learner: str | None) -> Section:
         if is_neglected
         else "No group's probabilities are clearly off. These come nearest"
     )
-    figures = [columns.CALIBRATION, columns.AUC, columns.RECALL, columns.MENDABLE]
-    return _table(
-        heading,
-        "group",
-        shown,
-        figures if result.positive else [columns.LOG_LOSS, columns.MENDABLE],
-    )
+    figures = [columns.CALIBRATION, columns.AUC] if result.positive else [columns.LOG_LOSS]
+    return _table(heading, "group", shown, [*figures, columns.MENDABLE, columns.SURELY_MENDABLE])
+
+
+def _served_worst(result: Result) -> list[Section]:
+    """Where the risk says how a group is served, the table of `_groups` may say it all."""
+    figure, worst = columns.service(result), columns.served_worst(result)[:_WORST_GROUPS]
+    if not worst or (figure.key == "risk" and not columns.goes_by_probabilities(result)):
+        return []
+    shown = {each.group: each for each in (*worst, result.groups_of(result.selected)[0])}
+    figures = [figure, columns.SELECTED, columns.PRECISION]
+    return [_table("The groups that are served worst", "group", shown, figures)]
 
 
 def _by_source(result: Result) -> list[Section]:
@@ -210,7 +219,7 @@ def _fairness(result: Result) -> list[Section]:
         found += _unless_empty(Section(f"Gaps between the values of {column}", rows, names))
     if chosen.decisions_without_fairness:
         everyone, *others = (g for g in result.groups_of(chosen.name) if not g.stratum)
-        large = {group.group for group in columns.ranked_groups(result, chosen.name)}
+        large = {group.group for group in columns.sizeable_groups(result, chosen.name)}
         paying = [g for g in others if g.group in large and (g.fairness_price or 0) > 0]
         paying.sort(key=lambda group: -(group.fairness_price or 0))
         rows = [
@@ -318,7 +327,7 @@ def _promotion(promotion: Promotion) -> Section:
         [g.name, "passed" if g.passed else gate_outcome(g).upper(), g.detail]
         for g in promotion.gates
     ]
-    return Section(promotion_outcome(promotion), rows, ["gate", "result", "detail"])
+    return Section(promotion_outcome(promotion, is_now=True), rows, ["gate", "result", "detail"])
 
 
 def sections(result: Result) -> list[Section]:
@@ -334,7 +343,8 @@ def sections(result: Result) -> list[Section]:
             "The backtest: each way's loss in the next period", grids.backtest(result)
         )
     if result.has_outcomes:
-        found += [_learners(result), *_decisions(result), _groups(result, result.selected)]
+        found += [_learners(result), *_decisions(result), *_served_worst(result)]
+        found.append(_groups(result, result.selected))
         found += _unless_empty(Section("The guard", [[each] for each in guard_in_words(result)]))
         found += [
             *_by_source(result),
@@ -360,12 +370,17 @@ def sections(result: Result) -> list[Section]:
     return found + _unless_empty(Section("Notes", [[note] for note in result.notes]))
 
 
-def markdown(result: Result) -> str:
-    """The answers lead, and the sections follow."""
+def in_brief(result: Result) -> list[Section]:
+    """The answers alone."""
     parts = [Section(each.question, [[" ".join(each.sentences)]]) for each in answers(result)]
-    parts += [Section("The results are in", [[result.out]])] if result.out else []
-    asked = {part.heading for part in parts}
-    return as_markdown(parts + [each for each in sections(result) if each.heading not in asked])
+    return parts + ([Section("The results are in", [[result.out]])] if result.out else [])
+
+
+def markdown(result: Result, links: Mapping[str, str] | None = None) -> str:
+    """The answers lead, and the sections follow."""
+    asked = {part.heading for part in (in_brief(result))}
+    rest = [each for each in sections(result) if each.heading not in asked]
+    return as_markdown(in_brief(result) + rest, links)
 
 
 def learner_markdown(result: Result, learner: LearnerRecord) -> str:

@@ -1,10 +1,12 @@
 """Figures and outcomes in the words that every output shares."""
 
-from math import ceil
+from math import ceil, isfinite
 from pathlib import PurePath
 
 from fairsieve.errors import counted, listing
 from fairsieve.groups.parsing import is_rule
+from fairsieve.groups.rules import EVERYONE
+from fairsieve.io.locations import short_names
 from fairsieve.results import (
     GateRecord,
     LearnerRecord,
@@ -20,6 +22,20 @@ CRITERIA = {
     "demographic_parity": "share selected (demographic parity)",
     "equal_opportunity": "recall (equal opportunity)",
     "equalized_odds": "recall or false positives (equalized odds)",
+}
+_OWN_WORDS = {
+    "a",
+    "agrees",
+    "column",
+    "it",
+    "its",
+    "left",
+    "no",
+    "not",
+    "set",
+    "the",
+    "too",
+    "where",
 }
 
 
@@ -38,6 +54,30 @@ def quantity(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
+def cutoff(score: float) -> str:
+    """A cut-off as it was typed, or to three digits if it was fitted."""
+    exact = f"{score:.7g}"
+    return exact if float(exact) == score or abs(score) >= 100 else f"{score:.3g}"
+
+
+def cutoffs_in_force(result: Result) -> dict[str, list[float]]:
+    """The tested fit's cut-offs, by the rule of the rows that get them."""
+    model = result.chosen
+    common = {str(EVERYONE): [] if model.threshold is None else [model.threshold]}
+    finite = ((k, list(filter(isfinite, own))) for k, own in (model.cutoffs or common).items())
+    return {rule: own for rule, own in finite if own}
+
+
+def cutoffs_in_words(result: Result) -> list[str]:
+    in_force = cutoffs_in_force(result)
+    scores = [
+        " or ".join(map(cutoff, own)) + (f" where {rule}" if result.chosen.cutoffs else "")
+        for rule, own in in_force.items()
+    ]
+    told = f"A row is selected as {outcome_name(result)} from a score of {named(scores)}."
+    return [told] if scores else []
+
+
 def points(difference: float | None) -> str:
     if difference is None:
         return ""
@@ -52,7 +92,7 @@ def outcome_name(result: Result, label: str | None = None) -> str:
     """A class, by default the positive one, such as `died = yes`."""
     target, label = str(result.settings.get("target") or ""), label or result.positive
     if not target and label == SELECTED and result.threshold is not None:
-        return f"{result.selected} >= {result.threshold:.6g}"
+        return f"{result.selected} >= {cutoff(result.threshold)}"
     if not target:
         return f"{result.selected} = {label}"
     return target if is_rule(target) and label == "yes" else f"{target} = {label}"
@@ -62,6 +102,13 @@ def model_name(location: str) -> str:
     """The name of a model: its URI, or for a folder the name of its run."""
     path = PurePath(location)
     return location if ":/" in location else (path.parent if path.name == "model" else path).name
+
+
+def as_sentence(phrase: str) -> str:
+    """The phrase with a full stop. It may begin with a column's name, which keeps its case."""
+    first, _, rest = phrase.partition(" ")
+    is_own_word = first in _OWN_WORDS
+    return f"{first.capitalize() if is_own_word else first} {rest}".rstrip(". ") + "."
 
 
 def named(names: list[str], most: int = 5) -> str:
@@ -99,12 +146,14 @@ def split_in_words(split: SplitRecord) -> str:
     return f"Split by {split.kind}: {training}, {validation}, and {test}"
 
 
-def promotion_outcome(promotion: Promotion) -> str:
+def promotion_outcome(promotion: Promotion, is_now: bool = False) -> str:
+    """What became of a version. Words that are kept must stay true when later ones come."""
+    was, became, stayed = ("is", "is", "stays") if is_now else ("was", "became", "stayed")
     subject = f"Version {promotion.version} of {promotion.model}"
     before = promotion.previous_champion
     if promotion.promoted:
-        return f"{subject} is the champion" + (f", after version {before}" if before else "")
-    return f"{subject} is not promoted" + (f", and version {before} stays" if before else "")
+        return f"{subject} {became} the champion" + (f", after version {before}" if before else "")
+    return f"{subject} {was} not promoted" + (f", and version {before} {stayed}" if before else "")
 
 
 def guard_in_words(result: Result) -> list[str]:
@@ -161,9 +210,16 @@ def fits_in_words(result: Result) -> list[str]:
     ]
 
 
+def versions_in_words(result: Result) -> str:
+    return ", ".join(f"{name} {version}" for name, version in result.versions.items())
+
+
+def checked_files(result: Result) -> list[str]:
+    return list(short_names(each.path for own in result.sources for each in own.files).values())
+
+
 def checked_in_words(result: Result) -> str:
     """The files of a monitoring check, and the model's version."""
-    files = dict.fromkeys(PurePath(each.path).name for own in result.sources for each in own.files)
     version = result.settings.get("model_version")
     model = model_name(str(result.settings.get("model"))) + (f", {version}" if version else "")
-    return f"{named(list(files), 3)}, against {model}."
+    return f"{named(checked_files(result), 3)}, against {model}."

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from fairsieve.config import Monitoring
@@ -18,14 +19,23 @@ from fairsieve.tracking.series import log_check, monitoring_run
 from fairsieve.tracking.store import naming_mlflow
 
 
-def monitor(settings: Monitoring, out: str | None, skips_repeats: bool = False) -> Result:
-    """Check the files, write the output folder, and add the check to the model's series."""
+def monitor(
+    settings: Monitoring,
+    out: str | None,
+    skips_repeats: bool = False,
+    tags: Mapping[str, str] | None = None,
+) -> Result:
+    """Check the files, write the output folder, and add the check to the model's series. Its
+    MLflow run gets the `tags`."""
     folder = choose_folder(out)
     with model_data(settings.model) as stored:
         model = load_model(stored)
         version = hashlib.sha256(Path(stored, "fairsieve.json").read_bytes()).hexdigest()
         registered = registered_version(stored)
     with monitoring_run(settings.experiment, settings.model, folder.name) as (series, run):
+        with naming_mlflow():
+            sources = settings.model_dump(mode="json")["sources"]
+            run.log(params={"model": settings.model, "sources": sources}, tags=tags)
         result = check(model, settings)
         given = result.settings | {"model_sha256": version}
         inputs = json.dumps([given, [(each.name, each.sha256) for each in result.sources]])

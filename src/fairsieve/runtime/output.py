@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,7 +17,7 @@ from fairsieve.environment import home
 from fairsieve.errors import InputError, ServiceError
 from fairsieve.io.export import write_csv
 from fairsieve.io.locations import is_remote
-from fairsieve.report.page import render
+from fairsieve.report.page import render, render_for_partner
 from fairsieve.results import Result
 from fairsieve.scratch import scratch_folder
 from fairsieve.screening.trusted import FINDINGS, OUTVOTED
@@ -25,7 +25,7 @@ from fairsieve.screening.trusted import FINDINGS, OUTVOTED
 _LEAST_FREE_BYTES = 20_000_000
 _LONGEST_NAME = 60
 RESULT, REPORT, MODEL = "result.json", "report.html", "model"
-TESTED_MODEL = "tested_model"
+TESTED_MODEL, CARD, PARTNERS = "tested_model", "model_card.html", "partners"
 
 Listings = Mapping[str, Mapping[str, pd.DataFrame]]
 """Lists of rows by file and line, by their folder and then by their source."""
@@ -51,10 +51,9 @@ def choose_folder(out: str | None) -> Path:
 
 
 def _require_vacant(folder: Path) -> None:
-    if any(
-        (folder / name).exists()
-        for name in (RESULT, REPORT, MODEL, TESTED_MODEL, FINDINGS, OUTVOTED)
-    ):
+    # A folder of partners may well hold the sources themselves.
+    ours = RESULT, REPORT, CARD, MODEL, TESTED_MODEL, FINDINGS, OUTVOTED, f"{PARTNERS}/*.html"
+    if any(any(folder.glob(pattern)) for pattern in ours):
         raise InputError(
             f"out: {folder} holds an earlier run. Choose another folder, or remove it."
         )
@@ -71,7 +70,10 @@ def staged(folder: Path) -> Iterator[Path]:
             if folder.exists():
                 # The record goes last, so that its presence vouches for the rest.
                 for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == RESULT):
-                    shutil.move(entry, folder)
+                    if entry.name == PARTNERS:
+                        shutil.copytree(entry, folder / PARTNERS, dirs_exist_ok=True)
+                    else:
+                        shutil.move(entry, folder)
             else:
                 draft.rename(folder)
     except OSError as error:
@@ -85,7 +87,7 @@ def save_result(result: Result, folder: Path, listings: Listings | None = None) 
     result = result.model_copy(update={"out": str(folder)})
     with staged(folder) as draft:
         write_result(result, draft)
-        write_listings(listings or {}, draft)
+        write_for_partners(result, listings or {}, draft)
     return result
 
 
@@ -94,13 +96,29 @@ def write_result(result: Result, folder: Path) -> None:
     (folder / REPORT).write_text(render(result), encoding="utf-8")
 
 
-def write_listings(listings: Listings, folder: Path) -> None:
-    """One file for each source. A name that a file cannot have is made plain, and gets a hash."""
-    for kind, by_source in listings.items():
-        spellings = Counter(name.casefold() for name in by_source)
-        for name, rows in by_source.items():
-            plain = re.sub(r'[/\\:*?"<>|\x00-\x1f]|^[. -]|[. ]$', "_", name)[:_LONGEST_NAME]
-            if plain != name or spellings[name.casefold()] > 1:
-                plain += f"-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+def write_for_partners(result: Result, listings: Listings, folder: Path) -> None:
+    """Each source's lists of rows and, where sources were judged, its page."""
+    names = file_names([each.name for each in result.sources])
+    for source in result.sources:
+        name = names[source.name]
+        own = {kind: each[source.name] for kind, each in listings.items() if source.name in each}
+        for kind, rows in own.items():
             (folder / kind).mkdir(exist_ok=True)
-            write_csv(rows, folder / kind / f"{plain}.csv")
+            write_csv(rows, folder / kind / f"{name}.csv")
+        if result.command in ("run", "screen"):
+            (folder / PARTNERS).mkdir(exist_ok=True)
+            page = render_for_partner(result, source, name, own)
+            (folder / PARTNERS / f"{name}.html").write_text(page, encoding="utf-8")
+
+
+def file_names(sources: Sequence[str]) -> dict[str, str]:
+    """A file's name for each source. One that a file cannot have is made plain, and gets a hash."""
+    spellings = Counter(name.casefold() for name in sources)
+
+    def plain(name: str) -> str:
+        safe = re.sub(r'[/\\:*?"<>|\x00-\x1f]|^[. -]|[. ]$', "_", name)[:_LONGEST_NAME]
+        if safe == name and spellings[name.casefold()] == 1:
+            return name
+        return f"{safe}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+    return {name: plain(name) for name in sources}

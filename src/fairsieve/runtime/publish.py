@@ -19,13 +19,16 @@ from fairsieve.promotion.evidence import Evidence
 from fairsieve.promotion.gates import check_gates
 from fairsieve.report import charts
 from fairsieve.report.gates import gate_record
+from fairsieve.report.page import render_card
 from fairsieve.results import Promotion, Result
 from fairsieve.runtime.output import (
+    CARD,
     MODEL,
+    REPORT,
     TESTED_MODEL,
     Listings,
     staged,
-    write_listings,
+    write_for_partners,
     write_result,
 )
 from fairsieve.runtime.reload import require_same_once_loaded
@@ -55,7 +58,8 @@ def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) ->
     with workspace() as scratch:
         draft = scratch / "out"
         draft.mkdir()
-        write_listings(output.listings, draft)
+        if result.status != "unchanged":  # The lists of rows are with the run that did the work.
+            write_for_partners(result, output.listings, draft)
         saved = {each.record.name: scratch / each.record.name for each in output.learners}
         saved[result.selected or ""] = draft / MODEL
         for learner in output.learners:
@@ -86,6 +90,10 @@ def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) ->
                         run, config.registered_model, logged[result.chosen.name], prints, tested
                     )
                     decided = _gated(result, candidate, version, config)
+                    version.describe(decided, run.links(CARD, REPORT))
+                if output.learners:
+                    _write_card(decided, draft)
+                    run.client.log_model_artifact(logged[result.chosen.name], str(draft / CARD))
                 write_result(decided, draft)
                 log_result(run, decided, draft)
                 _deliver(draft, folder, version if decided.is_accepted else None)
@@ -94,6 +102,12 @@ def publish(output: RunOutput, run: TrackedRun, folder: Path, config: Config) ->
             _deliver(draft, folder, None)
             raise TrackingError(f"{error} The results are in {folder}.") from error
     return decided
+
+
+def _write_card(result: Result, folder: Path) -> None:
+    """Beside the report, and in the model, with which it travels."""
+    (folder / CARD).write_text(render_card(result), encoding="utf-8")
+    shutil.copy(folder / CARD, folder / MODEL)
 
 
 def _gated(result: Result, candidate: Candidate, version: Version, config: Config) -> Result:
@@ -107,7 +121,6 @@ def _gated(result: Result, candidate: Candidate, version: Version, config: Confi
         previous_champion=champion.number if champion else None,
         gates=[gate_record(name, outcome) for name, outcome in outcomes],
     )
-    version.tag(promotion)
     status = "completed" if promotion.promoted else "gate_failed"
     return result.model_copy(update={"promotion": promotion, "status": status})
 

@@ -8,11 +8,11 @@ import pandas as pd
 from fairsieve.checks.findings import note
 from fairsieve.checks.hazards import find_hazards
 from fairsieve.errors import InputError
-from fairsieve.evaluation.curves import timelines
+from fairsieve.evaluation.timelines import timelines
 from fairsieve.io.conventions import combined_formats
 from fairsieve.io.merging import common_options, merge_options
 from fairsieve.io.options import ReadOptions
-from fairsieve.report.findings import cause, finding_record, reason, sentence
+from fairsieve.report.findings import cause, finding_record, for_partner, reason, sentence
 from fairsieve.results import (
     ExpectationRecord,
     Result,
@@ -165,8 +165,12 @@ def _with_validation(source: Admitted) -> SourceRecord:
         for each in source.outcomes
     ]
     failures = [each.failure for each in source.outcomes if each.failure]
-    soft = dict.fromkeys(sentence(each) for each in failures if each.severity == "warning")
-    record = record.model_copy(update={"checks": checks, "warnings": [*soft, *record.warnings]})
+    soft = [each for each in failures if each.severity == "warning"]
+    remarks = {
+        key: [*dict.fromkeys(map(write, soft)), *record.warnings]
+        for key, write in (("warnings", sentence), ("for_partner", for_partner))
+    }
+    record = record.model_copy(update={"checks": checks, **remarks})
     if record.verdict != "quarantined":
         return record
     if faults := [each for each in failures if each.severity == "fault"]:
@@ -191,6 +195,7 @@ def _with_verdict(
         for place, each in enumerate(verdict.findings)
     ]
     highlights = [sentence(each) for each in verdict.notes if each.severity == "warning"]
+    remarks = [each for each in (*verdict.reasons, *verdict.notes) if each not in verdict.findings]
     update = {
         "verdict": verdict.standing,
         "reason": reason(verdict.reasons),
@@ -200,6 +205,7 @@ def _with_verdict(
         "findings": found,
         "notes": [*record.notes, *map(sentence, verdict.notes)],
         "highlights": [*record.highlights, *highlights],
+        "for_partner": [*map(for_partner, remarks), *record.for_partner],
     }
     return record.model_copy(update=update)
 

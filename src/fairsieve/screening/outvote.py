@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from fairsieve.groups.samples import stratified_sample
+from fairsieve.io.locations import short_names
 from fairsieve.io.spelling import repeated
 from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.screening.trusted import TrustedRows
@@ -25,7 +26,7 @@ def vote_on_rows(trusted: TrustedRows, roles: Roles, config: ScreeningSettings) 
         trusted.table, roles, config.filter != "none", config.seed, config.sample_rows
     )
     listed = table.of_sources({each.source for each in table.partitions if each.rows_outvoted})
-    lines = listed.each_source(lambda own: stack(list(map(_lines, own.partitions))))
+    lines = listed.each_source(_lines)
     sources = [
         each.model_copy(update={"rows_outvoted": len(lines.get(each.name, ()))})
         for each in trusted.result.sources
@@ -53,6 +54,11 @@ def outvote(
     return RowTable(list(marked)), vote
 
 
-def _lines(rows: Partition) -> pd.DataFrame:
-    lines = rows.given_frame.index[rows.outvoted & rows.used()]
-    return pd.DataFrame({"file": repeated(rows.file, len(lines)), "line": lines})
+def _lines(source: RowTable) -> pd.DataFrame:
+    names = short_names(each.file for each in source.partitions)
+
+    def lines(rows: Partition) -> pd.DataFrame:
+        found = rows.given_frame.index[rows.outvoted & rows.used()]
+        return pd.DataFrame({"file": repeated(names[rows.file], len(found)), "line": found})
+
+    return stack(list(map(lines, source.partitions)))

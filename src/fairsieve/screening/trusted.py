@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairsieve.checks.findings import Finding
 from fairsieve.io.conventions import Formats
+from fairsieve.io.locations import short_names
 from fairsieve.io.options import ReadOptions
 from fairsieve.io.spelling import repeated
 from fairsieve.learners.levels import Levels
@@ -50,10 +51,16 @@ class TrustedRows:
 def lines_of(finding: Finding, source: RowTable, roles: Roles) -> pd.DataFrame:
     """The file and line of each row that a finding is about. The rows' values are left out."""
     rule = str(finding.rule) if finding.rule else None
+    names = short_names(each.file for each in source.partitions)
 
     def lines(rows: Partition) -> pd.DataFrame:
         found = rows.given_frame.index[rows_of(finding, rows, roles)].to_numpy()
-        texts = {"file": rows.file, "kind": finding.kind, "column": finding.column, "rule": rule}
+        texts = {
+            "file": names[rows.file],
+            "kind": finding.kind,
+            "column": finding.column,
+            "rule": rule,
+        }
         texts["action"] = finding.action
         table = pd.DataFrame({key: repeated(text, len(found)) for key, text in texts.items()})
         table.insert(1, "line", found)

@@ -1,7 +1,8 @@
 """Versions of a registered model, and its champion."""
 
+import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,10 +16,12 @@ from mlflow.exceptions import MlflowException
 from fairsieve.errors import InputError, TrackingError, without_credentials
 from fairsieve.model import Model, load_model, save_model
 from fairsieve.progress import report_progress
-from fairsieve.results import Promotion, Result
+from fairsieve.report import card
+from fairsieve.report.sections import Section, as_markdown, fitted_markdown
+from fairsieve.results import Result
 from fairsieve.tracking.liveness import is_at_work
 from fairsieve.tracking.models import model_data
-from fairsieve.tracking.runs import TrackedRun, fetched
+from fairsieve.tracking.runs import MAX_VALUE_LENGTH, TrackedRun, fetched
 from fairsieve.tracking.store import (
     as_default_store,
     impatiently,
@@ -103,10 +106,18 @@ class Version:
             return "DELETED"
         return str(run.info.status)
 
-    def tag(self, promotion: Promotion) -> None:
-        failed = ", ".join(gate.name for gate in promotion.gates if not gate.passed)
-        verdict = f"failed: {failed}" if failed else "passed"
-        self.client.set_model_version_tag(self.name, str(self.number), _GATES, verdict)
+    def describe(self, result: Result, links: Mapping[str, str]) -> None:
+        """Say what the version predicts, how well, and how it fared at the gates."""
+        assert result.promotion
+        failed = ", ".join(gate.name for gate in result.promotion.gates if not gate.passed)
+        tags = {_GATES: f"failed: {failed}" if failed else "passed"} | card.key_figures(result)
+        for key, value in tags.items():
+            self.client.set_model_version_tag(self.name, str(self.number), key, value)
+        text = fitted_markdown(card.version_description(result), links, MAX_VALUE_LENGTH)
+        self.client.update_model_version(self.name, str(self.number), text)
+        if not self.client.get_registered_model(self.name).description:
+            about = f"{card.prediction(result)} The version in use has the alias {CHAMPION}."
+            self.client.update_registered_model(self.name, as_markdown([Section("", [[about]])]))
 
     def promote(self) -> None:
         with naming_mlflow():
@@ -166,4 +177,7 @@ def register(
         version = run.client.create_model_version(
             name, source, run.id, {_GATES: "undecided"}, model_id=logged
         )
+    # The UI finds a logged model's versions only by this tag.
+    versions = json.dumps([{"name": name, "version": version.version}])
+    run.client.set_logged_model_tags(model_id, {"mlflow.modelVersions": versions})
     return Version(run.client, name, int(version.version), run.id)

@@ -13,10 +13,19 @@ from fairsieve.evaluation.evaluate import headline_figures
 from fairsieve.io.export import write_csv
 from fairsieve.report import charts, summary
 from fairsieve.report.fairness import treatment_gaps
+from fairsieve.report.sections import fitted_markdown
 from fairsieve.report.tables import finding_table, source_table, stress_tables
+from fairsieve.report.wording import checked_files, named
 from fairsieve.results import LearnerRecord, Result, Standing
-from fairsieve.tracking.runs import NOTE, OUT, STATUS, TrackedRun
+from fairsieve.tracking.runs import MAX_VALUE_LENGTH, NOTE, OUT, STATUS, TrackedRun, run_name
 
+NAME, _LONGEST_NAME = "mlflow.runName", 200
+_MARKS = {
+    "alert": "ALERT ",
+    "gate_failed": "REFUSED ",
+    "no_majority": "NO MAJORITY ",
+    "unchanged": "unchanged ",
+}
 _GROUP_METRICS = ("risk", "excess_risk")
 _OF_A_LEARNER = ("worst_group_risk", "max_excess_risk", "validation_score", "threshold")
 _KEY_FIGURES = ("auc", "log_loss", "rmse", "recall", "selection_rate", "worst_group_risk")
@@ -36,8 +45,11 @@ def log_learner(
     }
     with run.child(learner.name) as child:
         model_id = child.log_model(model, learner.name, learner.name == result.selected)
+        child.log(headline_metrics(learner), model_id=model_id)
+        if learner.name == result.selected:
+            run.log_output(model_id)
         child.log(
-            headline_metrics(learner) | by_group,
+            by_group,
             {"learner": learner.name} | {k: result.settings[k] for k in ("base", "seed")},
             {
                 "selected": learner.name == result.selected,
@@ -52,11 +64,11 @@ def log_learner(
 
 
 def log_result(run: TrackedRun, result: Result, out: Path) -> None:
-    named = {each: result.names_of(each) for each in get_args(Standing)}
-    metrics: dict[str, float] = {f"sources_{v}": len(names) for v, names in named.items()}
+    judged = {each: result.names_of(each) for each in get_args(Standing)}
+    metrics: dict[str, float] = {f"sources_{v}": len(names) for v, names in judged.items()}
     metrics |= key_metrics(result)
-    tags = result_tags(result)
-    tags |= {f"{v}_sources": ", ".join(named[v]) or "none" for v in named if v != "trusted"}
+    tags = result_tags(run, result) | {NAME: name_of(result)}
+    tags |= {f"{v}_sources": ", ".join(judged[v]) or "none" for v in judged if v != "trusted"}
     if result.learners:
         metrics |= headline_metrics(result.chosen)
         tags |= {"selected_learner": result.selected, "worst_group": result.chosen.worst_group}
@@ -72,8 +84,7 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
         tags |= {"model_version": promotion.version, "promoted": promotion.promoted}
     for figure, table in stress_tables(result).items():
         metrics |= {f"worst_{figure}/{name}": table[name].iloc[-1] for name in table.columns}
-    given = {key: value for key, value in result.settings.items() if value not in (None, [])}
-    run.log(metrics, given, tags)
+    run.log(metrics, tags=tags)
 
     with run.artifacts() as folder:
         checks = {s.name: [check.model_dump() for check in s.checks] for s in result.sources}
@@ -86,13 +97,26 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
             write_csv(pd.DataFrame(map(dict, result.by_source)), folder / "by_source.csv")
         if result.distances:
             charts.distances(result).savefig(folder / "distances.png")
-    for name in ("result.json", "report.html", "stress.csv", "stress.png"):
+    for name in ("result.json", "report.html", "model_card.html", "stress.csv", "stress.png"):
         if (out / name).exists():
             run.client.log_artifact(run.id, str(out / name))
 
 
-def result_tags(result: Result) -> dict[str, object]:
-    return {STATUS: result.status, OUT: result.out, NOTE: summary.markdown(result)}
+def result_tags(run: TrackedRun, result: Result) -> dict[str, object]:
+    has_card = result.split is not None and result.status != "unchanged"
+    links = run.links("report.html", *["model_card.html"] * has_card)
+    note = fitted_markdown(summary.in_brief(result), links, MAX_VALUE_LENGTH)
+    return {STATUS: result.status, OUT: result.out, NOTE: note}
+
+
+def name_of(result: Result) -> str:
+    """A finished run's name, which begins with what sets it apart in a list."""
+    name = run_name(result.command, result.out or "")
+    if result.command == "monitor":
+        name = f"{named(checked_files(result), 1)}, {name}"
+    if (promotion := result.promotion) and result.status != "unchanged":
+        name = f"v{promotion.version} {name}"
+    return _MARKS.get(result.status, "") + name[:_LONGEST_NAME]
 
 
 def key_metrics(result: Result) -> dict[str, float]:

@@ -2,18 +2,19 @@
 
 import json
 import math
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from fairsieve.environment import workspace
-from fairsieve.errors import InputError, TrackingError, as_stored
+from fairsieve.errors import InputError, TrackingError, as_stored, without_credentials
 from fairsieve.results import Result
 from fairsieve.scratch import heartbeat
 from fairsieve.tracking.liveness import (
@@ -23,7 +24,15 @@ from fairsieve.tracking.liveness import (
     name_folder,
     owner_tags,
 )
-from fairsieve.tracking.store import artifact_root, impatiently, naming_mlflow, require_reachable
+from fairsieve.tracking.store import (
+    artifact_root,
+    connect,
+    impatiently,
+    is_server,
+    naming_mlflow,
+    require_reachable,
+    tracking_uri,
+)
 from fairsieve.version import __version__
 
 COMMAND, STATUS, OUT, NOTE = "command", "status", "out", "mlflow.note.content"
@@ -32,7 +41,8 @@ _ABOUT_THE_EXPERIMENT = (
     "The metrics under `_key/` are the few to compare first. A run's description answers the "
     "main questions, and its artifact `report.html` has the rest."
 )
-_MAX_VALUE_LENGTH = 5000
+MAX_VALUE_LENGTH = 5000
+PREFECT_RUN, PREFECT_PAGE = "prefect.flow_run_id", "prefect.flow_run_url"
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,20 @@ class TrackedRun:
     id: str
     experiment_id: str
 
+    @property
+    def page(self) -> str:
+        """Its address within MLflow's UI."""
+        return f"#/experiments/{self.experiment_id}/runs/{self.id}"
+
+    def links(self, *artifacts: str) -> dict[str, str]:
+        """Links to these artifacts, and to the Prefect run if that has a page."""
+        links = {name: f"{self.page}/artifacts/{name}" for name in artifacts}
+        prefect = self.client.get_run(self.id).data.tags.get(PREFECT_PAGE)
+        return links | ({"the run in Prefect": prefect} if prefect else {})
+
+    def log_settings(self, settings: Mapping[str, object]) -> None:
+        self.log(params={k: value for k, value in settings.items() if value not in (None, [])})
+
     def log(
         self,
         metrics: Mapping[str, float] | None = None,
@@ -50,12 +74,15 @@ class TrackedRun:
         tags: Mapping[str, object] | None = None,
         step: int = 0,
         seconds: float | None = None,
+        model_id: str | None = None,
     ) -> None:
-        """`seconds` is the metrics' time since 1970, if that is not now."""
+        """`seconds` is the metrics' time since 1970, if that is not now. With `model_id`, they are
+        that model's too."""
+        finite = {key: value for key, value in (metrics or {}).items() if math.isfinite(value)}
         now = int((time.time() if seconds is None else seconds) * 1000)
         self.client.log_batch(
             self.id,
-            [Metric(k, v, now, step) for k, v in (metrics or {}).items() if math.isfinite(v)],
+            [Metric(key, value, now, step, model_id) for key, value in finite.items()],
             [Param(key, _text(value)) for key, value in (params or {}).items()],
             [RunTag(key, _text(value)) for key, value in (tags or {}).items()],
         )
@@ -79,8 +106,11 @@ class TrackedRun:
         logged = self.client.create_logged_model(self.experiment_id, name, self.id, tags)
         self.client.log_model_artifacts(logged.model_id, str(folder))
         self.client.finalize_logged_model(logged.model_id, "READY")
-        self.client.log_outputs(self.id, [LoggedModelOutput(logged.model_id, step=0)])
+        self.log_output(logged.model_id)
         return str(logged.model_id)
+
+    def log_output(self, model_id: str) -> None:
+        self.client.log_outputs(self.id, [LoggedModelOutput(model_id, step=0)])
 
     def child(self, name: str, **tags: str) -> AbstractContextManager["TrackedRun"]:
         return _opened(self.client, self.experiment_id, name, {_PARENT: self.id} | tags)
@@ -106,6 +136,14 @@ class TrackedRun:
             raise InputError(str(error)) from None
 
 
+def page_of_run(run_id: str) -> str:
+    """A run's address at the tracking server, or where `fairsieve ui` serves it by default."""
+    with naming_mlflow():
+        run = TrackedRun(client := connect(), run_id, client.get_run(run_id).info.experiment_id)
+    server = tracking_uri() if is_server(tracking_uri()) else "http://127.0.0.1:5000"
+    return f"{without_credentials(server).rstrip('/')}/{run.page}"
+
+
 @contextmanager
 def fetched(client: MlflowClient, run_id: str, name: str) -> Iterator[Path]:
     if name not in {artifact.path for artifact in client.list_artifacts(run_id)}:
@@ -116,7 +154,7 @@ def fetched(client: MlflowClient, run_id: str, name: str) -> Iterator[Path]:
 
 def _text(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _MAX_VALUE_LENGTH else f"{text[: _MAX_VALUE_LENGTH - 1]}…"
+    return text if len(text) <= MAX_VALUE_LENGTH else f"{text[: MAX_VALUE_LENGTH - 1]}…"
 
 
 @contextmanager
@@ -154,8 +192,13 @@ def open_experiment(name: str) -> tuple[MlflowClient, str]:
     return client, experiment_id
 
 
+def run_name(command: str, folder: str) -> str:
+    """Lists cut names short, so the time that begins a new folder's name is left out."""
+    return f"{command} {re.sub(r'^[0-9]{8}-[0-9]{6}-', '', PurePath(folder).name)}"
+
+
 def tracked_run(experiment: str, name: str, command: str) -> AbstractContextManager[TrackedRun]:
-    return _opened(*open_experiment(experiment), f"{command} {name}", {COMMAND: command})
+    return _opened(*open_experiment(experiment), run_name(command, name), {COMMAND: command})
 
 
 def _experiment_id(client: MlflowClient, name: str) -> str:

@@ -12,8 +12,15 @@ from filelock import FileLock
 from fairsieve.environment import home
 from fairsieve.report.wording import model_name
 from fairsieve.results import Result
-from fairsieve.tracking.reporting import headline_metrics, key_for, key_metrics, result_tags
-from fairsieve.tracking.runs import STATUS, TrackedRun, open_experiment
+from fairsieve.tracking.reporting import (
+    NAME,
+    headline_metrics,
+    key_for,
+    key_metrics,
+    name_of,
+    result_tags,
+)
+from fairsieve.tracking.runs import STATUS, TrackedRun, open_experiment, run_name
 from fairsieve.tracking.store import naming_mlflow
 
 _SERIES = "fairsieve.series"
@@ -40,7 +47,7 @@ def monitoring_run(
             series = client.create_run(experiment_id, tags=tags, run_name=title)
             client.set_terminated(series.info.run_id)
     parent = TrackedRun(client, series.info.run_id, experiment_id)
-    with parent.child(f"monitor {name}", command="monitor") as run:
+    with parent.child(run_name("monitor", name), command="monitor") as run:
         yield parent, run
 
 
@@ -60,17 +67,17 @@ def log_check(series: TrackedRun, run: TrackedRun, result: Result, out: Path) ->
     for each in outputs_first[:_MOST_COLUMNS]:
         key = f"{each.column}_drift" if each.is_output else f"drift/{key_for(each.column)}"
         metrics[key] = each.size
-    params = {key: result.settings[key] for key in ("model", "model_version")}
+    params, tags = {"model_version": result.settings["model_version"]}, result_tags(run, result)
     params["files"] = ", ".join(dict.fromkeys(f.path for own in result.sources for f in own.files))
     is_new = result.status != "unchanged"
-    run.log(metrics if is_new else {}, params, result_tags(result))
+    run.log(metrics if is_new else {}, params, tags | {NAME: name_of(result)})
     for name in ("result.json", "report.html"):
         run.client.log_artifact(run.id, str(out / name))
     if is_new:
         with FileLock(home() / "series.lock"):
             step = len(series.client.get_metric_history(series.id, "alerts"))
             status = {STATUS: "alert"} if result.open_alerts else {}
-            series.log(metrics, tags=result_tags(result) | status, step=step)
+            series.log(metrics, tags=tags | status, step=step)
         _log_periods(series, result)
 
 

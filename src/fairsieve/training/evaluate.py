@@ -65,6 +65,8 @@ def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSe
     }
     if len(model.target.classes) == 2:
         more["threshold"] = model.decision.threshold if model.decision else 0.5
+    if model.decision:
+        more["cutoffs"] = {str(each.value): each.cutoffs for each in model.decision.by_group}
     if config.adjusts:
         without = evaluate(replace(unadjusted, scores=None), test.scopes)
         groups["fairness_price"] = groups["risk"] - without["risk"]

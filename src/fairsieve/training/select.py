@@ -61,7 +61,7 @@ def select(
         "strata": _strata(scored, selected),
         **who_gets_what(predictions, protected, prepared.bands),
         **selected.model.uses(protected),
-        "curves": curves(predictions, declared),
+        "curves": curves(predictions, declared, selected.record.threshold),
         "importance": _importance(scored, selected),
     }
     return result.model_copy(update=update)

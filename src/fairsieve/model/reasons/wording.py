@@ -70,7 +70,7 @@ class Topics:
 def _stated(values: pd.Series) -> list[str]:
     name = str(values.name)
     if holds_lists(values):
-        return [name] * len(values)
+        return [f"{name} is missing" if is_null else name for is_null in values.isna()]
 
     def state(text: str) -> str:
         text = re.sub(r"^(-?\d+)\.0$", r"\1", text)  # So a file's 7.0 reads as a frame's does.

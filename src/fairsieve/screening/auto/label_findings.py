@@ -122,7 +122,7 @@ class LabelChecks:
     def _rates(self, consensus: Consensus, own: Indices, odds: Floats) -> Rates:
         weights = self.rows.weights[own]
         yes = weights * consensus.yes[own]
-        return Rates(consensus.indicator, odds, weights, yes, np.ones(len(own), int))
+        return Rates(consensus.indicator, odds, weights, yes)
 
     def _used(self, source: int) -> Indices:
         own = self.rows.rows_of[source]

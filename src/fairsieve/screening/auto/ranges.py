@@ -41,5 +41,5 @@ def wild_values(rows: BinnedRows, tests: ColumnTests) -> Iterator[Fault]:
         )
         if gap > (high - low) / 2 and tests.is_fault(batch, is_stark=True):
             rule = Rule((Condition(levels.name, _SIGNS[side], float(bounds[side])),))
-            facts = {"rows": len(wild), "low": low, "high": high}
+            facts = {"low": low, "high": high}
             yield Fault(source, Finding("range", levels.name, facts, rule=rule, test="wild"), wild)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.arrays import Floats, Mask
 from fairsieve.checks.findings import Finding
 from fairsieve.screening.auto.checks import LEVEL, SLOPE, CheckResults
 
@@ -20,7 +20,6 @@ class Rates:
     odds: Floats
     counts: Floats
     yes: Floats
-    given_rows: Indices
 
     def _within(self, inside: Mask) -> tuple[float, float]:
         seen, expected = self.yes[inside].sum(), self.counts[inside] @ expit(self.odds[inside])
@@ -28,15 +27,14 @@ class Rates:
         return seen / size, expected / size
 
     def compared(self, inside: Mask, by_halves: bool = False) -> dict[str, Any]:
-        """The facts of a finding: the seen and expected rates, and the rows. A wrong slope shows
+        """The facts of a finding: the seen and expected rates. A wrong slope shows
         `by_halves`: in the rows that the consensus finds likelier, and in the rest."""
         parts = [inside]
         if by_halves:
             likelier = self.odds > np.average(self.odds[inside], weights=self.counts[inside])
             if (inside & likelier).any() and (inside & ~likelier).any():
                 parts = [inside & likelier, inside & ~likelier]
-        rows = int(self.given_rows[inside].sum())
-        return {"indicator": self.indicator, "rates": list(map(self._within, parts)), "rows": rows}
+        return {"indicator": self.indicator, "rates": list(map(self._within, parts))}
 
 
 def linear_finding(
@@ -52,9 +50,7 @@ def linear_finding(
     else:
         return None
     block = found.relation.blocks[source]
-    rates = Rates(
-        found.relation.indicator, found.expected[source], block.counts, block.yes, block.given_rows
-    )
+    rates = Rates(found.relation.indicator, found.expected[source], block.counts, block.yes)
     is_flatter = check == SLOPE
     facts = rates.compared(np.ones(len(block.counts), bool), by_halves=is_flatter)
     if not is_label:

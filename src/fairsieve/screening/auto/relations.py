@@ -33,7 +33,6 @@ class Block:
     counts: Floats
     yes: Floats
     """n and y: (m,). Of the n rows with a pattern, the fact holds in y."""
-    given_rows: Indices
     recorded: Mask
     """The columns of the design that this source really fills."""
 
@@ -173,7 +172,7 @@ def relations_of(
     ) -> Relation:
         used = slice(None) if is_label else ~np.isin(features, left_out)
         blocks = [
-            Block(design[:, used], sample.counts, own, sample.given_rows, has[used])
+            Block(design[:, used], sample.counts, own, has[used])
             for design, sample, own, has in zip(designs, samples, yes, recorded, strict=True)
         ]
         return Relation(
