@@ -20,6 +20,7 @@ from fairsieve.errors import ServiceError, listing
 from fairsieve.learners.boosting import BoostedTrees
 from fairsieve.learners.stack.all_rows import Batch, BoostingJob
 from fairsieve.native import load_lightgbm, repeatable
+from fairsieve.progress import report_progress
 from fairsieve.tasks.parcels import Parcel
 from fairsieve.threads import one_native_thread
 
@@ -29,6 +30,11 @@ _SILENCE_MINUTES = 10
 _PATIENCE_SECONDS = 100
 """A little less than the time for which LightGBM tries to connect to a peer, whatever `time_out`
 says. Then the process of the waiting worker ends."""
+_TRIES = 3
+
+
+class _WorkerLost(ServiceError):
+    """A worker died, and the others can start again without it."""
 
 
 @dataclass
@@ -42,7 +48,7 @@ class _Progress:
     def loss(self, lost: Sequence[str], client: Client) -> ServiceError:
         worker = f"The Dask worker {listing(lost, 3)}"
         if self.loaded_at is None:
-            return ServiceError(
+            return _WorkerLost(
                 f"{worker} died while it loaded its rows, perhaps for lack of memory. Add workers "
                 "or memory, and run again."
             )
@@ -53,7 +59,7 @@ class _Progress:
                 "for a peer. Check that no worker is slow or busy with other work, and that they "
                 "can reach each other on any port. Then run again."
             )
-        return ServiceError(
+        return _WorkerLost(
             f"{worker} died while the trees were training, or stopped answering. Its log may say "
             "why. If it ran out of memory, add workers or memory. Then run again."
         )
@@ -73,7 +79,21 @@ class _InOrder(Client):
 
 
 def boost_on_cluster(shared: Client, address: str, job: BoostingJob, folder: str) -> BoostedTrees:
-    """Train boosted trees across the workers. The loss of one ends the training, with no model."""
+    """Train boosted trees across the workers. If one dies, the rest share its rows and start
+    again, since LightGBM cannot go on without a peer."""
+    for _ in range(_TRIES - 1):
+        try:
+            return _watched(shared, address, job, folder)
+        except _WorkerLost:
+            time.sleep(_LOOK_SECONDS)  # A peer notices a death before the scheduler does.
+            if not shared.nthreads():
+                raise
+            report_progress("A worker died, so the trees are grown again")
+    return _watched(shared, address, job, folder)
+
+
+def _watched(shared: Client, address: str, job: BoostingJob, folder: str) -> BoostedTrees:
+    """One try, which ends as soon as a worker is lost."""
     with _InOrder(address, set_as_default=False) as client:  # type: ignore[no-untyped-call]
         workers, outcome = sorted(client.nthreads())[: len(job.batches)], Future[BoostedTrees]()
         if not workers:
@@ -137,7 +157,7 @@ def _trained(
     except lightgbm.basic.LightGBMError as error:
         if "socket" not in str(error).lower():
             raise
-        raise ServiceError(
+        raise _WorkerLost(
             f"A Dask worker lost touch with a peer while the trees were training ({error}). One "
             f"died, or was silent for {_SILENCE_MINUTES} minutes. Check their logs, and run again."
         ) from None

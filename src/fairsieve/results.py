@@ -62,6 +62,8 @@ class FindingRecord(Record):
     source: str | None = None
     action: Action | None = None
     """What was done about a source's finding: the least that removes its harm."""
+    outcomes: dict[str, int] = {}
+    """If the labels of two classes are at fault, how many of those rows have each."""
     detail: str
     for_partner: str = ""
     what_to_check: str = ""

@@ -162,12 +162,11 @@ def test_workers_that_see_none_of_the_flows_folders_use_s3(large, large_with_thr
 @pytest.mark.parametrize(
     ("stage", "fault", "message"),
     [
-        ("Growing the trees", kill_a_busy_worker, "died while the trees were training"),
         ("Growing the trees", lambda cluster: cluster.scheduler.kill(), "went away"),
         ("Screening", lambda cluster: cluster.scheduler.kill(), "went away"),
         ("Validating", lambda cluster: [w.kill() for w in cluster.workers], "has had no workers"),
     ],
-    ids=["a worker in training", "the scheduler in training", "the scheduler", "every worker"],
+    ids=["the scheduler in training", "the scheduler", "every worker"],
 )
 def test_a_fault_is_named_and_registers_nothing(large, tmp_path, stage, fault, message):
     env = {"FAIRSIEVE_HOME": str(tmp_path)}
@@ -176,14 +175,27 @@ def test_a_fault_is_named_and_registers_nothing(large, tmp_path, stage, fault, m
         started(*run_of(large, tmp_path), *on(cluster), env=env) as process,
     ):
         await_stage(process, stage)
-        if fault is kill_a_busy_worker:
-            wait_for(lambda: are_talking(cluster), pause=0)
         fault(cluster)
         _, errors = process.communicate(timeout=200)
     assert (process.returncode, "Traceback" in errors) == (1, False)
     assert message in errors
     assert not store_of(tmp_path).search_registered_models()
     assert not list(tmp_path.glob("fairsieve-store/runs/*/*"))
+
+
+def test_a_worker_that_dies_in_boosting_costs_a_retry(large, large_with_threads, tmp_path):
+    env = {"FAIRSIEVE_HOME": str(tmp_path)}
+    with (
+        dask_cluster(tmp_path) as cluster,
+        started(*run_of(large, tmp_path), *on(cluster), env=env) as process,
+    ):
+        await_stage(process, "Growing the trees")
+        wait_for(lambda: are_talking(cluster), pause=0)
+        kill_a_busy_worker(cluster)
+        record, errors = process.communicate(timeout=600)
+    assert "the trees are grown again" in errors
+    *_, loss = essentials(subprocess.CompletedProcess([], process.returncode, record, errors))
+    assert loss == pytest.approx(large_with_threads[3], 0.002)
 
 
 def are_talking(cluster):

@@ -50,7 +50,7 @@ def test_the_record_places_each_fault(salvaged):
 def test_the_listed_lines_are_the_broken_ones(salvaged):
     _, folder, _ = salvaged
     listed = pd.read_csv(folder / "out" / "findings" / "s2.csv")
-    assert set(listed["file"]) == {str(folder / "in" / "s2.csv")}
+    assert set(listed["file"]) == {"s2.csv"}
     lines = (folder / "in" / "s2.csv").read_text().splitlines()
     assert (
         listed["line"].tolist()

@@ -86,7 +86,7 @@ def test_three_nights(night, tmp_path):
     assert "was not promoted, and version 2 stayed" in Path(third.out, "report.html").read_text()
     assert (
         f"from {next(g for g in second.groups if g.group == 'team = small').risk:.1%} in the run"
-        in third.changes[0].detail
+        in next(each.detail for each in third.changes if each.name == "team = small")
     )
 
     client = connect()

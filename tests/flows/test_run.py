@@ -94,7 +94,7 @@ def test_mlflow_leads_to_what_matters(result, partners, tmp_path):
     key = {name: value for name, value in parent.data.metrics.items() if name.startswith("_key/")}
     assert (key["_key/auc"], key["_key/sources_left_out"]) == (result.chosen.auc, 2)
     assert len(key) < 10
-    assert parent.info.run_name.startswith("run 2")
+    assert parent.info.run_name == f"run {result.out[-6:]}"
     assert parent.data.tags["fairsieve.folder"] == result.out
     runs = children(result)
     models = [client.get_logged_model(c.outputs.model_outputs[0].model_id) for c in runs.values()]

@@ -113,7 +113,7 @@ def test_the_skill_is_that_of_the_scores_that_ship(tmp_path):
 def test_another_decision_rule_needs_the_users_word(pool, gates):
     champion, tonight = pool.run(recall=0.7), pool.run(recall=0.2)
     assert failures(tonight, champion, **gates)["same_rule"].startswith(
-        "recall is 0.2, and was 0.7"
+        "its rule is not the champion's: recall is 0.2, and was 0.7"
     )
     assert failures(tonight, champion, accept_new_rule=True) == {}
     assert failures(champion, champion, **gates) == {}

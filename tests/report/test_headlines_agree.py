@@ -66,7 +66,7 @@ def test_each_headline_agrees_with_its_table(seed, tmp_path):
     if gaps := treatment_gaps(result):
         heading = HEADINGS[gaps[0].figure]
         more, less, gap = re.search(
-            r"of (town = \w+) than of (town = \w+), by ([\d.]+ points)",
+            r"of (town = \S+) than of (town = \S+), by ([\d.]+ points)",
             told["Whom does it favour?"],
         ).groups()
         assert by_value[more][heading].value > by_value[less][heading].value

@@ -63,6 +63,11 @@ def test_a_partner_can_recount_its_page_from_its_file(delivered):
     assert f"{len(lines):,} rows: those where sex = Female." in pages["elder"]
     assert f"{2000 - len(lines):,} of the 2,000 rows count." in pages["elder"]
     assert f"Lines of elder.csv: {lines[0]}" in pages["elder"]
+    repaid = tables["birch"]["repaid"].value_counts()
+    assert (
+        f"{repaid['no']:,} have repaid = no and {repaid['yes']:,} have repaid = yes"
+        in pages["birch"]
+    )
     listed = pd.read_csv(folder / "findings" / "elder.csv")
     assert (set(listed["file"]), list(listed["line"])) == ({"elder.csv"}, list(lines))
     assert re.search(r"without an outcome</td><td[^>]*>30<", pages["fir"])

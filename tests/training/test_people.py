@@ -132,7 +132,7 @@ def test_without_a_favourable_decision_both_sides_are_shown_and_the_worse_leads(
     assert (worse.decision, better.decision) == ("no", "yes")
     assert worse.ratio < better.ratio
     assert not result.alternatives
-    assert "Only --favourable can say" in markdown(result)
+    assert "It was not told which decision is the good one" in markdown(result)
 
 
 def test_the_limit_on_gaps_covers_every_protected_column(fitted):

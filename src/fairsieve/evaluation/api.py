@@ -65,8 +65,9 @@ def group_report(
         `group`, `rows`, `risk`, `low`, `high`, and these, most with `_low` and `_high`:
 
         - with a positive class: `selection_rate`, `true_positive_rate` (the recall),
-          `false_positive_rate` and `precision`; with more classes, `recall_<label>` for each
-        - with scores: `auc` and `positive_rate`
+          `false_positive_rate`, `precision` and `positive_rate`
+        - with more classes: `recall_<label>` for each
+        - with scores: `auc`
         - with probabilities: `log_loss`, `baseline_log_loss`, `brier`, `mean_score`,
           `calibration_gap`, `calibration_ratio` (observed over expected), `calibration_slope`
           and `mendable_loss` (the log loss that recalibrating the group would save)

@@ -46,7 +46,7 @@ def risk(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
 
 
 def decision_rates(predictions: Predictions, scopes: Scopes, alpha: float) -> Columns:
-    """How often the positive class is predicted, and how often rightly."""
+    """How often the positive class is predicted, how often rightly, and how often it is true."""
     if (positive := predictions.target.positive) is None:
         return {}
     actual, selected = predictions.outcomes == positive, predictions.decisions == positive
@@ -56,6 +56,7 @@ def decision_rates(predictions: Predictions, scopes: Scopes, alpha: float) -> Co
         | rate_columns("true_positive_rate", estimate(selected, actual), alpha)
         | rate_columns("false_positive_rate", estimate(selected, ~actual), alpha)
         | rate_columns("precision", estimate(actual, selected), alpha)
+        | rate_columns("positive_rate", estimate(actual), alpha)
     )
 
 
@@ -144,8 +145,7 @@ def ranking_and_calibration(predictions: Predictions, scopes: Scopes, alpha: flo
     over_expected, low, high = (ratio(each, expected) for each in observed.values())
     brier, sizes = means.estimate((chances - actual) ** 2), means.kish_sizes()
     return (
-        observed
-        | {"mean_score": expected, "calibration_gap": expected - observed["positive_rate"]}
+        {"mean_score": expected, "calibration_gap": expected - observed["positive_rate"]}
         | _columns("brier", brier.mean, mean_interval(*brier, alpha, is_rate=False))
         | rate_columns("auc", Estimate(area, auc_size(area, area_variance, rarer)), alpha)
         | _columns("calibration_ratio", over_expected, (low, high))

@@ -57,9 +57,9 @@ def plain(values: pd.Series) -> pd.Series:
 
 
 def has_long_integers(values: pd.Series) -> bool:
-    return types.is_integer_dtype(values) and bool(
-        values.astype(float).abs().max() >= EXACT_INTEGERS
-    )
+    if not types.is_integer_dtype(values.dtype):
+        return False
+    return bool((np.abs(values.to_numpy(float, na_value=0)) >= EXACT_INTEGERS).any())
 
 
 def _inferred(values: pd.Series) -> pd.Series:

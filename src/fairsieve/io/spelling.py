@@ -130,11 +130,11 @@ def _dtype(texts: tuple[str, ...]) -> pd.CategoricalDtype:
 
 
 def is_number_column(values: pd.Series) -> bool:
-    return pd.api.types.is_any_real_numeric_dtype(values)
+    return pd.api.types.is_any_real_numeric_dtype(values.dtype)
 
 
 def is_date_column(values: pd.Series) -> bool:
-    return pd.api.types.is_datetime64_any_dtype(values)
+    return pd.api.types.is_datetime64_any_dtype(values.dtype)
 
 
 def is_yes_or_no_column(values: pd.Series) -> bool:

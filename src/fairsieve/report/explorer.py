@@ -45,5 +45,10 @@ def counts(result: Result) -> dict[str, object]:
         "groups": list(map(_figures, result.curves)),
         "counted": list(_counts(everyone)),
         "start": int(np.abs(np.subtract(everyone.cutoffs, result.chosen.threshold or 0)).argmin()),
+        "opening": (
+            f"This is not the model's own rule, which has a cut-off for each value of {column}."
+            if (column := result.cutoffs_by)
+            else "This is the cut-off in force. Change it to see the flag that would set it."
+        ),
         "usage": f"To {'ship' if is_run else 'use'} it, replace the rule in your command with",
     }

@@ -114,6 +114,12 @@ def _impacts(result: Result) -> list[str]:
     return sentences
 
 
+def _favoured(result: Result, lead: Disparity) -> list[str]:
+    if not result.favourable:
+        return [] if lead.label is None else ["It was not told which decision is the good one."]
+    return [f"{each.highest}." for each in result.adverse_impact[:1] if each.high < 1]
+
+
 def whom_it_favours(result: Result) -> list[str]:
     if not (protected := named(result.protected_columns)):
         return ["That was not measured: no protected column was named."]
@@ -122,10 +128,13 @@ def whom_it_favours(result: Result) -> list[str]:
     lead = gaps[0]
     if not lead.gap:
         return [f"Nobody: every value of {protected} gets the same."]
+    widest = _WIDEST[lead.figure].format(lead.highest, lead.lowest)
+    if lead.label not in (None, result.positive):
+        widest += f" for {outcome_name(result, lead.label)}"
     return [
-        *([] if result.favourable or lead.label is None else ["Only --favourable can say."]),
+        *_favoured(result, lead),
         *_impacts(result),
-        f"{_WIDEST[lead.figure].format(lead.highest, lead.lowest)}, by {distance(lead, lead.gap)}.",
+        f"{widest}, by {distance(lead, lead.gap)}.",
     ]
 
 

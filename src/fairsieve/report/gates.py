@@ -40,8 +40,11 @@ def _new_rule(changes: dict[str, tuple[Any, Any]], is_accepted: bool) -> str:
         f"{k} is {shown(now)}, and was {shown(then)}" for k, (then, now) in changes.items()
     )
     if is_accepted:
-        return f"{told}; the user accepts that"
-    return f"{told} for the champion. If that is meant, set `accept_new_rule: true` under `gates`"
+        return f"{told} for the champion; the user accepts that"
+    return (
+        f"its rule is not the champion's: {told}. If that is meant, set "
+        "`accept_new_rule: true` under `gates`"
+    )
 
 
 def _tolerance(criterion: str, gap: float | None, limit: float, status: str) -> str:

@@ -14,7 +14,7 @@ _CHANGES = {
     "new source": "{} is new",
     "missing source": "{} is missing",
     "changed verdict": "the verdict on {} changed",
-    "worse group": "the group {} got worse",
+    "worse group": "the {risk} rose for {}",
 }
 
 
@@ -29,7 +29,10 @@ def further_findings(result: Result) -> list[str]:
     if result.has_outcomes:
         sentences += [*_about_groups(result), *_about_strata(result), *guard_in_words(result)]
     if result.changes:
-        changed = [_CHANGES[change.kind].format(change.name) for change in result.changes]
+        changed = [
+            _CHANGES[change.kind].format(change.name, risk=risk_name(result))
+            for change in result.changes
+        ]
         sentences.append(f"Since the last run: {named(changed)}.")
     elif result.previous_run_id and result.status != "unchanged":
         sentences.append("Since the last run, no verdict changed and no group got clearly worse.")

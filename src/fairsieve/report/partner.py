@@ -92,6 +92,8 @@ def findings(source: SourceRecord, listing: pd.DataFrame | None) -> list[list[An
         if not each.rule:
             rows = f"It concerns the whole delivery, of {counted(source.rows, 'row')}."
         lines = stretches(_lines_of(each, listing)) if each.rule and listing is not None else []
+        if counts := [f"{n:,} have {each.column} = {label}" for label, n in each.outcomes.items()]:
+            lines.insert(0, f"Of these, {' and '.join(counts)}.")
         return [
             Answer("What was found?", [as_sentence(each.for_partner)]),
             Answer("In which rows?", [rows, *lines]),

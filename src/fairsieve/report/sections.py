@@ -45,9 +45,12 @@ def _escaped(text: str) -> str:
 
 
 def as_markdown(parts: list[Section], links: Mapping[str, str] | None = None) -> str:
-    """The sections, with our own links, by their text, after the first."""
+    """The sections, with our own links, by their text, before the first heading."""
     lines = []
     for part in parts:
+        if links and part.heading:
+            lines += [" · ".join(f"[{text}](<{url}>)" for text, url in links.items()), ""]
+            links = None
         lines += [f"**{_escaped(part.heading)}**", ""] if part.heading else []
         if part.rows and part.columns:
             # MLflow draws tables without padding, so each cell brings its own.
@@ -58,8 +61,6 @@ def as_markdown(parts: list[Section], links: Mapping[str, str] | None = None) ->
         elif part.rows:
             bullet = "- " if part.heading else ""
             lines += [*(bullet + _escaped(" ".join(row)) for row in part.rows), ""]
-        if links and part is parts[0]:
-            lines += [" · ".join(f"[{text}](<{url}>)" for text, url in links.items()), ""]
     return "\n".join(lines)
 
 

@@ -383,6 +383,6 @@ def markdown(result: Result, links: Mapping[str, str] | None = None) -> str:
     return as_markdown(in_brief(result) + rest, links)
 
 
-def learner_markdown(result: Result, learner: LearnerRecord) -> str:
+def learner_markdown(result: Result, learner: LearnerRecord, links: Mapping[str, str]) -> str:
     rules = Section("Rules", [[rule] for rule in learner.rules])
-    return as_markdown([_groups(result, learner.name), rules])
+    return as_markdown([_groups(result, learner.name), rules], links)

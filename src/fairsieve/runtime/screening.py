@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -29,7 +30,7 @@ from fairsieve.screening.admission.sentinels import set_aside_sentinels
 from fairsieve.screening.outvote import vote_on_rows
 from fairsieve.screening.screen import Screened, screen
 from fairsieve.screening.settings import ScreeningSettings
-from fairsieve.screening.trusted import TrustedRows, lines_of
+from fairsieve.screening.trusted import TrustedRows, lines_of, outcomes_of
 from fairsieve.screening.verdicts import REFERENCE, Verdict
 from fairsieve.table.accounting import shared_ids
 from fairsieve.table.delay import without_unripe
@@ -101,7 +102,7 @@ def screen_admitted(
             for name, own in alike.items()
             if merge_options(common, own)[0].model_dump() != common.model_dump()
         },
-        {name: stack(list(own.values())) for name, own in listings.items()},
+        {name: stack([each.lines for each in own.values()]) for name, own in listings.items()},
     )
 
 
@@ -114,8 +115,13 @@ def _timelines(
     return timelines(table, agreement.roles, agreement.schema[column].kind == "date", at_fault)
 
 
-def _listings(screened: Screened, roles: Roles) -> dict[str, dict[int, pd.DataFrame]]:
-    """The lines of each finding by its position, among all of its source's rows and not only the
+class _Located(NamedTuple):
+    lines: pd.DataFrame
+    outcomes: dict[str, int]
+
+
+def _listings(screened: Screened, roles: Roles) -> dict[str, dict[int, _Located]]:
+    """The rows of each finding by its position, among all of its source's rows and not only the
     sample. A note on a whole source needs no list."""
     findings = {
         name: {n: f for n, f in enumerate(verdict.findings) if f.rule or f.action != "note"}
@@ -124,7 +130,7 @@ def _listings(screened: Screened, roles: Roles) -> dict[str, dict[int, pd.DataFr
     at_fault = screened.table.of_sources({name for name, own in findings.items() if own})
     return at_fault.each_source(
         lambda own: {
-            place: lines_of(each, own, roles)
+            place: _Located(lines_of(each, own, roles), outcomes_of(each, own, roles))
             for place, each in findings[own.partitions[0].source].items()
         }
     )
@@ -184,16 +190,14 @@ def _with_validation(source: Admitted) -> SourceRecord:
 
 
 def _with_verdict(
-    record: SourceRecord, screened: Screened, listings: Mapping[str, dict[int, pd.DataFrame]]
+    record: SourceRecord, screened: Screened, listings: Mapping[str, dict[int, _Located]]
 ) -> SourceRecord:
     if record.verdict == "quarantined":
         return record
     verdict, own = screened.result.verdicts[record.name], screened.table.by_source[record.name]
-    rows = {place: len(lines) for place, lines in listings.get(record.name, {}).items()}
-    found = [
-        finding_record(each, rows.get(place, own.uses().total()))
-        for place, each in enumerate(verdict.findings)
-    ]
+    found = [finding_record(each, own.uses().total()) for each in verdict.findings]
+    for place, (lines, outcomes) in listings.get(record.name, {}).items():
+        found[place] = found[place].model_copy(update={"rows": len(lines), "outcomes": outcomes})
     highlights = [sentence(each) for each in verdict.notes if each.severity == "warning"]
     remarks = [each for each in (*verdict.reasons, *verdict.notes) if each not in verdict.findings]
     update = {

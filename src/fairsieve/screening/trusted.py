@@ -10,7 +10,7 @@ from fairsieve.checks.findings import Finding
 from fairsieve.io.conventions import Formats
 from fairsieve.io.locations import short_names
 from fairsieve.io.options import ReadOptions
-from fairsieve.io.spelling import repeated
+from fairsieve.io.spelling import as_text, repeated
 from fairsieve.learners.levels import Levels
 from fairsieve.results import Result
 from fairsieve.screening.salvage import rows_of
@@ -67,6 +67,17 @@ def lines_of(finding: Finding, source: RowTable, roles: Roles) -> pd.DataFrame:
         return table
 
     return stack(list(map(lines, source.partitions)))
+
+
+def outcomes_of(finding: Finding, source: RowTable, roles: Roles) -> dict[str, int]:
+    """How many of a finding's rows have each of two classes, if it is about the labels."""
+    target, counts = roles.target, np.zeros(2, int)
+    if finding.column != roles.target_column or len(target.classes) != 2:
+        return {}
+    for rows in source.partitions:
+        labels = rows.frame[roles.target_column][rows_of(finding, rows, roles)].dropna()
+        counts += np.bincount(target.encode(labels), minlength=2)
+    return dict(zip(map(as_text, target.classes), counts.tolist(), strict=True))
 
 
 def still_blanked(table: RowTable, roles: Roles) -> dict[str, tuple[str, ...]]:

@@ -99,6 +99,12 @@ class Column:
         values = texts_of(values) if is_prose_column(values) else values
         if self.kind == "text":
             return respell(values, self.spell)
+        if (
+            self.kind == "number"
+            and values.dtype == float
+            and not np.isinf(values.to_numpy()).any()
+        ):
+            return values
         readable, wrong = self.readable(values)
         self._refuse(values, wrong)
         return readable

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fairsieve.evaluation.evaluate import headline_figures
 from fairsieve.io.export import write_csv
-from fairsieve.report import charts, summary
+from fairsieve.report import charts, columns, summary
 from fairsieve.report.fairness import treatment_gaps
 from fairsieve.report.sections import fitted_markdown
 from fairsieve.report.tables import finding_table, source_table, stress_tables
@@ -54,7 +54,7 @@ def log_learner(
             {
                 "selected": learner.name == result.selected,
                 "worst_group": learner.worst_group,
-                NOTE: summary.learner_markdown(result, learner),
+                NOTE: summary.learner_markdown(result, learner, {"the whole run": run.page}),
             },
         )
         with child.artifacts() as folder:
@@ -72,6 +72,8 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
     if result.learners:
         metrics |= headline_metrics(result.chosen)
         tags |= {"selected_learner": result.selected, "worst_group": result.chosen.worst_group}
+        if worst := columns.served_worst(result):
+            tags["served_worst"] = worst[0].group
     if result.baseline:
         figures = result.baseline.model_dump(exclude_none=True)
         metrics |= {f"baseline_{key}": value for key, value in figures.items()}

@@ -1,5 +1,5 @@
 {
-  const { cutoffs, groups, counted, start, usage } = JSON.parse(document.getElementById("counts").textContent);
+  const { cutoffs, groups, counted, start, opening, usage } = JSON.parse(document.getElementById("counts").textContent);
   const form = document.getElementById("explorer");
   const { slider, threshold, recall, capacity, advice } = form.elements;
   const [everyone] = groups;
@@ -51,5 +51,5 @@
     if (isNaN(wanted)) advice.replaceChildren("Type a number.");
     else readers[target.name](wanted);
   });
-  show(start, "", "The flag for a new cut-off will stand here.");
+  show(start, "", opening);
 }
