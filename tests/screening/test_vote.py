@@ -111,7 +111,7 @@ def test_outvoted_rows_are_counted_listed_and_still_used(tmp_path):
         assert record.rows_used == 1200
     for name in ("s0", "s1"):
         listed = trusted.outvoted[name]
-        assert set(listed["file"]) == {str(tmp_path / f"{name}.csv")}
+        assert set(listed["file"]) == {f"{name}.csv"}
         assert len(set(listed["line"]) & set(range(2, 14))) >= 10
     assert trusted.result.vote_bags == [[f"s{n}"] for n in range(5)]
 

@@ -168,7 +168,10 @@ def ranked_groups(result: Result, learner: str | None) -> list[GroupRecord]:
 def service(result: Result) -> Figure:
     """The figure that says how well a group is served. Selecting is for finding the true cases, so
     it is the recall where there is one."""
-    return measured([RECALL, IN_UNITS[0], risk(result)], result.groups_of(result.selected)[:1])[0]
+    everyone = result.groups_of(result.selected)[:1]
+    if len(measured([RECALL, OUTCOME_RATE], everyone)) == 2:
+        return RECALL
+    return measured([IN_UNITS[0], risk(result)], everyone)[0]
 
 
 def served_worst(result: Result) -> list[GroupRecord]:

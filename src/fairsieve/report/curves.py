@@ -58,7 +58,9 @@ def axes_over(times: Array, up: str, is_share: bool) -> tuple[Figure, Axes]:
 
 
 def of_everyone(result: Result) -> Iterator[Chart]:
-    everyone = result.curves[0]
+    if not (everyone := result.curves[0]).selected:  # An earlier release's record has no counts.
+        yield from _skill(result, result.curves, "")
+        return
     figure, axes = _axes("cut-off", "")
     for rates in (everyone.recall, everyone.precision, everyone.selection_rate):
         axes.plot(everyone.cutoffs, rates, linewidth=1.4)
