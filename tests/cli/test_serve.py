@@ -50,7 +50,7 @@ def logs(api, run):
     def whole():
         lines = api.post("/logs/filter", logs={"flow_run_id": {"any_": [run]}})
         text = "".join(f"{each['message']}\n" for each in lines)
-        return text if re.search("^Process for flow run .* exited", text, re.MULTILINE) else None
+        return text if re.search("^Finished in state", text, re.MULTILINE) else None
 
     return wait_for(whole, seconds=60)
 
