@@ -39,7 +39,7 @@ def table(result: Result) -> list[Row]:
 
 def counts(result: Result) -> dict[str, object]:
     everyone = result.curves[0]
-    is_run = result.command == "run"
+    command = "audit" if result.command == "audit" else "run"
     return {
         "cutoffs": everyone.cutoffs,
         "groups": list(map(_figures, result.curves)),
@@ -50,5 +50,5 @@ def counts(result: Result) -> dict[str, object]:
             if (column := result.cutoffs_by)
             else "This is the cut-off in force. Change it to see the flag that would set it."
         ),
-        "usage": f"To {'ship' if is_run else 'use'} it, replace the rule in your command with",
+        "usage": f"To get it, replace the rule of your {command} with",
     }

@@ -63,7 +63,8 @@ def cutoff(score: float) -> str:
 def cutoffs_in_force(result: Result) -> dict[str, list[float]]:
     """The tested fit's cut-offs, by the rule of the rows that get them."""
     model = result.chosen
-    common = {str(EVERYONE): [] if model.threshold is None else [model.threshold]}
+    has_none = model.threshold is None or result.cutoffs_by
+    common = {str(EVERYONE): [] if has_none else [model.threshold or 0]}
     finite = ((k, list(filter(isfinite, own))) for k, own in (model.cutoffs or common).items())
     return {rule: own for rule, own in finite if own}
 
