@@ -5,6 +5,7 @@ import json
 from base64 import b64encode
 from collections.abc import Mapping
 from functools import cache
+from importlib import import_module
 
 import jinja2
 import matplotlib
@@ -12,23 +13,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from fairsieve.errors import counted
-from fairsieve.report import (
-    alternatives,
-    card,
-    charts,
-    columns,
-    curves,
-    explorer,
-    fairness,
-    grids,
-    partner,
-    periods,
-    wording,
-)
+from fairsieve.report import card, partner, wording
 from fairsieve.report.answers import Answer, answers
 from fairsieve.report.headlines import further_findings
 from fairsieve.report.tables import STRESS_HEADINGS
 from fairsieve.results import Result, SourceRecord
+
+_CALLED = (
+    *("alternatives", "card", "charts", "columns", "curves", "explorer"),
+    *("fairness", "grids", "partner", "periods", "wording"),
+)
+"""The modules of this package that the templates call."""
 
 
 @cache
@@ -39,20 +34,8 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    modules = (
-        alternatives,
-        card,
-        charts,
-        columns,
-        curves,
-        explorer,
-        fairness,
-        grids,
-        partner,
-        periods,
-    )
-    environment.globals |= {each.__name__.rpartition(".")[2]: each for each in modules}
-    environment.globals |= {"wording": wording, "counted": counted}
+    environment.globals |= {name: import_module(f"fairsieve.report.{name}") for name in _CALLED}
+    environment.globals["counted"] = counted
     environment.filters["embedded"] = _embedded
     return environment
 
