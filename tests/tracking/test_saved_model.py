@@ -122,3 +122,10 @@ def test_models_of_different_releases_each_run_their_own_code(
     for name, (code, predicted) in zip(order, json.loads(output), strict=True):
         assert code.startswith(f"{releases[name][0]}/code/")
         assert predicted == releases[name][2]
+
+
+def test_a_model_imports_nothing_that_opens_files():
+    """Those packages are not among a saved model's requirements."""
+    script = "import sys, fairsieve.tracking.served; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"fairsieve.io.locations", "fairsieve.io.filesystems"} & set(imported)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import isclose
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -35,9 +35,11 @@ from fairsieve.table.frames import expand_dates
 from fairsieve.table.parsing.base import Batch
 from fairsieve.table.parsing.evidence import Evidence
 from fairsieve.table.parsing.known import SchemaParser, not_overruled
-from fairsieve.table.reading.entries import SourceFile
 from fairsieve.table.schema import Schema
 from fairsieve.table.target import Target
+
+if TYPE_CHECKING:  # Opening files takes packages that a saved model does not require.
+    from fairsieve.table.reading.entries import SourceFile
 
 PARAMETERS: dict[str, Any] = {"output": "labels", "reasons": 0, "source": ""}
 """The parameters of `predict`, with their defaults."""
@@ -130,7 +132,7 @@ class Model:
         name = names.matched(pd.Series([source], dtype="str")).iloc[0] if names.names else ""
         return self.source_reading.get(name) or ReadOptions()
 
-    def as_in_training(self, file: SourceFile, source: str) -> SourceFile:
+    def as_in_training(self, file: "SourceFile", source: str) -> "SourceFile":
         """A file of this source with the source's settings, unless it has some of its own."""
         own = self.reading_of(source)
         return file if file.options.model_dump() else file.model_copy(update=dict(own))
