@@ -157,7 +157,7 @@ class Glm:
         step, _ = cg(
             LinearOperator((fit.size, fit.size), hessian, dtype=float),
             pull.ravel(),
-            rtol=0.02,
+            rtol=0.1,
             maxiter=_MAX_CG_STEPS,
             M=sparse.diags_array(1 / (self.curvatures(margins) + ridge).ravel()),
         )

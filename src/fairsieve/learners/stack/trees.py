@@ -1,6 +1,7 @@
 """The stack's boosted trees. Quick pilots choose their size and their pace."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -125,16 +126,23 @@ def cross_fit_trees(
     else:
         settings = _tuned_settings(fold_data(held_rows[0]), settings)
 
-    def in_fold(held: Mask) -> tuple[int, Floats]:
-        booster = (own := fold_data(held)).train(settings, MAX_ROUNDS)
-        return booster.best_iteration, BoostedTrees.of(booster).margins(own.held[0])
+    margins = np.empty((len(codes), link.width))
 
-    margins, fitted = np.empty((len(codes), link.width)), parallel_map(in_fold, held_rows)
-    for held, (_, own) in zip(held_rows, fitted, strict=True):
-        margins[held] = own
-    rounds = round(_MORE_ROUNDS_FOR_ALL_ROWS * float(np.mean([each for each, _ in fitted])))
-    everyone = fold_data(np.zeros(len(codes), bool))
-    return Trees(everyone.rates, BoostedTrees.of(everyone.train(settings, rounds))), margins
+    def in_fold(held: Mask) -> int:
+        """Fill in these rows' margins, and return the best number of rounds."""
+        booster = (own := fold_data(held)).train(settings, MAX_ROUNDS)
+        margins[held] = BoostedTrees.of(booster).margins(own.held[0])
+        return int(booster.best_iteration)
+
+    def on_all_rows(rounds: int) -> Trees:
+        everyone = fold_data(np.zeros(len(codes), bool))
+        return Trees(everyone.rates, BoostedTrees.of(everyone.train(settings, rounds)))
+
+    # Two folds settle the rounds, so that the trees of all rows can grow beside the other folds'.
+    rounds = round(_MORE_ROUNDS_FOR_ALL_ROWS * float(np.mean(parallel_map(in_fold, held_rows[:2]))))
+    jobs: list[Any] = [partial(on_all_rows, rounds), *(partial(in_fold, n) for n in held_rows[2:])]
+    trees, *_ = parallel_map(lambda job: job(), jobs)
+    return trees, margins
 
 
 def _tuned_settings(fold_data: _Fold, settings: Settings) -> Settings:
