@@ -32,13 +32,22 @@ def measure(table: str, folder: Path) -> list[str]:
         peer, folder / "peer", pip_requirements=[], serialization_format="cloudpickle"
     )
     models = [mlflow.pyfunc.load_model(folder / name) for name in ("run/model", "peer")]
-    row = rows.X_test[:1].astype(dict.fromkeys(codes.split(","), "str"))
-    ours, theirs = (
-        np.median(timeit.repeat(partial(model.predict, row), number=1, repeat=50))
-        for model in models
+    own = models[0].get_raw_model().predict
+    calls = [*(each.predict for each in models), partial(own, params={"reasons": 3}), own]
+    new = rows.X_test[:100].astype(dict.fromkeys(codes.split(","), "str"))
+    ours, theirs, explained, plain = np.median(
+        [
+            [timeit.timeit(partial(call, new[n : n + 1]), number=1) for call in calls]
+            for n in range(len(new))
+        ],
+        axis=0,
     )
-    measured = f"{ours / theirs:.1f} ({1000 * ours:.0f} ms, {1000 * theirs:.0f} ms)"
-    return [table, measured, verdict(ours <= 5 * theirs)]
+    return [table, *compared(ours, theirs, 1), *compared(explained, plain, 3)]
+
+
+def compared(seconds: float, others: float, limit: float) -> list[str]:
+    measured = f"{seconds / others:.2f} ({1000 * seconds:.1f} ms, {1000 * others:.1f} ms)"
+    return [measured, verdict(seconds <= limit * others)]
 
 
 def main() -> None:
@@ -46,7 +55,8 @@ def main() -> None:
     for table in ("COMPAS", "Adult", "diabetes"):
         with tempfile.TemporaryDirectory() as folder:
             rows.append(measure(table, Path(folder)))
-    publish("latency", ["one row of", "time over the pipeline's", "at most 5"], rows)
+    header = ["time over the pipeline's", "at most 1", "with reasons, over without", "at most 3"]
+    publish("latency", ["one row of", *header], rows)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import io
 import json
+import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,7 +20,9 @@ from fairsieve.runtime.predict import predict_file
 from fairsieve.screening.admission.agree import read_and_agree
 from fairsieve.table.frames import expand_dates
 from fairsieve.table.parsing.categories import warn_of_lost_text
-from fairsieve.table.schema import Column
+from fairsieve.table.parsing.evidence import Evidence
+from fairsieve.table.parsing.ready import parse_and_conform
+from fairsieve.table.schema import Column, Schema
 from fairsieve.table.storage.cache import Cache
 from tests.support import ROOT, configured, screen_files
 
@@ -98,6 +102,37 @@ def test_training_reads_each_cell_as_it_is_meant(world):
     model, written, in_training = world
     np.testing.assert_allclose(model.scores(meaning_of(written))[:, 1], in_training)
     assert len(set(in_training.round(9))) > 300
+
+
+ODD_CELLS = [
+    *(None, np.nan, pd.NA, True, 0, 1, 7, -2, 2**53 + 1, 1.0, 250.1, np.inf, np.float32(0.1)),
+    *("", " de ", "NA", "none", "?", "7.0", "1,250", "250.10", "Yes", "new", VECTORS[0], [1.0]),
+]
+
+
+def outcome_of(read, *arguments):
+    """The values that reading gives, with its warnings, or its error."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            frame = read(*arguments)
+        except InputError as error:
+            return str(error)
+    return frame.to_csv(), [each.kind for each in frame.dtypes], {str(w.message) for w in caught}
+
+
+@pytest.mark.parametrize("name", ["country", "pain", "code", "ward", "income", "insured"])
+def test_the_short_cut_for_few_rows_reads_and_refuses_as_the_parser_does(name, world):
+    model = replace(world[0], schema=Schema((world[0].schema[name], world[0].schema["fee"])))
+
+    def by_short_cut(rows):
+        return parse_and_conform(RawTable(rows), replace(model.parser, evidence=Evidence())).frame
+
+    for cell in [*ODD_CELLS, *CELLS[name]]:
+        for cells in ([cell], [cell, None], [cell, 1], [cell, "DE"]):
+            as_objects = pd.DataFrame({name.upper(): pd.Series(cells, dtype=object), "fee": 2.5})
+            for rows in (as_objects, as_objects.infer_objects()):
+                assert outcome_of(by_short_cut, rows) == outcome_of(values_of, model, rows), cells
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -1,7 +1,7 @@
 """Rows with the same memberships form a cell, so sums over groups are small matrix products."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -24,29 +24,30 @@ class Cells:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, groups: Sequence[Rule]) -> "Cells":
-        by_column: dict[str, dict[Condition, None]] = defaultdict(dict)
-        for group in groups:
+        by_column: dict[str, dict[Condition, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for place, group in enumerate(groups):
             for condition in group.conditions:
-                by_column[condition.column][condition] = None
+                by_column[condition.column][condition].append(place)
 
         of_row: Indices = np.zeros(len(frame), np.intp)
-        answers: dict[Condition, tuple[Mask, Indices]] = {}
+        answers: list[tuple[Mask, Indices, Iterable[list[int]]]] = []
         for column, conditions in by_column.items():
-            codes, distinct = pd.factorize(frame[column], use_na_sentinel=False)
-            values = pd.Series(distinct, name=column)
-            met = which_hold(list(conditions), values)
-            packed = pd.Series(map(bytes, np.packbits(met, axis=1)), dtype=object)
-            pattern_of_value, patterns = pd.factorize(packed)
-            of_row = pd.factorize(of_row * len(patterns) + pattern_of_value[codes])[0]
-            answers |= {each: (met[:, place], codes) for place, each in enumerate(conditions)}
+            if len(frame) == 1:  # As in most requests. There is nothing to merge.
+                met, codes = which_hold(list(conditions), frame[column]), of_row
+            else:
+                codes, distinct = pd.factorize(frame[column], use_na_sentinel=False)
+                met = which_hold(list(conditions), pd.Series(distinct, name=column))
+                packed = np.array([*map(bytes, np.packbits(met, axis=1))], object)
+                pattern_of_value, patterns = pd.factorize(packed)
+                of_row = pd.factorize(of_row * len(patterns) + pattern_of_value[codes])[0]
+            answers.append((met, codes, conditions.values()))
 
         example = np.empty(of_row.max(initial=-1) + 1, np.intp)
         example[of_row] = np.arange(len(frame))
         membership = np.ones((len(example), len(groups)), bool, order="F")
-        for place, group in enumerate(groups):
-            for condition in group.conditions:
-                by_value, value_of_row = answers[condition]
-                membership[:, place] &= by_value[value_of_row[example]]
+        for met, value_of_row, askers in answers:
+            for by_cell, places in zip(met[value_of_row[example]].T, askers, strict=True):
+                membership[:, places] &= by_cell[:, None]
         return cls(of_row, membership)
 
     @classmethod

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import count
 from typing import Literal
 
 import numpy as np
@@ -14,7 +13,7 @@ import pandas as pd
 
 from fairsieve.arrays import Mask
 from fairsieve.io.numbers import numbers_of
-from fairsieve.io.spelling import as_text, is_date_column, respell
+from fairsieve.io.spelling import as_text, distinct, is_date_column
 from fairsieve.table.frames import fractional_years
 from fairsieve.table.rare import is_pool, pooled
 
@@ -87,12 +86,13 @@ def in_days(condition: Condition) -> list[Condition]:
 def which_hold(conditions: Sequence[Condition], values: pd.Series) -> Mask:
     """Whether each value (down) meets each condition (across). The column is read only once."""
     signs = {each.operator for each in conditions}
-    missing = values.isna().to_numpy()
+    missing = np.asarray(pd.isna(values.array))
     if signs & ORDERINGS.keys():
         numbers = numbers_of(fractional_years(values) if is_date_column(values) else values)
     if signs & {"=", "!="}:
-        spelled = respell(values, as_text).cat
-        codes, code_of = spelled.codes.to_numpy(), dict(zip(spelled.categories.tolist(), count()))
+        (places, found), code_of = distinct(values), dict[object, int]()
+        known = [code_of.setdefault(as_text(each), len(code_of)) for each in found]
+        codes = np.array([*known, -1])[places]
 
     def holds(condition: Condition) -> Mask:
         if condition.operator == "is missing":

@@ -22,7 +22,7 @@ _PROSE = pa.opaque(pa.large_string(), "prose", "fairsieve")
 _MIN_WORDS, _MIN_CHARACTERS = 5, 60
 _SAMPLE = 1000
 # A few numbers in brackets are more likely a category, such as the band [60, 70].
-_WRITTEN_VECTOR = re.compile(r"\[[-+.\deE ]+(,[-+.\deE ]+){7,}\]")
+WRITTEN_VECTOR = re.compile(r"\[[-+.\deE ]+(,[-+.\deE ]+){7,}\]")
 
 
 def _arrow_type(values: pd.Series) -> Any:
@@ -91,7 +91,7 @@ def holds_lists(values: pd.Series) -> bool:
         start = values.notna().argmax()
         texts = (str(cell) for cell in values.array[start : start + _SAMPLE])
         first = next((text for text in texts if text.lower() not in MISSING_AMONG_NUMBERS), "")
-        return _WRITTEN_VECTOR.fullmatch(first) is not None
+        return WRITTEN_VECTOR.fullmatch(first) is not None
     return values.dtype == object and any(map(pd.api.types.is_list_like, values.dropna()[:100]))
 
 

@@ -29,7 +29,8 @@ class Correction:
 
     def scores(self, design: sparse.csr_array, base: Floats) -> Floats:
         margins = (self.link.margins(base) - self.centre) / self.scale
-        margins = margins + self.linear.predict(_with_margins(design, margins))
+        slopes, weights = np.split(self.linear.coefficients, [self.link.width])
+        margins = margins + margins @ slopes + clipped(design) @ weights + self.linear.intercepts
         return self.link.scores(margins * self.scale + self.centre)
 
 

@@ -65,6 +65,8 @@ class EncodedFrame:
             return self.frame.iloc[rows].to_numpy()
         if view == "codes":
             return self.codes[rows]
+        if view == "parts" and np.array_equal(rows, np.arange(len(self))):
+            return Parts(self.codes, self.design, self.matrices)
         design, matrices = self.design[rows], [each[rows] for each in self.matrices]
         if view == "parts":
             return Parts(self.codes[rows], design, matrices)

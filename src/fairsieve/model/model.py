@@ -25,6 +25,7 @@ from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.penalty import Adjustment, adjusted
 from fairsieve.learners.guard import Guard
 from fairsieve.learners.own import OwnParts, Placed, SourceNames
+from fairsieve.learners.pool import MemberScores
 from fairsieve.model.reasons.explainer import Explainer
 from fairsieve.model.reasons.wording import Topics, are_against
 from fairsieve.model.sources import KnownSources, given_columns
@@ -35,6 +36,7 @@ from fairsieve.table.frames import expand_dates
 from fairsieve.table.parsing.base import Batch
 from fairsieve.table.parsing.evidence import Evidence
 from fairsieve.table.parsing.known import SchemaParser, not_overruled
+from fairsieve.table.parsing.ready import parse_and_conform
 from fairsieve.table.schema import Schema
 from fairsieve.table.target import Target
 
@@ -139,9 +141,12 @@ class Model:
 
     def read(self, raw: RawTable, source: str = "") -> Batch:
         """Type the model's columns in a whole table. Files go through `open_reader`."""
+        return self._parser_for(source).parse(raw)
+
+    def _parser_for(self, source: str) -> SchemaParser:
         if source and (own := self.reading_of(source)).model_dump():
-            return self.parser.for_file(own).parse(raw)
-        return replace(self.parser, evidence=Evidence()).parse(raw)
+            return self.parser.for_file(own)
+        return replace(self.parser, evidence=Evidence())
 
     def features(self, typed: pd.DataFrame, sources: pd.Series | None = None) -> pd.DataFrame:
         features = expand_dates(self.schema.require(typed))
@@ -163,10 +168,12 @@ class Model:
 
     def risks(self, features: pd.DataFrame, sources: pd.Series | None) -> tuple[Floats, Floats]:
         """The scores of the shared part, and the same with each row's own part."""
-        members = self.ensemble.pool.predict_members(features)
+        return self._risks(self.ensemble.pool.predict_members(features), sources)
+
+    def _risks(self, members: MemberScores, sources: pd.Series | None) -> tuple[Floats, Floats]:
         shared = self.ensemble.blend(members)
         if self.guard:
-            shared = self.guard.clipped(shared, self.guard.opinions(features))
+            shared = self.guard.clipped(shared, self.guard.opinions(members.frame))
         if not self.own or sources is None:
             return shared, shared
         return shared, self.with_own_parts(shared, self.own.place(sources, members.table.codes))
@@ -217,8 +224,14 @@ class Model:
         """Each row's base, (n,), and a term for each of the `term_names`, (n, d). They add up to
         the log odds of the positive class, or the quantity. Of more classes it is ln p less the
         mean of all ln p, for the favourable class, or else the positive or the likeliest one."""
-        shared, scores = (self.adjusted(each, features) for each in self.risks(features, sources))
-        bases, terms = self._explainer.attributions(features, shared, scores)
+        members = self.ensemble.pool.predict_members(features)
+        shared, scores = (self.adjusted(each, features) for each in self._risks(members, sources))
+        return self._attributions(members, shared, scores)
+
+    def _attributions(
+        self, members: MemberScores, shared: Floats, scores: Floats
+    ) -> tuple[Floats, Floats]:
+        bases, terms = self._explainer.attributions(members, shared, scores)
         return bases, terms[:, : len(self.term_names)]
 
     def score_table(
@@ -228,14 +241,16 @@ class Model:
         has any, and so many reasons."""
         if not 0 <= reasons <= MAX_REASONS:
             raise InputError(f"reasons cannot be {reasons!r}. Ask for 0 to {MAX_REASONS:,}.")
-        scores = self.scores_of(features, sources)
+        members = self.ensemble.pool.predict_members(features)
+        shared, risks = self._risks(members, sources)
+        scores = self.adjusted(risks, features)
         decisions = self.decide(scores, features)
-        columns = {"prediction": self.target.decode(decisions)}
+        columns: dict[str, Any] = {"prediction": self.target.decode(decisions)}
         for place, label in enumerate(self.target.classes):
             columns[f"probability_{as_text(label)}"] = scores[:, place]
-        table = pd.DataFrame(columns, index=features.index)
         if self.own:
-            table[OWN_PART] = self.own.sources.matched(sources).to_numpy()
+            columns[OWN_PART] = self.own.sources.matched(sources).array
+        table = pd.DataFrame(columns, index=features.index)
         if not reasons:
             return table
         by_key = given_columns(batch)
@@ -244,7 +259,7 @@ class Model:
             is_read = (features[name].notna().to_numpy() for name in self.scored.names)
             given = [each.where(rows) for each, rows in zip(given, is_read, strict=True)]
         given += [table[OWN_PART].rename(self.term_names[-1])] if self.own else []
-        _, terms = self.attributions(features, sources)
+        _, terms = self._attributions(members, self.adjusted(shared, features), scores)
         topics = Topics.of(given, self.wording)
         if self.target.favourable is None:
             return pd.concat([table, topics.table(topics.summed(terms), reasons)], axis=1)
@@ -283,9 +298,11 @@ class Model:
         this."""
         output, reasons, source = ((params or {}).get(*each) for each in PARAMETERS.items())
         require_choice("output", output, ("labels", "scores"))
-        batch = self.read(RawTable(as_pandas(rows).rename(columns=str)), source)
+        rows = as_pandas(rows)
+        raw = RawTable(rows if rows.columns.dtype == "str" else rows.rename(columns=str))
+        batch = parse_and_conform(raw, self._parser_for(source))
         sources = self.sources.of_rows(batch, source)
-        features = self.features(batch.frame, sources)
+        features = self.sources.without_faults(expand_dates(batch.frame), sources)
         table = self.score_table(features, sources, batch, reasons)
         self.watch.warn_of(features)
         for doubt in self.sources.doubts(set(sources.unique()) - {""}):

@@ -61,6 +61,8 @@ class KnownSources:
 
     def doubts(self, names: Collection[str]) -> list[str]:
         """Sentences about those of these sources that have no own part, or a blanked column."""
+        if not names:
+            return []
         given, known, found = pd.Series(sorted(names), dtype="str"), self.with_own_part, []
         if known.names and (unknown := list(given[known.places(given) < 0])):
             found.append(

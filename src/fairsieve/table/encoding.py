@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairsieve.arrays import Array, Floats, Indices, Keys
+from fairsieve.arrays import Floats, Indices, Keys
 from fairsieve.io.numbers import numbers_of
 from fairsieve.io.spelling import as_text, distinct, is_date_column, is_number_column, respell
 from fairsieve.io.unstructured import structured, unstructured_columns
@@ -49,11 +50,6 @@ class NumberFeature:
     def codes(self, values: pd.Series) -> Floats:
         return (numbers_of(values) - self.centre) / self.scale
 
-    def entries(self, codes: Floats) -> tuple[Array, Floats]:
-        """For each row, its one column of the design and the value there."""
-        missing = np.isnan(codes)
-        return missing & self.has_missing, np.where(missing, float(self.has_missing), codes)
-
 
 @dataclass(frozen=True)
 class TextFeature:
@@ -82,14 +78,14 @@ class TextFeature:
     def typical(self) -> str | None:
         return self.levels[0] if self.levels else None
 
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
     def codes(self, values: pd.Series) -> Floats:
-        codes, found = distinct(values)
-        place = {level: code for code, level in enumerate(self.levels)}
+        (codes, found), place = distinct(values), self._places
         known = [place.get(shown_as(as_text(value), place), len(place)) for value in found]
         return np.array([*known, np.nan])[codes]
-
-    def entries(self, codes: Floats) -> tuple[Array, Floats]:
-        return np.nan_to_num(codes, nan=self.width - 1), np.ones(len(codes))
 
 
 @dataclass(frozen=True)
@@ -169,14 +165,17 @@ class Encoder:
         return np.hstack([codes, *(matrix @ block.components for matrix, block in pairs)])
 
     def design(self, codes: Floats) -> sparse.csr_array:
-        """Expand codes to a sparse one-hot design, in which many categories cost no memory."""
-        (rows, count), coded = codes.shape, self.coded
-        starts = np.cumsum([0, *(feature.width for feature in coded)])
-        columns: Indices = np.empty(codes.shape, np.int32)
-        values = np.empty(codes.shape)
-        for place, feature in enumerate(coded):
-            offsets, values[:, place] = feature.entries(codes[:, place])
-            columns[:, place] = starts[place] + offsets
+        """Expand codes to a sparse one-hot design, in which many categories cost no memory. Each
+        code makes one entry. A missing one is a 1 in its feature's last column, unless that is a
+        number with no flag."""
+        (rows, count), is_text, missing = codes.shape, np.array(self.is_text, bool), np.isnan(codes)
+        widths = np.array([each.width for each in self.coded], np.int32)
+        columns = np.zeros(codes.shape, np.int32)
+        np.copyto(columns, codes, casting="unsafe", where=is_text & ~missing)
+        np.copyto(columns, widths - 1, where=missing)
+        columns += widths.cumsum(dtype=np.int32) - widths
+        values = np.where(is_text, 1.0, codes)
+        np.copyto(values, widths > 1, where=missing)
         row_starts = np.arange(rows + 1, dtype=np.int32) * count
-        shape = (rows, int(starts[-1]))
+        shape = (rows, int(widths.sum()))
         return sparse.csr_array((values.ravel(), columns.ravel(), row_starts), shape=shape)

@@ -67,7 +67,7 @@ def date_parts(name: str) -> tuple[str, ...]:
 def expand_dates(frame: pd.DataFrame) -> pd.DataFrame:
     """Turn each date into its fractional year, and add its month, weekday and hour."""
     features = {}
-    for name in frame.select_dtypes(["datetime", "datetimetz"]):
+    for name in (name for name, dtype in frame.dtypes.items() if dtype.kind == "M"):
         date = frame[name].dt
         features[str(name)] = fractional_years(frame[name])
         parts = (
@@ -76,4 +76,4 @@ def expand_dates(frame: pd.DataFrame) -> pd.DataFrame:
             date.hour.astype(float),
         )
         features |= dict(zip(date_parts(str(name)), parts, strict=True))
-    return frame.assign(**features)
+    return frame.assign(**features) if features else frame

@@ -35,17 +35,20 @@ class Curve:
     column: int
     knots: tuple[float, ...]
 
-    def basis(self, codes: Floats) -> sparse.csr_array:
-        """The spline's basis. Each value is shared between the two knots around it: (rows,
-        knots)."""
-        values, count = codes[:, self.column], len(self.knots)
-        position = np.interp(np.nan_to_num(values), self.knots, np.arange(count))
-        left = np.minimum(position.astype(np.int32), count - 2)
-        shares = np.column_stack([left + 1 - position, position - left])
-        shares[np.isnan(values)] = 0
-        starts = np.arange(len(values) + 1, dtype=np.int32) * 2
-        entries = shares.ravel(), np.column_stack([left, left + 1]).ravel(), starts
-        return sparse.csr_array(entries, shape=(len(values), count))
+
+def spline_basis(codes: Floats, curves: Sequence[Curve]) -> sparse.csr_array:
+    """The curves' bases, side by side. Each value is shared between the two knots around it, and a
+    missing one has no share: (rows, all knots)."""
+    counts = np.array([len(each.knots) for each in curves], np.int32)
+    positions = np.empty((len(codes), len(curves)))
+    for place, each in enumerate(curves):
+        positions[:, place] = np.interp(codes[:, each.column], each.knots, np.arange(counts[place]))
+    left = np.fmin(positions, counts - 2).astype(np.int32)
+    shares = np.nan_to_num(np.stack([left + 1 - positions, positions - left], axis=2), copy=False)
+    left += counts.cumsum(dtype=np.int32) - counts
+    starts = np.arange(len(codes) + 1, dtype=np.int32) * 2 * len(curves)
+    entries = shares.ravel(), np.stack([left, left + 1], axis=2).ravel(), starts
+    return sparse.csr_array(entries, shape=(len(codes), counts.sum()))
 
 
 def fit_curves(encoder: Encoder, codes: Floats) -> tuple[Curve, ...]:
@@ -66,8 +69,9 @@ def fit_curves(encoder: Encoder, codes: Floats) -> tuple[Curve, ...]:
 
 
 def additive_design(rows: Parts, curves: tuple[Curve, ...]) -> sparse.csr_array:
-    bases = (curve.basis(rows.codes) for curve in curves)
-    return sparse.hstack([clipped(rows.design), *bases], format="csr")
+    design = sparse.hstack([clipped(rows.design), spline_basis(rows.codes, curves)], format="csr")
+    design.eliminate_zeros()
+    return design
 
 
 def families_of(encoder: Encoder, curves: tuple[Curve, ...]) -> Indices:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import optimize, sparse
 
 from fairsieve.arrays import Array, Floats, Indices
-from fairsieve.learners.glm import Glm, Link, cross_fit_ridge
+from fairsieve.learners.glm import Glm, Link, clipped, cross_fit_ridge
 from fairsieve.learners.linear import LinearModel
 from fairsieve.learners.stack.additive import (
     Curve,
@@ -19,6 +19,7 @@ from fairsieve.learners.stack.additive import (
     families_of,
     fit_additive,
     fit_curves,
+    spline_basis,
 )
 from fairsieve.learners.stack.trees import Trees, cross_fit_trees
 from fairsieve.learners.views import Parts
@@ -47,7 +48,9 @@ class Stack:
     biases: Floats
 
     def predict(self, rows: Parts) -> Floats:
-        margins = [self.additive.predict(additive_design(rows, self.curves))]
+        lines, knots = np.split(self.additive.coefficients, [rows.design.shape[1]])
+        additive = clipped(rows.design) @ lines + spline_basis(rows.codes, self.curves) @ knots
+        margins = [additive + self.additive.intercepts]
         margins += [self.trees.margins(rows.codes)] if self.trees else []
         margins += [m.predict(x) for m, x in zip(self.readers, rows.matrices, strict=True)]
         return self.link.scores(np.tensordot(self.shares, margins, 1) + self.biases)

@@ -6,7 +6,6 @@ to the columns which define those groups. So does half of what the groups change
 columns' terms, since that takes both. The terms add up exactly where one member has the row.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +17,7 @@ from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.pool import MemberScores
 from fairsieve.learners.views import EncodedFrame
 from fairsieve.model.reasons.members import MemberExplainer
-from fairsieve.model.reasons.terms import Terms, column_of
+from fairsieve.model.reasons.terms import Terms
 
 
 def blend_terms(ensemble: Ensemble, predictions: MemberScores, explainer: MemberExplainer) -> Terms:
@@ -46,7 +45,7 @@ def blend_terms(ensemble: Ensemble, predictions: MemberScores, explainer: Member
         )
         if not pool.members[member].group:
             plain += plain_shares[member] * terms.by_column
-    routes = _routes(ensemble, cells, shares, explainer.columns)[cells.of_row]
+    routes = _routes(ensemble, cells, shares, explainer.group_columns)[cells.of_row]
     half = routes.sum(axis=1)[:, None, None] * (by_column - plain) / 2
     by_column += routes[:, :, None] * half.sum(axis=1, keepdims=True) - half
     starts = _group_terms(ensemble, cells.membership, bases, table, explainer)
@@ -61,14 +60,12 @@ def _slopes(ensemble: Ensemble, cells: Cells) -> Floats:
     return slopes
 
 
-def _routes(ensemble: Ensemble, cells: Cells, shares: Floats, columns: Sequence[str]) -> Floats:
+def _routes(ensemble: Ensemble, cells: Cells, shares: Floats, needs: Mask) -> Floats:
     """Each column's share in sending each cell to a group's model or calibration: (cells, d)."""
-    pool, routes = ensemble.pool, np.zeros((len(cells), len(columns)))
-    taken = [(each.group, shares[:, place]) for place, each in enumerate(pool.members)]
-    taken += [(each.group, 1.0 * cells.membership[:, each.group]) for each in ensemble.patches]
-    for group, weights in taken:
-        for name in (names := pool.groups[group].columns):
-            routes[:, column_of(name, columns)] += weights / len(names)
+    alike = needs / np.maximum(needs.sum(axis=1, keepdims=True), 1)
+    patched = [each.group for each in ensemble.patches]
+    routes = shares @ alike[[each.group for each in ensemble.pool.members]]
+    routes += cells.membership[:, patched] @ alike[patched]
     return np.asarray(routes / np.maximum(routes.sum(axis=1, keepdims=True), 1e-12))
 
 
@@ -82,16 +79,16 @@ def _group_terms(
     """The terms that each cell gets for lying in its groups. The columns are revealed one by one,
     forwards and then backwards, and a group counts once all of its columns are known."""
     pool, link, count = ensemble.pool, explainer.link, len(membership)
-    needs = [{column_of(name, explainer.columns) for name in each.columns} for each in pool.groups]
+    needs = explainer.group_columns
     stand_in = EncodedFrame(table.frame.iloc[:count], pool.encoder)
 
     def margins(known: list[int]) -> Floats:
-        cells = Cells(np.arange(count), membership & [each <= {*known} for each in needs])
+        cells = Cells(np.arange(count), membership & ~np.delete(needs, known, 1).any(axis=1))
         rows = {member: cells.rows_in(pool.members[member].group) for member in bases}
         scores = {member: base.repeat(len(rows[member]), 0) for member, base in bases.items()}
         return link.margins(ensemble.blend(MemberScores(pool, stand_in, cells, scores)))
 
-    columns = sorted(set().union(*needs))
+    columns = np.flatnonzero(needs.any(axis=0)).tolist()
     by_column = np.zeros((count, len(explainer.columns), link.width))
     for order in (columns, columns[::-1]):
         steps = np.stack([margins(order[:known]) for known in range(len(order) + 1)], axis=1)

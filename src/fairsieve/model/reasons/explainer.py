@@ -9,6 +9,7 @@ import pandas as pd
 from fairsieve.arrays import Floats
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.fair.penalty import Adjustment
+from fairsieve.learners.pool import MemberScores
 from fairsieve.model.reasons.background import background
 from fairsieve.model.reasons.blend import blend_terms
 from fairsieve.model.reasons.members import MemberExplainer
@@ -41,13 +42,13 @@ class Explainer:
         return background(self.schema, encoder, self.summary, _BACKGROUND_ROWS)
 
     def attributions(
-        self, features: pd.DataFrame, shared: Floats, scores: Floats
+        self, members: MemberScores, shared: Floats, scores: Floats
     ) -> tuple[Floats, Floats]:
         """See `Model.attributions`. The columns' terms explain the `shared` scores, and one more
         term leads from those to the `scores`. What a guard clips off is shared among the
         columns."""
         target, link, columns = self.ensemble.pool.target, self._members.link, self.schema.names
-        features = features[self.background.columns]
+        features = members.frame
         bases, by_column = np.empty(len(features)), np.empty((len(features), len(columns) + 1))
         step = max(_TERMS_AT_ONCE // (len(columns) * link.width), 1)
         # A margin is for the second of two classes.
@@ -55,7 +56,8 @@ class Explainer:
         for start in range(0, len(features), step):
             rows = slice(start, start + step)
             frame, margins = features.iloc[rows], link.margins(shared[rows])
-            predictions = self.ensemble.pool.predict_members(frame)
+            is_whole = len(frame) == len(features)
+            predictions = members if is_whole else self.ensemble.pool.predict_members(frame)
             terms = blend_terms(self.ensemble, predictions, self._members) * sign
             terms = self._adjusted(terms, frame).summing_to(sign * margins)
             final, each = link.margins(scores[rows]), np.arange(len(frame))

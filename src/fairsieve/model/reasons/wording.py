@@ -51,7 +51,8 @@ class Topics:
         amounts[:, : ranked.shape[1]] = np.take_along_axis(effects, ranked, axis=1)
         amounts[np.abs(amounts) <= _NEGLIGIBLE] = np.nan
         texts, topics = np.full((2, len(effects), count), "", object)
-        for place, (name, values) in enumerate(zip(self.names, self.values, strict=True)):
+        for place in np.unique(ranked).tolist():
+            name, values = self.names[place], self.values[place]
             rows, ranks = np.nonzero((ranked == place) & ~np.isnan(amounts[:, : ranked.shape[1]]))
             stated = [name] * len(rows) if values is None else _stated(values.iloc[rows])
             pairs = zip(stated, amounts[rows, ranks].tolist(), strict=True)

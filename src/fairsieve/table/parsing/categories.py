@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from numbers import Real
 
 import pandas as pd
@@ -29,7 +29,11 @@ _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?")
 
 
 def read_categories(values: pd.Series, column: Column, seen: Collection[Convention]) -> pd.Series:
-    """Spell each cell as the column knows it, or else as it is written."""
+    return respell(values, category_reader(column, seen))
+
+
+def category_reader(column: Column, seen: Collection[Convention]) -> Callable[[object], str | None]:
+    """A function that spells a cell as the column knows it, or else as it is written."""
     known, thousands = column.spellings, values_of(seen, "thousands")
 
     def is_known(text: str) -> bool:
@@ -49,7 +53,7 @@ def read_categories(values: pd.Series, column: Column, seen: Collection[Conventi
             return None if is_missing or _held_numbers(column, seen) else text
         return next(filter(is_known, other_spellings(text)), text)
 
-    return respell(values, spell)
+    return spell
 
 
 def held_dates(column: Column, seen: Collection[Convention]) -> bool:
@@ -65,9 +69,14 @@ def _held_numbers(column: Column, seen: Collection[Convention]) -> bool:
     return all(is_numeral(text) for text in column.spellings.values() if text)
 
 
+def words_for_nothing(column: Column) -> list[str]:
+    """The column's categories that `read_csv` takes for missing values."""
+    return [word for word in map(column.spellings.get, ("na", "none")) if word]
+
+
 def warn_of_lost_text(values: pd.Series, column: Column, is_frame: bool) -> None:
     """Warn if whoever typed the column may have made one value of two, as `read_csv` does."""
-    words = [word for word in map(column.spellings.get, ("na", "none")) if word]
+    words = words_for_nothing(column)
     if is_frame and words and values.hasnans and not values.isin(words).any():
         _warn(
             f"column {column.name!r} has missing values, and {words[0]!r} is one of its "
