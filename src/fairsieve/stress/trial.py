@@ -1,7 +1,7 @@
 """One round of attack and defence: manipulate some sources, filter, train, and measure."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from fairsieve.screening.screen import reference_table, screen
 from fairsieve.screening.verdicts import REFERENCE, Filter, FilterResult
 from fairsieve.stress.attacks import Attack, simulate_attack
 from fairsieve.stress.targeted import Plan
+from fairsieve.table.blocks import CountedTexts
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import RowTable
@@ -63,6 +64,8 @@ class Trial:
     reference: pd.DataFrame | None = None
     max_discrepancy: float | None = None
     """For that filter, in place of a calibrated threshold that the clean sources fail."""
+    texts: CountedTexts = field(default_factory=CountedTexts)
+    """Those of all these rows. No attack changes a text, so the trials share them."""
 
     @cached_property
     def victims(self) -> list[str]:

@@ -17,6 +17,7 @@ from fairsieve.stress.attacks import ATTACKS, ON_LABELS_ALONE, Attack
 from fairsieve.stress.harm import ADAPTIVE, TARGETED, Harm, attackable, learn, measure, planned
 from fairsieve.stress.settings import StressSettings
 from fairsieve.stress.trial import Trial, Trimmed
+from fairsieve.table.blocks import CountedTexts
 from fairsieve.table.examples import Examples
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import RowTable
@@ -51,8 +52,10 @@ def plan_trials(table: RowTable, agreement: Agreement, config: StressSettings) -
     roles = replace(agreement.roles, target=target)
     most = (len(clean) - 1) // 2
     bad = most if config.max_bad is None else min(config.max_bad, most)
-    untouched = Trial(clean, holdout, roles, "ID", bad, config.seed, reference)
-    untouched = replace(untouched, max_discrepancy=_honest_discrepancy(untouched, config))
+    texts = CountedTexts.of(each for each in (drawn.frame, holdout, reference) if each is not None)
+    untouched = Trial(clean, holdout, roles, "ID", bad, config.seed, reference, texts=texts)
+    with texts.reused():
+        untouched = replace(untouched, max_discrepancy=_honest_discrepancy(untouched, config))
     attacks: list[str] = [*(ATTACKS if roles.protected else ON_LABELS_ALONE)]
     attacks += TARGETED if attackable(untouched).shape[1] else ()
     return [
@@ -91,6 +94,11 @@ def _learner(roles: Roles, config: StressSettings) -> Any:
 
 def run_trial(number: int, trials: Sequence[Planned], config: StressSettings) -> list[StressRecord]:
     attack, trial = trials[number]
+    with trial.texts.reused():
+        return _records(attack, trial, config)
+
+
+def _records(attack: str, trial: Trial, config: StressSettings) -> list[StressRecord]:
     methods: list[FilterName] = ["none", *VOTING_FILTERS]
     if trial.reference is not None:
         methods.append("weights")

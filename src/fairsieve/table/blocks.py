@@ -1,7 +1,10 @@
 """Prose and vectors as numbers. Each gives a block of many, in rows of about unit length."""
 
 import unicodedata
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +37,7 @@ _EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
 _TOKEN = rf"[{_UNSPACED}{_EMOJI}]|(?:[^\W{_UNSPACED}]|[{_MARKS}])+"
 
 
-def _term_counts(values: pd.Series) -> sparse.csr_array:
+def _hashed_terms(texts: Iterable[str]) -> sparse.csr_array:
     """Count words and pairs of words, by their hash. Stored models depend on every detail here."""
     hashing = HashingVectorizer(
         lowercase=False,
@@ -44,9 +47,43 @@ def _term_counts(values: pd.Series) -> sparse.csr_array:
         alternate_sign=False,
         norm=None,
     )
-    texts = (unicodedata.normalize("NFKC", text).casefold() for text in texts_of(values).fillna(""))
+    folded = (unicodedata.normalize("NFKC", text).casefold() for text in texts)
     # scikit-learn refuses to hash no texts at all.
-    return sparse.csr_array(hashing.transform([*texts, ""]))[:-1]
+    return sparse.csr_array(hashing.transform([*folded, ""]))[:-1]
+
+
+@dataclass(frozen=True)
+class CountedTexts:
+    """The term counts of some texts, for work that fits many encodings to the same rows. Counting
+    is most of what an encoding costs, and depends on nothing but the text."""
+
+    places: Mapping[str, int] = field(default_factory=dict)
+    counts: Matrix = None
+
+    @classmethod
+    def of(cls, frames: Iterable[pd.DataFrame]) -> "CountedTexts":
+        prose = (values for each in frames for _, values in each.items() if is_prose_column(values))
+        texts = dict.fromkeys(text for values in prose for text in texts_of(values).fillna(""))
+        return cls({text: place for place, text in enumerate(texts)}, _hashed_terms(texts))
+
+    @contextmanager
+    def reused(self) -> Iterator[None]:
+        """Within this block, and on this thread, these texts are not counted again."""
+        token = _COUNTED.set(self)
+        try:
+            yield
+        finally:
+            _COUNTED.reset(token)
+
+
+_COUNTED: ContextVar[CountedTexts | None] = ContextVar("counted texts", default=None)
+
+
+def _term_counts(values: pd.Series) -> sparse.csr_array:
+    texts, known = texts_of(values).fillna("").tolist(), _COUNTED.get()
+    if known and texts and all(text in known.places for text in texts):
+        return known.counts[[known.places[text] for text in texts]]
+    return _hashed_terms(texts)
 
 
 @dataclass(frozen=True)
