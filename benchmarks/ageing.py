@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.harness import data_path, publish
 from benchmarks.monitoring import monitored, trained
-from fairsieve.report.wording import named
+from fairsieve.errors import named
 
 
 def main() -> None:

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 WITHHELD = "(withheld)"
@@ -43,11 +44,29 @@ class DataWarning(UserWarning):
     """The work went on, but the user should know what happened."""
 
 
+@contextmanager
+def errors_in(subject: str) -> Iterator[None]:
+    """Begin the message of any `InputError` with what is at fault, such as a file's name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None
+
+
+def named(names: Sequence[str], limit: int = 5) -> str:
+    """Give the first few names, and count the rest."""
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
+
+
 def listing(items: Iterable[object], limit: int = 8) -> str:
     """Quote the first few items, and count the rest."""
-    quoted = [repr(item) for item in items]
-    rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
-    return ", ".join(quoted[:limit]) + rest
+    return named([repr(item) for item in items], limit)
+
+
+def capitalised(text: str) -> str:
+    """The text with a capital first letter. The rest keeps its case."""
+    return text[:1].upper() + text[1:]
 
 
 def such_as(examples: Sequence[object]) -> str:

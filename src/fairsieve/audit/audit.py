@@ -11,7 +11,7 @@ from fairsieve.audit.predictions import (
     target_without_outcomes,
     unseen_classes,
 )
-from fairsieve.errors import InputError, counted, listing, withholding
+from fairsieve.errors import InputError, capitalised, counted, listing, withholding
 from fairsieve.evaluation.evaluate import evaluate
 from fairsieve.evaluation.losses import ProperLoss, loss_for, prediction_losses
 from fairsieve.evaluation.predictions import Predictions, Scopes
@@ -69,7 +69,7 @@ def _audited_rows(
     if config.target and not config.keep_extremes:
         table = without_sentinels(table, roles)
     remarks = unusable_rows(table) + about_sentinels(table, roles) + rows_without_id(table, roles)
-    notes = [f"{remark[0].upper()}{remark[1:]}." for remark in remarks]
+    notes = [f"{capitalised(remark)}." for remark in remarks]
     wanted = named_values(table, roles, config.keep)
     disclosure = Disclosure.of(table, roles, wanted, table.count(), prediction)
     if len(unseen) and config.target:

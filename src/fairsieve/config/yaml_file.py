@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import yaml
 
-from fairsieve.errors import InputError
+from fairsieve.errors import InputError, errors_in
 
 _MERGE = "tag:yaml.org,2002:merge"
 
@@ -44,12 +44,11 @@ def parse_yaml(stream: IO[Any], origin: str) -> dict[str, Any]:
     """The settings in a stream. Given one, PyYAML's errors name the line without quoting it: a
     file that was named by mistake may hold a password."""
     try:
-        if isinstance(settings := yaml.load(stream, _Loader), dict):
-            return underscored(settings)
+        with errors_in(origin):
+            if isinstance(settings := yaml.load(stream, _Loader), dict):
+                return underscored(settings)
     except yaml.YAMLError as error:
         raise InputError(f"{origin} is not valid YAML: {error}") from None
-    except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
     raise InputError(f"{origin} must hold settings, one to a line, such as `target: repaid`.")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from fairsieve.errors import InputError, counted
+from fairsieve.errors import InputError, counted, errors_in
 from fairsieve.io.locations import file_name
 from fairsieve.monitoring.batch import BatchPreparer
 from fairsieve.table.reading.entries import SourceFile
@@ -21,14 +21,11 @@ def with_late_outcomes(
     time too, since a person may have several rows."""
     parts, strangers = [], 0
     for entry in (each for own in files_by_source(files, True) for each in own):
-        try:
-            with open_reader(entry, preparer.parser) as reader:
-                for batch in reader.batches():
-                    found = preparer.outcomes_of(batch, reader).dropna(subset="outcome")
-                    parts.append(found[is_known := found["person"].isin(rows.people)])
-                    strangers += int((~is_known).sum())
-        except InputError as error:
-            raise InputError(f"{file_name(entry.path)}: {error}") from None
+        with errors_in(file_name(entry.path)), open_reader(entry, preparer.parser) as reader:
+            for batch in reader.batches():
+                found = preparer.outcomes_of(batch, reader).dropna(subset="outcome")
+                parts.append(found[is_known := found["person"].isin(rows.people)])
+                strangers += int((~is_known).sum())
     if not parts or not len(late := pd.concat(parts).drop_duplicates()):
         raise InputError(
             f"outcomes: none has the {preparer.names.id_column!r} of a new row. Check the files."

@@ -14,7 +14,7 @@ import pandas as pd
 from fairsieve.arrays import Floats, Indices, Mask
 from fairsieve.checks.findings import Finding
 from fairsieve.checks.tally import Tally
-from fairsieve.errors import InputError, counted, listing
+from fairsieve.errors import InputError, counted, errors_in, listing
 from fairsieve.evaluation.predictions import Predictions
 from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
@@ -349,10 +349,8 @@ def scan(model: Model, settings: CheckSettings) -> Scan:
         for each in own
     ]
     for entry in entries:
-        try:
+        with errors_in(file_name(entry.path)):
             found.read_file(entry)
-        except InputError as error:
-            raise InputError(f"{file_name(entry.path)}: {error}") from None
     if not found.rows:
         files = listing([file_name(each.path) for each in entries], 3)
         raise InputError(f"there are no rows in {files}. Ask for them again.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from textwrap import shorten
 
-from fairsieve.errors import counted
+from fairsieve.errors import capitalised, counted, named
 from fairsieve.io.spelling import name_key
 from fairsieve.report.columns import (
     AUC,
@@ -19,7 +19,6 @@ from fairsieve.report.fairness import use_of_protected, whether_noise, whom_it_f
 from fairsieve.report.periods import estimates_in_words
 from fairsieve.report.wording import (
     checked_in_words,
-    named,
     outcome_name,
     percent,
     promotion_outcome,
@@ -95,7 +94,7 @@ def doubts_of(result: Result) -> list[str]:
     doubts = leaks[:1] + ([f"So do {counted(len(leaks) - 1, 'more column')}."] if leaks[1:] else [])
     if result.unripe:
         told = unripe_in_words(result.unripe, str(result.settings.get("target")))
-        doubts.append(f"{told[0].upper()}{told[1:]}.")
+        doubts.append(f"{capitalised(told)}.")
     return ["Perhaps not.", *doubts] if doubts else []
 
 

@@ -1,10 +1,10 @@
 """What the model card says, and the short form of it that describes a registered version."""
 
-from fairsieve.errors import counted
+from fairsieve.errors import counted, named
 from fairsieve.report import columns, wording
 from fairsieve.report.answers import Answer, answers
 from fairsieve.report.sections import Section
-from fairsieve.report.wording import cutoffs_in_words, gate_outcome, named, outcome_name
+from fairsieve.report.wording import cutoffs_in_words, gate_outcome, outcome_name
 from fairsieve.results import Result
 
 PLACES = {"sources", "test", "reference", "out", "storage", "dask_address", "schedule", "card"}

@@ -13,8 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from fairsieve.arrays import Array, Floats
+from fairsieve.errors import named
 from fairsieve.evaluation.curves import FEWEST_CASES
-from fairsieve.report.wording import cutoff, cutoffs_in_force, named
+from fairsieve.report.wording import cutoff, cutoffs_in_force
 from fairsieve.results import Curves, Result, Timeline
 
 # Okabe and Ito's, which stay apart under colour blindness.

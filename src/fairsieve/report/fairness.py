@@ -2,11 +2,11 @@
 
 from typing import cast
 
+from fairsieve.errors import named
 from fairsieve.evaluation.impact import FOUR_FIFTHS
 from fairsieve.report.wording import (
     as_sentence,
     decimal,
-    named,
     outcome_name,
     percent,
     quantity,

@@ -1,9 +1,9 @@
 """What else a run found, in a few sentences for a reader who does not write code."""
 
-from fairsieve.errors import counted
+from fairsieve.errors import counted, named
 from fairsieve.report.answers import answers
 from fairsieve.report.columns import goes_by_probabilities, strata_are_miscalibrated
-from fairsieve.report.wording import guard_in_words, named, percent, risk_name
+from fairsieve.report.wording import guard_in_words, percent, risk_name
 from fairsieve.results import Result
 
 _FINDINGS = {

@@ -4,12 +4,12 @@ source, give another's figures, or show a folder."""
 import numpy as np
 import pandas as pd
 
-from fairsieve.errors import counted
+from fairsieve.errors import counted, named
 from fairsieve.io.locations import short_names
 from fairsieve.report import columns, grids
 from fairsieve.report.answers import Answer
 from fairsieve.report.grids import Cell, Row, count
-from fairsieve.report.wording import as_sentence, named, percent
+from fairsieve.report.wording import as_sentence, percent
 from fairsieve.results import FindingRecord, Result, SourceFigures, SourceRecord
 
 _MOST_STRETCHES = 20

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fairsieve.errors import capitalised
 from fairsieve.report import columns, curves
 from fairsieve.report.columns import Figure
 from fairsieve.report.grids import Cell, Row, count, figure_cells
@@ -71,7 +72,7 @@ def charts(result: Result) -> Iterator[curves.Chart]:
                 times, values, "o--" if name == "estimated" else "o-", ms=2.5, lw=1.2
             )
             axes.fill_between(times, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
-        yield curves.Chart(figure.heading[0].upper() + figure.heading[1:], chart, list(lines))
+        yield curves.Chart(capitalised(figure.heading), chart, list(lines))
 
     alerted = [each.column for each in result.alerts]
     shifts = {name: [each.shifts[name] for each in periods] for name in periods[0].shifts}

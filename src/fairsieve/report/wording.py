@@ -3,7 +3,7 @@
 from math import ceil, isfinite
 from pathlib import PurePath
 
-from fairsieve.errors import counted, listing
+from fairsieve.errors import counted, listing, named
 from fairsieve.groups.parsing import is_rule
 from fairsieve.groups.rules import EVERYONE
 from fairsieve.io.locations import short_names
@@ -110,11 +110,6 @@ def as_sentence(phrase: str) -> str:
     first, _, rest = phrase.partition(" ")
     is_own_word = first in _OWN_WORDS
     return f"{first.capitalize() if is_own_word else first} {rest}".rstrip(". ") + "."
-
-
-def named(names: list[str], most: int = 5) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def finding(stratum: StratumRecord, result: Result) -> str:

@@ -1,7 +1,7 @@
 """The `audit` command: read a file, measure its predictions, and add the notes."""
 
 from fairsieve.audit.audit import audit_frame
-from fairsieve.errors import InputError
+from fairsieve.errors import InputError, errors_in
 from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.settings import LearningSettings
 from fairsieve.report.notes import about_one_sided_groups, about_rare_outcomes
@@ -15,10 +15,8 @@ def audit(config: LearningSettings) -> Result:
     if not config.prediction or len(config.sources) > 1:
         raise InputError("audit takes one file, and its column of predictions as --prediction.")
     file = read_required_file(config.sources[0], config)
-    try:
+    with errors_in(file.name):
         result = audit_frame(file.whole(), config.prediction, config)
-    except InputError as error:
-        raise InputError(f"{file.name}: {error}") from None
     source = Source(file.entry.name or source_name(file.name), [file])
     record = source.record("trusted", "audited as given")
     record = record.model_copy(update={"rows_used": result.groups[0].rows})

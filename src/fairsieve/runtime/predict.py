@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from fairsieve.config import SourceFile, load_prediction
-from fairsieve.errors import DataWarning, InputError, listing
+from fairsieve.errors import DataWarning, InputError, errors_in, listing
 from fairsieve.io.export import write_csv
 from fairsieve.io.raw import RawTable
 from fairsieve.io.spelling import name_key
@@ -75,7 +75,7 @@ def _scored(
     seen, names, met = None, list[str](), set[str]()
     for file in files:
         usual = model.sources.first_known(likely_sources(file))
-        try:
+        with errors_in(file.path):
             with open_reader(model.as_in_training(file, source or usual), model.parser) as reader:
                 for batch in reader.batches():
                     for warning in batch.raw.warnings:
@@ -92,8 +92,6 @@ def _scored(
                     seen = seen + tally if seen else tally
                     names = names or [str(each.name) for each in given]
                     yield _Scored(file.path, _aligned(given, names), batch.raw.types, scores)
-        except InputError as error:
-            raise InputError(f"{file.path}: {error}") from None
     if seen:
         model.watch.warn(seen, f"{subject}: ")
     for doubt in model.sources.doubts(met):

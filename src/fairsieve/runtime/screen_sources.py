@@ -6,7 +6,7 @@ from typing import get_args
 
 import pandas as pd
 
-from fairsieve.errors import InputError, require_choice
+from fairsieve.errors import InputError, errors_in, require_choice
 from fairsieve.groups.declared import named_values, split_declarations
 from fairsieve.io.cleaning import Columns, clean
 from fairsieve.io.dtypes import as_pandas
@@ -243,12 +243,9 @@ def _row_table(
         tables[REFERENCE] = schema.conform(typed(reference, words))
     for name, table in tables.items():
         needed = schema.without(*roles.about_rows) if name == REFERENCE else schema
-        try:
+        with errors_in("the reference" if name == REFERENCE else f"source {name!r}"):
             frames[name] = needed.require_whole(table)
             require_usable(frames[name], roles)
-        except InputError as error:
-            called = "the reference" if name == REFERENCE else f"source {name!r}"
-            raise InputError(f"{called}: {error}") from None
     split_declarations(roles.features(stack(list(frames.values()))), roles.groups)
     return RowTable.of_frames(frames, roles, seed), roles
 

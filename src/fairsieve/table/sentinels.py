@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Floats
-from fairsieve.errors import DataWarning, counted
+from fairsieve.errors import DataWarning, counted, named
 from fairsieve.io.spelling import as_text
 
 _MIN_ROWS = 20
@@ -125,9 +125,7 @@ def _negative_codes(tally: pd.Series) -> list[float]:
 
 def describe_places(unit: object, places: Sequence[object], file: str = "") -> str:
     """Return a phrase such as "lines 4, 9, 17 of north.csv"."""
-    rest = len(places) - _LISTED_PLACES
-    listed = ", ".join(map(str, places[:_LISTED_PLACES]))
-    listed += f" and {rest:,} more" if rest > 0 else ""
+    listed = named(list(map(str, places)), _LISTED_PLACES)
     listed += f" of {file}" if file else ""
     return f"{unit or 'row'}{'s' if len(places) > 1 else ''} {listed}"
 

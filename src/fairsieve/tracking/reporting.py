@@ -9,13 +9,14 @@ from typing import get_args
 
 import pandas as pd
 
+from fairsieve.errors import named
 from fairsieve.evaluation.evaluate import headline_figures
 from fairsieve.io.export import write_csv
 from fairsieve.report import charts, columns, summary
 from fairsieve.report.fairness import treatment_gaps
 from fairsieve.report.sections import fitted_markdown
 from fairsieve.report.tables import finding_table, source_table, stress_tables
-from fairsieve.report.wording import checked_files, named
+from fairsieve.report.wording import checked_files
 from fairsieve.results import LearnerRecord, Result, Standing
 from fairsieve.tracking.runs import MAX_VALUE_LENGTH, NOTE, OUT, STATUS, TrackedRun, run_name
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
-from fairsieve.errors import DataWarning, InputError, suggestion
+from fairsieve.errors import DataWarning, InputError, errors_in, suggestion
 from fairsieve.groups.selections import Selection, parse_selection
 from fairsieve.io.spelling import find_column
 from fairsieve.screening.admission.suite import Requirement, checkable
@@ -197,10 +197,8 @@ def own_requirements(
 def _rows(expectation: Expectation, values: pd.DataFrame | None) -> Selection | None:
     if values is None or not expectation.row_condition:
         return None
-    try:
+    with errors_in(f"expectations: row_condition of {expectation.type}"):
         return parse_selection(expectation.row_condition, checkable(values))
-    except InputError as error:
-        raise InputError(f"expectations: row_condition of {expectation.type}: {error}") from None
 
 
 def _arguments(expectation: Expectation, schema: Schema) -> dict[str, Any]:
