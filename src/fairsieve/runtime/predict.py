@@ -75,23 +75,21 @@ def _scored(
     seen, names, met = None, list[str](), set[str]()
     for file in files:
         usual = model.sources.first_known(likely_sources(file))
-        with errors_in(file.path):
-            with open_reader(model.as_in_training(file, source or usual), model.parser) as reader:
-                for batch in reader.batches():
-                    for warning in batch.raw.warnings:
-                        _warn(f"{file.path}: {warning}.")
-                    sources = model.sources.of_rows(batch, source, usual)
-                    features = model.features(batch.frame, sources)
-                    scores = model.score_table(features, sources, batch, reasons)
-                    met.update(sources.unique())
-                    if clash := batch.raw.frame.columns.intersection(scores.columns).tolist():
-                        raise InputError(
-                            f"it already has a column {clash[0]!r}. Rename or remove it."
-                        )
-                    tally, given = model.watch.tally(features), _given_columns(batch.raw)
-                    seen = seen + tally if seen else tally
-                    names = names or [str(each.name) for each in given]
-                    yield _Scored(file.path, _aligned(given, names), batch.raw.types, scores)
+        entry = model.as_in_training(file, source or usual)
+        with errors_in(file.path), open_reader(entry, model.parser) as reader:
+            for batch in reader.batches():
+                for warning in batch.raw.warnings:
+                    _warn(f"{file.path}: {warning}.")
+                sources = model.sources.of_rows(batch, source, usual)
+                features = model.features(batch.frame, sources)
+                scores = model.score_table(features, sources, batch, reasons)
+                met.update(sources.unique())
+                if clash := batch.raw.frame.columns.intersection(scores.columns).tolist():
+                    raise InputError(f"it already has a column {clash[0]!r}. Rename or remove it.")
+                tally, given = model.watch.tally(features), _given_columns(batch.raw)
+                seen = seen + tally if seen else tally
+                names = names or [str(each.name) for each in given]
+                yield _Scored(file.path, _aligned(given, names), batch.raw.types, scores)
     if seen:
         model.watch.warn(seen, f"{subject}: ")
     for doubt in model.sources.doubts(met):
