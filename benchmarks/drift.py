@@ -8,7 +8,7 @@ def main() -> None:
     rows = []
     for split in ("rows", "time"):
         result = fitted("bank", split=split, capacity=0.1).run().result
-        everyone = result.groups_of(result.selected)[0]
+        everyone = result.everyone
         rates = ("positive_rate", "mean_score", "selection_rate")
         rows.append(
             [

@@ -55,7 +55,7 @@ def _faulty(
 ) -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
     """Each kind of fault in each of the numbers that matter most, and the columns to name."""
     numbers = relied_on(run, later)
-    everyone, *groups = (g for g in run.result.groups_of(run.result.selected) if not g.stratum)
+    everyone, *groups = run.result.declared_groups(run.result.selected)
     groups.sort(key=lambda group: abs(group.rows / everyone.rows - 0.1))
     for fault, (turn, name) in product(FAULTS, enumerate((numbers * _RELIED_ON)[:_RELIED_ON])):
         rows, other = later.sample(2000, random_state=random), numbers[(turn + 1) % len(numbers)]

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, JsonValue, model_serializer
 
+from fairsieve.checks.findings import Action
 from fairsieve.errors import require_known_format
 from fairsieve.version import __version__
 
@@ -21,7 +22,6 @@ _LIBRARIES = (
     "prefect",
 )
 
-Action = Literal["note", "blank", "set_aside", "reject"]
 Standing = Literal["trusted", "trimmed", "rejected", "quarantined"]
 Status = Literal["completed", "no_majority", "gate_failed", "unchanged", "alert"]
 Measured = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
@@ -597,11 +597,20 @@ class Result(Record):
     def chosen(self) -> LearnerRecord:
         return next(learner for learner in self.learners if learner.name == self.selected)
 
+    @property
+    def everyone(self) -> GroupRecord:
+        """The selected learner's figures on all rows."""
+        return self.groups_of(self.selected)[0]
+
     def names_of(self, verdict: str) -> list[str]:
         return [source.name for source in self.sources if source.verdict == verdict]
 
     def groups_of(self, learner: str | None) -> list[GroupRecord]:
         return [group for group in self.groups if group.learner == learner]
+
+    def declared_groups(self, learner: str | None) -> list[GroupRecord]:
+        """Everyone, and then the groups that the user declared."""
+        return [group for group in self.groups_of(learner) if not group.stratum]
 
 
 def versions() -> dict[str, str]:

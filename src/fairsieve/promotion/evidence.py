@@ -63,18 +63,13 @@ class Evidence:
                 found = replace(found, obstacle=(champion.number, error))
         return found
 
-    @property
-    def test_rows(self) -> int:
-        return self.result.groups_of(self.result.selected)[0].rows
-
 
 def recorded_skill(record: Result, key: str) -> tuple[str, Skill] | None:
     """A record's skill by the loss `key`, with that key. A record that is too old to hold skills
     gives that by the Brier score, if it can."""
     if key in record.chosen.skill:
         return key, record.chosen.skill[key]
-    everyone = record.groups_of(record.selected)[0]
-    brier, rate = everyone.figure("brier"), everyone.figure("positive_rate")
+    brier, rate = record.everyone.figure("brier"), record.everyone.figure("positive_rate")
     # Under a fairness setting, such a record's scores were not probabilities.
     if record.settings.get("fairness") or not 0 < rate < 1 or math.isnan(brier):
         return None

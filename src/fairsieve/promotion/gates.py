@@ -161,7 +161,7 @@ def max_fairness_gap(evidence: Evidence) -> Iterator[Outcome]:
 
 def beats_baseline(evidence: Evidence) -> Iterator[Outcome]:
     """The skill on test rows must be more than a hair, and shown to be above zero."""
-    result, loss, rows = evidence.result, evidence.loss, evidence.test_rows
+    result, loss, rows = evidence.result, evidence.loss, evidence.result.everyone.rows
     skill = _measured(result.chosen.skill.get(loss.key))
     facts = {"loss": loss.name, "skill": skill.value.item()}
     is_classified = result.task == "classification"
@@ -204,7 +204,7 @@ def keeps_skill(evidence: Evidence) -> Iterator[Outcome]:
     if gates.accept_change:
         yield Outcome(True, facts, "accepted_change")
     elif now.value > least.value and not has_dropped:
-        yield _shown_within_margin(compare(least, now), 0, evidence.test_rows, facts)
+        yield _shown_within_margin(compare(least, now), 0, evidence.result.everyone.rows, facts)
     else:
         yield Outcome(False, facts, "lost_skill")
 

@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from fairsieve.evaluation.impact import FOUR_FIFTHS
 from fairsieve.report.charts import label
 from fairsieve.report.grids import Cell, Row, number
-from fairsieve.report.wording import decimal, percent
+from fairsieve.report.wording import four_places, percent, two_places
 from fairsieve.results import Alternative, Result
 
 _MARKERS = {
@@ -37,14 +37,11 @@ def table(result: Result) -> list[Row]:
     return [
         {
             "to ship it": Cell(flags(each), "code") if each.setting else Cell("this run"),
-            "error": number(each.risk, percent(each.risk)),
-            "log loss": number(each.log_loss, decimal(each.log_loss, 4)),
-            "favourable": number(each.favourable_rate, percent(each.favourable_rate)),
+            "error": number(each.risk, percent),
+            "log loss": number(each.log_loss, four_places),
+            "favourable": number(each.favourable_rate, percent),
         }
-        | {
-            f"ratio in {name}": number(each.ratios.get(name), decimal(each.ratios.get(name), 2))
-            for name in columns
-        }
+        | {f"ratio in {name}": number(each.ratios.get(name), two_places) for name in columns}
         for each in result.alternatives
     ]
 
@@ -53,7 +50,7 @@ def proxies(result: Result) -> list[Row]:
     return [
         {
             "easiest to tell": Cell(each.value),
-            "AUC": number(each.auc, decimal(each.auc, 2)),
+            "AUC": number(each.auc, two_places),
             "told by": Cell(
                 ", ".join(f"{name} ({share:.0%})" for name, share in each.shares.items())
                 or "no column",

@@ -1,6 +1,8 @@
 """The questions that a reviewer comes with, answered in few enough words for a phone's screen."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from math import isnan
 from textwrap import shorten
 
 from fairsieve.errors import capitalised, counted, named
@@ -10,6 +12,7 @@ from fairsieve.report.columns import (
     IN_UNITS,
     LOG_LOSS,
     RECALL,
+    baseline,
     measured,
     risk,
     served_worst,
@@ -19,6 +22,7 @@ from fairsieve.report.fairness import use_of_protected, whether_noise, whom_it_f
 from fairsieve.report.periods import estimates_in_words
 from fairsieve.report.wording import (
     checked_in_words,
+    new_rows,
     outcome_name,
     percent,
     promotion_outcome,
@@ -36,6 +40,11 @@ _CLEARLY = 1.96
 class Answer:
     question: str
     sentences: list[str]
+
+
+def answered(found: Mapping[str, list[str]]) -> list[Answer]:
+    """The questions that have any sentence for an answer."""
+    return [Answer(question, sentences) for question, sentences in found.items() if sentences]
 
 
 def answers(result: Result) -> list[Answer]:
@@ -61,7 +70,7 @@ def answers(result: Result) -> list[Answer]:
         found["Could that be noise?"] = whether_noise(result)
     if result.command == "run":
         found["Was it promoted?"] = _promotion(result)
-    return [Answer(question, sentences) for question, sentences in found.items() if sentences]
+    return answered(found)
 
 
 def _briefly(texts: list[str]) -> list[str]:
@@ -99,11 +108,10 @@ def doubts_of(result: Result) -> list[str]:
 
 
 def _alerts(result: Result) -> list[str]:
-    rows = counted(sum(each.rows for each in result.sources), "new row")
+    rows = new_rows(result)
     standing = [each.detail for each in result.open_alerts[len(result.alerts) :]]
-    earlier = [f"Still standing from earlier checks: {counted(len(standing), 'alert')}."] * bool(
-        standing
-    )
+    still = f"Still standing from earlier checks: {counted(len(standing), 'alert')}."
+    earlier = [still] if standing else []
     if standing and not result.alerts:
         return [*earlier, *_briefly(standing[:2]), f"These {rows} raise none, and do not end them."]
     if not result.alerts:
@@ -113,11 +121,10 @@ def _alerts(result: Result) -> list[str]:
 
 
 def _quality(result: Result) -> list[str]:
-    model, rows = result.chosen, counted(result.groups_of(result.selected)[0].rows, "row")
-    if not (baseline := result.baseline):
+    model, rows = result.chosen, counted(result.everyone.rows, "row")
+    if not (same := baseline(result)):
         unknown = f"There are no outcomes for its {rows}, so its errors are unknown."
         return [unknown, *estimates_in_words(result)]
-    same = baseline.model_copy(update={"auc": 0.5})
     figures = measured([AUC, LOG_LOSS, IN_UNITS[0]], [model]) or [risk(result)]
     ours, theirs = ([each.text(record) for each in figures] for record in (model, same))
     own = " and ".join(
@@ -134,7 +141,7 @@ def _quality(result: Result) -> list[str]:
 
 
 def _beside_the_baseline(result: Result) -> list[str]:
-    if result.groups_of(result.selected)[0].figure("auc_high") < 0.5:
+    if result.everyone.figure("auc_high") < 0.5:
         return ["Worse than guessing: the scores may be reversed."]
     skill = result.chosen.skill.get("log") or result.chosen.skill.get("squared")
     if not skill or skill.value is None or skill.error is None:
@@ -155,10 +162,9 @@ def _among(result: Result, rows: str) -> str:
 
 
 def _decisions(result: Result) -> list[str]:
-    everyone = result.groups_of(result.selected)[0]
     if not (decisions := result.chosen.decisions):
-        mean = everyone.figure("mean_score")
-        is_all = not result.has_outcomes and mean == mean
+        mean = result.everyone.figure("mean_score")
+        is_all = not result.has_outcomes and not isnan(mean)
         return [f"On average it predicts {quantity(mean)}."] if is_all else []
     sentence = (
         f"It selects {percent(decisions.selection_rate)} of the rows, by predicting "
@@ -173,7 +179,7 @@ def _served_worst(result: Result) -> list[str]:
     """The worst group, and the worst value of one column if that is another."""
     if not (ranked := served_worst(result)):
         return []
-    figure, everyone, worst = service(result), result.groups_of(result.selected)[0], ranked[0]
+    figure, everyone, worst = service(result), result.everyone, ranked[0]
     if figure.text(worst) == figure.text(everyone):
         return [f"No group has a worse {figure.heading} than all rows together."]
     lead = next((each for each in ranked if each.depth == 1), worst)

@@ -1,10 +1,10 @@
 """What the model card says, and the short form of it that describes a registered version."""
 
 from fairsieve.errors import counted, named
-from fairsieve.report import columns, wording
+from fairsieve.report import columns, grids, wording
 from fairsieve.report.answers import Answer, answers
-from fairsieve.report.sections import Section
-from fairsieve.report.wording import cutoffs_in_words, gate_outcome, outcome_name
+from fairsieve.report.sections import Section, of_grid
+from fairsieve.report.wording import cutoffs_in_words, outcome_name
 from fairsieve.results import Result
 
 PLACES = {"sources", "test", "reference", "out", "storage", "dask_address", "schedule", "card"}
@@ -25,12 +25,9 @@ def prediction(result: Result) -> str:
     target = result.settings.get("target")
     if result.positive:
         return f"It gives the probability of {outcome_name(result)}."
-    is_class = result.task == "classification"
-    return (
-        f"It gives the probability of each class of {target}."
-        if is_class
-        else f"It predicts {target}."
-    )
+    if result.task == "classification":
+        return f"It gives the probability of each class of {target}."
+    return f"It predicts {target}."
 
 
 def rule(result: Result) -> list[str]:
@@ -85,16 +82,14 @@ def left_out(result: Result) -> str:
     sources = counted(len(result.sources), "source")
     told = f"{sources} gave {counted(received, 'row')}, of which {used:,} were used."
     dropped = result.settings.get("drop")
-    return told + (
-        f" The columns {named(list(map(str, dropped)))} were dropped."
-        if isinstance(dropped, list) and dropped
-        else ""
-    )
+    if isinstance(dropped, list) and dropped:
+        told += f" The columns {named(list(map(str, dropped)))} were dropped."
+    return told
 
 
 def key_figures(result: Result) -> dict[str, str]:
     """The few figures that tell versions apart in a list."""
-    everyone = result.groups_of(result.selected)[0]
+    everyone = result.everyone
     figures = [columns.AUC, columns.RECALL, columns.SELECTED, columns.LOG_LOSS, columns.IN_UNITS[0]]
     return {each.heading: each.text(everyone) for each in columns.measured(figures, [everyone])}
 
@@ -103,9 +98,8 @@ def version_description(result: Result) -> list[Section]:
     """What the registry says of a version. Its first words are what the list of versions shows."""
     assert result.promotion
     about = {each.question: each.sentences for each in answers(result)}
-    gates = [[g.name, gate_outcome(g), g.detail] for g in result.promotion.gates]
     lead = [prediction(result), *rule(result), *about["How good is the model?"]]
     return [
         Section("", [[" ".join(lead)]]),
-        Section(wording.promotion_outcome(result.promotion), gates, ["gate", "result", "detail"]),
+        *of_grid(wording.promotion_outcome(result.promotion), grids.gates(result)),
     ]

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from fairsieve.report.grids import LEAST_DISTANCE_SCALE
 from fairsieve.report.tables import HARMS, STRESS_HEADINGS, stress_tables
 from fairsieve.results import Result
 
@@ -21,7 +22,6 @@ _DEFENCES = {
     "auto and guard": ("*", "C9"),
     "oracle": ("o", "black"),
 }
-_LEAST_SCALE = 0.3
 _MAX_GROUPS = 30
 _MAX_LABELLED_SOURCES = 50
 
@@ -88,8 +88,7 @@ def distances(result: Result) -> Figure:
     panels = figure.subplots(1, len(tables), squeeze=False)[0]
     for axes, (kind, table) in zip(panels, tables.items(), strict=True):
         columns = names if table.shape[1] == len(names) else list(table.columns)
-        # Stretched to fit, the sampling noise between clean sources would look alarming.
-        top = max(_LEAST_SCALE, float(table.to_numpy().max()))
+        top = max(LEAST_DISTANCE_SCALE, float(table.to_numpy().max()))
         image = axes.imshow(table.loc[names, columns], "Blues", vmin=0, vmax=top, aspect="auto")
         figure.colorbar(image, shrink=0.8)
         axes.set_title(kind)

@@ -4,19 +4,24 @@ report all draw from here, so they agree."""
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from math import isnan
 from typing import cast
 
 import numpy as np
+import pandas as pd
 
 from fairsieve.evaluation.curves import FEWEST_CASES
 from fairsieve.evaluation.losses import PROPER_LOSSES
-from fairsieve.report.wording import decimal, percent, points, quantity, risk_name
-from fairsieve.results import Figures, GroupRecord, Record, Result, StratumRecord
-
-
-def _is_known(value: float | None) -> bool:
-    return value is not None and not isnan(value)
+from fairsieve.report.wording import (
+    decimal,
+    four_places,
+    percent,
+    points,
+    quantity,
+    risk_name,
+    span,
+    two_places,
+)
+from fairsieve.results import Baseline, Figures, GroupRecord, Record, Result, StratumRecord
 
 
 @dataclass(frozen=True)
@@ -39,23 +44,20 @@ class Figure:
 
     def interval(self, record: Record) -> str:
         low, high = self.ends(record)
-        if not _is_known(low):
+        if pd.isna(low):
             return ""
-        return (
-            f"{self.write(low)} to {self.write(high)}"
-            if _is_known(high)
-            else f"at least {self.write(max(low or 0, 0))}"
-        )
+        if pd.isna(high):
+            return f"at least {self.write(max(low, 0))}"
+        return span(self.write, low, high)
 
 
-_two_places = partial(decimal, digits=2)
 AUC = Figure("auc", "AUC", decimal)
-LOG_LOSS = Figure("log_loss", "log loss", partial(decimal, digits=4))
-BRIER = Figure("brier", "Brier score", partial(decimal, digits=4))
+LOG_LOSS = Figure("log_loss", "log loss", four_places)
+BRIER = Figure("brier", "Brier score", four_places)
 OUTCOME_RATE = Figure("positive_rate", "outcome rate", percent)
-CALIBRATION = Figure("calibration_ratio", "observed / expected", _two_places)
-SLOPE = Figure("calibration_slope", "calibration slope", _two_places)
-MENDABLE = Figure("mendable_loss", "mendable loss", partial(decimal, digits=4))
+CALIBRATION = Figure("calibration_ratio", "observed / expected", two_places)
+SLOPE = Figure("calibration_slope", "calibration slope", two_places)
+MENDABLE = Figure("mendable_loss", "mendable loss", four_places)
 SELECTED = Figure("selection_rate", "share selected", percent)
 RECALL = Figure("true_positive_rate", "recall", percent)
 FALSE_POSITIVES = Figure("false_positive_rate", "false positive rate", percent)
@@ -69,7 +71,7 @@ HEADLINES = [AUC, LOG_LOSS, BRIER, *IN_UNITS]
 """The headline figures of the metrics, which the tables of learners and of groups show."""
 GAIN = Figure("gain", "gain by taking part", percent)
 ALONE = (
-    Figure("log_loss_alone", "log loss on its own", LOG_LOSS.write),
+    Figure("log_loss_alone", "log loss on its own", four_places),
     Figure("rmse_alone", "RMSE on its own", quantity),
     GAIN,
 )
@@ -77,7 +79,7 @@ ALONE = (
 OF_A_NEW_SITE = {each.key: each for each in (AUC, CALIBRATION, SLOPE, LOG_LOSS, *IN_UNITS)}
 KNOWN = Figure("rows_with_outcome", "with an outcome", partial(decimal, digits=0))
 RATIOS = [
-    Figure(key, heading, lambda ratio: _two_places(ratio) if _is_known(ratio) else "")
+    Figure(key, heading, lambda ratio: two_places(ratio) if pd.notna(ratio) else "")
     for key, heading in {
         "selection_ratio": "ratio",
         "rest_ratio": "of rest",
@@ -91,9 +93,7 @@ SPREAD = (
     Figure("score_median", "median", quantity),
     Figure("score_p90", "90th percentile", quantity),
 )
-SURELY_MENDABLE = Figure(
-    "mendable_loss_low", "at least", lambda low: MENDABLE.write(max(low or 0, 0))
-)
+SURELY_MENDABLE = Figure("mendable_loss_low", "at least", lambda low: four_places(max(low or 0, 0)))
 EXCESS = Figure("excess_risk", "excess", points)
 PRICE = Figure("fairness_price", "price of fairness", points)
 
@@ -104,7 +104,12 @@ def risk(result: Result) -> Figure:
 
 def measured(figures: Sequence[Figure], records: Sequence[Record]) -> list[Figure]:
     """The figures that some record has a value for."""
-    return [each for each in figures if any(_is_known(each.value(record)) for record in records)]
+    return [each for each in figures if any(pd.notna(each.value(record)) for record in records)]
+
+
+def baseline(result: Result) -> Baseline | None:
+    """The figures of predicting the same for everyone, with the AUC that guessing has."""
+    return result.baseline and result.baseline.model_copy(update={"auc": 0.5})
 
 
 def class_recalls(everyone: Figures) -> list[Figure]:
@@ -127,8 +132,7 @@ def of_scores(result: Result) -> list[Figure]:
 
 
 def of_decisions(result: Result) -> list[Figure]:
-    everyone = result.groups_of(result.selected)[0]
-    by_class = class_recalls(everyone) or class_shares(everyone)
+    by_class = class_recalls(result.everyone) or class_shares(result.everyone)
     rates = [SELECTED, *RATIOS, RECALL, FALSE_POSITIVES, PRECISION]
     return [*rates, *by_class, risk(result), EXCESS, PRICE]
 
@@ -141,7 +145,7 @@ def of_sources(result: Result) -> list[Figure]:
 
 def goes_by_probabilities(result: Result) -> bool:
     """Whether there are probabilities, so that what could be mended in a group is known."""
-    return _is_known(result.groups_of(result.selected)[0].mendable_loss)
+    return pd.notna(result.everyone.mendable_loss)
 
 
 def strata_are_miscalibrated(result: Result) -> bool:
@@ -151,7 +155,7 @@ def strata_are_miscalibrated(result: Result) -> bool:
 
 def sizeable_groups(result: Result, learner: str | None) -> list[GroupRecord]:
     """The declared groups that are large enough to mean something, with everyone first."""
-    groups = [group for group in result.groups_of(learner) if not group.stratum]
+    groups = result.declared_groups(learner)
     least = min(cast(int, result.settings.get("min_group_rows", 30)), groups[0].rows)
     return [group for group in groups if group.rows >= least]
 
@@ -168,7 +172,7 @@ def ranked_groups(result: Result, learner: str | None) -> list[GroupRecord]:
 def service(result: Result) -> Figure:
     """The figure that says how well a group is served. Selecting is for finding the true cases, so
     it is the recall where there is one."""
-    everyone = result.groups_of(result.selected)[:1]
+    everyone = [result.everyone]
     if len(measured([RECALL, OUTCOME_RATE], everyone)) == 2:
         return RECALL
     return measured([IN_UNITS[0], risk(result)], everyone)[0]
@@ -179,7 +183,7 @@ def served_worst(result: Result) -> list[GroupRecord]:
     if not result.has_outcomes:
         return []
     figure, groups = service(result), sizeable_groups(result, result.selected)[1:]
-    groups = [each for each in groups if _is_known(figure.value(each))]
+    groups = [each for each in groups if pd.notna(figure.value(each))]
     if figure is not RECALL:
         return sorted(groups, key=lambda each: -each.figure(figure.key))
 
@@ -214,5 +218,5 @@ def stratum_figures(result: Result) -> list[Figure]:
         return measured(before_and_after(risk(result), "risk_before"), strata)
     if result.command == "audit":
         return measured([CALIBRATION, SLOPE, risk(result)], strata)
-    excess = Figure("excess_loss", "excess loss", partial(decimal, digits=4))
+    excess = Figure("excess_loss", "excess loss", four_places)
     return measured([*before_and_after(excess, "excess_loss_before"), CALIBRATION], strata)

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from fairsieve.arrays import Array, Floats
 from fairsieve.errors import named
 from fairsieve.evaluation.curves import FEWEST_CASES
-from fairsieve.report.wording import cutoff, cutoffs_in_force
+from fairsieve.report.wording import cutoffs_in_force, distinct_cutoffs
 from fairsieve.results import Curves, Result, Timeline
 
 # Okabe and Ito's, which stay apart under colour blindness.
@@ -100,14 +100,13 @@ def _has_probabilities(result: Result) -> bool:
 
 def _mark_cutoffs(axes: Axes, result: Result, groups: Sequence[str] = ()) -> str:
     """Draw the cut-offs in force, a group's own in its colour, and return their words."""
-    in_force = cutoffs_in_force(result)
     colours = dict(zip(groups, COLOURS, strict=False))
-    for group, cutoffs in in_force.items():
+    for group, cutoffs in cutoffs_in_force(result).items():
         for each in cutoffs:
             axes.axvline(each, **_GUIDE).set_color(colours.get(group, _GUIDE["color"]))
     axes.set_ylim(0, 1.03)
-    marked = sorted({each for own in in_force.values() for each in own})
-    return f" (dashed: {named(list(map(cutoff, marked)), 4)})" if marked else ""
+    marked = distinct_cutoffs(result)
+    return f" (dashed: {named(marked, 4)})" if marked else ""
 
 
 def _skill(result: Result, shown: Sequence[Curves], by: str) -> Iterator[Chart]:

@@ -6,11 +6,12 @@ from fairsieve.errors import named
 from fairsieve.evaluation.impact import FOUR_FIFTHS
 from fairsieve.report.wording import (
     as_sentence,
-    decimal,
     outcome_name,
     percent,
     quantity,
+    span,
     tolerance_in_words,
+    two_places,
 )
 from fairsieve.results import AdverseImpact, Disparity, Result
 
@@ -92,7 +93,7 @@ def use_of_protected(result: Result, is_answer: bool = True) -> list[str]:
 
 
 def _ratio(impact: AdverseImpact) -> str:
-    return f"{decimal(impact.ratio, 2)} ({decimal(impact.low, 2)} to {decimal(impact.high, 2)})"
+    return f"{two_places(impact.ratio)} ({span(two_places, impact.low, impact.high)})"
 
 
 def _impacts(result: Result) -> list[str]:
@@ -109,7 +110,7 @@ def _impacts(result: Result) -> list[str]:
     if sides := [each for each in others if each.column == lead.column][:1]:
         sentences.append(f"For {outcome_name(result, sides[0].decision)} it is {_ratio(sides[0])}.")
     lowest = {each.column: each for each in reversed(others) if each.column != lead.column}
-    if rest := [f"{decimal(a.ratio, 2)} in {name}" for name, a in reversed(lowest.items())]:
+    if rest := [f"{two_places(a.ratio)} in {name}" for name, a in reversed(lowest.items())]:
         sentences.append(f"The lowest ratio is {named(rest)}.")
     return sentences
 
@@ -161,15 +162,10 @@ def _is_told(gap: Disparity, result: Result) -> bool:
 def whether_noise(result: Result) -> list[str]:
     if not (gaps := treatment_gaps(result)):
         return []
-
-    def bounds(gap: Disparity) -> str:
-        return f"{size(gap, gap.low)} to {distance(gap, gap.high)}"
-
-    verdict = "No" if gaps[0].low > 0 else "Yes"
-    return [
-        f"{verdict}: with 95% confidence, the true gap is {bounds(gaps[0])}.",
-        *_tolerance(result),
-    ]
+    lead = gaps[0]
+    verdict = "No" if lead.low > 0 else "Yes"
+    bounds = f"{size(lead, lead.low)} to {distance(lead, lead.high)}"
+    return [f"{verdict}: with 95% confidence, the true gap is {bounds}.", *_tolerance(result)]
 
 
 def _tolerance(result: Result) -> list[str]:

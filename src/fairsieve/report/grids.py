@@ -1,8 +1,9 @@
 """The report's tables as data. Each cell knows its heading, so a phone can show a row as a card."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import pandas as pd
@@ -11,9 +12,8 @@ from fairsieve.io.locations import short_names
 from fairsieve.report import columns, fairness, wording
 from fairsieve.report.columns import Figure
 from fairsieve.report.tables import stress_tables
-from fairsieve.report.wording import decimal, percent, quantity
+from fairsieve.report.wording import decimal, four_places, percent, quantity, span, two_places
 from fairsieve.results import (
-    AdverseImpact,
     Disparity,
     Figures,
     FindingRecord,
@@ -24,8 +24,9 @@ from fairsieve.results import (
 )
 
 _VERDICT_ORDER = ["rejected", "quarantined", "trimmed", "trusted"]
-_LEAST_DISTANCE = 0.3
-"""Stretched to fit, the sampling noise between clean sources would look alarming."""
+LEAST_DISTANCE_SCALE = 0.3
+"""The least top of a scale of distances. Stretched to fit, the sampling noise between clean sources
+would look alarming."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Cell:
     """The length of a bar to draw in the cell, from 0 to 1."""
 
 
+Write = Callable[[float], str]
+"""A way to write a figure, such as `percent`."""
 Row = dict[str, Cell]
 """A row's cells, by their headings."""
 
@@ -47,16 +50,16 @@ def count(number: int) -> Cell:
     return Cell(f"{number:,}", "number", value=number)
 
 
-def number(value: float | None, text: str, small: str = "") -> Cell:
-    return Cell("" if value is None else text, "number", [small] if small else [], value)
+def number(value: float | None, write: Write, small: str = "") -> Cell:
+    return Cell("" if value is None else write(value), "number", [small] if small else [], value)
 
 
-def _bar(value: float, top: float, text: str) -> Cell:
-    return replace(number(value, text), bar=min(value / top, 1) if top else 0)
+def _bar(value: float, top: float, write: Write) -> Cell:
+    return replace(number(value, write), bar=min(value / top, 1) if top else 0)
 
 
 def figure_cells(record: Record, figures: Iterable[Figure]) -> Row:
-    return {f.heading: number(f.value(record), f.text(record), f.interval(record)) for f in figures}
+    return {f.heading: number(f.value(record), f.write, f.interval(record)) for f in figures}
 
 
 def of_figures(key: str, records: Sequence[Figures], figures: Sequence[Figure]) -> list[Row]:
@@ -119,10 +122,10 @@ def distances(result: Result) -> list[Row]:
     if medians.empty:
         return []
     verdicts = {each.name: each.verdict for each in result.sources}
-    top = max(_LEAST_DISTANCE, medians.to_numpy().max())
+    top = max(LEAST_DISTANCE_SCALE, medians.to_numpy().max())
     return [
         {"source": Cell(str(name)), "verdict": Cell(verdicts.get(str(name), "reference"), "badge")}
-        | {str(kind): _bar(value, top, decimal(value)) for kind, value in row.items()}
+        | {str(kind): _bar(value, top, decimal) for kind, value in row.items()}
         for name, row in medians.sort_values([*medians], ascending=False).iterrows()
     ]
 
@@ -130,14 +133,11 @@ def distances(result: Result) -> list[Row]:
 def backtest(result: Result) -> list[Row]:
     if not (record := result.backtest):
         return []
+    headings = dict(wording.WAYS_TO_LEARN)
+    headings[record.chosen] += " (chosen)"
     return [
         {"from": Cell(period.start), "rows": count(period.rows)}
-        | {
-            wording.WAYS_TO_LEARN[way] + (" (chosen)" if way == record.chosen else ""): number(
-                loss, decimal(loss, 4)
-            )
-            for way, loss in period.losses.items()
-        }
+        | {headings[way]: number(loss, four_places) for way, loss in period.losses.items()}
         for period in record.periods
     ]
 
@@ -147,8 +147,8 @@ def new_site(result: Result) -> list[Row]:
         figure = columns.OF_A_NEW_SITE[record.figure]
         return {
             "figure": Cell(figure.heading),
-            "typical": number(record.typical, figure.write(record.typical)),
-            "likely range": Cell(f"{figure.write(record.low)} to {figure.write(record.high)}"),
+            "typical": number(record.typical, figure.write),
+            "likely range": Cell(span(figure.write, record.low, record.high)),
             "sites left out": count(record.sites),
         }
 
@@ -187,8 +187,10 @@ def alerts(found: Sequence[FindingRecord]) -> list[Row]:
 def drift(result: Result) -> list[Row]:
     has_alerts = any(each.size_in_alert for each in result.drift)
 
-    def now_and_before(now: float | None, before: float | None, write: Figure) -> Cell:
-        return number(now, write.write(now), "" if now is None else f"was {write.write(before)}")
+    def now_and_before(
+        now: float | None, before: float | None, write: Callable[[float | None], str]
+    ) -> Cell:
+        return number(now, write, "" if now is None else f"was {write(before)}")
 
     return [
         {
@@ -196,15 +198,11 @@ def drift(result: Result) -> list[Row]:
                 f"the model's {each.column}" if each.is_output else each.column,
                 small=["ignored"] * (each.column in result.ignored),
             ),
-            "shift": _bar(each.size, 1, decimal(each.size, 2)),
-            **(
-                {"in its alert": number(each.size_in_alert, decimal(each.size_in_alert, 2))}
-                if has_alerts
-                else {}
-            ),
+            "shift": _bar(each.size, 1, two_places),
+            **({"in its alert": number(each.size_in_alert, two_places)} if has_alerts else {}),
             "values that moved most": Cell(each.values),
-            "their share": now_and_before(each.share, each.share_before, columns.SELECTED),
-            "mean": now_and_before(each.mean, each.mean_before, columns.MEAN_SCORE),
+            "their share": now_and_before(each.share, each.share_before, percent),
+            "mean": now_and_before(each.mean, each.mean_before, quantity),
         }
         for each in result.drift
     ]
@@ -212,7 +210,7 @@ def drift(result: Result) -> list[Row]:
 
 def stress(result: Result) -> Mapping[str, list[Row]]:
     def cell(figure: str, value: float) -> Cell:
-        return number(value, (decimal if figure == "victim_loss" else percent)(value))
+        return number(value, decimal if figure == "victim_loss" else percent)
 
     return {
         figure: [
@@ -229,27 +227,24 @@ def learners(result: Result) -> list[Row]:
         f"{each.name} (selected)" if has_choice and each is result.chosen else each.name: each
         for each in result.learners
     }
-    if result.baseline:
-        records["the same for everyone"] = result.baseline.model_copy(update={"auc": 0.5})
+    if baseline := columns.baseline(result):
+        records["the same for everyone"] = baseline
     return [{"learner": Cell(name)} | figure_cells(each, figures) for name, each in records.items()]
 
 
 def declared_groups(result: Result) -> list[GroupRecord]:
     """Everyone, the groups from the worst on, and then those that are too small to rank."""
-    everyone, *others = (g for g in result.groups_of(result.selected) if not g.stratum)
+    everyone, *others = result.declared_groups(result.selected)
     rank = {g.group: n for n, g in enumerate(columns.served_worst(result))}
     return [everyone, *sorted(others, key=lambda g: (rank.get(g.group, len(rank)), -g.rows))]
 
 
 def adverse_impact(result: Result) -> list[Row]:
-    def ends(each: AdverseImpact) -> str:
-        return f"{decimal(each.low, 2)} to {decimal(each.high, 2)}"
-
     return [
         {
             "in": Cell(each.column),
             "decision": Cell(each.decision),
-            "ratio": number(each.ratio, decimal(each.ratio, 2), ends(each)),
+            "ratio": number(each.ratio, two_places, span(two_places, each.low, each.high)),
             "least often": Cell(each.lowest, small=[percent(each.lowest_rate)]),
             "most often": Cell(each.highest, small=[percent(each.highest_rate)]),
         }
@@ -271,7 +266,7 @@ def by_protected_value(result: Result, column: str) -> list[Row]:
     rows = [
         {"value": Cell(name)}
         | {
-            heading: number(each.by_value[name], fairness.amount(each, each.by_value[name]))
+            heading: number(each.by_value[name], partial(fairness.amount, each))
             if name in each.by_value
             else _too_few(groups.get(name), each)
             for heading, each in by_heading.items()
@@ -281,8 +276,8 @@ def by_protected_value(result: Result, column: str) -> list[Row]:
     widest = {
         heading: number(
             each.gap,
-            fairness.distance(each, each.gap),
-            " to ".join(fairness.size(each, end) for end in (each.low, each.high)),
+            partial(fairness.distance, each),
+            span(partial(fairness.size, each), each.low, each.high),
         )
         for heading, each in by_heading.items()
     }
@@ -301,22 +296,22 @@ def criteria(result: Result) -> list[Row]:
         ({"between": Cell(column)} if len(result.protected) > 1 else {})
         | {
             "equal in": Cell(wording.CRITERIA[criterion]),
-            "gap": number(gap.gap, percent(gap.gap), f"{percent(gap.low)} to {percent(gap.high)}"),
-            "lowest / highest": number(gap.ratio, decimal(gap.ratio, 2)),
+            "gap": number(gap.gap, percent, span(percent, gap.low, gap.high)),
+            "lowest / highest": number(gap.ratio, two_places),
         }
         for column, gaps in result.gaps_by_column.items()
         for criterion, gap in gaps.items()
     ]
 
 
-def _to_three_digits(size: float) -> float:
-    return round(size, 2 - math.floor(math.log10(size))) if size > 0 else size
+def _to_three_digits(size: float) -> str:
+    return quantity(float(f"{size:.3g}"))
 
 
 def importance(result: Result) -> list[Row]:
     top = max(result.importance.values(), default=0)
     return [
-        {"column": Cell(name), "mean effect": _bar(size, top, quantity(_to_three_digits(size)))}
+        {"column": Cell(name), "mean effect": _bar(size, top, _to_three_digits)}
         for name, size in result.importance.items()
     ]
 

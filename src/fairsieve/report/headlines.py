@@ -40,7 +40,7 @@ def further_findings(result: Result) -> list[str]:
 
 
 def _about_groups(result: Result) -> list[str]:
-    model, everyone = result.chosen, result.groups_of(result.selected)[0]
+    model, everyone = result.chosen, result.everyone
     if goes_by_probabilities(result):
         if model.neglected_group:
             return [

@@ -11,7 +11,7 @@ _RARE = 0.2
 
 def about_rare_outcomes(result: Result) -> list[str]:
     """A warning for a rare outcome whose scores were cut at one half, for want of a rule."""
-    rate = result.groups_of(result.selected)[0].figure("positive_rate")
+    rate = result.everyone.figure("positive_rate")
     decisions = result.chosen.decisions
     if not decisions or decisions.recall is None or np.isnan(decisions.recall) or not rate < _RARE:
         return []

@@ -15,13 +15,11 @@ from matplotlib.figure import Figure
 from fairsieve.errors import counted
 from fairsieve.report import card, partner, wording
 from fairsieve.report.answers import Answer, answers
-from fairsieve.report.headlines import further_findings
-from fairsieve.report.tables import STRESS_HEADINGS
 from fairsieve.results import Result, SourceRecord
 
 _CALLED = (
     *("alternatives", "card", "charts", "columns", "curves", "explorer"),
-    *("fairness", "grids", "partner", "periods", "wording"),
+    *("fairness", "grids", "headlines", "partner", "periods", "tables", "wording"),
 )
 """The modules of this package that the templates call."""
 
@@ -35,7 +33,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals |= {name: import_module(f"fairsieve.report.{name}") for name in _CALLED}
-    environment.globals["counted"] = counted
+    environment.globals |= {"counted": counted, "settings_in_force": _settings}
     environment.filters["embedded"] = _embedded
     return environment
 
@@ -71,18 +69,13 @@ def _page(template: str, result: Result, title: str, top: list[Answer], **more: 
 
 def render(result: Result) -> str:
     """The report."""
-    more = {"further_findings": further_findings(result), "settings": _settings(result)}
-    top = answers(result)
-    return _page(
-        "report.html", result, _title(result), top, stress_headings=STRESS_HEADINGS, **more
-    )
+    return _page("report.html", result, _title(result), answers(result))
 
 
 def render_card(result: Result) -> str:
     promotion = result.promotion
     subject = f"{promotion.model}, version {promotion.version}" if promotion else _title(result)
-    more = {"further_findings": further_findings(result), "settings": _settings(result)}
-    return _page("card.html", result, f"Model card: {subject}", card.summary(result), **more)
+    return _page("card.html", result, f"Model card: {subject}", card.summary(result))
 
 
 def render_for_partner(

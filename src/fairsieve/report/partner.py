@@ -7,7 +7,7 @@ import pandas as pd
 from fairsieve.errors import counted, named
 from fairsieve.io.locations import short_names
 from fairsieve.report import columns, grids
-from fairsieve.report.answers import Answer
+from fairsieve.report.answers import Answer, answered
 from fairsieve.report.grids import Cell, Row, count
 from fairsieve.report.wording import as_sentence, percent
 from fairsieve.results import FindingRecord, Result, SourceFigures, SourceRecord
@@ -47,7 +47,7 @@ def answers(result: Result, source: SourceRecord) -> list[Answer]:
         "What should you check?": list(dict.fromkeys(each.what_to_check for each in faults[:3])),
         "What do you gain?": _gain(_figures(result, source)),
     }
-    return [Answer(question, sentences) for question, sentences in found.items() if sentences]
+    return answered(found)
 
 
 def _figures(result: Result, source: SourceRecord) -> SourceFigures | None:

@@ -8,10 +8,10 @@ from fairsieve.errors import capitalised
 from fairsieve.report import columns, curves
 from fairsieve.report.columns import Figure
 from fairsieve.report.grids import Cell, Row, count, figure_cells
-from fairsieve.report.wording import decimal, percent
+from fairsieve.report.wording import percent, two_places
 from fairsieve.results import PeriodRecord, Result
 
-_IMPACT = Figure("impact", "adverse impact", lambda ratio: decimal(ratio, 2))
+_IMPACT = Figure("impact", "adverse impact", two_places)
 _ESTIMATED = (columns.AUC, columns.RECALL, columns.PRECISION, columns.LOG_LOSS)
 _MEASURED = (columns.SELECTED, columns.MEAN_SCORE, _IMPACT, *_ESTIMATED, columns.CALIBRATION)
 _MOST_COLUMNS = 4

@@ -1,13 +1,15 @@
 """A summary's sections, drawn for the terminal or as Markdown. Users' text stays text in both."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from textwrap import shorten
 
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
+
+from fairsieve.report.grids import Row
 
 _SHORTEST = 20
 
@@ -17,6 +19,18 @@ class Section:
     heading: str
     rows: list[list[str]] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
+
+
+def of_grid(heading: str, grid: list[Row]) -> list[Section]:
+    """A section with the texts of one of the report's tables, unless that is empty."""
+    rows = [[cell.text for cell in row.values()] for row in grid]
+    return [Section(heading, rows, list(grid[0]))] if grid else []
+
+
+def of_sentences(heading: str, sentences: Iterable[str]) -> list[Section]:
+    """A section with a line for each sentence, unless there are none."""
+    rows = [[each] for each in sentences]
+    return [Section(heading, rows)] if rows else []
 
 
 def _printable(text: str) -> Text:

@@ -17,24 +17,26 @@ from fairsieve.report.fairness import (
     whom_it_favours,
 )
 from fairsieve.report.periods import estimates_in_words
-from fairsieve.report.sections import Section, as_markdown
-from fairsieve.report.tables import STRESS_HEADINGS, stress_tables
+from fairsieve.report.sections import Section, as_markdown, of_grid, of_sentences
+from fairsieve.report.tables import STRESS_HEADINGS
 from fairsieve.report.wording import (
     CRITERIA,
     cutoff,
-    cutoffs_in_force,
-    decimal,
+    distinct_cutoffs,
     finding,
     fits_in_words,
     gate_outcome,
     guard_in_words,
+    new_rows,
     outcome_name,
     percent,
     points,
     promotion_outcome,
     risk_name,
+    span,
     split_in_words,
     tolerance_in_words,
+    two_places,
 )
 from fairsieve.results import Figures, FindingRecord, LearnerRecord, Promotion, Result, Standing
 
@@ -75,25 +77,15 @@ def _sources(result: Result) -> Section:
 
 def _learners(result: Result) -> Section:
     figures = columns.learner_figures(result)
-    rows = [
-        [
-            f"{each.name} (selected)"
-            if result.split and each.name == result.selected
-            else each.name,
-            *(f.text(each) for f in figures),
-        ]
-        for each in result.learners
-    ]
-    if baseline := result.baseline:
-        known = baseline.model_copy(update={"auc": 0.5})
-        rows.append(
-            [
-                "the same for everyone",
-                *(f.text(known) if f.value(known) is not None else "" for f in figures),
-            ]
-        )
+    rows = []
+    for each in result.learners:
+        mark = " (selected)" if result.split and each is result.chosen else ""
+        rows.append([each.name + mark, *(f.text(each) for f in figures)])
+    if baseline := columns.baseline(result):
+        cells = grids.figure_cells(baseline, figures).values()
+        rows.append(["the same for everyone", *(cell.text for cell in cells)])
     among = counted(
-        result.groups[0].rows_with_outcome or result.groups[0].rows,
+        result.everyone.rows_with_outcome or result.everyone.rows,
         "test row" if result.split else "row",
     )
     subject = "Learners" if result.split else "Predictions"
@@ -103,7 +95,7 @@ def _learners(result: Result) -> Section:
 
 
 def _decisions(result: Result) -> list[Section]:
-    chosen, everyone = result.chosen, result.groups_of(result.selected)[0]
+    chosen, everyone = result.chosen, result.everyone
     if recalls := columns.class_recalls(everyone):
         rows = [[each.heading, each.text(everyone), each.interval(everyone)] for each in recalls]
         return [Section("Each class", _shortened(rows), ["", "", "95% interval"])]
@@ -118,9 +110,9 @@ def _decisions(result: Result) -> list[Section]:
         for name, d in rules.items()
         if d
     ]
-    scores = sorted({each for own in cutoffs_in_force(result).values() for each in own})
+    scores = distinct_cutoffs(result)
     heading = f"Decisions: select for {outcome_name(result)}"
-    heading += f" from a probability of {' or '.join(map(cutoff, scores))}" if scores else ""
+    heading += f" from a probability of {' or '.join(scores)}" if scores else ""
     if result.cutoffs_by:
         heading += f", by {result.cutoffs_by}"
     elif result.threshold is not None and result.threshold != chosen.threshold:
@@ -168,7 +160,7 @@ def _served_worst(result: Result) -> list[Section]:
     figure, worst = columns.service(result), columns.served_worst(result)[:_WORST_GROUPS]
     if not worst or (figure.key == "risk" and not columns.goes_by_probabilities(result)):
         return []
-    shown = {each.group: each for each in (*worst, result.groups_of(result.selected)[0])}
+    shown = {each.group: each for each in (*worst, result.everyone)}
     figures = [figure, columns.SELECTED, columns.PRECISION]
     return [_table("The groups that are served worst", "group", shown, figures)]
 
@@ -186,19 +178,8 @@ def _by_source(result: Result) -> list[Section]:
         ranked = sorted(result.by_source, key=lambda each: -each.low)
         figures = [columns.risk(result), columns.LOG_LOSS, *columns.IN_UNITS]
     shown = {each.source: each for each in ranked[:_WORST_GROUPS]}
-    return [
-        _table(
-            f"{'Test rows by' if result.split else 'By'} source ({len(shown)} of {len(ranked)})",
-            "source",
-            shown,
-            [*figures, columns.GAIN],
-        )
-    ]
-
-
-def _of_grid(heading: str, grid: list[grids.Row]) -> list[Section]:
-    rows = [[cell.text for cell in row.values()] for row in grid]
-    return [Section(heading, rows, list(grid[0]))] if grid else []
+    heading = f"{'Test rows by' if result.split else 'By'} source ({len(shown)} of {len(ranked)})"
+    return [_table(heading, "source", shown, [*figures, columns.GAIN])]
 
 
 def _fairness(result: Result) -> list[Section]:
@@ -210,17 +191,16 @@ def _fairness(result: Result) -> list[Section]:
     for place, column in enumerate(result.protected_columns):
         rows = []
         for criterion, gap in result.gaps_by_column.get(column, {}).items():
-            interval = f"{percent(gap.low)} to {percent(gap.high)}"
-            row = [CRITERIA[criterion], percent(gap.gap), interval, decimal(gap.ratio, 2)]
+            interval = span(percent, gap.low, gap.high)
+            row = [CRITERIA[criterion], percent(gap.gap), interval, two_places(gap.ratio)]
             if chosen.tolerance_status:
                 status = f"{result.settings.get('tolerance')}: {tolerance_in_words(chosen)}"
                 row.append(status if criterion == asked and not place else "")
             rows.append(row)
         found += _unless_empty(Section(f"Gaps between the values of {column}", rows, names))
     if chosen.decisions_without_fairness:
-        everyone, *others = (g for g in result.groups_of(chosen.name) if not g.stratum)
-        large = {group.group for group in columns.sizeable_groups(result, chosen.name)}
-        paying = [g for g in others if g.group in large and (g.fairness_price or 0) > 0]
+        everyone, *large = columns.sizeable_groups(result, chosen.name)
+        paying = [group for group in large if (group.fairness_price or 0) > 0]
         paying.sort(key=lambda group: -(group.fairness_price or 0))
         rows = [
             [g.group, f"{g.rows:,}", points(g.fairness_price or 0)] for g in (everyone, *paying)
@@ -246,23 +226,23 @@ def _rates(result: Result) -> list[Section]:
 
 def _alerts(result: Result) -> list[Section]:
     def rows(alerts: Sequence[FindingRecord]) -> list[list[str]]:
-        shown = [
-            [
-                each.kind,
-                each.detail if each.state in (None, "new") else f"({each.state}) {each.detail}",
-            ]
-            for each in alerts[:_MAX_SOURCE_LINES]
-        ]
-        more = len(alerts) - len(shown)
-        return shown + [["", f"and {more:,} more, in the report"]] * bool(more)
+        shown = []
+        for each in alerts[:_MAX_SOURCE_LINES]:
+            state = "" if each.state in (None, "new") else f"({each.state}) "
+            shown.append([each.kind, state + each.detail])
+        if more := len(alerts) - len(shown):
+            shown.append(["", f"and {more:,} more, in the report"])
+        return shown
 
-    new_rows = counted(sum(each.rows for each in result.sources), "new row")
-    heading, names = f"{counted(len(result.alerts), 'alert')} in {new_rows}", ["kind", "alert"]
-    estimates = [] if result.has_outcomes else [[each] for each in estimates_in_words(result)]
+    heading, names = (
+        f"{counted(len(result.alerts), 'alert')} in {new_rows(result)}",
+        ["kind", "alert"],
+    )
+    estimates = [] if result.has_outcomes else estimates_in_words(result)
     return [
         Section(heading, rows(result.alerts), names),
         *_unless_empty(Section("Alerts of earlier checks", rows(result.earlier_alerts), names)),
-        *_unless_empty(Section("Estimates, without outcomes", estimates)),
+        *of_sentences("Estimates, without outcomes", estimates),
     ]
 
 
@@ -302,16 +282,7 @@ def _legend(result: Result) -> list[Section]:
         lines.append(
             "repaired: the selected learner saves it; neglected: it does not; hard: no clear gain"
         )
-    return [Section("How to read this", [[line] for line in lines])]
-
-
-def _stress(result: Result) -> list[Section]:
-    found = []
-    for figure, table in stress_tables(result).items():
-        shown = decimal if figure == "victim_loss" else percent
-        rows = [[str(attack), *map(shown, row)] for attack, row in table.iterrows()]
-        found.append(Section(STRESS_HEADINGS[figure], rows, ["attack", *table.columns]))
-    return found
+    return of_sentences("How to read this", lines)
 
 
 def _changes(result: Result) -> list[Section]:
@@ -336,38 +307,36 @@ def sections(result: Result) -> list[Section]:
         found.append(_sources(result))
     elif result.learners:
         found += _rates(result)
-    found += _unless_empty(Section("Can the figures be trusted?", [[s] for s in doubts_of(result)]))
+    found += of_sentences("Can the figures be trusted?", doubts_of(result))
     if result.split:
-        found.append(Section(split_in_words(result.split), [[s] for s in fits_in_words(result)]))
-        found += _of_grid(
-            "The backtest: each way's loss in the next period", grids.backtest(result)
-        )
+        found += of_sentences(split_in_words(result.split), fits_in_words(result))
+        found += of_grid("The backtest: each way's loss in the next period", grids.backtest(result))
     if result.has_outcomes:
         found += [_learners(result), *_decisions(result), *_served_worst(result)]
         found.append(_groups(result, result.selected))
-        found += _unless_empty(Section("The guard", [[each] for each in guard_in_words(result)]))
-        found += [
-            *_by_source(result),
-            *_of_grid("What a new site can expect", grids.new_site(result)),
-        ]
+        found += of_sentences("The guard", guard_in_words(result))
+        found += _by_source(result)
+        found += of_grid("What a new site can expect", grids.new_site(result))
         found += _strata(result)
-    if result.learners and (uses := use_of_protected(result)):
-        found.append(Section("Does it use a protected column?", [uses]))
+    if result.learners:
+        found += of_sentences("Does it use a protected column?", use_of_protected(result))
     if result.disparities:
         sentences = [*whom_it_favours(result), *(f"Noise? {s}" for s in whether_noise(result)[:1])]
         sentences += who_gets_what(result)
-        found.append(Section("Whom does it favour?", [[each] for each in sentences]))
+        found += of_sentences("Whom does it favour?", sentences)
     if result.learners:
         found += _fairness(result)
-        found += _of_grid("Blind alternatives, on the test rows", alternatives.table(result))
-        found += _of_grid("What gives each protected column away", alternatives.proxies(result))
+        found += of_grid("Blind alternatives, on the test rows", alternatives.table(result))
+        found += of_grid("What gives each protected column away", alternatives.proxies(result))
         found += _legend(result)
-    found += _stress(result) + _changes(result)
+    for figure, grid in grids.stress(result).items():
+        found += of_grid(STRESS_HEADINGS[figure], grid)
+    found += _changes(result)
     if result.promotion:
         found.append(_promotion(result.promotion))
     if result.outcome == "no_majority":
         found.append(Section("No majority of the sources agrees, so no model was trained."))
-    return found + _unless_empty(Section("Notes", [[note] for note in result.notes]))
+    return found + of_sentences("Notes", result.notes)
 
 
 def in_brief(result: Result) -> list[Section]:
@@ -378,9 +347,10 @@ def in_brief(result: Result) -> list[Section]:
 
 def markdown(result: Result, links: Mapping[str, str] | None = None) -> str:
     """The answers lead, and the sections follow."""
-    asked = {part.heading for part in (in_brief(result))}
+    brief = in_brief(result)
+    asked = {part.heading for part in brief}
     rest = [each for each in sections(result) if each.heading not in asked]
-    return as_markdown(in_brief(result) + rest, links)
+    return as_markdown(brief + rest, links)
 
 
 def learner_markdown(result: Result, learner: LearnerRecord, links: Mapping[str, str]) -> str:

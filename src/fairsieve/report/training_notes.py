@@ -7,9 +7,7 @@ from fairsieve.errors import counted, listing
 from fairsieve.evaluation.losses import prediction_losses
 from fairsieve.report.notes import about_one_sided_groups, about_rare_outcomes
 from fairsieve.report.wording import percent, risk_name
-from fairsieve.results import (
-    Result,
-)
+from fairsieve.results import Result
 from fairsieve.training.evaluate import Trained
 from fairsieve.training.prepare import Prepared
 from fairsieve.training.settings import TrainingSettings

@@ -1,8 +1,13 @@
 """Figures and outcomes in the words that every output shares."""
 
+from collections.abc import Callable
 from math import ceil, isfinite
 from pathlib import PurePath
+from typing import TypeVar
 
+import pandas as pd
+
+from fairsieve.checks.bins import number_in_words
 from fairsieve.errors import counted, listing, named
 from fairsieve.groups.parsing import is_rule
 from fairsieve.groups.rules import EVERYONE
@@ -17,6 +22,8 @@ from fairsieve.results import (
     UnripeRecord,
 )
 from fairsieve.table.target import SELECTED
+
+_Value = TypeVar("_Value")
 
 CRITERIA = {
     "demographic_parity": "share selected (demographic parity)",
@@ -40,18 +47,29 @@ _OWN_WORDS = {
 
 
 def percent(share: float | None) -> str:
-    return "undefined" if share is None or share != share else f"{share:.1%}"
+    return "undefined" if pd.isna(share) else f"{share:.1%}"
 
 
 def decimal(value: float | None, digits: int = 3) -> str:
-    return "undefined" if value is None or value != value else f"{value:,.{digits}f}"
+    return "undefined" if pd.isna(value) else f"{value:,.{digits}f}"
+
+
+def two_places(value: float | None) -> str:
+    return decimal(value, 2)
+
+
+def four_places(value: float | None) -> str:
+    return decimal(value, 4)
 
 
 def quantity(value: float | None) -> str:
     """An amount in the target's own units, to four significant digits."""
-    if value is None or value != value:
-        return "undefined"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return "undefined" if pd.isna(value) else number_in_words(value)
+
+
+def span(write: Callable[[_Value], str], low: _Value, high: _Value) -> str:
+    """An interval, with each end written in the given way."""
+    return f"{write(low)} to {write(high)}"
 
 
 def cutoff(score: float) -> str:
@@ -67,6 +85,12 @@ def cutoffs_in_force(result: Result) -> dict[str, list[float]]:
     common = {str(EVERYONE): [] if has_none else [model.threshold or 0]}
     finite = ((k, list(filter(isfinite, own))) for k, own in (model.cutoffs or common).items())
     return {rule: own for rule, own in finite if own}
+
+
+def distinct_cutoffs(result: Result) -> list[str]:
+    """Every cut-off that is in force for some rows, from the lowest on."""
+    scores = {each for own in cutoffs_in_force(result).values() for each in own}
+    return list(map(cutoff, sorted(scores)))
 
 
 def cutoffs_in_words(result: Result) -> list[str]:
@@ -208,6 +232,10 @@ def fits_in_words(result: Result) -> list[str]:
 
 def versions_in_words(result: Result) -> str:
     return ", ".join(f"{name} {version}" for name, version in result.versions.items())
+
+
+def new_rows(result: Result) -> str:
+    return counted(sum(each.rows for each in result.sources), "new row")
 
 
 def checked_files(result: Result) -> list[str]:
