@@ -44,18 +44,16 @@ def announce(result: Result, experiment: str, excluded: Collection[str] = ()) ->
         payload = details | {"mlflow_run_id": result.mlflow_run_id, "out": result.out}
         emit_event(f"fairsieve.{kind}.{what}", resource, payload=payload)
 
-    if result.alerts:
-        alerts = [each.model_dump() for each in result.alerts[:_MOST_ALERTS]]
-        about_all = {"reason": result.alerts[0].detail, "count": len(result.alerts)}
-        emit("model", "alert", str(result.settings["model"]), alerts=alerts, **about_all)
-    for state, found in (("new", result.alerts), ("over", result.earlier_alerts)):
-        if own := [each.model_dump() for each in found if each.state == state]:
-            about_own = {
-                "reason": own[0]["detail"],
-                "count": len(own),
-                "alerts": own[:_MOST_ALERTS],
-            }
-            emit("model", f"alert-{state}", str(result.settings["model"]), **about_own)
+    alerts = {
+        "alert": result.alerts,
+        "alert-new": [each for each in result.alerts if each.state == "new"],
+        "alert-over": [each for each in result.earlier_alerts if each.state == "over"],
+    }
+    for what, found in alerts.items():
+        if found:
+            shown = [each.model_dump() for each in found[:_MOST_ALERTS]]
+            model = str(result.settings["model"])
+            emit("model", what, model, reason=found[0].detail, count=len(found), alerts=shown)
     if result.command == "monitor":
         return
     changed = {change.name for change in result.changes if change.kind != "worse group"}

@@ -5,8 +5,11 @@ import sys
 import numpy as np
 import pytest
 
-from fairsieve.runtime.demo import BROKEN, HIDDEN_GROUP, PLANTED_GROUP, TAMPERED
+from fairsieve.runtime.demo import BROKEN, TAMPERED
 from tests.support import applicants, fairsieve, processes_of
+
+PLANTED_GROUP = "sex = Female and region = Islands"
+HIDDEN_GROUP = "channel = phone and employment = self-employed"
 
 
 @pytest.fixture(scope="module")

@@ -143,6 +143,12 @@ class CategoryBins:
 Bins = NumberBins | CategoryBins
 
 
+def in_run(bins: Bins, values: pd.Series, first: int, stop: int) -> Mask:
+    """Whether each value lies in the bins from `first` up to `stop`."""
+    places = bins.place(values)[0]
+    return (places >= first) & (places < stop)
+
+
 def fit_bins(column: Column, values: pd.Series, sampling: Sampling) -> Bins:
     """A column's bins. Dates always move on, so only missing ones count, and those decades off."""
     if column.kind == "text":

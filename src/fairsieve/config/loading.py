@@ -30,9 +30,8 @@ def load_config(
     from the working directory.
     """
     settings = {**(defaults or {}), **(read_yaml(path) if path else {})}
-    return _validated(
-        Config, _overridden(Config, settings, path, overrides, folder), path, "", overrides
-    )
+    settings = _overridden(Config, settings, path, overrides, folder)
+    return _validated(Config, settings, path, "", overrides)
 
 
 def load_monitoring(

@@ -105,11 +105,8 @@ class DecisionClassifier(TwoClassEstimator):
         constraint = self._constraint(self.fairness, rows) if self.fairness else None
         self._rule = self._fit_rule(policy, scores, rows, constraint)
         if constraint:
-            self._record_gap(
-                constraint,
-                self._rule.select(scores, rows.without(self._unread).features),
-                aimed=True,
-            )
+            selected = self._rule.select(scores, rows.without(self._unread).features)
+            self._record_gap(constraint, selected, aimed=True)
         self.threshold_, self.rules_ = self._rule.threshold, self._rule.rules()
         return self
 

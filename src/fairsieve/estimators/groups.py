@@ -85,16 +85,16 @@ class GroupEstimator(Estimator, ABC):
         rows, levels = self._voted(rows, target, seed)
         _, self._unread = self._protected_in(frame)
         directions = self._directions(frame, self._unread, target)
-        for name, model in [] if self.pool is None else as_pool(self.pool):
-            require_adoptable(
-                name, bool({*columns_read(model, frame)} & {*self._unread}), directions
-            )
+        models = as_pool(self.pool)
+        for name, model in models:
+            reads_protected = bool({*columns_read(model, frame)} & {*self._unread})
+            require_adoptable(name, reads_protected, directions)
         groups = [each for each in groups if not {*each.columns} & {*self._unread}]
         rows, settings = rows.without(self._unread), (seed, self.min_group_rows, base)
         training = TrainingSet.of(
             rows, target, groups, *settings, levels=levels, directions=directions
         )
-        given = [] if self.pool is None else [adopt(*each, training) for each in as_pool(self.pool)]
+        given = [adopt(name, model, training) for name, model in models]
         self._ensemble, slack, scores = self._learner(seed).fit_with_pool(training, base, given)
         own = fit_own_parts(training, self._ensemble, scores)
         self._own = own.parts if own else None

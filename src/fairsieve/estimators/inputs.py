@@ -104,12 +104,9 @@ def as_examples(
     examples = Examples(frame, outcomes, sampling, as_sources(sources, frame))[sampling.weights > 0]
     if ids is not None:
         return examples.condensed()
-    is_light = examples.sampling.weights.mean() < 1
-    return (
-        replace(examples, sampling=examples.sampling.scaled(len(examples)))
-        if is_light
-        else examples
-    )
+    if examples.sampling.weights.mean() < 1:
+        return replace(examples, sampling=examples.sampling.scaled(len(examples)))
+    return examples
 
 
 def as_sources(sources: Any, frame: pd.DataFrame) -> pd.Series | None:
@@ -148,6 +145,8 @@ def as_names(columns: Any, frame: pd.DataFrame, setting: str = "groups") -> list
 
 def as_pool(pool: Any) -> list[tuple[str, Any]]:
     """Fitted models with their names, from a list or a dict."""
+    if pool is None:
+        return []
     if not isinstance(pool, list | tuple | dict) or not pool:
         raise InputError(f"pool must be a list or a dict of fitted models, not {pool!r}.")
     if isinstance(pool, dict):

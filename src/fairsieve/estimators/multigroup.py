@@ -1,5 +1,6 @@
 """The multi-group learners as estimators."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,6 @@ import pandas as pd
 from fairsieve.arrays import Array
 from fairsieve.estimators.groups import GroupClassifier, GroupEstimator, GroupRegressor
 from fairsieve.estimators.inputs import as_seed
-from fairsieve.evaluation.losses import LossName
 from fairsieve.groups.bands import Bands
 from fairsieve.groups.declared import declare_groups
 from fairsieve.groups.rules import Rule
@@ -16,7 +16,6 @@ from fairsieve.learners.catalogue import Learner
 from fairsieve.learners.combiners.group_vote import Vote
 from fairsieve.learners.combiners.risks import Slack
 from fairsieve.learners.combiners.sleeping_experts import randomised_scores
-from fairsieve.learners.crossfit import MIN_GROUP_ROWS
 
 
 class _MultiGroup(GroupEstimator):
@@ -64,39 +63,10 @@ class MultiGroupRegressor(GroupRegressor, _MultiGroup):
     __module__ = "fairsieve"
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _Prepend(GroupEstimator):
-    def __init__(
-        self,
-        estimator: Any = None,
-        groups: Any = None,
-        *,
-        pool: Any = None,
-        text: Any = None,
-        protected: Any = None,
-        use_protected: Any = None,
-        monotone: Any = None,
-        slack: Slack = "auto",
-        loss: LossName = "log",
-        search_strata: bool = False,
-        depth: int = 2,
-        min_group_rows: int = MIN_GROUP_ROWS,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            estimator,
-            groups,
-            pool=pool,
-            text=text,
-            protected=protected,
-            use_protected=use_protected,
-            monotone=monotone,
-            loss=loss,
-            depth=depth,
-            min_group_rows=min_group_rows,
-            random_state=random_state,
-        )
-        self.slack = slack
-        self.search_strata = search_strata
+    slack: Slack = "auto"
+    search_strata: bool = False
 
     def _learner(self, seed: int) -> Learner:
         return Learner("prepend", self.loss, self.slack, seed, search_strata=self.search_strata)
@@ -178,35 +148,10 @@ class PrependRegressor(GroupRegressor, _Prepend):
     __module__ = "fairsieve"
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _Tree(GroupEstimator):
-    def __init__(
-        self,
-        estimator: Any = None,
-        groups: Any = None,
-        *,
-        pool: Any = None,
-        text: Any = None,
-        protected: Any = None,
-        use_protected: Any = None,
-        monotone: Any = None,
-        slack: Slack = "auto",
-        loss: LossName = "log",
-        min_group_rows: int = MIN_GROUP_ROWS,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            estimator,
-            groups,
-            pool=pool,
-            text=text,
-            protected=protected,
-            use_protected=use_protected,
-            monotone=monotone,
-            loss=loss,
-            min_group_rows=min_group_rows,
-            random_state=random_state,
-        )
-        self.slack = slack
+    slack: Slack = "auto"
+    depth: int = field(default=2, init=False)  # It is no parameter: the hierarchy sets the depth.
 
     def _declare(self, frame: pd.DataFrame, names: list[str], bands: Bands) -> list[Rule]:
         return declare_groups(frame, names, nested=True, bands=bands)

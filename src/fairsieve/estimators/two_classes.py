@@ -99,10 +99,8 @@ class TwoClassEstimator(ClassifierMixin, Estimator):
 
     def _fit_scores(self, rows: Examples, target: Target, levels: Levels | None) -> Floats:
         """Fit the scoring model, and return each row's score from a fit without that row."""
-        base, seed = (
-            "linear" if self.estimator is None else self.estimator,
-            as_seed(self.random_state),
-        )
+        base = "linear" if self.estimator is None else self.estimator
+        seed = as_seed(self.random_state)
         directions = self._directions(rows.features, self._hidden, target)
         if is_fitted := isinstance(self.estimator, FrozenEstimator):
             self._adopt(self.estimator.estimator, rows.features, directions)

@@ -21,6 +21,8 @@ _MAX_CODES = 10
 _SIGNS = {">=": 0, "<": 1}
 
 Singled = Mapping[str, Sequence[Any]]
+Conjunction = tuple[int, ...]
+"""Some conditions, by their positions in `Conditions.all`."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ below grow only if a class that the old ones name is moved.
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -63,17 +64,13 @@ _IN_A_MODEL = {
 }
 
 
-class _MovedModules:
+class _MovedModules(Loader):
     """An importer that serves an old module's name with the classes of its successors."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        loader: Any = self
-        return ModuleSpec(name, loader, is_package=True) if name in _MOVED else None
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+        return ModuleSpec(name, self, is_package=True) if name in _MOVED else None
 
     def exec_module(self, module: ModuleType) -> None:
         for successor in _MOVED[module.__name__]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairsieve.arrays import Floats, Indices, sums_by
-from fairsieve.checks.bins import NumberBins
+from fairsieve.checks.bins import NumberBins, in_run
 from fairsieve.checks.findings import Finding
 from fairsieve.checks.shifts import described, sizes, surest_runs, with_swaps
 from fairsieve.checks.tally import Histogram, Tally
@@ -120,7 +120,7 @@ class DriftTests:
         chances = np.repeat(_SHARES_OF_CHANCE / counts.clip(1), counts) * chance
         found = {}
         for name, histogram in now.histograms.items():
-            if self.scan.ignores(name):
+            if name in self.scan.ignored:
                 continue
             then = expected.histograms[name]
             least = self._least_sizes(subject, stored.histograms[name], then)
@@ -161,9 +161,8 @@ class DriftTests:
     def _excess(self, subject: Subject, then: Histogram, scope: int, run: int) -> Floats:
         """Whether each sampled row lies in a run of bins, less the chance that it would."""
         usual = scope if 0 < scope < self._groups else self._groups + self.scan.source_codes
-        places = then.bins.place(self.scan.watched(subject)[then.bins.name])[0]
-        first, stop = then.bins.runs[run]
-        return np.asarray(((places >= first) & (places < stop)) - then.run_shares[usual, run])
+        inside = in_run(then.bins, self.scan.watched(subject)[then.bins.name], *then.bins.runs[run])
+        return np.asarray(inside - then.run_shares[usual, run])
 
     def _only_source(self, subject: Subject, then: Histogram, lead: _Lead) -> int:
         """The scope of the source that makes up nearly all of everyone's shift, or else everyone's.
@@ -184,11 +183,9 @@ class DriftTests:
         scan, frame, whole = self.scan, self.scan.watched(subject), self.scan.total(subject)
         rule = self.summary.groups[scope] if 0 < scope < self._groups else None
         source = scan.sources[scope - self._groups] if scope >= self._groups else None
-        then, sampling, among = (
-            expected.histograms[name],
-            scan.sample().sampling,
-            scan.rows_of(rule, source),
-        )
+        then = expected.histograms[name]
+        sampling = scan.sample().sampling
+        among = scan.rows_of(rule, source)
         excess = self._excess(subject, then, scope, lead.run)
         focus = among if lead.cell is None else among & self._windows.rows_in(lead.cell)
         stretch = scan.periods.stretch(excess, among, focus, sampling)
@@ -259,9 +256,8 @@ class DriftTests:
         count, weights = len(scan.periods) + 1, scan.sample().sampling.weights
 
         def shares(levels: Indices, width: int) -> Floats:
-            sums = sums_by(scan.periods.of_row * width + levels, weights, count * width).reshape(
-                count, -1
-            )
+            cells = scan.periods.of_row * width + levels
+            sums = sums_by(cells, weights, count * width).reshape(count, -1)
             return np.asarray(sums[:-1] / sums[:-1].sum(axis=1, keepdims=True))
 
         mix = shares(scan.source_codes, len(scan.sources))

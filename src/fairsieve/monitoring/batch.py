@@ -61,15 +61,17 @@ class Prepared:
     notes: Sequence[str] = ()
 
 
+def _names_by_key(batch: Batch) -> dict[str, str]:
+    """The names that a batch's columns have in the file, or get by `rename`."""
+    return {name_key(n): n for n in (*batch.raw.frame.columns, *batch.options.rename.values())}
+
+
 def _with_others(
     batch: Batch, others: Mapping[str, Column], protected: Sequence[str], decimal: str | None
 ) -> pd.DataFrame:
     """Add the source, ID, weight, target and further protected columns, typed as in a run."""
-    raw, options, names = (
-        batch.raw,
-        batch.options,
-        [*(each.name for each in others.values()), *protected],
-    )
+    raw, options = batch.raw, batch.options
+    names = [*(each.name for each in others.values()), *protected]
     update = {
         "rename": for_columns(options.rename, raw.frame.columns),
         "values": for_columns(options.values, names),
@@ -154,7 +156,7 @@ class BatchPreparer:
     def prepare(self, batch: Batch, reader: Reader[SchemaParser]) -> Prepared:
         raw, options, entry = batch.raw, batch.options, reader.file
         file, names, model = file_name(entry.path), self.names, self.model
-        keys = {name_key(n): n for n in (*raw.frame.columns, *options.rename.values())}
+        keys = _names_by_key(batch)
         self._columns_seen |= dict.fromkeys(keys.values())
         for setting, name in self.required.items():
             if name_key(name) not in keys:
@@ -167,14 +169,6 @@ class BatchPreparer:
         for name in (each for each in added if each not in self._added):
             self._added[name] = Column(name, "number" if is_number_column(typed[name]) else "text")
         protected = Schema(tuple(each for each in self.protected if name_key(each.name) in keys))
-        wider = Schema(
-            (
-                *model.schema.columns,
-                *protected.columns,
-                *others.values(),
-                *filter(None, [self.time]),
-            )
-        )
 
         def column(role: str) -> pd.Series | None:
             own = Schema((others[role],)) if role in others else None
@@ -184,8 +178,10 @@ class BatchPreparer:
         if sources is None:
             sources = pd.Series(repeated(entry.name, len(raw.frame)), raw.frame.index)
         sources = source_names(sources).astype("category")
-        known = {*map(name_key, [*wider.names, *options.rename, column_of(names.target, keys)])}
-        known |= set(map(name_key, listed_columns(self.settings.drop, keys.values())))
+        read = *model.schema.columns, *protected.columns, *others.values(), self.time
+        used = [*(each.name for each in read if each), column_of(names.target, keys)]
+        dropped = listed_columns(self.settings.drop, keys.values())
+        known = set(map(name_key, [*used, *options.rename, *dropped]))
         extra = [name for key, name in keys.items() if key not in known]
         notes = [f"The model does not use {listing(extra)}."] if extra else []
         conformed = model.schema.conform(typed)
@@ -223,7 +219,7 @@ class BatchPreparer:
 
     def outcomes_of(self, batch: Batch, reader: Reader[SchemaParser]) -> pd.DataFrame:
         """Return the `person`, `time` and `outcome` of each row of a file of outcomes."""
-        keys = {name_key(n): n for n in (*batch.raw.frame.columns, *batch.options.rename.values())}
+        keys = _names_by_key(batch)
         others = self._other_columns(keys)
         for role, name in (("id", self.names.id_column), ("target", self.target)):
             if role not in others:
@@ -277,10 +273,12 @@ class BatchPreparer:
                     "file": file,
                     "place": place_of(values[is_bad]),
                     "examples": examples,
+                    "is_input": name in self.model.schema.names,
+                    "count": 0,
                 }
-                facts = dict(self._bad_cells.get((file, name), Finding("", None, facts)).facts)
-                facts["is_input"] = name in self.model.schema.names
-                facts["count"] = facts.get("count", 0) + int(is_bad.sum())
+                if earlier := self._bad_cells.get((file, name)):
+                    facts = dict(earlier.facts)
+                facts["count"] += int(is_bad.sum())
                 self._bad_cells[file, name] = Finding("unreadable", name, facts, test="cells")
         return batch._replace(frame=batch.frame.assign(**blanked))
 
@@ -316,19 +314,15 @@ class BatchPreparer:
     def _about_absent(
         self, others: Mapping[str, Column], present: Mapping[str, str], file: str
     ) -> list[str]:
-        consequences = {
-            "weight": (self.names.weight_column, "rows of equal weight, unlike the training rows"),
-            "target": (None if self.settings.outcomes else self.target, "no outcomes"),
-        }
         absent = [
-            *(
-                (n, "no fairness figures")
-                for n in self.model.protected
-                if name_key(n) not in present
-            ),
-            *((t.name, "no periods") for t in [self.time] if t and name_key(t.name) not in present),
-            *(each for role, each in consequences.items() if each[0] and role not in others),
+            (n, "no fairness figures") for n in self.model.protected if name_key(n) not in present
         ]
+        if self.time and name_key(self.time.name) not in present:
+            absent.append((self.time.name, "no periods"))
+        if (weights := self.names.weight_column) and "weight" not in others:
+            absent.append((weights, "rows of equal weight, unlike the training rows"))
+        if self.target and not self.settings.outcomes and "target" not in others:
+            absent.append((self.target, "no outcomes"))
         return [f"{file} lacks {name!r}, and so gives {result}." for name, result in absent]
 
     def _misfits(

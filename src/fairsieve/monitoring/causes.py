@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairsieve.arrays import Indices
+from fairsieve.checks.bins import in_run
 from fairsieve.checks.findings import Finding
 from fairsieve.model.reasons.background import background
 from fairsieve.monitoring.scan import Scan
@@ -85,8 +86,8 @@ def _affected(alert: Finding, scan: Scan) -> tuple[Indices, float]:
     if "factor" in facts or "partner" in facts or "run" not in facts:
         return rows, 1.0
     bins = next(each for each in scan.model.watch.bins if each.name == alert.column)
-    places, (first, stop) = bins.place(scan.sample().frame[bins.name].iloc[rows])[0], facts["run"]
-    (new, old), inside = facts["shares"], (places >= first) & (places < stop)
+    inside = in_run(bins, scan.sample().frame[bins.name].iloc[rows], *facts["run"])
+    new, old = facts["shares"]
     if new < old:
         new, old, inside = 1 - new, 1 - old, ~inside
     # If a share f of the rows got such a value, new = f + (1 − f) old.

@@ -18,7 +18,6 @@ from fairsieve.monitoring.alerts import DriftTests
 from fairsieve.monitoring.causes import by_cause
 from fairsieve.monitoring.joins import relation_alerts
 from fairsieve.monitoring.outcomes import fairness_alerts, outcome_alerts
-from fairsieve.monitoring.periods import Stretch
 from fairsieve.monitoring.scan import Scan, scan
 from fairsieve.monitoring.series import period_records
 from fairsieve.monitoring.settings import CheckSettings
@@ -49,17 +48,15 @@ class Checked(NamedTuple):
 def check_rows(model: Model, settings: CheckSettings) -> Checked:
     found = scan(model, settings)
     alerts = [
-        each for each in found.alerts if each.test != "cells" or not found.ignores(each.column)
+        each for each in found.alerts if each.test != "cells" or each.column not in found.ignored
     ]
     extremes, drift = list[Finding](), list[Drift]()
     result = Result(task=model.target.task, versions=versions())
     if predicted := found.predicted():
         rows = predicted.rows
         bands = {**fit_bands(rows.features, found.protected, rows.weights), **model.bands}
-        result, tests = (
-            _figures(predicted, found, bands),
-            DriftTests(model.summary, found) if model.summary else None,
-        )
+        result = _figures(predicted, found, bands)
+        tests = DriftTests(model.summary, found) if model.summary else None
         in_columns, symptoms = _shifts(found, tests)
         symptoms += outcome_alerts(predicted, found, tests.other_mix(of_test=True) if tests else 0)
         symptoms += fairness_alerts(result, found)
@@ -97,11 +94,9 @@ def _shifts(found: Scan, tests: DriftTests | None) -> tuple[list[Finding], list[
     """The alerts on the columns, and those on the model's outputs."""
     share = found.periods.share_of_a_year
     if not tests:
-        everyone = Stretch(found.rows_of(None, None))
         coarse = found.model.watch.coarse_shifts(found.total("columns"), share * _CHANCE_IN_COLUMNS)
-        return [
-            found.placed(each, everyone) for each in coarse if not found.ignores(each.column)
-        ], []
+        watched = (each for each in coarse if each.column not in found.ignored)
+        return [found.placed(each, found.throughout) for each in watched], []
     in_columns = tests.column_alerts(share * _CHANCE_IN_COLUMNS)
     faulty = [*found.ignored, *(str(each.column) for each in in_columns)]
     in_outputs = list(tests.output_alerts(share * _CHANCE_IN_OUTPUTS, in_columns))

@@ -56,11 +56,12 @@ def relation_alerts(
         others = open_links[[column, partner]].sum(axis=1) - links[column, partner]
         is_either = bool(others.max() < LEAST_STRENGTH / 3)
         for own, other in [(column, partner), (partner, column)][: 1 + is_either]:
-            facts: dict[str, object] = {
+            facts = {
                 "kept": float(kept[stretch.rows, column].mean()),
                 "is_either": is_either,
+                "goes_with": variables.names[other],
+                "evidence": evidence[cell, column],
             }
-            facts |= {"goes_with": variables.names[other], "evidence": evidence[cell, column]}
             finding = Finding("shuffled", variables.names[own], facts, test="relations")
             yield scan.placed(finding, stretch, scan.sources[source] if source >= 0 else None)
             without.add(variables.names[own])

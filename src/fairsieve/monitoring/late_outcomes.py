@@ -1,6 +1,7 @@
 """Outcomes that arrive in files of their own, joined to the new rows by their ID."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ def with_late_outcomes(
     """The rows with those outcomes, and notes. Files that have the time column are joined by the
     time too, since a person may have several rows."""
     parts, strangers = [], 0
-    for entry in (each for own in files_by_source(files, True) for each in own):
+    for entry in chain(*files_by_source(files, True)):
         with errors_in(file_name(entry.path)), open_reader(entry, preparer.parser) as reader:
             for batch in reader.batches():
                 found = preparer.outcomes_of(batch, reader).dropna(subset="outcome")

@@ -24,7 +24,6 @@ from fairsieve.groups.cells import Cells
 from fairsieve.groups.means import GroupMeans
 from fairsieve.io.spelling import as_text
 from fairsieve.model.summary import CONFIDENCE, EXPECTED_FIGURES, compared_figures
-from fairsieve.monitoring.periods import Stretch
 from fairsieve.monitoring.scan import Scan
 from fairsieve.results import Result
 from fairsieve.stats import intervals
@@ -35,8 +34,6 @@ _OTHER_MIX = 0.25
 """If this share of the rows would have to change source, groups differ from the test rows'."""
 _RATIO = "calibration_ratio"
 _MOST_GROUPS = 3
-_FEWEST_RARE_ROWS = 10
-"""The fewest rows outside the commonest class with which a loss or an AUC has an interval."""
 _FOR_FEW_EVENTS = 0.01
 """A period has few events, so the far ends of its intervals fail more often than they should."""
 _NEARLY_ALL, _WIDESPREAD = 0.98, 0.8
@@ -114,7 +111,7 @@ def _alerts(predicted: Predictions, scan: Scan, is_other_mix: bool) -> Iterator[
         key, _, code = name.partition(" ")
         then, basis = _usual(name, names, is_unlike, figures, scan)
         worse = _is_worse(key, _widened(now, CONFIDENCE, shares), then, is_stranger)
-        worse &= (rarer >= _FEWEST_RARE_ROWS) | (key == _RATIO)
+        worse &= (rarer >= intervals.FEWEST_RARE_ROWS) | (key == _RATIO)
         # The test rows do not say how well the model does in the approved part of a group.
         worse[1 : len(groups)] &= not is_selective
         worst = np.argsort(-np.nan_to_num(np.abs(now[:, 0] - then[:, 0])), kind="stable")
@@ -190,9 +187,8 @@ def fairness_alerts(result: Result, scan: Scan) -> Iterator[Finding]:
     if not (summary := model.summary) or not summary.names.protected:
         return
     first, measured = summary.names.protected[0].name, result.chosen.fairness_by_column
-    for column, (criterion, gap) in (
-        (name, each) for name in model.protected for each in measured.get(name, {}).items()
-    ):
+    gaps = ((name, *each) for name in model.protected for each in measured.get(name, {}).items())
+    for column, criterion, gap in gaps:
         now = np.array([[gap.gap, gap.low, gap.high]], float)
         old = summary.gaps.get(column, {}).get(cast(Criterion, criterion))
         tolerance = summary.tolerances.get(criterion, np.inf) if column == first else np.inf
@@ -205,4 +201,4 @@ def fairness_alerts(result: Result, scan: Scan) -> Iterator[Finding]:
             facts = {"criterion": criterion, "now": tuple(now[0]), "is_tolerance": is_broken}
             usual = tolerance if is_broken else then[0, 0]
             finding = Finding("fairness", column, facts | {"usual": usual})
-            yield scan.placed(finding, Stretch(np.ones(len(scan.sample()), bool)))
+            yield scan.placed(finding, scan.throughout)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -99,8 +100,8 @@ class Scan:
         dropped = set(map(name_key, listed_columns(settings.drop, names)))
         return list(dict.fromkeys([*given, *(n for n in names if name_key(n) in dropped)]))
 
-    def ignores(self, name: str | None) -> bool:
-        return name in self.ignored
+    def note(self, *notes: str) -> None:
+        self.notes |= dict.fromkeys(notes)
 
     @cached_property
     def source_codes(self) -> Indices:
@@ -117,13 +118,11 @@ class Scan:
                 note = f"The time of {counted(count, 'row')} lies in the future."
                 if count < len(times) / 2:
                     times[is_future], note = np.nan, f"{note} They count as having none."
-                self.notes[note] = None
+                self.note(note)
         elif self.settings.period:
-            self.notes["period was not used: it needs a time column of dates."] = None
+            self.note("period was not used: it needs a time column of dates.")
         if 0 < (count := int(np.isnan(self.sample().times).sum())) < len(times):
-            self.notes[
-                f"{counted(count, 'row')} without a time are checked, and lie in no period."
-            ] = None
+            self.note(f"{counted(count, 'row')} without a time are checked, and lie in no period.")
         return Periods.of(times, are_dates, self.settings.period)
 
     def watched(self, subject: Subject) -> pd.DataFrame:
@@ -145,6 +144,11 @@ class Scan:
             return np.asarray(self.source_codes == self.sources.index(source))
         return (rule or Rule()).holds(self.sample().frame)
 
+    @property
+    def throughout(self) -> Stretch:
+        """The stretch of all sampled rows."""
+        return Stretch(np.ones(len(self.sample()), bool))
+
     def placed(
         self,
         finding: Finding,
@@ -155,11 +159,8 @@ class Scan:
         """The finding with its source, its sampled rows, and when it began and ended."""
         since, until = (t if t is None else self.periods.in_words(t) for t in stretch[1:])
         known = self.model.summary.sources if self.model.summary else ()
-        if (
-            names_the_only_source
-            and len(self.sources) == 1 < len(known)
-            and self.sources[0] in known
-        ):
+        is_only_source = len(self.sources) == 1 < len(known) and self.sources[0] in known
+        if names_the_only_source and is_only_source:
             source = self.sources[0]
         facts = {**finding.facts, "rows": stretch.rows, "since": since, "until": until}
         return replace(finding, source=source, facts=facts)
@@ -175,11 +176,10 @@ class Scan:
 
     def read_file(self, entry: SourceFile) -> None:
         name, rows = file_name(entry.path), Counter[str]()
-        with open_reader(
-            self.model.as_in_training(entry, entry.name or ""), self.preparer.parser
-        ) as reader:
+        as_in_training = self.model.as_in_training(entry, entry.name or "")
+        with open_reader(as_in_training, self.preparer.parser) as reader:
             for batch in reader.batches():
-                self.notes |= dict.fromkeys(f"{name}: {each}." for each in batch.raw.warnings)
+                self.note(*(f"{name}: {each}." for each in batch.raw.warnings))
                 if len(batch.frame):
                     prepared = self.preparer.prepare(batch, reader)
                     rows.update(_counts(prepared.sources))
@@ -187,7 +187,7 @@ class Scan:
                     self._add(prepared)
             sha256 = reader.sha256()
         if not rows:
-            self.notes[f"{name} has no rows."] = None
+            self.note(f"{name} has no rows.")
         self.rows += rows
         for source, count in rows.items():
             record = FileRecord(path=entry.path, rows=count, sha256=sha256)
@@ -195,7 +195,7 @@ class Scan:
 
     def _add(self, batch: Prepared) -> None:
         self.alerts |= dict.fromkeys(batch.alerts)
-        self.notes |= dict.fromkeys(batch.notes)
+        self.note(*batch.notes)
         if not (rows := batch.rows):
             return
         model, sources = self.model, rows.meta["source"]
@@ -235,7 +235,7 @@ class Scan:
         if self._sample and self.settings.outcomes:
             arguments = self.settings.outcomes, self.preparer, bool(self.samples())
             self._sample, notes = with_late_outcomes(self._sample, *arguments)
-            self.notes |= dict.fromkeys(notes)
+            self.note(*notes)
 
     def _cells(self, features: pd.DataFrame) -> Cells:
         """Assign the rows to groups. No row is in a group whose columns the file lacks."""
@@ -259,7 +259,7 @@ class Scan:
         for (file, unit), own in rows.meta[is_sentinel].groupby(["file", "unit"], observed=True):
             places = describe_places(unit, own["line"].tolist(), str(file))
             phrase = describe_sentinels(own["outcome"].tolist(), self.target, places)
-            self.notes[f"Set aside the outcome of {phrase}."] = None
+            self.note(f"Set aside the outcome of {phrase}.")
         self._sample = rows.with_meta(outcome=outcomes.mask(is_sentinel))
 
     def samples(self) -> list[SampleRecord]:
@@ -273,10 +273,8 @@ class Scan:
     def predicted(self) -> Predictions | None:
         if not (rows := self._sample):
             return None
-        outcomes, target = (
-            rows.meta["outcome"].to_numpy(),
-            self.model.target.favouring(self.settings.favourable),
-        )
+        outcomes = rows.meta["outcome"].to_numpy()
+        target = self.model.target.favouring(self.settings.favourable)
         known, outcomes = ~np.isnan(outcomes), np.nan_to_num(outcomes)
         wanted = {*self.protected, *(name for group in self.groups for name in group.columns)}
         examples = Examples(
@@ -340,14 +338,8 @@ def scan(model: Model, settings: CheckSettings) -> Scan:
     model.target.favouring(settings.favourable)  # Refuses a value that the target lacks.
     found = Scan(model, preparer, settings)
     if found.ignored:
-        found.notes[
-            f"These raise no alert, since they are ignored: {listing(found.ignored, 50)}."
-        ] = None
-    entries = [
-        each
-        for own in files_by_source(settings.sources, bool(settings.source_column))
-        for each in own
-    ]
+        found.note(f"These raise no alert, since they are ignored: {listing(found.ignored, 50)}.")
+    entries = list(chain(*files_by_source(settings.sources, bool(settings.source_column))))
     for entry in entries:
         with errors_in(file_name(entry.path)):
             found.read_file(entry)
@@ -357,13 +349,12 @@ def scan(model: Model, settings: CheckSettings) -> Scan:
     found.draw_sample()
     found.join_outcomes()
     found.alerts |= dict.fromkeys(preparer.bad_cells())
-    found.notes |= dict.fromkeys([*preparer.closing_notes(), *model.sources.doubts(found.sources)])
+    found.note(*preparer.closing_notes(), *model.sources.doubts(found.sources))
     if not settings.keep_extremes:
         found.set_aside_sentinels()
     for sample in found.samples():
-        note = (
+        found.note(
             f"Columns and scores were compared in all {sample.total:,} rows. The other figures "
             f"rest on a random {sample.rows:,}. Raise `sample_rows` to use more."
         )
-        found.notes[note] = None
     return found

@@ -72,5 +72,4 @@ class Windows:
 
 
 def _one_hot(levels: Indices, count: int | None = None) -> sparse.csr_array:
-    shape = len(levels), count or levels.max() + 1
-    return sparse.csr_array((np.ones(len(levels)), levels, np.arange(len(levels) + 1)), shape)
+    return sparse.eye_array(count or levels.max() + 1, format="csr")[levels]

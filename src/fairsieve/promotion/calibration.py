@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fairsieve.arrays import Floats
-from fairsieve.evaluation.comparison import Measurement, compare
+from fairsieve.evaluation.comparison import ZERO, Measurement, compare
 from fairsieve.evaluation.predictions import Predictions, Scopes
 from fairsieve.groups.means import GroupMeans
 from fairsieve.groups.rules import Rule
@@ -49,10 +49,8 @@ def worst_calibration(
     kinds: list[ScopeKind] = ["group" for _ in by_group.names]
     kinds += ["source" for _ in by_source.names]
     kinds[0] = "everyone"
-    names, sizes = (
-        [*by_group.names, *by_source.names],
-        np.r_[by_group.means.rows, by_source.means.rows],
-    )
+    names = [*by_group.names, *by_source.names]
+    sizes = np.r_[by_group.means.rows, by_source.means.rows]
     is_judged = sizes >= least_rows
     is_judged[0] = True
 
@@ -60,18 +58,13 @@ def worst_calibration(
         *(_gaps(predictions, each.means, margin) for each in (by_group, by_source)), strict=True
     )
     found = [(first[0], np.hstack([first[1], second[1]])) for first, second in both]
-    tests, results = 2 * len(found) * int(is_judged.sum()), []
+    tests, ranked = 2 * len(found) * int(is_judged.sum()), []
     for label, (size, beyond, error) in found:
-        is_beyond = compare(Measurement.of(beyond, error), Measurement.of(0.0)).is_higher(tests)
-        results += [
-            (
-                is_beyond[n],
-                sizes[n],
-                Miscalibration(kinds[n], str(names[n]), label, float(size[n]), bool(is_beyond[n])),
-            )
-            for n in np.flatnonzero(is_judged)
-        ]
-    return max(results, key=lambda each: each[:2])[2]
+        is_beyond = compare(Measurement.of(beyond, error), ZERO).is_higher(tests)
+        for n in np.flatnonzero(is_judged):
+            own = Miscalibration(kinds[n], str(names[n]), label, float(size[n]), bool(is_beyond[n]))
+            ranked.append(((own.is_beyond, sizes[n]), own))
+    return max(ranked, key=lambda each: each[0])[1]
 
 
 def _gaps(
@@ -80,11 +73,9 @@ def _gaps(
     """For each class but the commonest, or for the quantity, three figures in each of G scopes: the
     miscalibration's size, how far the mean outcome lies beyond the margin, and the standard error
     of that: (3, G)."""
-    target, outcomes, scores = (
-        predictions.target,
-        predictions.outcomes,
-        np.asarray(predictions.scores),
-    )
+    target = predictions.target
+    outcomes = predictions.outcomes
+    scores = np.asarray(predictions.scores)
     if not target.classes:
         residuals, spread = outcomes - scores[:, 0], float(outcomes.std()) or 1.0
         bias, error = means.mean(residuals), np.sqrt(means.variance(residuals))

@@ -24,10 +24,9 @@ from fairsieve.learners.decision.policy import Policy, PolicyKind
 from fairsieve.promotion.calibration import worst_calibration
 from fairsieve.promotion.evidence import Evidence, recorded_skill
 from fairsieve.results import Result, Skill
+from fairsieve.stats.intervals import FEWEST_RARE_ROWS
 
 LARGE_GROUP_ROWS = 500
-_FEWEST_RARE_ROWS = 10
-"""With fewer test rows outside the commonest class, a standard error says nothing."""
 LEAST_SKILL = 0.001
 """One useless model in twenty is significantly above zero, but only by a hair."""
 _LEAST_SHARE_OF_SKILL = 0.5
@@ -52,10 +51,8 @@ def min_trusted_share(evidence: Evidence) -> Iterator[Outcome]:
     result, settings = evidence.result, evidence.settings
     # A trimmed source counts: what is used of it has passed screening.
     trusted = len(result.names_of("trusted")) + len(result.names_of("trimmed"))
-    sources, limit = (
-        len(result.sources) - len({*settings.exclude}),
-        settings.gates.min_trusted_share,
-    )
+    sources = len(result.sources) - len({*settings.exclude})
+    limit = settings.gates.min_trusted_share
     facts = {"trusted": trusted, "sources": sources, "limit": limit}
     yield Outcome(trusted / sources >= limit, facts)
 
@@ -166,8 +163,8 @@ def beats_baseline(evidence: Evidence) -> Iterator[Outcome]:
     facts = {"loss": loss.name, "skill": skill.value.item()}
     is_classified = result.task == "classification"
     rare = round(rows * result.baseline.risk) if result.baseline and is_classified else math.inf
-    if rare < _FEWEST_RARE_ROWS:
-        needed = int(2 * _FEWEST_RARE_ROWS * rows // max(rare, 1))
+    if rare < FEWEST_RARE_ROWS:
+        needed = int(2 * FEWEST_RARE_ROWS * rows // max(rare, 1))
         yield Outcome(False, {"rare": rare}, "one_outcome", needed, rows)
     elif np.isnan(skill.value):
         yield Outcome(False, {"loss": loss.name}, "perfect_baseline")

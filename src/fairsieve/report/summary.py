@@ -234,10 +234,8 @@ def _alerts(result: Result) -> list[Section]:
             shown.append(["", f"and {more:,} more, in the report"])
         return shown
 
-    heading, names = (
-        f"{counted(len(result.alerts), 'alert')} in {new_rows(result)}",
-        ["kind", "alert"],
-    )
+    heading = f"{counted(len(result.alerts), 'alert')} in {new_rows(result)}"
+    names = ["kind", "alert"]
     estimates = [] if result.has_outcomes else estimates_in_words(result)
     return [
         Section(heading, rows(result.alerts), names),

@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-PLANTED_GROUP = "sex = Female and region = Islands"
-HIDDEN_GROUP = "channel = phone and employment = self-employed"
 TAMPERED = ("eastgate", "harbour")
 BROKEN = "kestrel"
 _HONEST = ("alder", "birchwood", "crescent", "dunmore", "fenwick")

@@ -6,6 +6,9 @@ from scipy import special
 from fairsieve.arrays import Floats
 
 CONFIDENCE = 0.95
+FEWEST_RARE_ROWS = 10
+"""With fewer rows outside the commonest class, the standard error of a loss or an AUC says
+nothing."""
 
 
 def ratio(numerator: Floats, denominator: Floats) -> Floats:

@@ -74,7 +74,7 @@ def with_alternatives(
             found.append(_measured("learner", setting, scored, each.scores, each.decisions))
     found += [point(*each) for each in _adjusted(selected.learner, scored, plain)]
     if not scored.guard:  # Its bags would have to be fitted again, too.
-        drops = _columns_to_drop(proxies, scored.prepared, config)
+        drops = _columns_to_drop(proxies, scored.prepared)
         refits = parallel_map(lambda names: _without(names, scored.prepared, plain), drops)
         for names, refit in zip(drops, refits, strict=True):
             found.append(point("without proxies", {"drop": [*config.drop, *names]}, *refit))
@@ -159,9 +159,7 @@ def _proxies(prepared: Prepared) -> list[Proxy]:
     return proxies
 
 
-def _columns_to_drop(
-    proxies: Sequence[Proxy], prepared: Prepared, config: TrainingSettings
-) -> list[tuple[str, ...]]:
+def _columns_to_drop(proxies: Sequence[Proxy], prepared: Prepared) -> list[tuple[str, ...]]:
     """The strongest proxy, and the strongest few, of those that no other setting needs."""
     strength = Counter[str]()
     for proxy in proxies:

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from fairsieve.arrays import Floats, Indices
-from fairsieve.groups.conditions import Conditions
+from fairsieve.groups.conditions import Conditions, Conjunction
 from fairsieve.groups.rules import Rule
 from fairsieve.table.weights import Sampling
 
@@ -17,7 +17,6 @@ _POLISHED = 4
 _LARGEST_SHARE = 0.6
 _LEAST_DEVIATE = 2.5
 
-Conjunction = tuple[int, ...]
 Scored = tuple[float, Conjunction]
 
 

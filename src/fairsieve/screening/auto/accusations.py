@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.groups.conditions import Conjunction
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.constants import MIN_ROWS_TO_SEARCH, SHARE_OF_A_SLICE, SUSPICION
 from fairsieve.screening.auto.departures import Departure, evidence
-from fairsieve.screening.auto.slice_search import LARGEST_SHARE, Conjunction, propose
+from fairsieve.screening.auto.slice_search import LARGEST_SHARE, propose
 from fairsieve.threads import parallel_map
 
 _SMALLEST_GROUP = 0.05

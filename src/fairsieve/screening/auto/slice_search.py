@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from fairsieve.arrays import Floats, Indices
-from fairsieve.groups.conditions import Conditions
+from fairsieve.groups.conditions import Conditions, Conjunction
 from fairsieve.screening.auto.binned import BinnedRows
 from fairsieve.screening.auto.constants import BEAM, CANDIDATES, DEPTH, SEARCH_SPREAD
 from fairsieve.screening.auto.departures import Departure, evidence, evidence_above
-
-Conjunction = tuple[int, ...]
 
 LARGEST_SHARE = 0.7
 """Of the information. More than that is no slice, but the source as a whole."""

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from fairsieve.arrays import Floats, Indices, Mask
+from fairsieve.groups.conditions import Conjunction
 from fairsieve.screening.auto.accusations import Accusation, crowding, from_groups, from_search
 from fairsieve.screening.auto.batches import MEDIAN_OF_CHI_SQUARED
 from fairsieve.screening.auto.binned import BinnedRows
@@ -30,7 +31,7 @@ from fairsieve.screening.auto.constants import (
     USUAL_DEPARTURE,
 )
 from fairsieve.screening.auto.departures import SHIFTS, Departure, evidence
-from fairsieve.screening.auto.slice_search import Conjunction, polished, propose
+from fairsieve.screening.auto.slice_search import polished, propose
 from fairsieve.screening.verdicts import MIN_VOTERS
 
 _ALWAYS_TESTED = 16
