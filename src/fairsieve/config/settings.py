@@ -1,7 +1,7 @@
 """The settings of each command, gathered from its stages. Flags mirror these keys."""
 
 from importlib.util import find_spec
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -12,6 +12,7 @@ from fairsieve.promotion.settings import PromotionSettings
 from fairsieve.stress.settings import StressSettings
 
 Pipeline = Literal["run", "screen", "stress"]
+Experiment = Annotated[str, Field(min_length=1, max_length=250)]
 INHERITED = ("read", "drop", "keep_extremes", "out", "experiment", "sample_rows")
 """The keys that the rest of a configuration gives, unless its `monitor` does."""
 
@@ -46,7 +47,7 @@ class Schedule(Timing):
 class Config(PromotionSettings, StressSettings):
     out: str | None = None
     """The output folder. The default is a new one under the home. Served runs get subfolders."""
-    experiment: str = Field("fairsieve", min_length=1, max_length=250)
+    experiment: Experiment = "fairsieve"
     """The MLflow experiment. A run is compared with the last one in it, if of the same target."""
     schedule: Schedule | None = None
     """When `serve` runs the pipeline."""
@@ -83,5 +84,5 @@ class Monitoring(CheckSettings):
     """When `serve` runs it, if not with the flows of the main `schedule`."""
     out: str | None = None
     """The output folder. The default is a new one under the home. Served runs get subfolders."""
-    experiment: str = Field("fairsieve", min_length=1, max_length=250)
+    experiment: Experiment = "fairsieve"
     """The MLflow experiment."""

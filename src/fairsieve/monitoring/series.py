@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from fairsieve.arrays import Floats, Mask
 from fairsieve.checks.findings import Finding
+from fairsieve.evaluation.comparison import critical_value
 from fairsieve.evaluation.evaluate import evaluate
 from fairsieve.evaluation.expected import EXPECTED
 from fairsieve.evaluation.impact import adverse_impacts
@@ -18,7 +18,6 @@ from fairsieve.groups.cells import Cells
 from fairsieve.groups.means import GroupMeans
 from fairsieve.monitoring.scan import Scan
 from fairsieve.results import PeriodRecord
-from fairsieve.stats.intervals import CONFIDENCE
 
 _TELLING_SHARE = 0.01
 """The share of a period's rows under a fault from which its estimates cannot be believed."""
@@ -42,10 +41,9 @@ def period_records(
             evaluate(predicted, scopes, [EXPECTED], together=False).filter(like="expected_")
         )
     if (score := predicted.score) is not None:
-        reach = -ndtri((1 - CONFIDENCE) / 2) * np.sqrt(means.variance(score))
-        table["mean_score_low"], table["mean_score_high"] = (
-            means.mean(score) + s * reach for s in (-1, 1)
-        )
+        reach = critical_value(2) * np.sqrt(means.variance(score))
+        table["mean_score_low"] = means.mean(score) - reach
+        table["mean_score_high"] = means.mean(score) + reach
     doubts = _doubts(alerts, means)
 
     def record(place: int, figures: pd.Series) -> PeriodRecord:

@@ -130,9 +130,8 @@ def refit_agrees(evidence: Evidence) -> Iterator[Outcome]:
     drifts = evidence.result.backtest and evidence.result.backtest.chosen != "alike"
     passed = not compared.is_higher().item() and (drifts or correlation >= _LEAST_CORRELATION)
     facts = {"loss": evidence.loss.name, "ours": compared.new.item(), "theirs": compared.old.item()}
-    yield Outcome(
-        bool(passed), facts | {"correlation": correlation}, None if passed else "other_fit"
-    )
+    facts["correlation"] = correlation
+    yield Outcome(bool(passed), facts, None if passed else "other_fit")
 
 
 def max_worst_group_risk(evidence: Evidence) -> Iterator[Outcome]:

@@ -101,14 +101,12 @@ def _decisions(result: Result) -> list[Section]:
         return [Section("Each class", _shortened(rows), ["", "", "95% interval"])]
     if not chosen.decisions or not result.split:
         return []
-    rules = {"with fairness": chosen.decisions, "without it": chosen.decisions_without_fairness}
+    rules = {"test rows": chosen.decisions}
+    if chosen.decisions_without_fairness:
+        rules = {"with fairness": chosen.decisions, "without it": chosen.decisions_without_fairness}
     rows = [
-        [
-            name if chosen.decisions_without_fairness else "test rows",
-            *map(percent, (d.selection_rate, d.recall, d.precision)),
-        ]
+        [name, *map(percent, (d.selection_rate, d.recall, d.precision))]
         for name, d in rules.items()
-        if d
     ]
     scores = distinct_cutoffs(result)
     heading = f"Decisions: select for {outcome_name(result)}"
@@ -125,19 +123,13 @@ def _table(
 ) -> Section:
     """A table of these records by name, which gives the interval of the first figure."""
     lead, *others = columns.measured(figures, list(records.values())) or figures[:1]
-    rows = [
-        [
-            name,
-            f"{each.rows if each.rows_with_outcome is None else each.rows_with_outcome:,}",
-            lead.text(each),
-            lead.interval(each),
-            *(f.text(each) for f in others),
-        ]
-        for name, each in records.items()
-    ]
-    return Section(
-        heading, rows, [first, "rows", lead.heading, "95% interval", *(f.heading for f in others)]
-    )
+    rows = []
+    for name, each in records.items():
+        known = each.rows if each.rows_with_outcome is None else each.rows_with_outcome
+        texts = [lead.text(each), lead.interval(each), *(f.text(each) for f in others)]
+        rows.append([name, f"{known:,}", *texts])
+    names = [first, "rows", lead.heading, "95% interval", *(f.heading for f in others)]
+    return Section(heading, rows, names)
 
 
 def _groups(result: Result, learner: str | None) -> Section:
@@ -245,22 +237,18 @@ def _alerts(result: Result) -> list[Section]:
 
 
 def _strata(result: Result) -> list[Section]:
-    figures, is_run = columns.stratum_figures(result), result.command != "audit"
-    rows = [
-        [
-            each.rule,
-            f"{each.rows:,}",
-            *(f.text(each) for f in figures),
-            *filter(None, [finding(each, result)]),
-        ]
-        for each in sorted(result.strata, key=lambda each: each.finding == "hard")
-    ]
+    figures = columns.stratum_figures(result)
+    rows = []
+    for each in sorted(result.strata, key=lambda each: each.finding == "hard"):
+        texts = [each.rule, f"{each.rows:,}", *(f.text(each) for f in figures)]
+        rows.append([*texts, finding(each, result)] if each.finding else texts)
     trouble = (
         "where the probabilities were off"
         if columns.strata_are_miscalibrated(result)
         else f"with a high {risk_name(result)}"
     )
-    names = ["slice", "rows", *(each.heading for each in figures), *(["finding"] if is_run else [])]
+    names = ["slice", "rows", *(each.heading for each in figures)]
+    names += [] if result.command == "audit" else ["finding"]
     heading = f"{counted(len(rows), 'undeclared slice')} {trouble}"
     return _unless_empty(Section(heading, rows[:_WORST_GROUPS], names))
 
