@@ -10,7 +10,9 @@ from fairsieve.errors import InputError, listing, require_choice
 from fairsieve.evaluation.evaluate import evaluate
 from fairsieve.evaluation.impact import adverse_impacts
 from fairsieve.evaluation.predictions import Predictions, Scopes
+from fairsieve.groups.cells import Cells
 from fairsieve.groups.declared import declare_groups, declared_bands
+from fairsieve.groups.means import GroupMeans
 from fairsieve.io.dtypes import as_pandas, plain, plain_frame
 from fairsieve.io.durations import with_seconds
 from fairsieve.io.numbers import numbers_of
@@ -91,7 +93,11 @@ def group_report(
     truth = _column(y_true, "y_true")
     predicted = _column(y_pred, "y_pred", len(truth))
     frame = _groups(groups, "groups", len(truth))
-    sampling = Sampling.of(len(truth), sample_weight, ids)
+    if is_plain := sample_weight is None and ids is None:
+        # Nothing is drawn at random here, and keys in order are seen at once to be distinct.
+        sampling = Sampling(np.ones(len(truth)), np.arange(len(truth), dtype=np.uint64))
+    else:
+        sampling = Sampling.of(len(truth), sample_weight, ids)
 
     if (truth.dtype == bool) != (predicted.dtype == bool):
         truth, predicted = (each * 1 for each in (truth, predicted))  # True is 1.
@@ -117,13 +123,9 @@ def group_report(
     else:
         target = Target.of(both, "classification", positive)
     scores = None if y_score is None else _scores(y_score, target, len(truth))
-    columns = list(frame.columns)
-    bands = declared_bands(frame, columns, sampling.weights)
-    rules = declare_groups(frame, columns, depth, bands=bands)
     rows = Examples(frame, target.encode(truth), sampling)
     predictions = Predictions(rows, target, scores, target.encode(predicted))
-    report = evaluate(predictions, Scopes.of_groups(rows, rules), confidence=confidence)
-    is_plain = sample_weight is None and ids is None
+    report = evaluate(predictions, _scopes(frame, depth, sampling), confidence=confidence)
     return report.drop(columns="effective_rows") if is_plain else report
 
 
@@ -181,6 +183,20 @@ def _groups(groups: Any, name: str, rows: int, beside: str = "y_true") -> pd.Dat
     frame = pd.DataFrame(index=range(rows)) if groups is None else pd.DataFrame(as_pandas(groups))
     _require_length(name, len(frame), rows, beside)
     return with_seconds(plain_frame(frame.rename(columns=str)))
+
+
+def _scopes(frame: pd.DataFrame, depth: int, sampling: Sampling) -> Scopes:
+    """The groups of these columns. They are found among the distinct rows, which are mostly few."""
+    columns = list(frame.columns)
+    bands = declared_bands(frame, columns, sampling.weights)
+    alike = frame.groupby(columns or np.zeros(len(frame)), sort=False, dropna=False)
+    pattern = alike.ngroup().to_numpy()
+    example = np.empty(alike.ngroups, np.intp)
+    example[pattern] = np.arange(len(frame))
+    distinct = frame.iloc[example]
+    rules = declare_groups(distinct, columns, depth, bands=bands)
+    cells = Cells.of(distinct, rules)
+    return Scopes(rules, GroupMeans(Cells(cells.of_row[pattern], cells.membership), sampling))
 
 
 def _scores(y_score: Any, target: Target, rows: int) -> Floats:

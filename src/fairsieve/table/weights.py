@@ -48,7 +48,7 @@ class Sampling:
 
     @cached_property
     def has_repeats(self) -> bool:
-        return int(self.person_of_row.max(initial=-1)) + 1 < len(self)
+        return not pd.Index(self.people).is_unique
 
     @cached_property
     def is_simple(self) -> bool:
