@@ -121,3 +121,16 @@ def test_there_is_no_vote_among_two_sources_or_without_a_filter(tmp_path, count,
     trusted = screen_files(configured(write(with_trigger(count), tmp_path), **settings))
     assert (trusted.result.vote_bags, trusted.outvoted) == ([], {})
     assert len(trusted.levels.names) == count
+
+
+@pytest.mark.parametrize("kind", ["two classes", "three classes", "quantity"])
+def test_the_first_model_has_the_margins_that_lightgbm_gives(kind):
+    X, signal, sources, random = world((100,) * 3)
+    y, target, _ = outcomes(kind, signal, random)
+    rows = Examples(X, y, Sampling.of(len(X)), sources)
+    vote = hold_vote(rows, target, 0)
+    codes = vote.encoder.codes(X)
+    for models in vote.models:
+        first, _, _ = models.margins(codes, vote.bags(rows))
+        np.testing.assert_allclose(first, models.trees.margins(codes), atol=1e-12)
+    assert vote.models

@@ -11,6 +11,7 @@ Each row is judged by models of other folds' rows. Its own label so plays no par
 remain are no biased sample of their labels.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
@@ -69,8 +70,9 @@ class _Models:
     """The two models of one fold: T rounds of k trees, and the majority's value of each leaf."""
 
     trees: BoostedTrees
+    fitted: Floats
     supported: Floats
-    """What each leaf adds to the second model: (T, k, leaves)."""
+    """What each leaf adds to the first model, and to the second: (T, k, leaves)."""
     pulls: Floats
     """How far each bag would move each leaf beyond that: (T, k, leaves, B)."""
 
@@ -78,11 +80,12 @@ class _Models:
         """What the first model and the second add to some rows' margins, and the pull of each
         row's own bag. Each is (n, k)."""
         classes = np.arange(self.supported.shape[1])
-        supported, pulls = np.zeros((2, len(codes), len(classes)))
+        fitted, supported, pulls = np.zeros((3, len(codes), len(classes)))
         for place, leaf in enumerate(_leaves(self.trees, codes, len(classes))):
+            fitted += self.fitted[place, classes, leaf]
             supported += self.supported[place, classes, leaf]
             pulls += self.pulls[place, classes, leaf, bags[:, None]]
-        return self.trees.margins(codes), supported, pulls
+        return fitted, supported, pulls
 
 
 def _leaves(trees: BoostedTrees, codes: Floats, width: int) -> Indices:
@@ -125,12 +128,15 @@ class Vote:
             return found
         codes, bags, base = self.encoder.codes(rows.features), self.bags(rows), self.base(rows)
         folds = self.folds(rows, codes)
-        for fold in np.unique(folds):
+
+        def judge(fold: int) -> None:
             own = folds == fold
             first, second, pulls = self.models[fold].margins(codes[own], bags[own])
             beyond = self._differences(base[own], first, second) * np.sign(pulls)
             furthest = np.arange(len(beyond)), beyond.argmax(axis=1)
             found[:, own] = beyond[furthest], np.abs(pulls[furthest])
+
+        parallel_map(judge, np.unique(folds).tolist())
         return found
 
     def folds(self, rows: Examples, codes: Floats) -> Indices:
@@ -143,7 +149,8 @@ class Vote:
         return [sorted(name for name, own in self.bag_of.items() if own == bag) for bag in bags]
 
     def bags(self, rows: Examples) -> Indices:
-        return rows.source_names.map(self.bag_of).fillna(0).to_numpy(int)
+        source, names = pd.factorize(rows.source_names)
+        return np.array([self.bag_of.get(name, 0) for name in names], int)[source]
 
     def base(self, rows: Examples) -> Floats:
         """The margins from which both models start: those of each row's source, (n, k)."""
@@ -221,9 +228,17 @@ def _fit_models(vote: Vote, rows: Examples, codes: Floats, seed: int) -> list[_M
         trees = BoostedTrees.of(lightgbm.train(settings, dataset, _ROUNDS))
         leaves = _leaves(trees, codes[known], link.width)
         arguments = targets[known], rows.weights[known], base[known], bags[known]
-        return _Models(trees, *_majority_leaves(link, leaves, *arguments, bags.max() + 1))
+        majority = _majority_leaves(link, leaves, *arguments, bags.max() + 1)
+        return _Models(trees, _leaf_values(trees, link.width), *majority)
 
     return parallel_map(without, range(_FOLDS))
+
+
+def _leaf_values(trees: BoostedTrees, width: int) -> Floats:
+    """(T, k, leaves). Adding these up spares a second walk down the trees."""
+    listed = [line.split() for line in re.findall("^leaf_value=(.*)", trees.text, re.MULTILINE)]
+    padded = [own + ["0"] * (_LEAVES - len(own)) for own in listed]
+    return np.array(padded, float).reshape(-1, width, _LEAVES)
 
 
 def _majority_leaves(
