@@ -68,13 +68,16 @@ def _largest_gaps(
         (source, np.concatenate([left, right]), np.repeat([1, -1], [len(left), len(right)]))
         for source, left, right in pairs.by_source()
     ]
-    for sharpness in _SHARPNESS[:steps]:
+    for step, sharpness in enumerate(_SHARPNESS[:steps], 1):
         gap, slope = constant_gap.copy(), np.zeros_like(weights)
         for source, among, sign in sides:
             design, cost = samples[source].design, costs[source]
             scores = (sharpness * weights[among]) @ design.T
             gap[among] += sign * ((scores > 0).astype(np.float32) @ cost)
-            slope[among] += sign[:, None] * (((1 - np.tanh(scores) ** 2) * cost) @ design)
+            if step < steps:
+                slope[among] += sign[:, None] * (((1 - np.tanh(scores) ** 2) * cost) @ design)
         best = np.maximum(best, np.abs(gap))
-        weights = pairs.normalised(weights + pairs.normalised(pairs.solve(slope)) / (2 * sharpness))
+        if step < steps:
+            move = pairs.normalised(pairs.solve(slope)) / (2 * sharpness)
+            weights = pairs.normalised(weights + move)
     return np.asarray(np.minimum(best, 1.0))

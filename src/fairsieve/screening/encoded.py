@@ -105,9 +105,9 @@ class EncodedSources:
         read = readings(features, indicators[:, _commonest(indicators)], counts, source_of_row)
         features = structured(features).assign(**read)
 
-        _, example, pattern_of_row = np.unique(
-            row_hashes(features), return_index=True, return_inverse=True
-        )
+        pattern_of_row, keys = pd.factorize(row_hashes(features), sort=True)
+        example = np.full(len(keys), len(features))
+        np.minimum.at(example, pattern_of_row, np.arange(len(features)))
         patterns = features.iloc[example].reset_index(drop=True)
         design, feature_of_column = _design(
             patterns.astype({periods.column: "category"} if periods else {}),
@@ -118,7 +118,9 @@ class EncodedSources:
             if roles.first_protected
             else ([], np.zeros(len(features), np.intp))
         )
-        order = np.lexsort((rows.times, rows.people, outcomes, pattern_of_row, source_of_row))
+        order = np.lexsort(
+            (rows.times, rows.people, outcomes, source_of_row * len(keys) + pattern_of_row)
+        )
         given = {*rows.frame.columns, *read}
         return cls(
             names=list(drawn.sizes),

@@ -66,11 +66,14 @@ def from_search(
             places[source] = own
 
     def accuse(source: int | None) -> list[Accusation]:
+        own = places[source]
         return [
             Accusation(conjunction, departure, half, source)
             for half in (rows.in_first_half, ~rows.in_first_half)
-            for departure in departures
-            for conjunction in propose(rows, places[source][half[places[source]]], departure)
+            for departure, found in zip(
+                departures, propose(rows, own[half[own]], departures), strict=True
+            )
+            for conjunction in found
         ]
 
     return [each for own in parallel_map(accuse, places) for each in own]

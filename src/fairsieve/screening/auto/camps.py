@@ -32,11 +32,14 @@ def _coefficients(relation: Relation) -> Floats:
         crosses.append(block.yes @ centred / rows)
         rates.append(block.yes.sum() / rows)
     width, rate = len(relation.features), np.median(rates)
-    typical = np.mean(grams, axis=0, dtype=float) + 1e-3 * np.eye(width)
+    typical = sum(each.astype(float) for each in grams) / len(grams) + 1e-3 * np.eye(width)
     # Where a source has too few rows to say, it borrows the typical spread of the features.
-    borrowed = (width / (width + relation.rows))[:, None, None]
-    blended = (1 - borrowed) * np.array(grams) + borrowed * typical
-    coefficients = np.linalg.solve(blended, np.array(crosses)[..., None])[..., 0]
+    coefficients = [
+        np.linalg.solve((1 - borrowed) * gram + borrowed * typical, cross)
+        for borrowed, gram, cross in zip(
+            width / (width + relation.rows), grams, crosses, strict=True
+        )
+    ]
     points = coefficients @ np.linalg.cholesky(typical) / np.sqrt(max(rate * (1 - rate), 0.01))
     bounded = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 0.05)
     axis = np.linalg.svd(bounded, full_matrices=False)[2][0]

@@ -104,7 +104,7 @@ def evidence(score: Floats, information: Floats) -> Floats:
 def evidence_above(score: Floats, information: Floats, floor: Floats) -> Floats:
     """The `evidence` where it exceeds the floor, and else 0. It never exceeds U² / 2I, which rules
     out most entries without a logarithm."""
-    hopeful = np.nonzero(score * np.abs(score) > floor * (2 * information + 1))
-    found, gains = evidence(score[hopeful], information[hopeful]), np.zeros(score.shape)
-    gains[hopeful] = found * (found > np.broadcast_to(floor, score.shape)[hopeful])
-    return gains
+    hopeful = np.flatnonzero(score * np.abs(score) > floor * (2 * information + 1))
+    gains = np.zeros(score.shape)
+    gains.ravel()[hopeful] = evidence(score.take(hopeful), information.take(hopeful))
+    return np.asarray(gains * (gains > floor))

@@ -65,13 +65,14 @@ class Populations:
         """For each source, a finding on each constant column, and one on its shifted ones."""
         constant, first = self._constant
         features, notes = np.array(self.sources.feature_of_column), []
+        values, is_constant = first.to_dict("records"), constant.to_dict("records")
         for source, differences in enumerate(self._differences(core)):
-            fixed = first.iloc[source][constant.to_numpy()[source]]
+            fixed = {str(c): v for c, v in values[source].items() if is_constant[source][c]}
             own = [
-                warning("one value", str(c), value=as_text(v)) for c, v in fixed.dropna().items()
+                warning("one value", c, value=as_text(v)) for c, v in fixed.items() if pd.notna(v)
             ]
             order = np.argsort(-differences, kind="stable")
             shifted = dict.fromkeys(features[order[differences[order] > _NOTABLE_SHIFT]].tolist())
-            names = [name for name in shifted if name not in fixed.index][:3]
+            names = [name for name in shifted if name not in fixed][:3]
             notes.append((own, [note("population", columns=names)] if names else []))
         return notes

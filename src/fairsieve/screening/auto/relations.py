@@ -113,9 +113,8 @@ class Relation:
             if source in terms and len(core) > 1:
                 others, pull = curvature - terms[source].curvature, slope - terms[source].slope
             kept, coefficients = block.recorded, np.zeros(width)
-            coefficients[kept] = np.linalg.solve(
-                others[np.ix_(kept, kept)], (others @ fit + pull)[kept]
-            )
+            among_kept = others if kept.all() else others[np.ix_(kept, kept)]
+            coefficients[kept] = np.linalg.solve(among_kept, (others @ fit + pull)[kept])
             expected.append(block.odds(coefficients).clip(-9, 9))
         return expected
 
@@ -139,12 +138,15 @@ class _NewtonTerm:
 
     @classmethod
     def of(cls, block: Block, odds: Floats, level: float, vote: float) -> "_NewtonTerm":
-        slope, curvature = (vote * each for each in block.gradient_and_information(odds))
-        coupling = curvature[0]
-        level_slope, level_curvature = slope[0] - _RIDGE * level, curvature[0, 0] + _RIDGE
+        slope, curvature = block.gradient_and_information(odds)
+        slope, coupling = vote * slope, vote * curvature[0]
+        level_slope, level_curvature = slope[0] - _RIDGE * level, coupling[0] + _RIDGE
+        # In place, since a small source's time goes on copies of this matrix.
+        curvature *= vote
+        curvature -= np.outer(coupling, coupling / level_curvature)
         return cls(
             slope - coupling * level_slope / level_curvature,
-            curvature - np.outer(coupling, coupling) / level_curvature,
+            curvature,
             coupling,
             level_slope,
             level_curvature,

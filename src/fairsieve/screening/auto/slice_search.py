@@ -21,31 +21,38 @@ def condition_cost(conditions: Conditions) -> float:
     return float(np.log(len(conditions.all) + 1))
 
 
-def propose(binned: BinnedRows, rows: Indices, departure: Departure) -> list[Conjunction]:
-    """A few distinct slices of these rows, the most promising first."""
-    conditions, weights = binned.conditions, binned.weights[rows]
-    own = conditions.on_rows(rows)
-    terms = weights * np.array([departure.scores[rows], departure.information[rows]])
-    beam: list[tuple[Conjunction, Indices]] = [((), np.arange(len(rows)))]
-    finalists = []
+def propose(
+    binned: BinnedRows, rows: Indices, departures: Sequence[Departure]
+) -> list[list[Conjunction]]:
+    """For each departure, a few distinct slices of these rows, the most promising first."""
+    own, weights = binned.conditions.on_rows(rows), binned.weights[rows]
+    return [
+        _searched(own, weights * np.array([each.scores[rows], each.information[rows]]))
+        for each in departures
+    ]
+
+
+def _searched(conditions: Conditions, terms: Floats) -> list[Conjunction]:
+    """`terms` are each row's weighted score and information: (2, rows)."""
+    beam: list[tuple[Conjunction, Indices]] = [((), np.arange(terms.shape[1]))]
+    to_beat, finalists = evidence(*terms.sum(axis=1, keepdims=True)), []
+    cost, largest = condition_cost(conditions) / 2, LARGEST_SHARE * terms[1].sum()
     for _ in range(DEPTH):
-        score, information = own.sums_within([inside for _, inside in beam], terms)
+        score, information = conditions.sums_within([inside for _, inside in beam], terms)
         # A child must beat its parent, or the beam fills with conditions that change nothing.
-        to_beat = np.array([[evidence(*terms[:, inside].sum(axis=1))] for _, inside in beam])
-        gains = evidence_above(score, information, to_beat + _ROUNDING)
-        gains *= information < LARGEST_SHARE * terms[1].sum()
+        gains = evidence_above(score, information, to_beat[:, None] + _ROUNDING)
+        gains *= information < largest
         children = _best_children(conditions, [conjunction for conjunction, _ in beam], gains)
-        beam = [((*beam[p][0], c), own.select(beam[p][1], [c])) for p, c in children]
+        beam = [((*beam[p][0], c), conditions.select(beam[p][1], [c])) for p, c in children]
         for (conjunction, inside), child in zip(beam, children, strict=True):
             # An honest source may be a little off in a large slice, and that must not lead.
             worth = gains[child] / (1 + SEARCH_SPREAD**2 * information[child])
-            finalists.append(
-                (worth - condition_cost(conditions) / 2 * len(conjunction), conjunction, inside)
-            )
+            finalists.append((worth - cost * len(conjunction), conjunction, inside))
+        to_beat = np.array([gains[child] for child in children])
         if not beam:
             break
 
-    chosen, taken = list[Conjunction](), np.zeros(len(rows), bool)
+    chosen, taken = list[Conjunction](), np.zeros(terms.shape[1], bool)
     for _, conjunction, inside in sorted(finalists, key=lambda each: -each[0]):
         if len(chosen) < CANDIDATES and taken[inside].mean() < 0.5:
             chosen.append(conjunction)
@@ -67,10 +74,9 @@ def _best_children(
     leading = leading[np.lexsort((leading, -flat[leading]))]
     children: dict[frozenset[int], tuple[int, int]] = {}
     kinds = [conditions.kinds[list(parent)].tolist() for parent in parents]
-    for parent, condition in zip(*np.divmod(leading, gains.shape[1]), strict=True):
-        children.setdefault(
-            frozenset([*kinds[parent], conditions.kinds[condition]]), (int(parent), int(condition))
-        )
+    of, added = np.divmod(leading, gains.shape[1])
+    for parent, condition, kind in np.column_stack([of, added, conditions.kinds[added]]).tolist():
+        children.setdefault(frozenset([*kinds[parent], kind]), (parent, condition))
         if len(children) == BEAM:
             break
     return list(children.values())

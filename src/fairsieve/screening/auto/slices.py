@@ -209,8 +209,9 @@ class SliceTests:
         tested = tested[accused[rows.source_of_row[tested]]]
         surprise = accusation.departure.scores[tested]
         options = [(-np.inf, accusation.conjunction, accusation.departure)]
-        for departure in Departure.all_from(accusation.departure.consensus):
-            for conjunction in {accusation.conjunction, *propose(rows, theirs, departure)[:1]}:
+        departures = Departure.all_from(accusation.departure.consensus)
+        for departure, found in zip(departures, propose(rows, theirs, departures), strict=True):
+            for conjunction in {accusation.conjunction, *found[:1]}:
                 for _ in range(_SHARPENING_ROUNDS):
                     inside = rows.inside(conjunction)
                     curve = departure.curves(rows, inside, inside)[accused].sum(axis=0)
