@@ -34,6 +34,33 @@ def clipped(design: sparse.csr_array) -> sparse.csr_array:
 
 
 @dataclass(frozen=True)
+class Factored:
+    """A design X = B T that is never multiplied out, since B has far fewer entries in a row."""
+
+    left: Matrix
+    right: Matrix
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.left.shape[0], self.right.shape[1]
+
+    def transpose(self) -> "Factored":
+        return Factored(self.right.T, self.left.T)
+
+    def __getitem__(self, rows: Array) -> "Factored":
+        return Factored(self.left[rows], self.right)
+
+    def __matmul__(self, other: Matrix) -> Matrix:
+        product = self.right @ other
+        return Factored(self.left, product) if sparse.issparse(product) else self.left @ product
+
+    def __pow__(self, power: int) -> "Factored":
+        """Each entry's power, without the cross terms. That is near enough for a diagonal that only
+        weighs the coefficients."""
+        return Factored(self.left**power, self.right**power)
+
+
+@dataclass(frozen=True)
 class Link:
     """The link function, which turns margins into scores. A quantity has 0 `classes`."""
 
@@ -112,7 +139,7 @@ class Glm:
     @cached_property
     def _transposed(self) -> tuple[Matrix, Matrix]:
         """Xᵀ, and the same with its entries squared."""
-        return self.design.T, (self.design * self.design).T
+        return self.design.transpose(), (self.design**2).transpose()
 
     def curvatures(self, margins: Floats) -> Floats:
         """The diagonal of the loss's Hessian, with the intercept last: (width + 1, k)."""

@@ -18,7 +18,7 @@ from fairsieve.learners.stack.additive import (
     fit_additive,
     fit_curves,
 )
-from fairsieve.learners.views import EncodedFrame, Parts
+from fairsieve.learners.views import EncodedFrame
 from fairsieve.table.examples import Examples
 from fairsieve.table.target import sign_bounds
 
@@ -76,15 +76,15 @@ def fit_effects(
     """The effects of some indicators, (n, m), in an additive model of all columns: (m, k). They
     share a penalty, and so are shrunk as far as they are small."""
     curves = fit_curves(table.encoder, table.codes)
-    columns = additive_design(Parts(table.codes, table.design, []), curves)
-    families = families_of(table.encoder, curves)
-    families = np.r_[families, np.full(indicators.shape[1], families.max(initial=0) + 1)]
+    design = sparse.hstack([indicators, table.design], format="csr")
+    families, count = families_of(table.encoder, curves), indicators.shape[1]
+    families = np.r_[np.full(count, families.max(initial=0) + 1), families]
     weights = rows.sampling.scaled(len(rows)).weights
     centre, scale = link.standardisation(rows.outcomes, weights)
     targets = (link.targets(rows.outcomes) - centre) / scale
-    design = sparse.hstack([columns, indicators], format="csr")
-    glm = Glm(link, design, targets, weights, np.zeros(targets.shape))
-    return scale * fit_additive(glm, families).coefficients[columns.shape[1] :]
+    zeros = np.zeros(targets.shape)
+    glm = Glm(link, additive_design(table.codes, design, curves), targets, weights, zeros)
+    return scale * fit_additive(glm, families).coefficients[:count]
 
 
 def _median(effects: Floats, source_of_row: Indices) -> Floats:

@@ -8,7 +8,6 @@ from fairsieve.arrays import Floats
 from fairsieve.learners.boosting import fit_trees
 from fairsieve.learners.glm import Glm, Link
 from fairsieve.learners.stack.additive import additive_design, families_of, fit_additive, fit_curves
-from fairsieve.learners.views import Parts
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.examples import Examples
 
@@ -34,9 +33,7 @@ class QuickModel:
         centre, scale = link.standardisation(outcomes, sampling.weights)
         targets = (link.targets(outcomes) - centre) / scale
 
-        old, wanted = (
-            additive_design(Parts(c, encoder.design(c), []), curves) for c in (codes, new)
-        )
+        old, wanted = (additive_design(c, encoder.design(c), curves) for c in (codes, new))
         glm = Glm(link, old, targets, sampling.weights, np.zeros(targets.shape))
         margins = [fit_additive(glm, families_of(encoder, curves)).predict(wanted)]
         has_each_class = not link.classes or len(np.unique(outcomes)) == link.classes

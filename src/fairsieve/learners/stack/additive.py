@@ -6,15 +6,15 @@ column of a thousand codes is shrunk as far as its codes are alike.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from scipy import sparse
 
 from fairsieve.arrays import Floats, Indices, sums_by
-from fairsieve.learners.glm import Glm, clipped
+from fairsieve.learners.glm import Factored, Glm, clipped
 from fairsieve.learners.linear import LinearModel
 from fairsieve.learners.monotone import Chain, in_order, slopes_of
-from fairsieve.learners.views import Parts
 from fairsieve.table.encoding import Encoder, NumberFeature
 
 _KNOTS = (3, 6, 16)
@@ -68,10 +68,26 @@ def fit_curves(encoder: Encoder, codes: Floats) -> tuple[Curve, ...]:
     return tuple(dict.fromkeys(curves))
 
 
-def additive_design(rows: Parts, curves: tuple[Curve, ...]) -> sparse.csr_array:
-    design = sparse.hstack([clipped(rows.design), spline_basis(rows.codes, curves)], format="csr")
-    design.eliminate_zeros()
-    return design
+def merged(curves: Sequence[Curve]) -> tuple[list[Curve], sparse.csr_array]:
+    """One curve for each column, with the knots of all of its curves, and the matrix that turns
+    their coefficients into its own: (merged knots, all knots). Their sum is unchanged."""
+    found, blocks = [], [sparse.csr_array((0, 0))]
+    for column, group in groupby(curves, lambda each: each.column):
+        own = [Curve(0, each.knots) for each in group]
+        knots = np.unique(np.concatenate([each.knots for each in own]))
+        found.append(Curve(column, tuple(knots.tolist())))
+        blocks.append(spline_basis(knots[:, None], own))
+    return found, sparse.block_diag(blocks, format="csr")
+
+
+def additive_design(codes: Floats, design: sparse.csr_array, curves: Sequence[Curve]) -> Factored:
+    """The columns of the one-hot `design`, and then the curves' bases."""
+    each_column, to_merged = merged(curves)
+    entries = sparse.hstack([clipped(design), spline_basis(codes, each_column)], format="csr")
+    entries.eliminate_zeros()
+    return Factored(
+        entries, sparse.block_diag([sparse.eye_array(design.shape[1]), to_merged], "csr")
+    )
 
 
 def families_of(encoder: Encoder, curves: tuple[Curve, ...]) -> Indices:

@@ -5,6 +5,7 @@ vectors. Each is then refitted on all rows, so a prediction costs one model of e
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import optimize, sparse
@@ -19,6 +20,7 @@ from fairsieve.learners.stack.additive import (
     families_of,
     fit_additive,
     fit_curves,
+    merged,
     spline_basis,
 )
 from fairsieve.learners.stack.trees import Trees, cross_fit_trees
@@ -47,9 +49,18 @@ class Stack:
     """The shares of the additive model, of any trees, and of the readers, in that order."""
     biases: Floats
 
+    @cached_property
+    def shapes(self) -> tuple[Floats, list[Curve], Floats]:
+        """The additive model as the coefficients of the one-hot design, one curve for each number,
+        and those curves' heights at their knots."""
+        curves, to_merged = merged(self.curves)
+        lines = len(self.additive.coefficients) - to_merged.shape[1]
+        weights, knots = np.split(self.additive.coefficients, [lines])
+        return weights, curves, to_merged @ knots
+
     def predict(self, rows: Parts) -> Floats:
-        lines, knots = np.split(self.additive.coefficients, [rows.design.shape[1]])
-        additive = clipped(rows.design) @ lines + spline_basis(rows.codes, self.curves) @ knots
+        weights, curves, heights = self.shapes
+        additive = clipped(rows.design) @ weights + spline_basis(rows.codes, curves) @ heights
         margins = [additive + self.additive.intercepts]
         margins += [self.trees.margins(rows.codes)] if self.trees else []
         margins += [m.predict(x) for m, x in zip(self.readers, rows.matrices, strict=True)]
@@ -75,7 +86,7 @@ def cross_fit_stack(
     targets = (link.targets(outcomes) - centre) / scale
     zeros = np.zeros(targets.shape)
 
-    glm = Glm(link, additive_design(rows, curves), targets, weights, zeros)
+    glm = Glm(link, additive_design(rows.codes, rows.design, curves), targets, weights, zeros)
     additive, held_out = _cross_fit_additive(glm, encoder, curves, folds)
     trees, readers, margins = None, [], [held_out]
     if len(outcomes) >= MIN_ROWS_FOR_TREES:

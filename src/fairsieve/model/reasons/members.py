@@ -144,14 +144,13 @@ class MemberExplainer:
         return Terms(found[0, -1], by_column)
 
     def _of_stack(self, stack: Stack, rows: Parts) -> Terms:
-        shares, weights = stack.shares, stack.additive.coefficients * stack.shares[0]
+        shares, (weights, curves, heights) = stack.shares, stack.shapes
         readers = list(zip(stack.readers, shares[len(shares) - len(stack.readers) :], strict=True))
 
         def pieces(rows: Parts) -> Pieces:
-            yield from _of_entries(clipped(rows.design), weights, self._coded)
-            basis, own = spline_basis(rows.codes, stack.curves), weights[rows.design.shape[1] :]
-            knots = np.repeat([self._coded[curve.column] for curve in stack.curves], 2)
-            yield from _of_entries(basis, own, knots.tolist())
+            yield from _of_entries(clipped(rows.design), shares[0] * weights, self._coded)
+            columns = np.repeat([self._coded[curve.column] for curve in curves], 2).tolist()
+            yield from _of_entries(spline_basis(rows.codes, curves), shares[0] * heights, columns)
             for column, matrix, (model, share) in zip(
                 self._blocks, rows.matrices, readers, strict=True
             ):
