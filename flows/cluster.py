@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Future, KilledWorker, worker_client
 from prefect import Task
 from prefect_dask.task_runners import DaskTaskRunner
 
@@ -50,7 +50,11 @@ class DaskWorkers(Workers):
             return list(chain.from_iterable(self.awaited(each).result().open() for each in futures))
 
     def run(self, work: Callable[[], Any]) -> Any:
-        return self.map(lambda _: work(), [None])[0]
+        return self.map(self.spreading(lambda _: work()), [None])[0]
+
+    def spreading(self, work: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """The work of a task that runs alone, which may then send jobs to the idle workers."""
+        return partial(_spread, work, self.address, self.folder)
 
     def batches(self, items: Sequence[Any], fewest: int = 1) -> list[Parcel]:
         """Pack the items into a few batches, since small ones cost more to schedule than to do."""
@@ -95,6 +99,12 @@ class DaskWorkers(Workers):
         return False
 
 
+def _spread(work: Callable[[Any], Any], address: str, folder: str, item: Any) -> Any:
+    # The task gives up its place in the worker's threads, or one worker would wait for itself.
+    with worker_client() as client, using_workers(DaskWorkers(client, address, folder)):
+        return work(item)
+
+
 @dataclass
 class DaskRunner(Runner):
     dask: DaskTaskRunner
@@ -125,7 +135,12 @@ class DaskRunner(Runner):
         self, task: Task[..., Any], items: Sequence[Any], shared: Sequence[Any]
     ) -> Iterator[Parcel]:
         step, folder, remote = task.fn, self.workers.folder, as_task(task.name, on_parcels)
-        common = {"work": Parcel.of(lambda item: step(item, *shared), folder), "folder": folder}
+
+        def work(item: Any) -> Any:
+            return step(item, *shared)
+
+        packed = Parcel.of(self.workers.spreading(work) if len(items) == 1 else work, folder)
+        common = {"work": packed, "folder": folder}
         with self.workers.naming_faults():
             batches = self.workers.batches(items, fewest=_OWN_TASKS)
             futures = [self.dask.submit(remote, common | {"items": each}) for each in batches]

@@ -1,4 +1,4 @@
-"""Where a step sends its work on rows: to this process's threads, unless a cluster is in use."""
+"""Where a step sends its long jobs: to this process's threads, unless a cluster is in use."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

@@ -13,7 +13,7 @@ from fairsieve.groups.conditions import Conditions
 from fairsieve.groups.rules import Rule
 from fairsieve.io.unstructured import structured
 from fairsieve.learners.pool import OutOfSample
-from fairsieve.threads import parallel_map
+from fairsieve.workers import workers
 
 
 def hidden_strata(held_out: OutOfSample, scores: Floats, name: LossName, most: int) -> list[Rule]:
@@ -56,7 +56,7 @@ def hidden_strata(held_out: OutOfSample, scores: Floats, name: LossName, most: i
             return found
         return [_widened(rule, [each for each, _ in searches], held_out) for rule in found]
 
-    found = parallel_map(lambda arguments: search(*arguments), searches)
+    found = workers().map(lambda arguments: search(*arguments), searches)
     rules: list[Rule] = []
     taken = [held_out.cells.rows_in(group) for group in range(len(held_out.pool.groups))]
     # Each search's best comes before any search's second best.

@@ -19,8 +19,8 @@ from fairsieve.learners.quick import QuickModel
 from fairsieve.results import NewSiteRecord
 from fairsieve.stats.intervals import CONFIDENCE, ratio
 from fairsieve.stats.random_effects import MIN_STUDIES, prediction_interval
-from fairsieve.threads import parallel_map
 from fairsieve.training.prepare import Prepared
+from fairsieve.workers import workers
 
 MIN_ROWS, MAX_SOURCES = 30, 100
 """Only the largest sources are measured, and only those with so many training rows."""
@@ -61,7 +61,7 @@ def try_sites(prepared: Prepared) -> SiteTrials:
 
     scores = np.full((len(test), len(training.target.classes) or 1), np.nan)
     tested = [name for name in largest if test.are_from([name]).any()]
-    for name, found in zip(tested, parallel_map(alone, tested), strict=True):
+    for name, found in zip(tested, workers().map(alone, tested), strict=True):
         scores[test.are_from([name])] = found
     return SiteTrials(scores, _new_site(training, quick, codes, largest))
 
@@ -82,7 +82,7 @@ def _new_site(
         return quick.scores(*known, codes[rows.are_from(fold)])
 
     scores = np.zeros((len(rows), len(target.classes) or 1))
-    for fold, found in zip(folds, parallel_map(without, folds), strict=True):
+    for fold, found in zip(folds, workers().map(without, folds), strict=True):
         scores[rows.are_from(fold)] = found
     left_out = Predictions(rows, target, scores, target.decide(scores))[rows.are_from(names)]
     sites = Scopes.of_sources(left_out.rows, left_out.rows.source_names, names)

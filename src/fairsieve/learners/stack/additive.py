@@ -40,14 +40,17 @@ def spline_basis(codes: Floats, curves: Sequence[Curve]) -> sparse.csr_array:
     """The curves' bases, side by side. Each value is shared between the two knots around it, and a
     missing one has no share: (rows, all knots)."""
     counts = np.array([len(each.knots) for each in curves], np.int32)
-    positions = np.empty((len(codes), len(curves)))
+    shares = np.empty((len(codes), len(curves), 2))
+    lower, upper = shares[..., 0], shares[..., 1]
     for place, each in enumerate(curves):
-        positions[:, place] = np.interp(codes[:, each.column], each.knots, np.arange(counts[place]))
-    left = np.fmin(positions, counts - 2).astype(np.int32)
-    shares = np.nan_to_num(np.stack([left + 1 - positions, positions - left], axis=2), copy=False)
+        upper[:, place] = np.interp(codes[:, each.column], each.knots, np.arange(counts[place]))
+    left = np.fmin(upper, counts - 2).astype(np.int32)
+    upper -= left
+    lower[:] = 1 - upper
+    shares[np.isnan(upper)] = 0
     left += counts.cumsum(dtype=np.int32) - counts
     starts = np.arange(len(codes) + 1, dtype=np.int32) * 2 * len(curves)
-    entries = shares.ravel(), np.stack([left, left + 1], axis=2).ravel(), starts
+    entries = shares.ravel(), (left[..., None] + np.arange(2, dtype=np.int32)).ravel(), starts
     return sparse.csr_array(entries, shape=(len(codes), counts.sum()))
 
 

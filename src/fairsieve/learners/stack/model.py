@@ -4,13 +4,13 @@ The parts are an additive model, boosted trees, and a linear model of each colum
 vectors. Each is then refitted on all rows, so a prediction costs one model of each.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import optimize, sparse
 
-from fairsieve.arrays import Array, Floats, Indices
+from fairsieve.arrays import Array, Floats, Indices, Mask
 from fairsieve.learners.glm import Glm, Link, clipped, cross_fit_ridge
 from fairsieve.learners.linear import LinearModel
 from fairsieve.learners.stack.additive import (
@@ -27,7 +27,7 @@ from fairsieve.learners.stack.trees import Trees, cross_fit_trees
 from fairsieve.learners.views import Parts
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.weights import Sampling
-from fairsieve.threads import parallel_map
+from fairsieve.workers import workers
 
 MIN_ROWS_FOR_TREES = 200
 _BLOCK_PENALTIES = (10, 3, 1, 0.3, 0.1, 0.03, 0.01)
@@ -88,6 +88,7 @@ def cross_fit_stack(
 
     glm = Glm(link, additive_design(rows.codes, rows.design, curves), targets, weights, zeros)
     additive, held_out = _cross_fit_additive(glm, encoder, curves, folds)
+    glm = replace(glm, design=None)  # It is large, and nothing below reads it.
     trees, readers, margins = None, [], [held_out]
     if len(outcomes) >= MIN_ROWS_FOR_TREES:
         labels = outcomes if link.classes else targets[:, 0]
@@ -129,8 +130,12 @@ def _cross_fit_additive(
 ) -> tuple[LinearModel, Floats]:
     families, chains = families_of(encoder, curves), chains_of(encoder, curves)
     held_rows = [folds == fold for fold in np.unique(folds)]
-    taught = [np.ones(len(folds), bool), *(~held for held in held_rows)]
-    whole, *by_fold = parallel_map(lambda known: fit_additive(glm[known], families, chains), taught)
+
+    def without(held: Mask | None) -> LinearModel:
+        # A copy of the whole keeps what its fit caches from outliving it.
+        return fit_additive(replace(glm) if held is None else glm[~held], families, chains)
+
+    whole, *by_fold = workers().map(without, [None, *held_rows])
     margins = np.empty(glm.offsets.shape)
     for held, model in zip(held_rows, by_fold, strict=True):
         margins[held] = glm[held].margins(model)

@@ -14,7 +14,7 @@ from fairsieve.learners.stack.rates import Centring, Rates, RateSums
 from fairsieve.native import load_lightgbm, repeatable
 from fairsieve.table.encoding import Encoder
 from fairsieve.table.weights import Sampling
-from fairsieve.threads import parallel_map
+from fairsieve.workers import workers
 
 Settings = dict[str, Any]
 
@@ -126,22 +126,22 @@ def cross_fit_trees(
     else:
         settings = _tuned_settings(fold_data(held_rows[0]), settings)
 
-    margins = np.empty((len(codes), link.width))
-
-    def in_fold(held: Mask) -> int:
-        """Fill in these rows' margins, and return the best number of rounds."""
+    def in_fold(held: Mask) -> tuple[int, Floats]:
         booster = (own := fold_data(held)).train(settings, MAX_ROUNDS)
-        margins[held] = BoostedTrees.of(booster).margins(own.held[0])
-        return int(booster.best_iteration)
+        return booster.best_iteration, BoostedTrees.of(booster).margins(own.held[0])
 
     def on_all_rows(rounds: int) -> Trees:
         everyone = fold_data(np.zeros(len(codes), bool))
         return Trees(everyone.rates, BoostedTrees.of(everyone.train(settings, rounds)))
 
     # Two folds settle the rounds, so that the trees of all rows can grow beside the other folds'.
-    rounds = round(_MORE_ROUNDS_FOR_ALL_ROWS * float(np.mean(parallel_map(in_fold, held_rows[:2]))))
+    first = workers().map(in_fold, held_rows[:2])
+    rounds = round(_MORE_ROUNDS_FOR_ALL_ROWS * float(np.mean([each for each, _ in first])))
     jobs: list[Any] = [partial(on_all_rows, rounds), *(partial(in_fold, n) for n in held_rows[2:])]
-    trees, *_ = parallel_map(lambda job: job(), jobs)
+    trees, *others = workers().map(lambda job: job(), jobs)
+    margins = np.empty((len(codes), link.width))
+    for held, (_, own) in zip(held_rows, [*first, *others], strict=True):
+        margins[held] = own
     return trees, margins
 
 
@@ -157,7 +157,7 @@ def _tuned_settings(fold_data: _Fold, settings: Settings) -> Settings:
         (loss,) = booster.best_score["valid_0"].values()
         return loss, booster.best_iteration
 
-    pilots = parallel_map(pilot, options)
+    pilots = workers().map(pilot, options)
     (_, rounds), best = min(pilots), options[pilots.index(min(pilots))]
     wanted = _WANTED_ROUNDS * np.clip(np.sqrt(_MANY_ROWS / rows), 0.4, 1)
     rate = float(np.clip(_PILOT_RATE * rounds / wanted, _SLOWEST_RATE, _PILOT_RATE))
