@@ -275,3 +275,17 @@ def test_a_class_that_vanishes_from_the_outcomes_is_named(checked, tmp_path):
     merged = rows.replace({"employment": {"retired": "salaried"}})
     (alert,) = checked(merged, model, target="employment").alerts
     assert alert.detail.startswith("Observed over expected outcomes of retired: it is 0 ")
+
+
+def test_rows_that_are_usual_for_their_own_source_give_no_warning(tmp_path):
+    tables = lenders(6, 600)
+    tables["s0"]["history_years"] += 60
+    settings = {"target": "repaid", "filter": "none", "learners": ["global"], "base": "linear"}
+    model = FittedPool.of(sources=[str(write(tables, tmp_path))], **settings).run().selected.model
+    rows = new_rows(300)
+    rows["history_years"] += 60
+    with warnings.catch_warnings(action="error"):
+        model.predict(rows, {"source": "S0"})
+    for source in ("s1", ""):
+        with pytest.warns(DataWarning, match="'history_years' is far from"):
+            model.predict(rows, {"source": source})

@@ -1,6 +1,7 @@
 """The model that ships. It takes raw rows, and reads them as its training files were read."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -304,8 +305,8 @@ class Model:
         sources = self.sources.of_rows(batch, source)
         features = self.sources.without_faults(expand_dates(batch.frame), sources)
         table = self.score_table(features, sources, batch, reasons)
-        self.watch.warn_of(features)
-        for doubt in self.sources.doubts(set(sources.unique()) - {""}):
+        self.watch.warn_of(features, met := Counter(sources.tolist()))
+        for doubt in self.sources.doubts(met.keys() - {""}):
             warnings.warn(doubt, DataWarning, stacklevel=2)
         return table if output == "scores" or reasons else table["prediction"].to_numpy()
 

@@ -4,18 +4,20 @@ Rows that are scored together may well be of one site or one age, so only gross 
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from fairsieve.arrays import sums_by
 from fairsieve.checks.bins import Bins, CategoryBins, NumberBins, number_in_words
 from fairsieve.checks.findings import Finding
 from fairsieve.checks.shifts import find_shifts, outliers, with_swaps
 from fairsieve.checks.tally import Histogram, Tally
 from fairsieve.errors import DataWarning, counted, such_as
+from fairsieve.learners.own import SourceNames
 from fairsieve.model.summary import Summary
 from fairsieve.table.encoding import Encoder, NumberFeature, TextFeature
 from fairsieve.table.schema import Schema
@@ -62,17 +64,18 @@ class Watch:
     def tally(self, features: pd.DataFrame) -> Tally:
         return Tally.of(self.bins, features, Sampling.of(len(features)))
 
-    def warn_of(self, features: pd.DataFrame) -> None:
+    def warn_of(self, features: pd.DataFrame, sources: Mapping[str, int]) -> None:
         """Warn of far columns. A few rows can only be outliers, which is quick to rule out."""
         bins = self.bins
         if self.summary and len(features) < _FEW_ROWS:
             limited = (each for each in bins if isinstance(each, NumberBins) and each.limits)
             bins = tuple(b for b in limited if b.are_beyond(features[b.name].to_numpy()).any())
         if bins:
-            self.warn(Tally.of(bins, features, Sampling.of(len(features))))
+            self.warn(Tally.of(bins, features, Sampling.of(len(features))), sources)
 
-    def warn(self, tally: Tally, origin: str = "") -> None:
-        for shift in self.far(tally):
+    def warn(self, tally: Tally, sources: Mapping[str, int], origin: str = "") -> None:
+        """`sources` has the number of rows from each source, by the name that was given."""
+        for shift in self.far(tally, sources):
             warnings.warn(
                 f"{origin}column {shift.column!r} is far from what the model has seen: "
                 f"{shift_in_words(shift)}. Check it before you act on these scores.",
@@ -80,14 +83,20 @@ class Watch:
                 stacklevel=4,
             )
 
-    def far(self, tally: Tally) -> list[Finding]:
+    def far(self, tally: Tally, sources: Mapping[str, int]) -> list[Finding]:
+        """The columns that are far from all training rows, and from those of the same sources."""
         if not tally.rows[0]:
             return []
         if not self.summary:
             return list(self.coarse_shifts(tally, _CHANCE))
         pairs = ((now, self._training[name]) for name, now in tally.histograms.items())
         found = ((_far(now, then, tally), now, then) for now, then in pairs)
-        return with_swaps([(shift, now, then) for shift, now, then in found if shift])
+        if not (shifted := [(shift, now, then) for shift, now, then in found if shift]):
+            return []
+        own = _of_sources(self.summary, sources).histograms
+        return with_swaps(
+            [each for each in shifted if _far(each[1], own[each[1].bins.name], tally)]
+        )
 
     def coarse_shifts(self, tally: Tally, chance: float) -> Iterator[Finding]:
         """The shifts that a model without a summary can find. It knows only each number's mean and
@@ -131,6 +140,14 @@ def shift_in_words(shift: Finding) -> str:
     if "partner" in facts:
         text = f"it looks swapped with {facts['partner']}: {text}"
     return text + such_as(facts.get("examples", ()))
+
+
+def _of_sources(summary: Summary, rows: Mapping[str, int]) -> Tally:
+    """The training rows in this mix of sources. Everyone stands in for one that is unknown."""
+    places = SourceNames(summary.sources).places(pd.Series(list(rows), dtype="str"))
+    scopes = np.where(places < 0, 0, len(summary.groups) + places)
+    weights = sums_by(scopes, np.array([*rows.values()], float), len(summary.columns.rows))
+    return summary.columns.mixed(weights)
 
 
 def _far(now: Histogram, then: Histogram, tally: Tally) -> Finding | None:

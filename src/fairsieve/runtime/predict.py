@@ -72,7 +72,7 @@ def _scored(
 ) -> Iterator[_Scored]:
     for skipped in dict.fromkeys(listing(each.skipped, 3) for each in files if each.skipped):
         _warn(f"{subject}: the subfolders {skipped} were not read. Score each of them separately.")
-    seen, names, met = None, list[str](), set[str]()
+    seen, names, met = None, list[str](), Counter[str]()
     for file in files:
         usual = model.sources.first_known(likely_sources(file))
         entry = model.as_in_training(file, source or usual)
@@ -83,7 +83,7 @@ def _scored(
                 sources = model.sources.of_rows(batch, source, usual)
                 features = model.features(batch.frame, sources)
                 scores = model.score_table(features, sources, batch, reasons)
-                met.update(sources.unique())
+                met.update(sources.tolist())
                 if clash := batch.raw.frame.columns.intersection(scores.columns).tolist():
                     raise InputError(f"it already has a column {clash[0]!r}. Rename or remove it.")
                 tally, given = model.watch.tally(features), _given_columns(batch.raw)
@@ -91,7 +91,7 @@ def _scored(
                 names = names or [str(each.name) for each in given]
                 yield _Scored(file.path, _aligned(given, names), batch.raw.types, scores)
     if seen:
-        model.watch.warn(seen, f"{subject}: ")
+        model.watch.warn(seen, met, f"{subject}: ")
     for doubt in model.sources.doubts(met):
         _warn(f"{subject}: {doubt}")
     if source and not model.own:
