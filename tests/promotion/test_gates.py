@@ -143,6 +143,8 @@ def test_changes_name_sources_and_only_the_groups_that_are_clearly_worse():
         ("missing source", "s2"),
         ("worse group", "g1"),
     ]
+    by_recall = after.model_copy(update={"settings": after.settings | {"recall": 0.6}})
+    assert "worse group" not in [each.kind for each in compared_with(before, by_recall).changes]
     assert ("new source", "s2") in [(c.kind, c.name) for c in compared_with(after, before).changes]
 
 

@@ -118,6 +118,14 @@ def test_a_clean_retraining_is_promoted(fitted, pool, loss):
     assert not failures(gates(run, pool.run()))
 
 
+def test_few_rows_promote_a_retraining_on_the_rows_that_promoted_the_champion(fitted):
+    small = fitted(cohort(2200), protected="old")
+    found = gates(small.run(), small.run())
+    skill = small.run().result.chosen.skill["log"]
+    assert skill.value / 2 < 1.645 * skill.error
+    assert not failures(found)
+
+
 def test_under_the_error_loss_the_gates_judge_errors(fitted, pool):
     run = fitted(cohort(seed=1), groups=["site"], loss="error").run()
     found, saved = gates(run, pool.run()), 1 - run.result.chosen.risk / run.result.baseline.risk

@@ -21,7 +21,7 @@ from fairsieve.checks.bins import CategoryBins
 from fairsieve.checks.tally import Histogram, Tally
 
 _MOST_VARIABLES, _FLAGS_OF_A_CATEGORY, _RAREST_FLAG = 120, 4, 0.03
-_MOST_ROWS, _FEWEST_ROWS = 30_000, 200
+_MOST_ROWS, FEWEST_ROWS = 30_000, 200
 _WEAKEST, _NOISE = 0.05, 4.0
 """A correlation counts from this size, and from so many standard errors."""
 LEAST_STRENGTH = 0.03
@@ -49,7 +49,7 @@ class Relations:
         is_real = np.abs(r) > max(_WEAKEST, _NOISE / np.sqrt(len(sources)))
         r = np.where(is_real & (found.columns[:, None] != found.columns), r, 0).round(3)
         kept = pd.DataFrame(found.kept(r)).groupby(sources)
-        usual = kept.mean()[kept.size() >= _FEWEST_ROWS].reindex(range(count))
+        usual = kept.mean()[kept.size() >= FEWEST_ROWS].reindex(range(count))
         pooled = Variables.of(tally, frame[rows], np.zeros_like(sources)).kept(r).mean(axis=0)
         return cls(r.astype(np.float32), np.vstack([usual, pooled]).astype(np.float32).round(2))
 

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from fairsieve.arrays import Floats
 from fairsieve.checks.findings import Finding
-from fairsieve.checks.relations import LEAST_STRENGTH, Variables
+from fairsieve.checks.relations import FEWEST_ROWS, LEAST_STRENGTH, Variables
 from fairsieve.model.summary import Summary
 from fairsieve.monitoring.scan import Scan
 from fairsieve.monitoring.windows import Windows
@@ -31,6 +31,10 @@ def relation_alerts(
     if not len(windows):
         return
     usual, links = _usual(summary, scan)[scan.source_codes], variables.between_columns(r)
+    # What is usual was measured too, on a source's training rows or, last, on everyone's.
+    stored = dict(zip(summary.sources, summary.columns.rows[len(summary.groups) :], strict=True))
+    past = np.array([stored.get(name, 0) for name in scan.sources] + [0])
+    past = np.where(past >= FEWEST_ROWS, past, summary.columns.rows[0])
     needed = -ndtri(chance / len(windows) / len(variables.names))
     for _ in range(_MOST_ALERTS):
         kept = variables.kept(r, without) / usual
@@ -41,7 +45,8 @@ def relation_alerts(
         # A cell's own variance may be low by chance, so that of all rows is a floor.
         variances = windows.means(lost**2) / covered - means**2
         variances = np.maximum(variances, variances[0]).clip(1e-9)
-        is_cut = (means > 1 - _MOST_KEPT) & (means * np.sqrt(sizes / variances) > needed)
+        errors = np.sqrt(variances * (1 / sizes + 1 / past[windows.sources, None]))
+        is_cut = (means > 1 - _MOST_KEPT) & (means > needed * errors)
         evidence = is_cut * (sizes >= _FEWEST_PEOPLE) * sizes * (means - 0.5) / variances
         evidence[windows.sources >= 0] *= _FOR_ONE_SOURCE
         cell, column = map(int, np.unravel_index(evidence.argmax(), evidence.shape))

@@ -6,7 +6,7 @@ listed in `GATES`, its name is the function's, and its sentence is in `report/ga
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,18 +20,18 @@ from fairsieve.evaluation.comparison import (
 )
 from fairsieve.groups.means import GroupMeans
 from fairsieve.io.spelling import name_key
-from fairsieve.learners.decision.policy import Policy, PolicyKind
+from fairsieve.learners.decision.policy import Policy
 from fairsieve.promotion.calibration import worst_calibration
 from fairsieve.promotion.evidence import Evidence, recorded_skill
-from fairsieve.results import Result, Skill
+from fairsieve.promotion.history import rule_changes
+from fairsieve.results import Skill
 from fairsieve.stats.intervals import FEWEST_RARE_ROWS
 
 LARGE_GROUP_ROWS = 500
 LEAST_SKILL = 0.001
 """One useless model in twenty is significantly above zero, but only by a hair."""
-_LEAST_SHARE_OF_SKILL = 0.5
+_LEAST_SHARE_OF_SKILL, _ABOUT_ALL_OF_THE_SKILL = 0.5, 0.9
 _LEAST_CORRELATION = 0.5
-_ABOUT_DECISIONS = ("target", *get_args(PolicyKind), "fairness", "gap_penalty", "blind")
 
 
 class Outcome(NamedTuple):
@@ -80,12 +80,7 @@ def same_rule(evidence: Evidence) -> Iterator[Outcome]:
     """The target, the decision rule and the protected columns must be the champion's."""
     if not (record := evidence.champion_record):
         return
-    now, before = (_what_is_decided(each) for each in (evidence.result, record))
-    before["positive"] = before["positive"] or now["positive"]  # The first release recorded none.
-    changes = {
-        key: (before[key], value) for key, value in now.items() if _differs(value, before[key])
-    }
-    if not changes:
+    if not (changes := rule_changes(record, evidence.result)):
         yield Outcome(True, {})
     else:
         is_accepted = evidence.settings.gates.accept_new_rule
@@ -180,8 +175,9 @@ def tells_rows_apart(evidence: Evidence) -> Iterator[Outcome]:
 
 
 def keeps_skill(evidence: Evidence) -> Iterator[Outcome]:
-    """The candidate must be shown to keep half of the skill that the champion recorded, and its
-    share of the baseline's loss must not be surely beyond the champion's then, plus the margin.
+    """The candidate must have about all of the skill that the champion recorded, or be shown to
+    keep half, and its share of the baseline's loss must not be surely beyond the champion's then,
+    plus the margin.
 
     When all sources break alike, the champion does badly on the new rows too, and only its own
     record shows what was possible.
@@ -199,6 +195,9 @@ def keeps_skill(evidence: Evidence) -> Iterator[Outcome]:
     least = Measurement.of(_LEAST_SHARE_OF_SKILL * before.value)
     if gates.accept_change:
         yield Outcome(True, facts, "accepted_change")
+    elif now.value >= _ABOUT_ALL_OF_THE_SKILL * before.value > 0 and not has_dropped:
+        # Or few rows would hold back a model that is as well attested as the champion was.
+        yield Outcome(True, facts)
     elif now.value > least.value and not has_dropped:
         yield _shown_within_margin(compare(least, now), 0, evidence.result.everyone.rows, facts)
     else:
@@ -263,22 +262,6 @@ GATES: list[Callable[[Evidence], Iterator[Outcome]]] = [
 def check_gates(evidence: Evidence) -> list[tuple[str, Outcome]]:
     """Every outcome of every gate, under the gate's name."""
     return [(gate.__name__, outcome) for gate in GATES for outcome in gate(evidence)]
-
-
-def _what_is_decided(record: Result) -> dict[str, Any]:
-    """The settings that say what a model's decisions mean."""
-    settings = record.settings
-    found = {key: settings.get(key) or None for key in _ABOUT_DECISIONS}
-    tolerance = settings.get("tolerance") if found["fairness"] else None
-    protected = record.protected_columns
-    equalised = protected[0] if found["fairness"] and protected else None
-    found |= {"protected": ", ".join(sorted(protected)) or None, "equalise": equalised}
-    return found | {"tolerance": tolerance, "positive": record.positive}
-
-
-def _differs(now: Any, before: Any) -> bool:
-    """Whether a setting has changed in more than its spelling."""
-    return name_key(now).replace(" ", "") != name_key(before).replace(" ", "")
 
 
 def _measured(skill: Skill | None) -> Measurement:
