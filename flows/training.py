@@ -17,6 +17,7 @@ from fairsieve.tasks import pipeline as tasks
 from fairsieve.training.all_rows import has_more_to_learn
 from fairsieve.training.alternatives import can_search
 from fairsieve.training.drift import History
+from fairsieve.training.evaluate import selected_among
 from fairsieve.training.prepare import Prepared
 from fairsieve.training.refit import all_rows, fit_pool_again, with_refit
 from fairsieve.training.strata import with_strata
@@ -62,7 +63,7 @@ def run_flow(run: RunContext) -> Result:
     result = delegate(
         "Selecting", tasks.select_learner, trusted.result, scored, learners, trials, config
     )
-    selected, shipped = next(each for each in learners if each.record.name == result.selected), None
+    selected, shipped = selected_among(learners, result), None
 
     if can_search(prepared, config):
         stage = "Searching for a less discriminatory alternative"

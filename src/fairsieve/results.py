@@ -11,6 +11,9 @@ from fairsieve.checks.findings import Action
 from fairsieve.errors import require_known_format
 from fairsieve.version import __version__
 
+RESULT, REPORT, CARD = "result.json", "report.html", "model_card.html"
+"""The files that hold the record and its pages, in a run's folder and in MLflow."""
+
 FORMAT = 1
 _LIBRARIES = (
     "numpy",

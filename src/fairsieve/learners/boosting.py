@@ -16,6 +16,8 @@ from fairsieve.threads import native_threads
 _PARAMETERS = {"learning_rate": 0.1, "num_leaves": 31, "min_data_per_group": 20}
 _MAX_ROUNDS, _PATIENCE = 200, 10
 _ROUNDS_WITHOUT_STOPPING = 50
+MORE_ROUNDS_FOR_ALL_ROWS = 1.25
+"""The rounds of a fit on all rows, over the best number in its folds."""
 _MIN_ROWS_TO_STOP, _MIN_ROWS_OF_A_CLASS = 1000, 10
 
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from fairsieve.arrays import Floats, Indices
 from fairsieve.evaluation.comparison import RowLosses, compare
 from fairsieve.groups.means import GroupMeans
-from fairsieve.learners.boosting import BoostedTrees, objective_for
+from fairsieve.learners.boosting import MORE_ROUNDS_FOR_ALL_ROWS, BoostedTrees, objective_for
 from fairsieve.learners.crossfit import FOLDS, TrainingSet
 from fairsieve.learners.ensemble import Ensemble
 from fairsieve.learners.glm import Glm, Link
@@ -32,7 +32,6 @@ _SETTINGS = {
     "feature_fraction": 0.7,
 }
 _MAX_ROUNDS, _PATIENCE = 300, 8
-_MORE_ROUNDS_FOR_ALL_ROWS = 1.25
 _LEAST_GAIN = 1.5
 """In standard errors: what a source's trees must gain on rows that they have not seen."""
 _NO_INTERCEPT = 1e12
@@ -150,5 +149,5 @@ class _Boosting:
         )
         if compare(without, with_trees).z.item() < _LEAST_GAIN:
             return None
-        rounds = round(_MORE_ROUNDS_FOR_ALL_ROWS * by_fold["cvbooster"].best_iteration)
+        rounds = round(MORE_ROUNDS_FOR_ALL_ROWS * by_fold["cvbooster"].best_iteration)
         return BoostedTrees.of(lightgbm.train(settings, dataset, max(rounds, 1))), margins

@@ -18,14 +18,13 @@ from fairsieve.errors import InputError, ServiceError
 from fairsieve.io.export import write_csv
 from fairsieve.io.locations import is_remote
 from fairsieve.report.page import render, render_for_partner
-from fairsieve.results import Result
+from fairsieve.results import CARD, REPORT, RESULT, Result
 from fairsieve.scratch import scratch_folder
 from fairsieve.screening.trusted import FINDINGS, OUTVOTED
 
 _LEAST_FREE_BYTES = 20_000_000
 _LONGEST_NAME = 60
-RESULT, REPORT, MODEL = "result.json", "report.html", "model"
-TESTED_MODEL, CARD, PARTNERS = "tested_model", "model_card.html", "partners"
+MODEL, TESTED_MODEL, PARTNERS = "model", "tested_model", "partners"
 
 Listings = Mapping[str, Mapping[str, pd.DataFrame]]
 """Lists of rows by file and line, by their folder and then by their source."""

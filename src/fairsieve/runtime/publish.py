@@ -20,11 +20,9 @@ from fairsieve.promotion.gates import check_gates
 from fairsieve.report import charts
 from fairsieve.report.gates import gate_record
 from fairsieve.report.page import render_card
-from fairsieve.results import Promotion, Result
+from fairsieve.results import CARD, REPORT, Promotion, Result
 from fairsieve.runtime.output import (
-    CARD,
     MODEL,
-    REPORT,
     TESTED_MODEL,
     Listings,
     staged,

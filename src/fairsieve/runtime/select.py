@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fairsieve.report.training_notes import training_notes
 from fairsieve.results import Result
-from fairsieve.training.evaluate import Trained
+from fairsieve.training.evaluate import Trained, selected_among
 from fairsieve.training.select import select
 from fairsieve.training.settings import TrainingSettings
 from fairsieve.training.sites import SiteTrials
@@ -19,5 +19,5 @@ def select_learner(
     config: TrainingSettings,
 ) -> Result:
     result = select(result, scored, learners, trials)
-    selected = next(each for each in learners if each.record.name == result.selected)
+    selected = selected_among(learners, result)
     return result.noting(*training_notes(result, scored, selected, config))

@@ -18,7 +18,7 @@ from fairsieve.model import Model, load_model, save_model
 from fairsieve.progress import report_progress
 from fairsieve.report import card
 from fairsieve.report.sections import Section, as_markdown, fitted_markdown
-from fairsieve.results import Result
+from fairsieve.results import RESULT, Result
 from fairsieve.tracking.liveness import is_at_work
 from fairsieve.tracking.models import model_data
 from fairsieve.tracking.runs import MAX_VALUE_LENGTH, TrackedRun, fetched
@@ -75,7 +75,7 @@ class Version:
                 yield batch.to_pandas(strings_to_categorical=True)
 
     def record(self) -> Result:
-        with fetched(self.client, self.run_id or "", "result.json") as path:
+        with fetched(self.client, self.run_id or "", RESULT) as path:
             return Result.parse(path.read_text("utf-8"), f"version {self.number} of {self.name}")
 
     def await_turn(self) -> None:

@@ -17,7 +17,7 @@ from fairsieve.report.fairness import treatment_gaps
 from fairsieve.report.sections import fitted_markdown
 from fairsieve.report.tables import finding_table, source_table, stress_tables
 from fairsieve.report.wording import checked_files
-from fairsieve.results import LearnerRecord, Result, Standing
+from fairsieve.results import CARD, REPORT, RESULT, LearnerRecord, Result, Standing
 from fairsieve.tracking.runs import MAX_VALUE_LENGTH, NOTE, OUT, STATUS, TrackedRun, run_name
 
 NAME, _LONGEST_NAME = "mlflow.runName", 200
@@ -100,14 +100,14 @@ def log_result(run: TrackedRun, result: Result, out: Path) -> None:
             write_csv(pd.DataFrame(map(dict, result.by_source)), folder / "by_source.csv")
         if result.distances:
             charts.distances(result).savefig(folder / "distances.png")
-    for name in ("result.json", "report.html", "model_card.html", "stress.csv", "stress.png"):
+    for name in (RESULT, REPORT, CARD, "stress.csv", "stress.png"):
         if (out / name).exists():
             run.client.log_artifact(run.id, str(out / name))
 
 
 def result_tags(run: TrackedRun, result: Result) -> dict[str, object]:
     has_card = result.split is not None and result.status != "unchanged"
-    links = run.links("report.html", *["model_card.html"] * has_card)
+    links = run.links(REPORT, *[CARD] * has_card)
     note = fitted_markdown(summary.in_brief(result), links, MAX_VALUE_LENGTH)
     return {STATUS: result.status, OUT: result.out, NOTE: note}
 

@@ -15,7 +15,7 @@ from mlflow.exceptions import MlflowException
 
 from fairsieve.environment import workspace
 from fairsieve.errors import InputError, TrackingError, as_stored, without_credentials
-from fairsieve.results import Result
+from fairsieve.results import RESULT, Result
 from fairsieve.scratch import heartbeat
 from fairsieve.tracking.liveness import (
     HEARTBEAT,
@@ -128,7 +128,7 @@ class TrackedRun:
         try:
             with (
                 naming_mlflow(f"MLflow at {{}} cannot give the record of run {run_id}"),
-                fetched(self.client, run_id, "result.json") as path,
+                fetched(self.client, run_id, RESULT) as path,
             ):
                 return Result.parse(path.read_text("utf-8"), f"MLflow run {run_id}")
         except TrackingError as error:

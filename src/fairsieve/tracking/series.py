@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from fairsieve.environment import home
 from fairsieve.report.wording import model_name
-from fairsieve.results import Result
+from fairsieve.results import REPORT, RESULT, Result
 from fairsieve.tracking.reporting import (
     NAME,
     headline_metrics,
@@ -71,7 +71,7 @@ def log_check(series: TrackedRun, run: TrackedRun, result: Result, out: Path) ->
     params["files"] = ", ".join(dict.fromkeys(f.path for own in result.sources for f in own.files))
     is_new = result.status != "unchanged"
     run.log(metrics if is_new else {}, params, tags | {NAME: name_of(result)})
-    for name in ("result.json", "report.html"):
+    for name in (RESULT, REPORT):
         run.client.log_artifact(run.id, str(out / name))
     if is_new:
         with FileLock(home() / "series.lock"):

@@ -18,7 +18,7 @@ from fairsieve.learners.fair.proxies import Membership
 from fairsieve.model.reasons.terms import column_of
 from fairsieve.results import Alternative, Proxy, Result
 from fairsieve.threads import parallel_map
-from fairsieve.training.evaluate import Trained, on_test_rows
+from fairsieve.training.evaluate import Trained, on_test_rows, selected_among
 from fairsieve.training.prepare import Prepared
 from fairsieve.training.settings import TrainingSettings
 from fairsieve.training.train import (
@@ -52,7 +52,7 @@ def can_search(prepared: Prepared, config: TrainingSettings) -> bool:
 def with_alternatives(
     result: Result, scored: ScoredPool, learners: Sequence[Trained], config: TrainingSettings
 ) -> Result:
-    selected = next(each for each in learners if each.record.name == result.selected)
+    selected = selected_among(learners, result)
     scored = replace(scored, prepared=scored.prepared.with_memberships())
     proxies = _proxies(scored.prepared)
     undone = {key: None for key in _UNADJUSTED if getattr(config, key)}

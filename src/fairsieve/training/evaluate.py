@@ -18,7 +18,7 @@ from fairsieve.groups.cells import Cells
 from fairsieve.groups.rules import Rule
 from fairsieve.learners.catalogue import Learner, LearnerName
 from fairsieve.model import Model
-from fairsieve.results import LearnerRecord, Skill
+from fairsieve.results import LearnerRecord, Result, Skill
 from fairsieve.table.examples import Examples
 from fairsieve.training.drift import as_it_would_have_stood
 from fairsieve.training.settings import TrainingSettings
@@ -45,6 +45,10 @@ class Trained:
     as_it_stood: Predictions
     """The predictions for all test rows. Where the recipe takes its level from recent rows, these
     have that of the rows just before them."""
+
+
+def selected_among(learners: Sequence[Trained], result: Result) -> Trained:
+    return next(each for each in learners if each.record.name == result.selected)
 
 
 def train_and_evaluate(name: LearnerName, scored: ScoredPool, config: TrainingSettings) -> Trained:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fairsieve.arrays import Array, Floats, Indices, Mask
-from fairsieve.learners.boosting import BoostedTrees, objective_for
+from fairsieve.learners.boosting import MORE_ROUNDS_FOR_ALL_ROWS, BoostedTrees, objective_for
 from fairsieve.learners.glm import Link
 from fairsieve.learners.monotone import tree_constraints
 from fairsieve.learners.stack.rates import Centring, Rates, RateSums
@@ -36,7 +36,6 @@ _PATIENCE = 2.0
 _WANTED_ROUNDS = 300
 _MANY_ROWS = 20_000
 """Beyond these, slow learning gains less and costs more, so fewer rounds are wanted."""
-_MORE_ROUNDS_FOR_ALL_ROWS = 1.25
 
 
 @dataclass(frozen=True)
@@ -136,7 +135,7 @@ def cross_fit_trees(
 
     # Two folds settle the rounds, so that the trees of all rows can grow beside the other folds'.
     first = workers().map(in_fold, held_rows[:2])
-    rounds = round(_MORE_ROUNDS_FOR_ALL_ROWS * float(np.mean([each for each, _ in first])))
+    rounds = round(MORE_ROUNDS_FOR_ALL_ROWS * float(np.mean([each for each, _ in first])))
     jobs: list[Any] = [partial(on_all_rows, rounds), *(partial(in_fold, n) for n in held_rows[2:])]
     trees, *others = workers().map(lambda job: job(), jobs)
     margins = np.empty((len(codes), link.width))
