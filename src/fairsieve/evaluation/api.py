@@ -101,7 +101,9 @@ def group_report(
 
     if (truth.dtype == bool) != (predicted.dtype == bool):
         truth, predicted = (each * 1 for each in (truth, predicted))  # True is 1.
-    labels = [each.drop_duplicates() for each in (truth, predicted)]
+    labels = [
+        pd.Series(each.unique(), dtype=each.dtype, name=each.name) for each in (truth, predicted)
+    ]
     both = pd.concat(labels)
     if y_score is not None and set(both) in ({0}, {1}):
         both = pd.Series([0, 1], dtype=both.dtype)  # A batch of a rare outcome may well hold none.

@@ -33,7 +33,7 @@ def plain_frame(frame: pd.DataFrame) -> pd.DataFrame:
 def plain(values: pd.Series) -> pd.Series:
     """Convert a column to a usual dtype: NumPy's numbers, with NaN for a missing one; `bool` or,
     with gaps, objects; `str` or categories; or the dates of NumPy or pandas."""
-    if is_unstructured(values) or values.dtype == "str":
+    if values.dtype in ("str", np.int64) or is_unstructured(values):
         return values
     if isinstance(values.dtype, pd.ArrowDtype) and not holds_lists(values):
         arrays = pa.chunked_array(pa.array(values))
