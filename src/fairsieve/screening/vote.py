@@ -31,7 +31,8 @@ from fairsieve.table.encoding import Encoder
 from fairsieve.table.examples import Examples
 from fairsieve.table.hashing import combined, deal, row_hashes
 from fairsieve.table.target import Target
-from fairsieve.threads import native_threads, parallel_map
+from fairsieve.threads import native_threads
+from fairsieve.workers import workers
 
 MAX_BAGS = 7
 """More bags outvote more colluders, and leave fewer rows to speak for each leaf."""
@@ -231,7 +232,7 @@ def _fit_models(vote: Vote, rows: Examples, codes: Floats, seed: int) -> list[_M
         majority = _majority_leaves(link, leaves, *arguments, bags.max() + 1)
         return _Models(trees, _leaf_values(trees, link.width), *majority)
 
-    return parallel_map(without, range(_FOLDS))
+    return workers().map(without, range(_FOLDS))
 
 
 def _leaf_values(trees: BoostedTrees, width: int) -> Floats:
