@@ -31,7 +31,7 @@ from fairsieve.table.encoding import Encoder
 from fairsieve.table.examples import Examples
 from fairsieve.table.hashing import combined, deal, row_hashes
 from fairsieve.table.target import Target
-from fairsieve.threads import native_threads
+from fairsieve.threads import native_threads, parallel_map
 from fairsieve.workers import workers
 
 MAX_BAGS = 7
