@@ -14,6 +14,7 @@ TABLES = {
         speed.sleeping_experts,
         speed.whole_run,
     ),
+    "catboost": (speed.beside_catboost,),
     "cores": (speed.two_cores, speed.two_processes),
     "rows": (scale.rows,),
     "sources": (scale.sources,),

@@ -20,7 +20,9 @@ import pandas as pd
 import psutil
 
 from benchmarks.harness import FAIRSIEVE, data_path, peak_gigabytes, sampling
+from benchmarks.sites import SITES
 
+ROOT = Path(__file__).parent.parent
 ACS_SETTINGS = [
     "--target=PINCP",
     "--groups=SEX,RAC1P,AGEP",
@@ -42,19 +44,27 @@ class Run:
 
     @property
     def compute_seconds(self) -> float:
-        return self.stages["Screening sources":"Training learners"].sum()
+        """From the start of screening to that of publishing."""
+        return self.stages["Screening sources":"Publishing"].iloc[:-1].sum()
 
 
 def acs(file: str) -> list[object]:
     return [data_path(f"real/{file}.csv.gz"), "--source-column=STATE", *ACS_SETTINGS]
 
 
-def run(arguments: Sequence[object], home: str, cores: int = 2, watched: bool = True) -> Run:
-    """Only a watched run has its memory and threads."""
+def on_sites(name: str) -> list[object]:
+    return [data_path(f"real/{SITES[name].file}"), *SITES[name].flags]
+
+
+def run(
+    arguments: Sequence[object], home: str, cores: int = 2, watched: bool = True, code: Path = ROOT
+) -> Run:
+    """Only a watched run has its memory and threads. `code` is the checkout that runs."""
     interval = 0.25 if watched else threading.TIMEOUT_MAX
     command = [*FAIRSIEVE, "run", *map(str, arguments), "--json"]
     pin = partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:cores])
-    starts, env = {"Starting Python": time.perf_counter()}, os.environ | {"FAIRSIEVE_HOME": home}
+    env = os.environ | {"FAIRSIEVE_HOME": home, "PYTHONPATH": str(code / "src")}
+    starts = {"Starting Python": time.perf_counter()}
 
     shutil.rmtree(Path(home, "fairsieve-store"), ignore_errors=True)  # An earlier try's sources.
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from catboost import CatBoostClassifier
 from fairlearn import metrics
 from joblib import Parallel, delayed
 from scipy.special import expit, logit
@@ -25,7 +26,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import FAIRSIEVE, cost_of, data_path, deal, seconds, timed, verdict
 from benchmarks.plain import plain_distances, plain_hedge
 from benchmarks.protocol import ROLES, load
-from benchmarks.runs import acs, run
+from benchmarks.runs import acs, on_sites, run
+from benchmarks.sites import SITES, rows_of
 from fairsieve import group_report, screen_sources, simulate_attack
 from fairsieve.environment import disable_telemetry
 from fairsieve.learners.combiners.hedge import hedge
@@ -174,6 +176,33 @@ def whole_run() -> list[list]:
     measured = f"{ours / theirs:.2f} times ({ours:.1f} s, {theirs:.1f} s)"
     work = "a whole run on COMPAS, beside a minimal flow"
     return [[work, measured, "at most 1.5", verdict(ours <= 1.5 * theirs)]]
+
+
+def beside_catboost() -> list[list]:
+    """Whole default runs, beside CatBoost's fit alone on all of the same rows and on both cores."""
+    found = []
+    for name, arguments in {"GUSTO": on_sites("GUSTO"), "ACS": acs("acs_income_sample")}.items():
+        with tempfile.TemporaryDirectory() as home:
+            run([*on_sites("developers"), "--learners=global"], home)  # Creates the databases.
+            ours = run(arguments, home, watched=False)
+        table, rows = SITES[name], rows_of(name)
+        X, y = rows.drop(columns=table.target), rows[table.target]
+        texts = list({*X.select_dtypes("str"), *table.codes, table.site})
+        peer = CatBoostClassifier(thread_count=2, verbose=False, allow_writing_files=False)
+        theirs = seconds(partial(peer.fit, X.astype(dict.fromkeys(texts, str)), y, texts))
+        whole, work = ours.stages.sum(), "GUSTO" if name == "GUSTO" else "the ACS sample"
+        measured = f"{whole / theirs:.2f} times ({whole:.1f} s, {theirs:.1f} s)"
+        target = ["at most 1", verdict(whole <= theirs)] if name == "ACS" else ["", ""]
+        found += [
+            [f"a whole run on {work}, beside CatBoost's fit", measured, *target],
+            [
+                "of which neither screening nor learning",
+                f"{whole - ours.compute_seconds:.1f} s",
+                "",
+                "",
+            ],
+        ]
+    return found
 
 
 def two_cores() -> list[list]:
