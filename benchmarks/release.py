@@ -1,6 +1,7 @@
 """The time of whole runs, beside an earlier commit's: `python -m benchmarks.release COMMIT [TABLE
 ...]`. The table is only printed, since the manual describes one release."""
 
+import compileall
 import shutil
 import subprocess
 import sys
@@ -48,6 +49,9 @@ def main(commit: str, *tables: str) -> None:
             ["git", "archive", f"--output={folder}/then.tar", commit], cwd=ROOT, check=True
         )
         subprocess.run(["tar", "-xf", "then.tar"], cwd=folder, check=True)
+        for code in (folder, ROOT):  # Or a side may compile its modules in every run.
+            for part in ("src", "flows", "tasks"):
+                compileall.compile_dir(code / part, quiet=1)
         cases = {
             "the demo": on_the_demo(folder),
             "GUSTO": on_sites("GUSTO"),
