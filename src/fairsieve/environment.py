@@ -1,7 +1,9 @@
 """Where state lives, and the process settings that the stack needs before it is imported."""
 
+import ctypes
 import gc
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -18,6 +20,7 @@ _NO_TELEMETRY = {
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
 }
+_M_ARENA_MAX = -8
 
 
 def set_defaults(settings: dict[str, str]) -> None:
@@ -28,6 +31,14 @@ def set_defaults(settings: dict[str, str]) -> None:
 
 def disable_telemetry() -> None:
     set_defaults(_NO_TELEMETRY)
+
+
+def share_freed_memory() -> None:
+    """Give all threads one heap, in this process and its children, unless the user has chosen.
+    By default glibc gives each thread its own, and what it frees there is lost to the others."""
+    if platform.libc_ver()[0] == "glibc" and "MALLOC_ARENA_MAX" not in os.environ:
+        os.environ["MALLOC_ARENA_MAX"] = "1"
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 @contextmanager
