@@ -10,6 +10,8 @@ from fairsieve.stats.newton import fit_logistic
 
 WEAK_PRIOR = 4.0
 """A precision for each coefficient that steadies a fit on few rows, and yields to many."""
+_TOLERANCE = 1e-8
+"""The slope is a figure that users read, so it is found to about seven digits."""
 
 
 def log_odds(probabilities: Floats) -> Floats:
@@ -49,7 +51,8 @@ def recalibrate(
 ) -> Recalibration:
     """The most likely a and b, under the penalty ½ `prior` ‖(a, b) − `centre`‖²."""
     features, positives = np.array([np.ones(len(odds)), odds]), weights * actual
-    intercept, slope = centre + fit_logistic(features, positives, weights, centre @ features, prior)
+    change = fit_logistic(features, positives, weights, centre @ features, prior, _TOLERANCE)
+    intercept, slope = centre + change
     yes, no = odds.compress(positives > 0), odds.compress(positives < weights)
     overlap = len(yes) and len(no) and yes.min() < no.max() and no.min() < yes.max()
     return Recalibration(float(intercept), float(slope), bool(overlap))
