@@ -12,12 +12,9 @@ from fairsieve.promotion.candidate import Candidate
 from fairsieve.promotion.evidence import Evidence
 from fairsieve.promotion.settings import Gates
 from fairsieve.results import Result
-from fairsieve.runtime.screening import screen_admitted
+from fairsieve.runtime.screening import screen_admitted, validated
 from fairsieve.runtime.select import select_learner
-from fairsieve.screening.admission.admit import admit
 from fairsieve.screening.admission.agree import Agreement, read_and_agree
-from fairsieve.screening.admission.disclose import disclose
-from fairsieve.screening.admission.sentinels import set_aside_sentinels
 from fairsieve.screening.outvote import vote_on_rows
 from fairsieve.screening.trusted import TrustedRows
 from fairsieve.table.partitions import RowTable
@@ -78,10 +75,7 @@ class FittedPool:
     def of(cls, **settings: object) -> "FittedPool":
         config = load_config(None, settings)
         with one_native_thread():
-            agreed = read_and_agree(config, Cache())
-            admitted = [admit(each, config, Cache()) for each in agreed.sources]
-            measured = set_aside_sentinels(admitted, agreed.agreement, config)
-            admitted, agreement = disclose(*measured, config)
+            admitted, agreement = validated(read_and_agree(config, Cache()), config, Cache())
             trusted = screen_admitted(admitted, agreement, config)
             trusted = vote_on_rows(trusted, agreement.roles, config)
             split = split_rows(trusted, agreement, config)

@@ -93,7 +93,11 @@ class RunContext:
         found, call = (admitted, agreed.agreement), self.runner.call
         if not agreed.agreement.roles.target.classes:
             found = call("Looking for sentinels", tasks.set_aside_sentinels, *found, self.config)
-        return call("Hiding rare values", tasks.hide_rare_values, *found, self.config)
+        found = call("Hiding rare values", tasks.hide_rare_values, *found, self.config)
+        if person := found[1].person:
+            stage = "Keeping each person's rows together"
+            return self.validate(call(stage, tasks.agree_on_person, agreed, person, *shared))
+        return found
 
     def screen(self, sources: list[Admitted], agreement: Agreement) -> TrustedRows:
         """Judge the sources, and then let those that are used vote on their rows."""

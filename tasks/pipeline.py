@@ -75,6 +75,7 @@ def as_task(
 
 ingest_source = as_task("ingest", ingest.ingest, lambda files: files[0].name)
 agree_on_schema = as_task("agree on the schema", agree.agree)
+agree_on_person = as_task("agree on the ID column", agree.agree_on_person)
 validate_source = as_task("validate", admit.admit, lambda agreed: agreed.source.name)
 set_aside_sentinels = as_task("set aside sentinels", sentinels.set_aside_sentinels)
 hide_rare_values = as_task("hide rare values", disclose.disclose)

@@ -77,6 +77,39 @@ def test_amounts_times_and_categories_with_a_tail_stay_features(name, values):
     assert disclosure({name: values}).roles.identifiers == ()
 
 
+@pytest.mark.parametrize(
+    ("columns", "person"),
+    [
+        ({"customer": texts("K{}", EACH // 12)}, "customer"),
+        ({"loanId": EACH // 3 * 7919.0}, "loanId"),
+        ({"E-mail": texts("user{}@example.org", EACH // 2)}, "E-mail"),
+        ({"loan_id": EACH // 2 * 1.0, "household_id": EACH // 4 * 1.0}, "household_id"),
+        ({"doctor_id": EACH % 100 * 1.0, "patient": EACH // 2 * 1.0}, "patient"),
+        ({"customer": texts("K{}", EACH)}, None),
+        ({"customer": texts("K{}", np.where(EACH < 80, 0, EACH))}, None),
+        ({"village": texts("V{}", EACH // 3)}, None),
+    ],
+)
+def test_an_identifier_that_repeats_and_is_named_like_a_person_is_the_person(columns, person):
+    found = disclosure(columns)
+    assert found.roles.identifiers == tuple(columns)
+    assert found.person == person
+
+
+def test_rows_that_are_numbered_in_each_source_or_delivered_twice_are_not_people_who_repeat():
+    tables, roles = lenders(3, 200), Roles("repaid")
+    frames = {name: pd.concat([rows.assign(id=rows.index)] * 2) for name, rows in tables.items()}
+    found = Disclosure.of(RowTable.of_frames(frames, roles, 0), roles, {})
+    assert (found.roles.identifiers, found.person) == (("id",), None)
+
+
+def test_a_sample_shows_that_people_repeat():
+    people, roles = np.arange(200_000) // 2 * 1.0, Roles("y")
+    frame = pd.DataFrame({"patient": people, "x": np.arange(200_000) / 7, "y": people % 2})
+    table = RowTable.of_frames({"a": frame}, roles, 0)
+    assert Disclosure.of(table, roles, {}, most_rows=4000).person == "patient"
+
+
 def test_a_second_id_shows_by_the_first():
     columns = {"id": texts("P{}", EACH // 12), "file": texts("F{}", EACH // 12)}
     assert disclosure(columns).roles.identifiers == ()

@@ -26,7 +26,7 @@ from fairsieve.learners.decision.policy import Policy
 from fairsieve.learners.settings import LearningSettings
 from fairsieve.results import Result, StratumRecord
 from fairsieve.table.accounting import rows_without_id, unusable_rows
-from fairsieve.table.disclosure import Disclosure
+from fairsieve.table.disclosure import Disclosure, about_person
 from fairsieve.table.examples import Examples
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.profiles import Profile
@@ -93,6 +93,9 @@ def audit_frame(frame: pd.DataFrame, prediction: str, config: LearningSettings) 
     if frame.empty:
         raise InputError("it has no rows. Ask for it again.")
     audited, disclosure, prediction, notes = _audited_rows(frame, prediction, config)
+    if person := disclosure.person:
+        config = config.model_copy(update={"id_column": person})
+        return audit_frame(frame, prediction, config).noting(about_person(person))
     roles = disclosure.roles
     rows = Examples.of(audited, roles)
     features = structured(rows.features).drop(columns=prediction, errors="ignore")

@@ -71,7 +71,8 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
     settings |= _for_prose(hazards, config)
     named = named_values(table, roles, settings.get("text", ())) if sound else {}
     disclosure = Disclosure.of(table, roles, named)
-    settings |= _for_ids(list(ids := disclosure.roles.identifiers), config)
+    ids = sorted(disclosure.roles.identifiers, key=lambda name: name != disclosure.person)
+    settings |= _for_ids(list(ids), config)
 
     warnings = [] if given.get("target") else [f"The target is a guess: {settings['target']!r}."]
     faults = (source.fault for source in sources if source.fault)

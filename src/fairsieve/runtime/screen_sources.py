@@ -1,7 +1,7 @@
 """`screen_sources`: screening on tables that are already in memory."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
 import pandas as pd
@@ -24,7 +24,7 @@ from fairsieve.screening.verdicts import (
     FilterName,
 )
 from fairsieve.table.accounting import unusable_rows
-from fairsieve.table.disclosure import Disclosure
+from fairsieve.table.disclosure import Disclosure, about_person
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.profiles import Profile
@@ -175,13 +175,20 @@ def screen_sources(
         time_column=time_column,
         weight_column=weight_column,
     )
-    table, roles = _row_table(sources, reference, named, _as_tuple(text), task, random_state)
-    voters = table.of_sources(set(table.by_source) - set(options.exclude))
-    if not keep_extremes:
-        sentinels = sentinels_of(voters, roles)
-        table, voters = (without_sentinels(each, roles, sentinels) for each in (table, voters))
-    wanted = named_values(table, roles, _as_tuple(keep))
-    disclosure = Disclosure.of(voters, roles, wanted).with_classes_pooled()
+
+    def admitted(named: Roles) -> tuple[RowTable, Disclosure]:
+        table, roles = _row_table(sources, reference, named, _as_tuple(text), task, random_state)
+        voters = table.of_sources(set(table.by_source) - set(options.exclude))
+        if not keep_extremes:
+            sentinels = sentinels_of(voters, roles)
+            table, voters = (without_sentinels(each, roles, sentinels) for each in (table, voters))
+        wanted = named_values(table, roles, _as_tuple(keep))
+        return table, Disclosure.of(voters, roles, wanted).with_classes_pooled()
+
+    table, disclosure = admitted(named)
+    if reference is None and (person := disclosure.person):
+        table, disclosure = admitted(replace(named, id_column=person))
+        disclosure = replace(disclosure, notes=[about_person(person), *disclosure.notes])
     table, roles = disclosure.applied_to(table), disclosure.roles
     trusted_rows = None if reference is None else reference_table(table.of_sources([REFERENCE]))
     screened = screen(table.of_sources(sources), roles, options, trusted_rows)

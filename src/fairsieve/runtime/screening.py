@@ -23,7 +23,7 @@ from fairsieve.results import (
     versions,
 )
 from fairsieve.screening.admission.admit import Admitted, admit
-from fairsieve.screening.admission.agree import Agreement, read_and_agree
+from fairsieve.screening.admission.agree import Agreed, Agreement, agree_on_person, read_and_agree
 from fairsieve.screening.admission.disclose import disclose
 from fairsieve.screening.admission.leakage import without_rows_of
 from fairsieve.screening.admission.sentinels import set_aside_sentinels
@@ -84,7 +84,8 @@ def screen_admitted(
             for kind, distances in found.distances.items()
         },
         timelines=_timelines(table, found.verdicts, agreement),
-        settings=config.model_dump(mode="json"),
+        settings=config.model_dump(mode="json")
+        | {"id_column": config.id_column or roles.id_column},
         versions=versions(),
     )
     names = set(screened.table.sources)
@@ -214,11 +215,19 @@ def _with_verdict(
     return record.model_copy(update=update)
 
 
+def validated(
+    agreed: Agreed, config: ScreeningSettings, cache: Cache
+) -> tuple[list[Admitted], Agreement]:
+    """The sources after validation, in which nothing that could identify a person shows."""
+    admitted = [admit(each, config, cache) for each in agreed.sources]
+    sources, agreement = disclose(*set_aside_sentinels(admitted, agreed.agreement, config), config)
+    if agreement.person:
+        return validated(agree_on_person(agreed, agreement.person, config, cache), config, cache)
+    return sources, agreement
+
+
 def screen_files(config: ScreeningSettings, cache: Cache) -> TrustedRows:
     """The stages up to screening, one after the other, with no server."""
-    agreed = read_and_agree(config, cache)
-    admitted = [admit(each, config, cache) for each in agreed.sources]
-    measured = set_aside_sentinels(admitted, agreed.agreement, config)
-    sources, agreement = disclose(*measured, config)
+    sources, agreement = validated(read_and_agree(config, cache), config, cache)
     trusted = vote_on_rows(screen_admitted(sources, agreement, config), agreement.roles, config)
     return replace(trusted, result=trusted.result.noting(*config.unused_by("screen")))

@@ -15,7 +15,7 @@ from fairsieve.errors import InputError, counted, listing
 from fairsieve.io.spelling import distinct, value_key
 from fairsieve.io.unstructured import looks_like_prose
 from fairsieve.table.hashing import person_keys
-from fairsieve.table.identifiers import identifies
+from fairsieve.table.identifiers import identifies, person_column
 from fairsieve.table.partitions import RowTable
 from fairsieve.table.rare import MIN_HOLDERS, RARE, Vocabulary, common_values, vocabulary_of
 from fairsieve.table.roles import Roles
@@ -38,6 +38,8 @@ class Disclosure:
     notes: list[str]
     rare_classes: Collection[str] = ()
     """The target's classes that too few people have. Of just two classes, neither is hidden."""
+    person: str | None = None
+    """The identifier that should be the ID column, where people repeat and none was named."""
 
     @classmethod
     def of(
@@ -84,12 +86,13 @@ class Disclosure:
         if classes is not None and prediction:
             classes |= frozenset(common_values(rows.frame[prediction], *owners))
         has_rare = [name for name in shown if not texts[name].dropna().isin(shown[name]).all()]
-        is_whole = len(rows) == table.count()
+        sampled_share = len(rows) / table.count()
         return cls(
             replace(roles, identifiers=tuple(identifiers)),
-            {name: shown[name] for name in (has_rare if is_whole else shown)},
+            {name: shown[name] for name in (has_rare if sampled_share == 1 else shown)},
             [*_about_identifiers(frame, identifiers, roles), *_about_rare_values(has_rare)],
             _rare_classes(roles.target, classes),
+            None if roles.id_column else person_column(rows, identifiers, sampled_share),
         )
 
     def with_classes_pooled(self) -> "Disclosure":
@@ -113,6 +116,7 @@ class Disclosure:
             replace(self.roles, target=pooled),
             {**self.vocabulary, name: frozenset(kept)},
             [*self.notes, note],
+            person=self.person,
         )
 
     def with_classes_numbered(self, target: Target) -> Target:
@@ -125,6 +129,13 @@ class Disclosure:
 
     def applied_to(self, table: RowTable) -> RowTable:
         return table.marked(lambda each: replace(each, vocabulary=self.vocabulary))
+
+
+def about_person(column: str) -> str:
+    return (
+        f"Rows repeat values of {column!r}, so it is taken as the ID column, and a person's rows "
+        "stay together. If it is no person's ID, name it with --keep or --drop."
+    )
 
 
 def _people(rows: Rows, roles: Roles) -> Keys:

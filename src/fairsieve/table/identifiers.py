@@ -1,6 +1,7 @@
 """Columns that identify people or rows. A model could only memorise them."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from fairsieve.arrays import Indices, Keys, Mask, sums_by
 from fairsieve.io.spelling import distinct, is_number_column, name_key
 from fairsieve.table.frames import looks_like_id
 from fairsieve.table.rare import MIN_HOLDERS, count_holders
+from fairsieve.table.rows import Rows
 
 _MIN_VALUES = 20
 """A column of fewer values is a category, whatever its name."""
@@ -17,6 +19,8 @@ _CROWD_PEOPLE, _CROWD_SHARE = 30, 0.01
 """A value that so many people and such a share of the rows have is surely no one person's."""
 _MOST_ROWS_OF_A_PERSON = 100
 _LONG_NUMBER = 10_000
+_LEAST_REPEATS, _LEAST_REPEATED_SHARE = 10, 0.02
+_BEYOND_THE_USUAL = 10
 
 _NUMBERED = "( ?(id|key|code|name|nbr|no|num|number))"
 _NAME_OF_A_PERSON = re.compile(
@@ -25,6 +29,7 @@ _NAME_OF_A_PERSON = re.compile(
     "|ssn|mrn|(tele)?phone( number)?"
 )
 _NAME_OF_A_KEY = re.compile(r"(.* )?(id|key|nbr|uuid)|index|row( number)?|unnamed: \d+")
+_NAME_OF_AN_OWNER = re.compile(r"(.* )?(id|key|nbr|uuid|e-?mail)|(full )?name")
 _NAME_OF_A_NUMBER = re.compile(r"(.* )?(no|num|number|(tele)?phone|mobile|tel|fax|card|passport)")
 _NAME_OF_AN_ORDER = re.compile(r"\b(rank|age|time|period|year|quarter|month|week|day|hour)s?\b")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
@@ -53,7 +58,7 @@ def identifies(values: pd.Series, people: Keys, sources: Indices) -> bool:
     if len(found) < _MIN_VALUES:
         return False
     rows, holders = np.bincount(codes[known]), count_holders(codes, people, len(found))
-    name = name_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", str(values.name)))
+    name = _in_words(str(values.name))
     if _NAME_OF_A_PERSON.fullmatch(name) and np.median(rows) < _MOST_ROWS_OF_A_PERSON:
         return True
 
@@ -69,6 +74,34 @@ def identifies(values: pd.Series, people: Keys, sources: Indices) -> bool:
         return True
     is_address = np.array([_EMAIL.fullmatch(text) is not None for text in found])
     return in_most_sources(is_address[codes[known]])
+
+
+def person_column(rows: Rows, identifiers: Sequence[str], sampled_share: float) -> str | None:
+    """The identifier that shows which rows are one person's, if people repeat.
+
+    It must be named like one. Of several, a person's comes first, and then the one that joins the
+    most rows. The rows may be a sample, in which repeats are rarer by the `sampled_share`.
+    """
+    # A row that is delivered twice shows nothing about its person.
+    rows = rows[~rows.meta.duplicated(["source", "content"]).to_numpy()]
+    least = max(_LEAST_REPEATS, _LEAST_REPEATED_SHARE * len(rows) * sampled_share)
+    ranked = []
+    for column in identifiers:
+        is_person = bool(_NAME_OF_A_PERSON.fullmatch(name := _in_words(column)))
+        if not is_person and not _NAME_OF_AN_OWNER.fullmatch(name):
+            continue
+        # Within each source, since every partner may number its own rows from 1.
+        pairs = {"source": rows.meta["source"].array, "value": rows.frame[column].array}
+        sizes = pd.DataFrame(pairs).groupby(list(pairs), observed=True).size()
+        # A crowded value stands for "unknown", and its rows are not one person's.
+        is_crowded = sizes.max() > max(_BEYOND_THE_USUAL * sizes.median(), _CROWD_SHARE * len(rows))
+        if (repeats := int((sizes - 1).sum())) >= least and not is_crowded:
+            ranked.append((is_person, repeats, column))
+    return max(ranked)[-1] if ranked else None
+
+
+def _in_words(column: str) -> str:
+    return name_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", column))
 
 
 def _numbers_people(values: pd.Series, people: Keys, sources: Indices) -> bool:

@@ -27,6 +27,7 @@ from fairsieve.screening.admission.validation import check_own
 from fairsieve.screening.screen import reference_table
 from fairsieve.screening.settings import ScreeningSettings
 from fairsieve.table.agreement import shared_vocabulary, usual_magnitude
+from fairsieve.table.disclosure import about_person
 from fairsieve.table.frames import stack
 from fairsieve.table.partitions import RowTable, partition_of
 from fairsieve.table.profiles import Profile
@@ -77,6 +78,8 @@ class Agreement:
     test: GivenRows | None = None
     reference: GivenRows | None = None
     notes: Sequence[str] = ()
+    person: str | None = None
+    """A column that turned out to be the ID column. The sources must be admitted again with it."""
 
     def with_given(self, change: Callable[[RowTable], RowTable]) -> "Agreement":
         """The agreement with this change made to the rows of the test file and the reference."""
@@ -131,6 +134,13 @@ def agree(sources: Sequence[Source], config: ScreeningSettings, cache: Cache) ->
         return suite.narrowed_to(profiles.get(name, ()), reconciled.tables.get(name, ()))
 
     return Agreed(agreement, [AgreedSource(each, narrowed(each.name)) for each in sources])
+
+
+def agree_on_person(agreed: Agreed, person: str, config: ScreeningSettings, cache: Cache) -> Agreed:
+    """Agree again, as if the user had named this ID column."""
+    sources = [each.source for each in agreed.sources]
+    again = agree(sources, config.model_copy(update={"id_column": person}), cache)
+    return replace(again, agreement=replace(again.agreement, notes=[about_person(person)]))
 
 
 def profiles_of(sources: Sequence[Source]) -> Profiles:

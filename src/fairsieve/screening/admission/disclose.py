@@ -33,4 +33,7 @@ def disclose(
     notes = [*agreement.notes, *disclosure.notes]
     pooled = [replace(each, table=disclosure.applied_to(each.table)) for each in sources]
     agreement = agreement.with_given(disclosure.applied_to)
-    return pooled, replace(agreement, roles=disclosure.roles, notes=notes)
+    # Here an ID would take people out of training, which is too much to do on a guess.
+    is_held_out = agreement.test or agreement.reference or config.split_kind == "sources"
+    person = None if is_held_out else disclosure.person
+    return pooled, replace(agreement, roles=disclosure.roles, notes=notes, person=person)
