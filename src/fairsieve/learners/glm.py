@@ -29,7 +29,11 @@ _FARTHEST = 4.0
 
 def clipped(design: sparse.csr_array) -> sparse.csr_array:
     """The design with its values cut to a few standard deviations, to limit extrapolation."""
-    values = design.data.clip(-_FARTHEST, _FARTHEST)
+    return _with_entries(design, design.data.clip(-_FARTHEST, _FARTHEST))
+
+
+def _with_entries(design: sparse.csr_array, values: Floats) -> sparse.csr_array:
+    """Other values in the same places. SciPy's own operations would also copy the indices."""
     return sparse.csr_array((values, design.indices, design.indptr), shape=design.shape)
 
 
@@ -57,7 +61,7 @@ class Factored:
     def __pow__(self, power: int) -> "Factored":
         """Each entry's power, without the cross terms. That is near enough for a diagonal that only
         weighs the coefficients."""
-        return Factored(self.left**power, self.right**power)
+        return Factored(_with_entries(self.left, self.left.data**power), self.right**power)
 
 
 @dataclass(frozen=True)
