@@ -23,13 +23,14 @@ _BUSY = (
 )
 _STEPS = {
     "read, agree and validate": ["Reading files", "Agreeing on the schema", "Validating rows"],
-    "screen, split, and fit the pool on a sample": [
+    "screen, vote, split, and fit the pool on a sample": [
         "Screening sources",
+        "Voting on rows",
         "Splitting the rows",
         "Finding groups",
         "Fitting the pool",
     ],
-    "grow the trees on all rows": ["Growing the trees on rows"],
+    "grow the trees on all rows, and refit": ["Growing the trees on rows", "Refitting on all rows"],
 }
 
 
