@@ -102,6 +102,25 @@ def test_one_alert_says_whose_fault_it_is_and_when(checked, model, since, until)
     assert doubted[0] <= since < str(pd.Timestamp(doubted[0]) + pd.Timedelta(days=7))
 
 
+def test_rows_that_a_fault_moves_into_a_group_raise_no_second_alert(checked, tmp_path):
+    def ageing(seed):
+        return {n: t.eval("pulse = pulse + age") for n, t in clinics(seed, rows=3000).items()}
+
+    sources = [str(write(ageing(0), tmp_path / "past"))]
+    quick = {"base": "linear", "learners": ["global"], "max_strata": 0, "drop": ["seen"]}
+    run = FittedPool.of(sources=sources, target="ill", groups=["age"], **quick).run()
+
+    def alerted(tables):
+        alerts = checked(tables, run.selected.model).alerts
+        return [(each.column, each.source, bool(each.group)) for each in alerts if each.column]
+
+    new = ageing(1)
+    in_months = new | {"north": new["north"].eval("age = age * 12")}
+    assert alerted(in_months) == [("age", "north", False)]
+    in_the_old = {n: t.assign(pulse=t["pulse"].mask(t["age"] > 68, 0)) for n, t in new.items()}
+    assert [column for column, *_ in alerted(in_the_old)] == ["pulse"]
+
+
 def test_a_fault_that_was_there_from_the_start_has_no_date(checked):
     (alert,) = checked(three(south=in_pounds(visits("south"), "2000"))).alerts
     assert (alert.since, alert.until) == (None, None)

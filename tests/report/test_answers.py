@@ -59,7 +59,7 @@ def test_the_largest_gap_leads_with_its_direction_and_what_is_left_out(tmp_path)
         who_gets_what(result),
     )
     assert f"Avon than of {wrongly.idxmin()}, by {100 * np.ptp(wrongly):.1f} points" in lead
-    assert caveat == "It was not told which decision is the good one."
+    assert caveat == "It was not told which decision is the good one (--favourable)."
     assert f"a ratio of {result.adverse_impact[0].ratio:.2f}" in impact
     assert f"wrongly selects {wrongly.max():.1%} for Avon" in first
     assert last == "Too few to compare: Dart."

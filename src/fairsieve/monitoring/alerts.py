@@ -220,8 +220,11 @@ class DriftTests:
 
     def column_alerts(self, chance: float) -> list[Finding]:
         """The shifts in the columns, the surest first."""
-        found = self._shifts("columns", self.summary.columns, chance)
-        return sorted(found, key=lambda each: -each.facts["evidence"])
+        found, alerts = self._shifts("columns", self.summary.columns, chance), list[Finding]()
+        for shift in sorted(found, key=lambda each: -each.facts["evidence"]):
+            if not any(_regroups(cause, shift) for cause in alerts):
+                alerts.append(shift)
+        return alerts
 
     def output_alerts(self, chance: float, in_columns: Sequence[Finding]) -> Iterator[Finding]:
         """The shifts in the model's decisions, and then in its scores."""
@@ -279,6 +282,15 @@ class DriftTests:
         now = self.scan.total(subject)
         new, old = now[:1].histograms, self._expected(stored)[:1].histograms
         return [_drift_of(new[name], old[name], subject == "outputs") for name in new]
+
+
+def _regroups(cause: Finding, shift: Finding) -> bool:
+    """Whether a shift in a group may only mean that the cause has moved rows into it or out of it.
+    The group must depend on the cause's column, and the cause must have moved enough rows."""
+    if not shift.rule or cause.column not in {*shift.rule.columns} - {shift.column}:
+        return False
+    moved, needed = (f.facts["rows"].sum() * np.ptp(f.facts["shares"]) for f in (cause, shift))
+    return bool(moved >= needed)
 
 
 def _drift_of(now: Histogram, then: Histogram, is_output: bool) -> Drift:

@@ -29,6 +29,7 @@ _WIDEST = {
     "mean_prediction": "It predicts more for {} than for {}",
     "mean_error": "It overshoots more for {} than for {}",
 }
+_NO_GOOD_DECISION = "It was not told which decision is the good one (--favourable)."
 HEADINGS = {
     "positive_rate": "outcome rate",
     "mean_outcome": "mean outcome",
@@ -117,7 +118,7 @@ def _impacts(result: Result) -> list[str]:
 
 def _favoured(result: Result, lead: Disparity) -> list[str]:
     if not result.favourable:
-        return [] if lead.label is None else ["It was not told which decision is the good one."]
+        return [] if lead.label is None else [_NO_GOOD_DECISION]
     return [f"{each.highest}." for each in result.adverse_impact[:1] if each.high < 1]
 
 

@@ -136,10 +136,10 @@ SENTENCES: dict[str, Callable[..., str]] = {
     "worse": lambda **facts: f"worse: {_losses_with_margin(**facts)}",
     "within_margin": lambda margin, large_groups, rows, **facts: (
         f"within {percent(margin)}, overall and in {counted(large_groups, 'large group')}, on "
-        f"{counted(rows, 'row')} that neither model saw; {_losses(**facts)}"
+        f"{counted(rows, 'row')} that neither tested fit saw; {_losses(**facts)}"
     ),
     "too_few_rows": lambda rows, needed: (
-        f"there are {counted(rows, 'row')} that neither model saw, and it takes {needed:,}. "
+        f"there are {counted(rows, 'row')} that neither tested fit saw, and it takes {needed:,}. "
         f"{_WAY_OUT}"
     ),
     "not_comparable": lambda version, error: (

@@ -102,7 +102,9 @@ def alert_in_words(alert: Finding) -> str:
     sentences = [f"{subject}: {clause}."]
     if (count := facts.get("decisions")) is not None and "output" not in facts:
         changed = f"about {counted(count, 'decision')}" if count else "hardly any decision"
-        sentences.append(f"It changes {changed}.")
+        # Wrong values that cancel out, as under exchanged codes, do not show in a shift.
+        cause = "The net shift" if alert.kind == "shifted" else "It"
+        sentences.append(f"{cause} changes {changed}.")
     if symptoms := facts.get("symptoms"):
         sentences.append(f"It also shows in the {', the '.join(symptoms)}.")
     return " ".join(sentences)

@@ -264,6 +264,9 @@ def _legend(result: Result) -> list[Section]:
     lines.append(
         "mendable or excess loss: the loss that another model would save on just those rows"
     )
+    lines.append("95% interval: of a group, it is wide enough to hold for all groups at once")
+    if any(source.rows_outvoted for source in result.sources):
+        lines.append("outvoted: rows that few sources support, which train only their own scores")
     if any(each.finding for each in result.strata):
         lines.append(
             "repaired: the selected learner saves it; neglected: it does not; hard: no clear gain"
@@ -275,7 +278,8 @@ def _changes(result: Result) -> list[Section]:
     if not result.previous_run_id or result.status == "unchanged":
         return []
     rows = [[change.kind, change.name, change.detail] for change in result.changes]
-    heading = f"{counted(len(rows), 'change')} since MLflow run {result.previous_run_id}"
+    changes = counted(len(rows), "change")
+    heading = f"{changes} in verdicts or groups' risks since MLflow run {result.previous_run_id}"
     return [Section(heading, _shortened(rows), ["change", "of", "detail"])]
 
 
@@ -307,8 +311,8 @@ def sections(result: Result) -> list[Section]:
     if result.learners:
         found += of_sentences("Does it use a protected column?", use_of_protected(result))
     if result.disparities:
-        sentences = [*whom_it_favours(result), *(f"Noise? {s}" for s in whether_noise(result)[:1])]
-        sentences += who_gets_what(result)
+        noise = (f"Could that be noise? {each}" for each in whether_noise(result)[:1])
+        sentences = [*whom_it_favours(result), *noise, *who_gets_what(result)]
         found += of_sentences("Whom does it favour?", sentences)
     if result.learners:
         found += _fairness(result)

@@ -26,8 +26,8 @@ from fairsieve.table.reconcile import Profiles
 from fairsieve.table.roles import listed_columns
 
 _TARGETS = r"target|label|y|class|outcome"
-_PROTECTED = r"protected|sex|gender"
-_GROUPS = r"race|ethnicity|age|age (group|band)"
+_PROTECTED = r"protected|sex|gender|race|ethnicity"
+_GROUPS = rf"{_PROTECTED}|age|age (group|band)"
 _SHOWN = (
     "sources",
     "source_column",
@@ -61,7 +61,8 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
         read = (ingest(files, reading, store.cache) for files in find_files(reading))
         profiles = profiles_of(sources := [source for each in read for source in each])
         settings = reading.model_dump(mode="json", exclude_defaults=True)
-        config = Config.model_validate(settings := settings | _guesses(profiles, given))
+        guesses = _guesses(profiles, given)
+        config = Config.model_validate(settings := settings | guesses)
         agreement = agree(sources, config, store.cache).agreement
     schema, roles = agreement.schema, agreement.roles
     tables = {name: schema.conform(own[0].sample) for name, own in profiles.items()}
@@ -74,7 +75,7 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
     ids = sorted(disclosure.roles.identifiers, key=lambda name: name != disclosure.person)
     settings |= _for_ids(list(ids), config)
 
-    warnings = [] if given.get("target") else [f"The target is a guess: {settings['target']!r}."]
+    warnings = [f"`{key}` is a guess: {each!r}." for key, each in guesses.items()]
     faults = (source.fault for source in sources if source.fault)
     warnings += [f"This source cannot be read. {fault.redacted()}" for fault in faults]
     warnings += [f"Column {name!r} looks like an ID, so it is no feature." for name in ids]
@@ -91,8 +92,9 @@ def write_config(given: dict[str, Any], path: Path) -> list[str]:
 def _guesses(profiles: Profiles, given: dict[str, Any]) -> dict[str, Any]:
     files = [each for own in profiles.values() for each in own if len(each.sample)]
     frames = [each.sample for each in files]
-    shared = {name_key(name) for name in agree_on_schema([[each] for each in files]).names}
-    columns = [name for name in frames[0].columns if name_key(name) in shared] if frames else []
+    shared = {name_key(name): name for name in agree_on_schema([[each] for each in files]).names}
+    keys = map(name_key, frames[0].columns) if frames else ()
+    columns = [shared[key] for key in keys if key in shared]
     roles = ("target", "id_column", "time_column", "weight_column")
     taken = {name_key(given.get(key) or "") for key in roles}
 
@@ -102,9 +104,11 @@ def _guesses(profiles: Profiles, given: dict[str, Any]) -> dict[str, Any]:
 
     target = given.get("target") or [*named(_TARGETS), *columns[-1:], "target"][0]
     taken.add(name_key(target))
+    protected = list(listed_columns(given.get("protected"), columns)) or named(_PROTECTED)
+    taken.update(map(name_key, protected))
     guesses = {
         "target": target,
-        "protected": [*named(_PROTECTED), None][0],
+        "protected": protected[0] if len(protected) == 1 else protected,
         "groups": named(_GROUPS),
     }
     return {key: value for key, value in guesses.items() if value and not given.get(key)}

@@ -125,6 +125,21 @@ def test_init_writes_a_configuration_that_runs_from_anywhere(tmp_path):
         write_config({"sources": [str(tmp_path / "in")]}, tmp_path / "run.yaml")
 
 
+@pytest.mark.parametrize(
+    ("given", "protected", "groups"),
+    [({}, ("sex", "race"), ("age",)), ({"protected": "sex"}, "sex", ("age", "race"))],
+)
+def test_init_protects_race_too_and_says_what_it_guessed(tmp_path, given, protected, groups):
+    tables = {name: each.assign(race=each["sex"][::-1].array) for name, each in hazardous().items()}
+    tables["s0"] = tables["s0"].rename(columns=str.upper)
+    given = given | {"sources": [str(write(tables, tmp_path / "in"))], "target": "repaid"}
+    warnings = write_config(given, tmp_path / "run.yaml")
+    config = load_config(tmp_path / "run.yaml", {})
+    assert (config.protected, config.groups) == (protected, groups)
+    guessed = {each.split("`")[1] for each in warnings if "is a guess" in each}
+    assert guessed == {"protected", "groups"} - given.keys()
+
+
 def test_a_query_is_a_source(tmp_path, monkeypatch):
     with sqlite3.connect(tmp_path / "loans.db") as database:
         lenders(1)["s0"].to_sql("loans", database, index=False)

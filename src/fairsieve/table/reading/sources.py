@@ -51,8 +51,9 @@ def files_by_source(entries: Sequence[SourceFile], is_one_table: bool) -> list[l
         paths = [file.path for file in files]
         if len(places[name]) > 1:
             raise InputError(
-                f"{listing(paths)} would all be the source {name!r}. Rename a file, or give each "
-                "a `name` in the configuration: the same one, if they are one source."
+                f"{listing(paths)} would all be the source {name!r}. Rename a file. If they are "
+                "one source, put each source's files in a subfolder of its own, or give them one "
+                "`name` in the configuration."
             )
         if twice := [path for path, count in Counter(paths).items() if count > 1]:
             raise InputError(f"the source {name!r} lists {twice[0]} twice. Keep one.")
