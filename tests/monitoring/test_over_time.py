@@ -1,5 +1,7 @@
 """When a fault began, whose it is, what it costs, and when it is over."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from benchmarks.pipeline import FittedPool
 from fairsieve import InputError
 from fairsieve.config import load_monitoring
 from fairsieve.model import load_model, save_model
+from fairsieve.monitoring.outcomes import _doubt
 from fairsieve.monitoring.standing import with_states
 from fairsieve.report.page import render
 from fairsieve.runtime.monitor import check, monitor
@@ -166,6 +169,19 @@ def test_outcomes_of_the_approved_alone_are_compared_like_with_like(checked, mod
     known = tables["south"]["ill"].dropna()
     tables["south"].loc[known.index, "ill"] = known.sample(frac=1, random_state=0).to_numpy()
     assert {each.source for each in checked(tables, target="ill").alerts} == {"south"}
+
+
+def test_test_rows_say_as_little_about_the_approved_as_a_simulation_shows():
+    random = np.random.default_rng(0)
+    risks = expit(random.normal(-3, 1, 4000))
+    is_approved, outcomes = risks < np.median(risks), random.random((2000, 4000)) < risks
+    overall, approved = (
+        (outcomes[:, rows].sum(axis=1) / risks[rows].sum()).std()
+        for rows in (risks > 0, is_approved)
+    )
+    scores = np.column_stack([1 - risks, risks])
+    predicted = SimpleNamespace(is_selective=True, scores=scores, has_outcome=is_approved)
+    assert _doubt(predicted) == pytest.approx(approved / overall, rel=0.15)
 
 
 def test_a_source_whose_outcomes_change_is_named_with_the_day(checked):

@@ -48,7 +48,21 @@ def _has_risen(now: Floats, then: Floats) -> Mask:
 def _widened(figures: Floats, confidence: float, share: Floats | float) -> Floats:
     """Figures whose intervals fail only this share as often."""
     factor = ndtri((1 - confidence) * share / 2) / ndtri((1 - confidence) / 2)
+    return _stretched(figures, factor)
+
+
+def _stretched(figures: Floats, factor: Floats | float) -> Floats:
     return np.asarray(figures[:, :1] + factor * (figures - figures[:, :1]))
+
+
+def _doubt(predicted: Predictions) -> float:
+    """How many times wider the test rows' intervals are for the rows of one decision. Scores can be
+    right overall and off among those, and only the test rows of that decision tell. They hold a
+    share s of the information Σ p (1 − p), which widens an interval by 1 / √s."""
+    if not predicted.is_selective or predicted.scores is None:
+        return 1.0
+    information = (predicted.scores * (1 - predicted.scores)).sum(axis=1) + 1e-12
+    return float(np.sqrt(information.sum() / information[predicted.has_outcome].sum()))
 
 
 def _is_worse(key: str, now: Floats, then: Floats, is_stranger: Mask) -> Mask:
@@ -110,6 +124,7 @@ def _alerts(predicted: Predictions, scan: Scan, is_other_mix: bool) -> Iterator[
             continue
         key, _, code = name.partition(" ")
         then, basis = _usual(name, names, is_unlike, figures, scan)
+        then = _stretched(then, _doubt(predicted))
         worse = _is_worse(key, _widened(now, CONFIDENCE, shares), then, is_stranger)
         worse &= (rarer >= intervals.FEWEST_RARE_ROWS) | (key == _RATIO)
         # The test rows do not say how well the model does in the approved part of a group.
