@@ -23,7 +23,7 @@ def main() -> None:
             batch.to_parquet(file := Path(folder, "new.parquet"))
             blind, informed = (monitored(model, file, target).alerts for target in (None, "y"))
             about = list(dict.fromkeys(each.column or each.kind for each in blind))
-            added = list(dict.fromkeys(each.kind for each in informed if each not in blind))
+            added = list(dict.fromkeys(each.kind for each in informed if each.column == "y"))
             rows.append([name, f"{len(batch):,}", len(blind), named(about), named(added)])
     publish("ageing", ["calls of", "rows", "alerts", "about", "outcomes add"], rows)
 

@@ -192,6 +192,30 @@ def test_a_source_whose_outcomes_change_is_named_with_the_day(checked):
     assert abs(pd.Timestamp(alert.since) - pd.Timestamp("2024-02-20")).days <= 3
 
 
+def test_a_small_fault_does_not_hide_that_the_outcomes_have_changed(checked):
+    rows = visits("south", 3000, 1)
+    rows["pulse"] = rows["pulse"].mask(rows.index % 5 == 0)
+    rows["ill"] = rows["ill"].mask(rows.index % 2 == 0, "yes")
+    alerts = checked(three(south=rows), target="ill").alerts
+    assert [(each.column, each.source) for each in alerts] == [("pulse", "south"), ("ill", "south")]
+    assert "calibration" in {alerts[1].kind, *alerts[1].symptoms}
+
+
+@pytest.mark.parametrize("has_changed", [False, True])
+def test_a_fault_explains_only_as_much_of_a_quantity_s_error_as_it_causes(
+    checked, tmp_path, has_changed
+):
+    sources = [str(write(clinics(0), tmp_path / "past"))]
+    quick = {"base": "linear", "learners": ["global"], "max_strata": 0, "drop": ["seen", "ill"]}
+    model = FittedPool.of(sources=sources, target="weight", **quick).run().selected.model
+    rows = visits("south", seed=1).eval(
+        f"waist = waist * 1.2\nweight = weight + {60 * has_changed}"
+    )
+    alerts = checked(three(south=rows), model, target="weight").alerts
+    assert [each.column for each in alerts] == ["waist", *["weight"] * has_changed]
+    assert ("loss" in alerts[0].symptoms) is not has_changed
+
+
 def test_outcomes_may_come_in_a_file_of_their_own(checked, tmp_path):
     rows = visits("north")
     late = rows[["visit", "ill"]].sample(1000, random_state=0)

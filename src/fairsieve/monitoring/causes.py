@@ -27,8 +27,11 @@ def by_cause(
     Those that change most decisions come first."""
     measured = [_with_effect(each, scan) for each in in_columns[:_MOST_MEASURED]]
     causes = [*sorted(measured, key=_rank), *in_columns[_MOST_MEASURED:]]
+    has_changed = {each.source for each in symptoms if _is_beyond(measured, each)}
     for symptom in symptoms:
-        place = next((n for n, each in enumerate(causes) if _explains(each, symptom)), None)
+        is_of_no_column = "figure" in symptom.facts and symptom.source in has_changed
+        first = len(in_columns) if is_of_no_column else 0
+        place = next((n for n in range(first, len(causes)) if _explains(causes[n], symptom)), None)
         if place is None:
             causes.append(symptom)
         else:
@@ -57,9 +60,17 @@ def _explains(cause: Finding, symptom: Finding) -> bool:
     return cause.kind != "shifted" and cause.source in (None, symptom.source) and not cause.rule
 
 
+def _is_beyond(faults: Sequence[Finding], symptom: Finding) -> bool:
+    """Whether the faults move the scores by under half of what the symptom takes. The outcomes have
+    then changed too, and a fault must not hide that."""
+    moved = sum(each.facts["total_move"] for each in faults if _explains(each, symptom))
+    return bool(moved < symptom.facts.get("least_move", 0) / 2)
+
+
 def _with_effect(alert: Finding, scan: Scan) -> Finding:
     """The alert with about how many `decisions` it changes, from scoring some of its rows again
-    with the fault undone, and with the mean `move` of their scores."""
+    with the fault undone, and with the mean `move` of their scores. The `total_move` is Σ |Δ| over
+    the sample's rows, or Σ Δ² for a quantity."""
     model, sample, name = scan.model, scan.sample(), str(alert.column)
     if name not in {each.name for each in model.ensemble.pool.encoder.features}:
         return alert
@@ -71,13 +82,14 @@ def _with_effect(alert: Finding, scan: Scan) -> Finding:
     mended = features.assign(**{name: _undone(alert, features, scan)})
     scores = model.scores_of(mended, rows.meta["source"])
     moves = np.abs(scores - scan.scores_of(rows)).max(axis=1)
+    total = share * len(affected) * np.mean(moves if model.target.classes else moves**2)
     moves /= max(scan.scores_of(sample).std(axis=0).max(), 1e-12)
     changed = moves > _MOVED
     if model.target.classes:
         changed = model.decide(scores, mended) != rows.meta["label"].to_numpy()
     count = share * len(affected) * scan.checked.total() / len(sample)
     effect = {"decisions": round(count * changed.mean()), "move": share * moves.mean()}
-    return replace(alert, facts={**alert.facts, **effect})
+    return replace(alert, facts={**alert.facts, **effect, "total_move": total})
 
 
 def _affected(alert: Finding, scan: Scan) -> tuple[Indices, float]:

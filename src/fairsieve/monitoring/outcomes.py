@@ -141,12 +141,26 @@ def _alerts(predicted: Predictions, scan: Scan, is_other_mix: bool) -> Iterator[
             facts: dict[str, Any] = {"figure": key, "basis": basis[scope], "usual": then[scope, 0]}
             facts["label"] = as_text(known.target.classes[int(code)]) if code else None
             facts["now"] = tuple(now[scope])
+            facts["least_move"] = _least_move(
+                predicted, focus, name, now[scope, 0] - facts["usual"]
+            )
             if is_period[scope]:
                 facts["period"] = scan.periods.in_words(scan.periods.starts[place])
             rule = groups[scope] if is_group[scope] and scope else None
             source = scan.sources[place] if is_source[scope] else None
             finding = Finding(_KINDS[key], scan.target, facts, rule=rule)
             yield scan.placed(finding, stretch, source, names_the_only_source=False)
+
+
+def _least_move(predicted: Predictions, focus: Mask, name: str, change: float) -> float:
+    """How far a fault must move the scores in the `focus` to change a figure by so much. By the
+    triangle inequality, Σ |Δ| ≥ |change| Σ p for observed over expected, and Σ Δ² ≥ n change² for
+    the RMSE. The other figures set no such bound."""
+    key, _, code = name.partition(" ")
+    if key != _RATIO:
+        return float(focus.sum() * change**2) if key == "rmse" else 0.0
+    scores = np.asarray(predicted.scores)[:, int(code)] if code else np.asarray(predicted.score)
+    return float(abs(change) * scores[focus].sum())
 
 
 def _tested_sources(scan: Scan) -> list[str]:
