@@ -94,6 +94,13 @@ def test_a_level_that_drifts_is_taken_from_recent_rows(tmp_path):
     assert mean_risk(run.candidate.model, present) < 0.8 * present["ill"].mean()
 
 
+def test_a_random_split_gives_a_model_at_the_level_of_its_history(tmp_path):
+    table = history(20_000, level=lambda time: 3.0 * (time > 0.85))
+    table["v"] += 2 * (table["day"] > "2024-11-02")
+    run = run_on(table, tmp_path, time_column="day", split="rows", refit=False)
+    assert mean_risk(run.candidate.model, table) == pytest.approx(table["ill"].mean(), rel=0.03)
+
+
 def test_a_relation_that_drifts_makes_recent_rows_count_for_more(tmp_path):
     table = history()
     table["u"] *= np.where(table["day"] > "2024-06-01", -1, 1)

@@ -218,7 +218,9 @@ def _training_set(
     config: TrainingSettings,
 ) -> tuple[TrainingSet, Recency | None]:
     rows = _as_learned(rows, roles, config)
-    rows = rows if config.filter == "weights" else rows.in_blocks()
+    # The folds imitate the test. Calibrated on other times, a fit would miss the level of its own.
+    is_split_at_random = config.split_kind == "rows" and not config.test
+    rows = rows if is_split_at_random or config.filter == "weights" else rows.in_blocks()
     if recency := history.recency(rows.supported(), levels, target):
         rows = recency.applied(rows)
         rows = replace(rows, sampling=rows.sampling.scaled(len(rows)))
