@@ -4,8 +4,9 @@ PIP := $(BIN)/python -m pip install --quiet --no-compile --constraint constraint
 UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 # uv takes a tenth of pip's time. It does not read pip's settings, so behind a mirror pip does it.
 INSTALL = $(UV) --editable $(1) || $(PIP) --editable $(1)
-# Two workers that each spin OpenMP threads take twice as long.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+# Two workers that each spin OpenMP threads take twice as long. And tests start many processes,
+# each of which would compile every library again where the environment forbids bytecode.
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2
 
 .PHONY: install demo ui test test-slow lint
 

@@ -16,7 +16,13 @@ TRUTH, PREDICTED = RANDOM.random(ROWS) < SCORES, SCORES > 0.4
 
 
 @pytest.mark.parametrize(
-    "case", [("8", 1, "equal"), ("1 to 20", 0, "1 to 100"), ("1 to 20", 0.3, "1 to 100")], ids=str
+    "case",
+    [
+        pytest.param(("8", 1, "equal"), marks=pytest.mark.slow),
+        pytest.param(("1 to 20", 0, "1 to 100"), marks=pytest.mark.slow),
+        ("1 to 20", 0.3, "1 to 100"),
+    ],
+    ids=str,
 )
 def test_intervals_cover_and_are_about_as_wide_as_a_bootstrap_over_people(case):
     (found,) = measure(*case, runs=300)

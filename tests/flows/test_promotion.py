@@ -53,6 +53,7 @@ def branches(rows, with_score):
     return tables
 
 
+@pytest.mark.slow
 def test_the_manuals_rollback(night):
     for _ in range(2):
         night(lenders(3), registered_model="loans", gates={"compare_with_champion": False})
@@ -109,6 +110,7 @@ def test_three_nights(night, tmp_path):
     assert str(tmp_path) not in card
 
 
+@pytest.mark.slow
 def test_renamed_files_leave_few_rows_and_the_way_out_is_named(night):
     tables = lenders(3)
     night(tables)
@@ -123,6 +125,7 @@ def test_renamed_files_leave_few_rows_and_the_way_out_is_named(night):
     assert champion(night.model) == 3
 
 
+@pytest.mark.slow
 def test_a_champion_that_cannot_score_the_rows_stays(night):
     tables = {name: table.assign(day="2024-03-15") for name, table in lenders(2).items()}
     night(tables)
@@ -190,6 +193,7 @@ def test_a_scheduled_run_works_only_when_something_changed(tmp_path):
     assert status(seed=1) == "completed"
 
 
+@pytest.mark.slow
 def test_a_registry_of_its_own_holds_the_champion(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_REGISTRY_URI", f"sqlite:///{tmp_path}/registry.db")
     folder = write(lenders(3), tmp_path / "partners")

@@ -28,6 +28,7 @@ def figures(result, but=()):
     return pd.DataFrame(g.model_dump(exclude=set(but)) for g in result.groups).fillna(np.nan)
 
 
+@pytest.mark.slow
 def test_a_weight_is_a_repeated_row_of_the_same_person(tmp_path):
     random = np.random.default_rng(0)
     tables = {

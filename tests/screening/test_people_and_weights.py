@@ -29,6 +29,7 @@ def test_repeated_people_raise_no_false_alarms():
     assert sum(not screen(each).findings.empty for each in as_strangers) >= 5
 
 
+@pytest.mark.slow
 def test_weights_that_vary_a_hundredfold_raise_no_false_alarms():
     def weighted(seed):
         random = np.random.default_rng(seed)
@@ -38,6 +39,7 @@ def test_weights_that_vary_a_hundredfold_raise_no_false_alarms():
 
 
 @pytest.mark.parametrize("method", ["auto", "flea", "discrepancy"])
+@pytest.mark.slow
 def test_a_weight_is_a_repeated_row_of_the_same_person(method):
     random = np.random.default_rng(0)
     sources = with_people(lenders(flipped=["s1"]))
